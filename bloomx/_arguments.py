@@ -1,0 +1,69 @@
+"""Checks of the arguments that many classes share, and the limits behind them."""
+
+import math
+import numbers
+import operator
+import os
+from typing import Any
+
+MAX_CAPACITY = 2**48
+MAX_THREADS = 32
+
+
+def check_int(name: str, value: Any, low: int, high: int) -> int:
+    """``value`` as an int from ``low`` to ``high``. Whole floats such as 1e6 are accepted."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a whole number, not {type(value).__name__}")
+    if isinstance(value, numbers.Integral):
+        number = operator.index(value)
+    elif math.isfinite(value) and value == math.floor(value):
+        number = int(math.floor(value))  # noqa: RUF046 (NumPy floats floor to floats)
+    else:
+        raise ValueError(f"{name} must be a whole number, not {value!r}")
+    if not low <= number <= high:
+        shown = number if number.bit_length() < 200 else "a number this large"
+        raise ValueError(f"{name} must be from {low:,} to {high:,}, not {shown}")
+    return number
+
+
+def check_fraction(name: str, value: Any) -> float:
+    """``value`` as a float strictly between 0 and 1."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    if value <= 0 or not value < 1 or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")
+    return float(value)
+
+
+def check_capacity(capacity: Any) -> int:
+    return check_int("capacity", capacity, 1, MAX_CAPACITY)
+
+
+def check_error_rate(error_rate: Any) -> float:
+    return check_fraction("error_rate", error_rate)
+
+
+def check_seed(seed: Any) -> int:
+    return check_int("seed", seed, 0, 2**64 - 1)
+
+
+def check_one_hash_rate(kind: str, capacity: int, error_rate: float) -> None:
+    """Refuse a rate that collisions of a single 64-bit hash would spoil."""
+    floor = 100 * capacity / 2**64
+    if error_rate < floor:
+        raise ValueError(
+            f"a {kind} of {capacity:,} keys cannot give an error_rate below {floor:.2g}; "
+            "BloomFilter can"
+        )
+
+
+def thread_count(threads: Any) -> int:
+    """How many threads a call with ``threads=`` may use."""
+    if threads is not None:
+        return min(check_int("threads", threads, 1, 2**31), MAX_THREADS)
+    affinity = getattr(os, "sched_getaffinity", None)
+    usable = len(affinity(0)) if affinity else os.cpu_count() or 1
+    cap = os.environ.get("BLOOMX_NUM_THREADS", "").strip() or str(MAX_THREADS)
+    if not cap.isdecimal() or int(cap) < 1:
+        raise ValueError(f"BLOOMX_NUM_THREADS must be a positive whole number, not {cap!r}")
+    return min(usable, int(cap), MAX_THREADS)

@@ -1,0 +1,112 @@
+/* The bytes of numbers, times and UTF-32 text. Results are as for the bx_put_* of chunk.h. */
+#ifndef BLOOMX_ENCODE_H
+#define BLOOMX_ENCODE_H
+
+#include "chunk.h"
+
+/* A whole number of any size, given as sign and magnitude. `limbs` is overwritten, and its
+ * last element must be zero to leave room for the sign. */
+static inline int bx_put_integer(bx_chunk *chunk, int negative, uint64_t *limbs, size_t count,
+                                 int is_time) {
+    uint64_t carry = 1;
+    for (size_t i = 0; negative && i < count; i++) {
+        limbs[i] = ~limbs[i] + carry;
+        carry &= limbs[i] == 0;
+    }
+    while (count > 1 && limbs[count - 1] == (uint64_t)((int64_t)limbs[count - 2] >> 63)) count--;
+    uint8_t tag = is_time ? BX_TIME : count == 1 ? BX_INT : BX_WIDE_INT;
+    if (count == 1 || (count == 2 && limbs[1] == 0)) return bx_put_word(chunk, limbs[0], tag);
+    uint8_t *room = bx_reserve(chunk, 8 * count);
+    if (!room) return 0;
+    memcpy(room, limbs, 8 * count);
+    return bx_put_reserved(chunk, 8 * count, tag);
+}
+
+static inline int bx_put_huge_double(bx_chunk *chunk, uint64_t bits) {
+    uint64_t limbs[18] = {0};
+    unsigned shift = (unsigned)((bits >> 52) & 0x7FF) - 1075;
+    bx_u128 digits = (bx_u128)((bits & 0xFFFFFFFFFFFFFu) | (uint64_t)1 << 52) << (shift % 64);
+    limbs[shift / 64] = (uint64_t)digits;
+    limbs[shift / 64 + 1] = (uint64_t)(digits >> 64);
+    return bx_put_integer(chunk, (int)(bits >> 63), limbs, shift / 64 + 3, 0);
+}
+
+BX_INLINE int bx_put_double(bx_chunk *chunk, double value) {
+    uint64_t bits = bx_load64(&value);
+    if (value >= -0x1p63 && value < 0x1p63) {
+        int64_t whole = (int64_t)value;
+        int is_whole = (double)whole == value;
+        return bx_put_word(chunk, is_whole ? (uint64_t)whole : bits,
+                           is_whole ? BX_INT : BX_FRACTION);
+    }
+    if (value != value) return bx_put_missing(chunk);
+    if (__builtin_isinf(value)) return bx_put_word(chunk, bits, BX_FRACTION);
+    return bx_put_huge_double(chunk, bits);
+}
+
+BX_INLINE double bx_half_to_double(uint16_t half) {
+    unsigned exponent = (half >> 10) & 31, digits = half & 1023;
+    double size = exponent == 31  ? (digits ? __builtin_nan("") : __builtin_inf())
+                  : exponent == 0 ? digits * 0x1p-24
+                                  : (digits + 1024) * 0x1p-25 * (double)(1u << exponent);
+    return half >> 15 ? -size : size;
+}
+
+/* `ticks` of `tick_ns` nanoseconds each. The product may need three words. */
+BX_INLINE int bx_put_time(bx_chunk *chunk, bx_i128 ticks, uint64_t tick_ns) {
+    int64_t small;
+    if (ticks == (int64_t)ticks && !__builtin_mul_overflow((int64_t)ticks, (int64_t)tick_ns, &small))
+        return bx_put_word(chunk, (uint64_t)small, BX_TIME);
+    bx_u128 size = ticks < 0 ? -(bx_u128)ticks : (bx_u128)ticks;
+    bx_u128 low = (bx_u128)(uint64_t)size * tick_ns;
+    bx_u128 high = (size >> 64) * tick_ns + (low >> 64);
+    uint64_t limbs[4] = {(uint64_t)low, (uint64_t)high, (uint64_t)(high >> 64), 0};
+    return bx_put_integer(chunk, ticks < 0, limbs, 4, 1);
+}
+
+/* Midnight on the first day of the month that lies `months` after January 1970. */
+static inline int bx_put_month(bx_chunk *chunk, bx_i128 months) {
+    /* Counted from March 2000, leap days come last in a year and in a cycle of 400 years. */
+    bx_i128 since = months - 362, cycle = since / 4800 - (since % 4800 < 0);
+    int within = (int)(since - cycle * 4800), year = within / 12, month = within % 12;
+    int day = year * 365 + year / 4 - year / 100 + (153 * month + 2) / 5;
+    return bx_put_time(chunk, cycle * 146097 + day + 11017, 86400000000000u);
+}
+
+/* A length of time: `ticks` times `multiple` units of `unit_ns` / `divisor` nanoseconds. */
+BX_INLINE int bx_put_ticks(bx_chunk *chunk, int64_t ticks, int64_t multiple, uint64_t unit_ns,
+                           int64_t divisor) {
+    bx_i128 units = (bx_i128)ticks * multiple;
+    if (divisor == 1) return bx_put_time(chunk, units, unit_ns);
+    if (units % divisor)
+        return bx_fail(chunk, BX_VALUE_ERROR,
+                       "a time with a fraction of a nanosecond is no key: round it to 'ns'");
+    return bx_put_time(chunk, units / divisor, unit_ns);
+}
+
+/* UTF-32 without its trailing NULs, as UTF-8. Surrogates pass. */
+static inline int bx_put_utf32(bx_chunk *chunk, const uint8_t *text, size_t length, int swapped) {
+    while (length >= 2 && bx_load64(text + 4 * length - 8) == 0) length -= 2;
+    if (length && bx_load32(text + 4 * length - 4) == 0) length--;
+    uint8_t *start = bx_reserve(chunk, 4 * length), *out = start;
+    if (!start) return 0;
+    uint32_t seen = 0;
+    for (size_t i = 0; i < length; i++) {
+        uint32_t point = bx_load32(text + 4 * i);
+        seen |= point;
+        start[i] = (uint8_t)point;
+    }
+    if (seen < 0x80 && !swapped) return bx_put_reserved(chunk, length, BX_TEXT);
+    for (size_t i = 0; i < length; i++) {
+        uint32_t point = bx_load32(text + 4 * i);
+        if (swapped) point = __builtin_bswap32(point);
+        if (point > 0x10FFFF)
+            return bx_fail(chunk, BX_VALUE_ERROR, "the text holds a code point beyond U+10FFFF");
+        int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+        *out++ = (uint8_t)((more ? 0xFF80 >> more : 0) | point >> (6 * more));
+        while (more--) *out++ = 0x80 | ((point >> (6 * more)) & 0x3F);
+    }
+    return bx_put_reserved(chunk, (size_t)(out - start), BX_TEXT);
+}
+
+#endif

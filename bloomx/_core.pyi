@@ -1,0 +1,33 @@
+from typing import Any
+
+from typing_extensions import disjoint_base
+
+from bloomx._kernel import Kernel, ProbedKernel
+from bloomx._locking import Lockable
+from bloomx._probes import Probes
+from bloomx._types import Section
+
+@disjoint_base
+class Driver(Lockable):
+    _families: int
+    _writable: bool
+    _inserts_until_check: int
+    def _install(self, kernel: Kernel | None, /) -> None: ...
+    def _run_key(self, op: int, key: object, weight: int = 1) -> int: ...
+    def _run_batch(
+        self, op: int, keys: object, threads: Any = None, out: Any = None, weights: Any = None
+    ) -> Any: ...
+    def _require_access(self, writing: bool, /) -> None: ...
+    def _make_room(self, kernel: Kernel, /) -> None: ...
+    def _check_fill(self) -> None: ...
+    def _unknown_families(self, asked: int, /) -> None: ...
+
+@disjoint_base
+class CellArray(ProbedKernel): ...
+
+class BitArray(CellArray):
+    def __init__(self, probes: Probes, section: Section) -> None: ...
+
+@disjoint_base
+class CounterArray(CellArray):
+    def __init__(self, probes: Probes, section: Section, counter_bits: int) -> None: ...

@@ -1,0 +1,1 @@
+"""The one file format behind save, load, bytes and pickle."""

@@ -1,0 +1,192 @@
+"""The file format's header and payload layout. docs/file-format.md specifies it in full.
+
+offset  size  field                      offset  size  field
+     0     8  magic                          32     8  seed
+     8     2  format version                 40     8  capacity, or 0
+    10     2  kind                           48     8  error rate (a double), or 0
+    12     2  scheme                         56     8  key families
+    14     2  flags (1: dirty)               64     8  number of fields
+    16     4  CRC-32 of the header           72        the kind's fields, 8 bytes each
+    20     4  CRC-32 of the payload                    zeros up to a multiple of 64
+    24     8  bytes in the payload                     the sections, each padded likewise
+"""
+
+import struct
+import zlib
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import BinaryIO, NamedTuple
+
+from bloomx._arguments import check_capacity, check_error_rate
+from bloomx._errors import FormatError
+from bloomx._memory import round_up
+from bloomx._types import Section
+
+MAGIC = b"\x89BLOOMX\n"
+VERSION = 1
+ALIGNMENT = 64
+MAX_HEADER_BYTES = 32768
+ANY_FAMILY = 2**64 - 1  # for a filter whose keys are of unknown families: it never warns
+
+_FIXED = struct.Struct("<8sHHHHIIQQQdQQ")
+_HEADER_CHECKSUM = slice(16, 20)
+_DIRTY = 1
+_PIECE_BYTES = 1 << 20
+
+
+class Kind(IntEnum):
+    """The codes in files. A code is never reused."""
+
+    BloomFilter = 1
+    BlockedBloomFilter = 2
+    CountingBloomFilter = 3
+    PartitionedBloomFilter = 4
+    ScalableBloomFilter = 5
+    VariableIncrementBloomFilter = 6
+    DeletableBloomFilter = 7
+    FloomFilter = 8
+    CuckooFilter = 9
+    QuotientFilter = 10
+    RotatingBloomFilter = 11
+    BinaryFuseFilter = 12
+    CountMinSketch = 13
+    LSHIndex = 32
+
+
+class Scheme(IntEnum):
+    """The codes in files, and in _c/schemes.h."""
+
+    murmur2_64a = 0
+    murmur2_32 = 1
+    murmur3_32 = 2
+    guava = 3
+    spark_v1 = 4
+    spark_v2 = 5
+
+
+class Spec(NamedTuple):
+    """All that defines a structure, apart from its contents."""
+
+    kind: Kind
+    seed: int
+    fields: tuple[int, ...]
+    capacity: int | None = None
+    error_rate: float | None = None
+    scheme: Scheme = Scheme.murmur2_64a
+
+
+class Header(NamedTuple):
+    spec: Spec
+    families: int
+    payload_size: int
+    payload_checksum: int
+    dirty: bool = False
+
+    @property
+    def size(self) -> int:
+        return _header_size(len(self.spec.fields))
+
+
+def float_to_field(value: float) -> int:
+    return int.from_bytes(struct.pack("<d", value), "little")
+
+
+def field_to_float(field: int) -> float:
+    return float(struct.unpack("<d", field.to_bytes(8, "little"))[0])
+
+
+def write(file: BinaryIO, spec: Spec, families: int, sections: Sequence[Section]) -> None:
+    """Write a structure to an empty, seekable file."""
+    size = checksum = 0
+    file.write(bytes(_header_size(len(spec.fields))))
+    for piece in _payload_pieces(sections):
+        # Sum a copy: another process may be writing to a mapped section.
+        stable = bytes(piece)
+        size += file.write(stable)
+        checksum = zlib.crc32(stable, checksum)
+    file.seek(0)
+    file.write(pack_header(Header(spec, families, size, checksum)))
+
+
+def payload_checksum(sections: Sequence[Section]) -> int:
+    checksum = 0
+    for piece in _payload_pieces(sections):
+        checksum = zlib.crc32(piece, checksum)
+    return checksum
+
+
+def _payload_pieces(sections: Sequence[Section]) -> Iterator[bytes | memoryview]:
+    for section in sections:
+        for start in range(0, len(section), _PIECE_BYTES):
+            yield section[start : start + _PIECE_BYTES].data
+        yield bytes(-len(section) % ALIGNMENT)
+
+
+def pack_header(header: Header) -> bytes:
+    spec = header.spec
+    packed = bytearray(header.size)
+    _FIXED.pack_into(
+        packed, 0, MAGIC, VERSION, spec.kind, spec.scheme, _DIRTY * header.dirty,
+        0, header.payload_checksum, header.payload_size,
+        spec.seed, spec.capacity or 0, spec.error_rate or 0.0, header.families, len(spec.fields),
+    )  # fmt: skip
+    struct.pack_into(f"<{len(spec.fields)}Q", packed, _FIXED.size, *spec.fields)
+    packed[_HEADER_CHECKSUM] = zlib.crc32(packed).to_bytes(4, "little")
+    return bytes(packed)
+
+
+def parse_header(start: bytes, total_size: int) -> Header:
+    """The checked header of ``total_size`` bytes, given the first MAX_HEADER_BYTES of them."""
+    if not start.startswith(MAGIC):
+        raise FormatError("not a bloomx file: it does not start with the format's magic bytes")
+    if len(start) < _FIXED.size:
+        raise FormatError("the data ends inside the header")
+    (
+        _, version, kind, scheme, flags, checksum, payload_sum, payload_bytes,
+        seed, capacity, error_rate, families, field_count,
+    ) = _FIXED.unpack_from(start)  # fmt: skip
+    if version != VERSION:
+        raise FormatError(f"unknown format version {version}: damaged, or from a newer bloomx")
+    size = _header_size(field_count)
+    if len(start) < size:
+        raise FormatError("the header is damaged or cut short")
+    packed = bytearray(start[:size])
+    packed[_HEADER_CHECKSUM] = bytes(4)
+    if zlib.crc32(packed) != checksum:
+        raise FormatError("the header is damaged: its checksum does not match")
+    if flags & ~_DIRTY or any(packed[_FIXED.size + 8 * field_count :]):
+        raise FormatError("the header has unknown flags or padding that is not zero")
+    if total_size != size + payload_bytes:
+        raise FormatError(f"the data has {total_size:,} bytes instead of {size + payload_bytes:,}")
+    try:
+        spec = Spec(
+            Kind(kind),
+            seed,
+            struct.unpack_from(f"<{field_count}Q", packed, _FIXED.size),
+            check_capacity(capacity) if capacity else None,
+            check_error_rate(error_rate) if error_rate else None,
+            Scheme(scheme),
+        )
+    except ValueError as error:
+        raise FormatError(f"the header is invalid, or from a newer bloomx: {error}") from None
+    return Header(spec, families, payload_bytes, payload_sum, bool(flags))
+
+
+def payload_size(section_sizes: Sequence[int]) -> int:
+    return sum(round_up(size, ALIGNMENT) for size in section_sizes)
+
+
+def split_payload(payload: Section, section_sizes: Sequence[int]) -> tuple[Section, ...]:
+    """Views of the sections, after a check of the padding between them."""
+    sections, start = [], 0
+    for size in section_sizes:
+        end = start + round_up(size, ALIGNMENT)
+        if payload[start + size : end].any():
+            raise FormatError("the padding after a section is not zero")
+        sections.append(payload[start : start + size])
+        start = end
+    return tuple(sections)
+
+
+def _header_size(field_count: int) -> int:
+    return round_up(_FIXED.size + 8 * field_count, ALIGNMENT)

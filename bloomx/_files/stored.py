@@ -1,0 +1,232 @@
+"""The base of everything that bloomx saves: a spec, some sections of bytes, and a lock."""
+
+import copyreg
+import io
+from collections.abc import Sequence
+from types import TracebackType
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bloomx._core import Driver
+from bloomx._errors import FilterAccessError
+from bloomx._files import format as file_format
+from bloomx._files.format import Kind, Scheme, Spec
+from bloomx._files.reading import read_bytes
+from bloomx._files.writing import FileWriter, replace_file
+from bloomx._kernel import Kernel
+from bloomx._locking import Hold
+from bloomx._memory import allocate, copy_of
+from bloomx._types import FilePath, Section
+
+_COMPARED_BYTES = 1 << 20
+
+
+class Stored(Driver):
+    """Gives a kind its files, pickles, copies and equality.
+
+    All state that changes lives in the sections, counts included. A kind supplies the class
+    attributes and the first three methods.
+    """
+
+    _KIND: ClassVar[Kind]
+    _SCHEMES: ClassVar[tuple[Scheme, ...]] = (Scheme.murmur2_64a,)
+    _WRITES_THROUGH: ClassVar[bool] = False  # whether mmap_mode="r+" is allowed
+
+    _spec: Spec
+    _sections: tuple[Section, ...] = ()
+    _is_open = False
+    _writer: FileWriter | None = None
+
+    @classmethod
+    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+        """The bytes in each section. Any spec that is not valid raises ValueError, quickly."""
+        raise NotImplementedError
+
+    @classmethod
+    def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
+        """Raise ValueError for contents that the kind could not have made."""
+
+    @classmethod
+    def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> Kernel | None:
+        """The kernel over these sections, which may be read-only; None if it takes no keys."""
+        return None
+
+    def _create(self, spec: Spec) -> None:
+        """Become an empty structure: all sections zero."""
+        self._become(spec, [allocate(size) for size in self._section_sizes(spec)], 0)
+
+    def _become(
+        self, spec: Spec, sections: Sequence[Section], families: int, writable: bool = True
+    ) -> None:
+        """Take on other contents, in one step for other threads."""
+        kernel = self._build_kernel(spec, sections)
+        with Hold(write=self):
+            if self._writer:
+                raise FilterAccessError("a filter that writes through to a file cannot be replaced")
+            self._install(kernel)
+            self._spec, self._sections, self._families = spec, tuple(sections), families
+            self._is_open, self._writable = True, writable
+
+    @classmethod
+    def _from_parts(
+        cls, spec: Spec, sections: Sequence[Section], families: int, writable: bool = True
+    ) -> Self:
+        made = cls.__new__(cls)
+        made._become(spec, sections, families, writable)
+        return made
+
+    @classmethod
+    def _from_spec(cls, spec: Spec) -> Self:
+        made = cls.__new__(cls)
+        made._create(spec)
+        return made
+
+    def _reading(self, *others: "Stored") -> Hold:
+        """Keeps writers away from this structure and the others."""
+        return Hold(read=(self, *others), checked=True)
+
+    def _writing(self, *read: "Stored") -> Hold:
+        """Keeps everyone away from this structure, and writers from the others."""
+        return Hold(write=self, read=read, checked=True)
+
+    def _require_access(self, writing: bool, /) -> None:
+        if not self._is_open:
+            raise FilterAccessError(f"this {type(self).__name__} is closed")
+        if not writing or self._writable:
+            return
+        with Hold(write=self):
+            if self._writer is None:
+                raise FilterAccessError(
+                    f"this {type(self).__name__} is a read-only map of a file: change a copy(), "
+                    "or load it without mmap_mode='r'"
+                )
+            self._writer.mark_dirty()
+            self._writable = True
+
+    @property
+    def seed(self) -> int:
+        """The seed of the hashes, from 0 to 2**64 - 1."""
+        return self._spec.seed
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that the contents take, in memory and (after a short header) in a file."""
+        return sum(self._section_sizes(self._spec))
+
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + sum(len(section) for section in self._sections)
+
+    def copy(self) -> Self:
+        """An equal, independent and writable structure in memory.
+
+        >>> f = bloomx.BloomFilter.from_keys(["a"])
+        >>> g = f.copy()
+        >>> g.add("b"), "b" in f
+        (True, False)
+        """
+        with self._reading():
+            sections = [copy_of(section) for section in self._sections]
+            made = self._from_parts(self._spec, sections, self._families)
+        vars(made).update(self._extra_attributes())
+        return made
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def _identity(self) -> object:
+        """What must agree, besides the sections, for two structures to be equal."""
+        return self._spec._replace(capacity=None, error_rate=None)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Stored):
+            return NotImplemented
+        with self._reading(other):
+            return self._identity() == other._identity() and all(
+                np.array_equal(ours[at : at + _COMPARED_BYTES], theirs[at : at + _COMPARED_BYTES])
+                for ours, theirs in zip(self._sections, other._sections, strict=True)
+                for at in range(0, len(ours), _COMPARED_BYTES)
+            )
+
+    __hash__: ClassVar[None] = None  # type: ignore[assignment]
+
+    def to_bytes(self) -> bytes:
+        """What :meth:`save` would write.
+
+        >>> f = bloomx.BloomFilter.from_keys(["a"])
+        >>> bloomx.from_bytes(f.to_bytes()) == f
+        True
+        """
+        buffer = io.BytesIO()
+        with self._reading():
+            file_format.write(buffer, self._spec, self._families, self._sections)
+        return buffer.getvalue()
+
+    def save(self, path: FilePath) -> None:
+        """Write a file, atomically and durably: a crash leaves the old file or the new one.
+
+        >>> bloomx.BloomFilter.from_keys(["a"]).save("seen.bloomx")
+        >>> "a" in bloomx.load("seen.bloomx")
+        True
+        """
+        with replace_file(path) as file, self._reading():
+            file_format.write(file, self._spec, self._families, self._sections)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        blank = copyreg.__newobj__  # type: ignore[attr-defined]
+        return blank, (type(self),), (self.to_bytes(), self._extra_attributes())
+
+    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+        data, attributes = state
+        self._become(*read_bytes(data, lambda kind: type(self)))
+        vars(self).update(attributes)
+
+    def _extra_attributes(self) -> dict[str, Any]:
+        """What a subclass or a user has attached."""
+        return {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES}
+
+    def flush(self) -> None:
+        """Make every key so far durable, if this was loaded with ``mmap_mode="r+"``.
+
+        >>> bloomx.BloomFilter(100).save("seen.bloomx")
+        >>> with bloomx.load("seen.bloomx", mmap_mode="r+") as f:
+        ...     f.update(["a", "b"])
+        ...     f.flush()
+        """
+        with self._reading():
+            if self._writer:
+                self._writer.flush()
+
+    def close(self) -> None:
+        """Let go of the memory or the mapped file, and finish a file opened with ``"r+"``.
+
+        >>> f = bloomx.BloomFilter(100)
+        >>> f.close()
+        >>> f
+        <BloomFilter, closed>
+        """
+        with Hold(write=self):
+            writer, sections = self._writer, self._sections
+            self._install(None)
+            self._is_open = self._writable = False
+            self._writer, self._sections = None, ()
+            if writer:
+                writer.close(sections, self._families)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        if self._writer:
+            self.close()
+
+
+_OWN_ATTRIBUTES = frozenset({"_spec", "_sections", "_is_open", "_writer"})

@@ -1,0 +1,139 @@
+"""What the kinds share that spread k probes over m cells: geometry, estimates, bit operations."""
+
+import math
+from collections.abc import Sequence
+from typing import ClassVar, Self
+
+import numpy as np
+
+from bloomx import sizing
+from bloomx._arguments import check_int
+from bloomx._files.format import Spec
+from bloomx._filters.base import Filter, MutableFilter, Uniting
+from bloomx._filters.cell_sums import count_cells
+from bloomx._memory import MAX_BYTES, round_up
+from bloomx._probes import MAX_HASHES
+from bloomx._types import Section
+
+SAMPLE_BYTES = 1 << 18
+
+
+def check_geometry(cells: object, num_hashes: object, name: str = "num_bits") -> tuple[int, int]:
+    return (
+        check_int(name, cells, 1, 8 * MAX_BYTES),
+        check_int("num_hashes", num_hashes, 1, MAX_HASHES),
+    )
+
+
+def classic_geometry(capacity: int, error_rate: float) -> tuple[int, int]:
+    """Cells and hashes that make ``error_rate`` a ceiling for the classic probe rule."""
+    cells, num_hashes = sizing.strict_size(capacity, error_rate)
+    if num_hashes > MAX_HASHES:
+        raise ValueError(f"error_rate {error_rate} needs more than {MAX_HASHES} hashes")
+    # The formula takes probes as independent, which flatters tiny filters; k more cells mend it.
+    return round_up(cells + num_hashes, 64), num_hashes
+
+
+def cell_bytes(cells: int, cell_bits: int = 1) -> int:
+    """The size of a section of cells: whole 64-bit words, as kernels read words."""
+    return round_up(cells * cell_bits, 64) // 8
+
+
+def check_unused_bits(section: Section, used_bits: int) -> None:
+    if int.from_bytes(section[used_bits // 8 :].tobytes(), "little") >> used_bits % 8:
+        raise ValueError("bits beyond the last cell are set")
+
+
+class CellFilter(MutableFilter):
+    """Fields 0 and 1 are the numbers of cells and hashes, and section 0 holds the cells."""
+
+    @classmethod
+    def _cell_bits(cls, spec: Spec) -> int:
+        """The bits in a cell: 1, 4, 8, 16, 32 or 64."""
+        return 1
+
+    @classmethod
+    def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
+        check_unused_bits(sections[0], spec.fields[0] * cls._cell_bits(spec))
+
+    @property
+    def num_hashes(self) -> int:
+        """The number of cells that each key touches."""
+        return self._spec.fields[1]
+
+    def _fill(self, quick: bool, other: "CellFilter | None" = None) -> float:
+        """The share of cells in use, here or in ``other``."""
+        cell_bits = self._cell_bits(self._spec)
+        ours = self._sections[0][: SAMPLE_BYTES if quick else None]
+        theirs = ours if other is None else other._sections[0][: len(ours)]
+        seen = min(self._spec.fields[0], 8 * len(ours) // cell_bits)
+        return min(count_cells(ours, theirs, cell_bits) / seen, 1.0)
+
+    def _count_at(self, fill: float) -> float:
+        """The number of distinct keys that is expected to give this fill."""
+        cells = self._spec.fields[0]
+        return sizing.estimated_count(cells, self.num_hashes, round(fill * cells))
+
+    def _estimate(self, quick: bool) -> tuple[float, float]:
+        fill = self._fill(quick)
+        return self._count_at(fill), fill**self.num_hashes
+
+    def estimated_jaccard(self, other: Self) -> float:
+        """The keys in both filters as a share of the keys in either, corrected for chance.
+
+        Two empty filters give 1. If together they fill every cell, the answer is NaN.
+
+        >>> a, b = bloomx.BloomFilter(10_000), bloomx.BloomFilter(10_000)
+        >>> a.update(range(0, 6000)); b.update(range(2000, 8000))
+        >>> round(a.estimated_jaccard(b), 1)
+        0.5
+        """
+        self._require_compatible(other)
+        with self._reading(other):
+            union = self._count_at(self._fill(False, other))
+            total = self._count_at(self._fill(False)) + self._count_at(other._fill(False))
+        if math.isinf(union):
+            return math.nan
+        return min(max(total - union, 0.0) / union, 1.0) if union else 1.0
+
+
+class BitFilter(CellFilter, Uniting):
+    """Cells of one bit. Merging is OR of every section."""
+
+    _FIELDS: ClassVar[tuple[str, ...]] = ("num_bits", "num_hashes")
+
+    @property
+    def num_bits(self) -> int:
+        """The number of bits that probes fall on."""
+        return self._spec.fields[0]
+
+    @property
+    def bits(self) -> Section:
+        """A read-only view of the bits: bit i is bit ``i % 8`` of byte ``i // 8``."""
+        with self._reading():
+            used = self._sections[0][: -(-self.num_bits // 8)]
+        return np.frombuffer(used.data.toreadonly(), np.uint8)
+
+    def _merge_sections(self, other: Self) -> None:
+        for ours, theirs in zip(self._sections, other._sections, strict=True):
+            np.bitwise_or(ours, theirs, out=ours)
+
+
+class Intersecting(BitFilter):
+    """``&`` for the kinds where AND of the sections keeps every common key."""
+
+    def __and__(self, other: Self) -> Self:
+        if not isinstance(other, Filter):
+            return NotImplemented
+        self._require_compatible(other)
+        return self.copy().__iand__(other)
+
+    def __iand__(self, other: Self) -> Self:
+        if not isinstance(other, Filter):
+            return NotImplemented
+        self._require_compatible(other)
+        with self._writing(other):
+            self._families |= other._families
+            for ours, theirs in zip(self._sections, other._sections, strict=True):
+                np.bitwise_and(ours, theirs, out=ours)
+        return self

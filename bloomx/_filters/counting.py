@@ -1,0 +1,85 @@
+"""The counting Bloom filter."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from bloomx._arguments import check_capacity, check_error_rate, check_int, check_seed
+from bloomx._core import CounterArray
+from bloomx._files.format import Kind, Spec
+from bloomx._filters.base import Adding, Counting, Removing
+from bloomx._filters.cell_sums import add_cells
+from bloomx._filters.cells import CellFilter, cell_bytes, check_geometry, classic_geometry
+from bloomx._kernel import Kernel
+from bloomx._probes import Probes
+from bloomx._types import Section
+
+
+def _check_counter_bits(counter_bits: object) -> int:
+    bits = check_int("counter_bits", counter_bits, 0, 2**63)
+    if bits not in (4, 8, 16, 32):
+        raise ValueError(f"counter_bits must be 4, 8, 16 or 32, not {bits}")
+    return bits
+
+
+class CountingBloomFilter(CellFilter, Removing, Counting, Adding):
+    """A Bloom filter with a small counter in place of each bit, so that keys can be removed.
+
+    It is a multiset: a key that was added twice must be removed twice. A counter that reaches
+    its maximum (15 for 4 bits) stays there for good, so no key is ever lost to an overflow.
+
+    >>> f = bloomx.CountingBloomFilter(1000)
+    >>> f.update(["a", "a", "b"])
+    >>> f.remove("a"), f.count("a")
+    (True, 1)
+    """
+
+    _KIND = Kind.CountingBloomFilter
+    _FIELDS = ("num_counters", "num_hashes", "counter_bits")
+
+    def __init__(
+        self, capacity: int, error_rate: float = 0.01, *, seed: int = 0, counter_bits: int = 4
+    ) -> None:
+        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
+        fields = (*classic_geometry(capacity, error_rate), _check_counter_bits(counter_bits))
+        self._create(Spec(self._KIND, check_seed(seed), fields, capacity, error_rate))
+
+    @classmethod
+    def from_size(
+        cls, num_counters: int, num_hashes: int, *, seed: int = 0, counter_bits: int = 4
+    ) -> Self:
+        """An empty filter of exactly this geometry.
+
+        >>> bloomx.CountingBloomFilter.from_size(1024, 3).nbytes
+        512
+        """
+        geometry = check_geometry(num_counters, num_hashes, "num_counters")
+        fields = (*geometry, _check_counter_bits(counter_bits))
+        return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields))
+
+    @property
+    def num_counters(self) -> int:
+        """The number of counters."""
+        return self._spec.fields[0]
+
+    @property
+    def counter_bits(self) -> int:
+        """The bits in each counter."""
+        return self._spec.fields[2]
+
+    @classmethod
+    def _cell_bits(cls, spec: Spec) -> int:
+        return spec.fields[2]
+
+    @classmethod
+    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+        num_counters, num_hashes, counter_bits = spec.fields
+        check_geometry(num_counters, num_hashes, "num_counters")
+        return [cell_bytes(num_counters, _check_counter_bits(counter_bits))]
+
+    @classmethod
+    def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> Kernel:
+        num_counters, num_hashes, counter_bits = spec.fields
+        return CounterArray(Probes(spec.seed, num_hashes, num_counters), sections[0], counter_bits)
+
+    def _merge_sections(self, other: Self) -> None:
+        add_cells(self._sections[0], other._sections[0], self.counter_bits)

@@ -1,0 +1,7 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from bloomx._keys.columns import Column
+
+def array_column(array: NDArray[Any], /) -> Column: ...

@@ -1,0 +1,3 @@
+from bloomx._keys.columns import Reader
+
+def open_batch(keys: object, /) -> Reader: ...

@@ -1,0 +1,49 @@
+# The buffer that readers fill; _c/chunk.h and _c/encode.h have the rules.
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
+
+from bloomx._plain cimport bx_keys
+
+
+cdef extern from "encode.h" nogil:
+    enum:
+        BX_TYPE_ERROR
+        BX_VALUE_ERROR
+        BX_MEMORY_ERROR
+
+    ctypedef long long bx_i128
+
+    ctypedef struct bx_chunk:
+        bx_keys keys
+        uint64_t row_families
+        int error
+        const char* message
+        size_t capacity
+        uint64_t* words
+        uint64_t* sizes
+        const uint8_t** data
+        int64_t* rows
+        uint8_t* tags
+        bx_chunk* parts
+
+    bint bx_chunk_init(bx_chunk* chunk, size_t capacity)
+    void bx_chunk_reset(bx_chunk* chunk)
+    void bx_chunk_trim(bx_chunk* chunk)
+    void bx_chunk_free(bx_chunk* chunk)
+    bint bx_chunk_split(bx_chunk* chunk, size_t parts, size_t capacity)
+    uint64_t bx_chunk_families(const bx_chunk* chunk)
+    bint bx_fail(bx_chunk* chunk, int error, const char* message)
+
+    uint8_t* bx_reserve(bx_chunk* chunk, size_t size)
+    bint bx_put_reserved(bx_chunk* chunk, size_t size, uint8_t tag)
+    bint bx_put_word(bx_chunk* chunk, uint64_t word, uint8_t tag)
+    bint bx_put_missing(bx_chunk* chunk)
+    bint bx_put_bytes(bx_chunk* chunk, const uint8_t* data, size_t size, uint8_t tag)
+    bint bx_put_integer(bx_chunk* chunk, bint negative, uint64_t* limbs, size_t count, bint is_time)
+    bint bx_put_double(bx_chunk* chunk, double value)
+    bint bx_put_time(bx_chunk* chunk, bx_i128 ticks, uint64_t tick_ns)
+    bint bx_put_ticks(
+        bx_chunk* chunk, int64_t ticks, int64_t multiple, uint64_t unit_ns, int64_t divisor
+    )
+    bint bx_put_month(bx_chunk* chunk, bx_i128 months)
+    bint bx_put_utf32(bx_chunk* chunk, const uint8_t* text, size_t length, bint swapped)
+    double bx_half_to_double(uint16_t half)

@@ -1,0 +1,41 @@
+# The contract between key readers and the batch driver.
+from libc.stdint cimport int64_t
+
+from bloomx._keys.chunk cimport bx_chunk
+
+
+cdef class Column:
+    # Keys with random access. A column keeps its memory alive and never changes, so any number
+    # of threads may read it, each into a chunk of its own.
+    cdef readonly Py_ssize_t length
+
+    # Both calls fill an empty chunk with the first of `count` keys (1 to chunk.capacity): at
+    # least one, unless they set chunk.error for the key after the last that they gave.
+    # take: the keys at `rows`, which it may overwrite. A negative row is a missing value, so a
+    # mask, a dictionary or a run-end encoding just rewrites rows and hands them on.
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil
+    # read: consecutive keys. It calls take, unless a column knows a faster way.
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil
+
+
+cdef class RowColumn(Column):
+    # RowColumn(parts): row i is made of key i of each of two or more columns.
+    cdef tuple owned
+    cdef void** parts
+    cdef size_t part_count
+
+
+cdef class Reader:
+    # Reader(columns, length=-1, shape=None): one pass over a batch, as a series of columns.
+    cdef readonly Py_ssize_t length  # -1 while unknown
+    cdef readonly object shape       # of an N-d array, else None
+    cdef Column only
+    cdef object columns
+
+    # The next column, or None at the end. It may run user code, so no lock is held.
+    cdef Column next_column(self)
+
+
+cdef Reader single_reader(Column column, object shape)
+# The exception for a chunk's error and message.
+cdef object chunk_exception(int error, const char* message)

@@ -1,0 +1,20 @@
+from typing_extensions import Buffer, disjoint_base
+
+MAX_HASHES: int
+
+@disjoint_base
+class Probes:
+    def __new__(
+        cls,
+        seed: int,
+        count: int = 1,
+        range: int = 0,
+        *,
+        sliced: bool = False,
+        scheme: int = 0,
+        key_type: int = 0,
+    ) -> Probes: ...
+
+def murmur2_32(data: Buffer | str, seed: int = 0) -> int: ...
+def murmur2_64a(data: Buffer | str, seed: int = 0) -> int: ...
+def splitmix64(seed: int, index: int) -> int: ...

@@ -1,0 +1,23 @@
+"""Type aliases for signatures."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class ArrowArray(Protocol):
+    def __arrow_c_array__(self, requested_schema: Any = None) -> Any: ...
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Keys: TypeAlias = Iterable[Any] | ArrowArray | ArrowStream
+Mask: TypeAlias = NDArray[np.bool_]
+Counts: TypeAlias = NDArray[np.uint64]
+Section: TypeAlias = NDArray[np.uint8]
+FilePath: TypeAlias = str | os.PathLike[str]

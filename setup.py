@@ -1,0 +1,50 @@
+"""Compiles every .pyx file under bloomx/. Each one lists its own C sources in its first lines."""
+
+import os
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+# BLOOMX_CHECKED=1 turns Cython's checks back on, for runs under the sanitizers.
+CHECKED = os.environ.get("BLOOMX_CHECKED") == "1"
+
+extensions = [
+    Extension(
+        ".".join(source.with_suffix("").parts),
+        [str(source)],
+        include_dirs=["bloomx", "bloomx/_c", numpy.get_include()],
+        depends=sorted(str(header) for header in Path("bloomx").rglob("*.h")),
+        define_macros=[
+            ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
+            ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
+        ],
+        extra_compile_args=[
+            *(["-O1", "-g", "-UNDEBUG"] if CHECKED else ["-O3", "-g0"]),
+            "-ffp-contract=off",  # fused multiply-adds would make results differ by processor
+            "-fvisibility=hidden",
+            "-pthread",
+        ],
+        extra_link_args=["-pthread"],
+    )
+    for source in sorted(Path("bloomx").rglob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/checked" if CHECKED else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": CHECKED,
+            "initializedcheck": CHECKED,
+            "wraparound": False,
+            "cdivision": True,
+            "binding": False,
+            "always_allow_keywords": False,
+            "auto_pickle": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
