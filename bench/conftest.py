@@ -1,0 +1,69 @@
+"""The ``race`` fixture: interleaved timing of several entrants, reported as ratios."""
+
+import gc
+import time
+
+import pytest
+
+_RACES = []
+
+
+@pytest.fixture
+def race(benchmark):
+    """Time entrants in turn, round after round, and keep each one's best time.
+
+    ``entrants`` maps a name to a function that does the untimed set-up and returns the call to
+    time. ``targets`` lists ``(name, rival, ratio)``: name should be that many times as fast as
+    rival, which may be a tuple of names to take the fastest of. ``once`` names entrants too slow
+    to repeat. ``notes`` maps a name to further figures, such as memory, and is read after the run.
+    """
+
+    def run(title, entrants, *, items, unit="key", rounds=5, targets=(), once=(), notes=None):
+        times = {name: [] for name in entrants}
+
+        def one_round():
+            for name, prepare in entrants.items():
+                if name in once and times[name]:
+                    continue
+                call = prepare()
+                gc.collect()
+                start = time.perf_counter()
+                result = call()
+                times[name].append(time.perf_counter() - start)
+                del call, result
+
+        benchmark.pedantic(one_round, rounds=rounds)
+        best = {name: min(seconds) for name, seconds in times.items()}
+        outcome = {
+            "title": title,
+            "unit": unit,
+            "ns": {name: seconds / items * 1e9 for name, seconds in best.items()},
+            "targets": [_judge(best, *target) for target in targets],
+            "notes": notes or {},
+        }
+        benchmark.extra_info.update(outcome)
+        _RACES.append(outcome)
+        return best
+
+    return run
+
+
+def _judge(best, name, rivals, wanted):
+    rival = rivals if isinstance(rivals, str) else min(rivals, key=best.get)
+    return {"name": name, "rival": rival, "ratio": best[rival] / best[name], "wanted": wanted}
+
+
+def pytest_terminal_summary(terminalreporter):
+    for outcome in _RACES:
+        terminalreporter.section(outcome["title"])
+        for name, ns in outcome["ns"].items():
+            note = outcome["notes"].get(name, "")
+            terminalreporter.line(f"{name:44}{ns:14,.1f} ns/{outcome['unit']}  {note}")
+        for target in outcome["targets"]:
+            verdict = "met" if target["ratio"] >= target["wanted"] else "MISSED"
+            terminalreporter.line(
+                "{name} is {ratio:.2f} times as fast as {rival}; target {wanted:.3g}: ".format(
+                    **target
+                )
+                + verdict
+            )
