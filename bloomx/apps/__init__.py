@@ -1,0 +1,1 @@
+"""Finished tools for the classic jobs of Bloom filters."""
