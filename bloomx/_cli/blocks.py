@@ -1,0 +1,139 @@
+"""A block: some consecutive rows of one input, as keys and as they came."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bloomx._cli.messages import CommandError
+from bloomx._cli.spans import IntegerSpans, Spans
+from bloomx._keys.columns import Column, RowColumn
+from bloomx._types import Mask
+
+# The values of --type. Once AUTO is resolved, INT stands for any number or time.
+AUTO, TEXT, INT = "auto", "text", "int"
+
+# Every mix of readings is tried for up to this many columns.
+_MOST_MIXED_COLUMNS = 6
+
+
+class NotIntegerError(ValueError):
+    """A cell cannot be read as a whole number. The argument is its row in the block."""
+
+
+class Cells:
+    """The cells of one column in a block."""
+
+    natural_type: str
+
+    def keys(self, key_type: str) -> Column:
+        """The cells as TEXT or as INT."""
+        raise NotImplementedError
+
+    def blank_readings(self) -> list[Column]:
+        """If there are blanks: the text with all of them missing, and with all of them empty."""
+        raise NotImplementedError
+
+    def texts(self) -> list[str]:
+        raise NotImplementedError
+
+
+class TextCells(Cells):
+    """Stretches of a buffer. An empty one is the missing value, as dataframes read it."""
+
+    natural_type = TEXT
+
+    def __init__(self, data: Any, starts: NDArray[np.uint32], ends: NDArray[np.uint32]) -> None:
+        self._spans = data, starts, ends
+
+    def keys(self, key_type: str) -> Column:
+        if key_type == TEXT:
+            return Spans(*self._spans)
+        integers = IntegerSpans(*self._spans)
+        if (row := integers.first_invalid()) is not None:
+            raise NotIntegerError(row)
+        return integers
+
+    def blank_readings(self) -> list[Column]:
+        _, starts, ends = self._spans
+        if (starts != ends).all():
+            return []
+        return [Spans(*self._spans), Spans(*self._spans, keep_empty=True)]
+
+    def texts(self) -> list[str]:
+        return Spans(*self._spans).texts()
+
+
+class Block:
+    """It may have no rows: a table with only a header still gives one block."""
+
+    def __init__(self, source: str, length: int, cells: Sequence[Cells], types: Sequence[str]):
+        self.source, self.cells, self._length = source, cells, length
+        self.types = tuple(
+            column.natural_type if asked == AUTO else asked
+            for column, asked in zip(cells, types, strict=True)
+        )
+
+    def __len__(self) -> int:
+        return self._length
+
+    def place(self, row: int) -> str:
+        """Where a row of this block is in its input, for a message."""
+        raise NotImplementedError
+
+    def header(self) -> bytes:
+        """The line that names the columns in printed output, if there is one."""
+        raise NotImplementedError
+
+    def select(self, mask: Mask) -> bytes:
+        """The rows where the mask is true, for printing."""
+        raise NotImplementedError
+
+    @cached_property
+    def keys(self) -> Column:
+        """One key for each row, which any batch call takes."""
+        return join_parts(self._parts)
+
+    def texts(self) -> list[str]:
+        """One string for each row. Several columns are joined by spaces."""
+        columns = [column.texts() for column in self.cells]
+        return columns[0] if len(columns) == 1 else list(map(" ".join, zip(*columns, strict=True)))
+
+    def readings(self) -> Iterator[Column]:
+        """Every way in which these rows may have gone into a filter.
+
+        CSV cannot tell a missing value from an empty string, but Parquet and Python can.
+        """
+        choices = [
+            (column.blank_readings() if key_type == TEXT else []) or [part]
+            for column, key_type, part in zip(self.cells, self.types, self._parts, strict=True)
+        ]
+        return map(join_parts, mixes(choices))
+
+    @cached_property
+    def _parts(self) -> list[Column]:
+        parts = []
+        for column, key_type in zip(self.cells, self.types, strict=True):
+            try:
+                parts.append(column.keys(key_type))
+            except NotIntegerError as error:
+                (row,) = error.args
+                raise CommandError(
+                    f"{self.place(row)}: {column.texts()[row][:60]!r} is not a whole number in "
+                    "plain digits, which --type int needs"
+                ) from None
+        return parts
+
+
+def join_parts(parts: Sequence[Column]) -> Column:
+    return parts[0] if len(parts) == 1 else RowColumn(parts)
+
+
+def mixes(choices: Sequence[Sequence[Any]]) -> Iterator[Sequence[Any]]:
+    """Each way to pick from one or two choices for every column; if too many, the two extremes."""
+    if sum(len(options) > 1 for options in choices) <= _MOST_MIXED_COLUMNS:
+        return itertools.product(*choices)
+    return ([options[side] for options in choices] for side in (0, -1))

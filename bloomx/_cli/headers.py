@@ -1,0 +1,128 @@
+"""Finds the header and the delimiter at the start of a delimited text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bloomx._cli.layout import Layout, find_columns, missing_columns
+from bloomx._cli.messages import CommandError, plural
+
+MAX_LEADING_ROWS = 50
+_DELIMITERS = ",\t;|"
+
+
+class Header(NamedTuple):
+    start: int  # in bytes; without a header, start and end are 0
+    end: int
+    delimiter: str
+    key_fields: list[int]
+    num_fields: int
+    min_fields: int  # rows may lack the last fields if these have no names
+    padded: bool = False  # whether spaces around the fields are only there for looks
+
+
+class _Row(NamedTuple):
+    start: int
+    end: int
+    delimiter: str
+    fields: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(field.strip()) for field in self.fields)
+
+
+def find_header(
+    source: str, data: bytes, layout: Layout, ended: bool, seen_enough: bool
+) -> Header | None:
+    """The header, or None if it may lie beyond ``data``.
+
+    It is the first row that has all the wanted columns, under whichever delimiter gives it them.
+    """
+    if not ended:  # keep whole lines only; a last CR may be half of a CRLF
+        data = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]
+    delimiters = layout.delimiter or _DELIMITERS
+    if source.lower().endswith((".tsv", ".tab", ".tsv.gz")):
+        delimiters = layout.delimiter or "\t" + _DELIMITERS.replace("\t", "")
+    tables = [_leading_rows(data, delimiter, layout, ended) for delimiter in delimiters]
+    tables = [rows for rows in tables if rows]
+    if tables and layout.no_header:
+        return _numbered_header(source, tables, layout)
+
+    found = [match for rows in tables if (match := _named_header(source, rows, layout))]
+    if found:
+        header = min(found, key=lambda header: (header.start, -header.num_fields))
+        return header._replace(padded=_is_padded(data[header.start : header.end], header.delimiter))
+    if not (ended or (seen_enough and tables)):
+        return None
+    if not tables:
+        raise CommandError(f"{source} has no row that could be a header; is a quote left open?")
+    likeliest = max((row for rows in tables for row in rows[:5]), key=lambda row: row.filled)
+    if find_columns(layout.columns, likeliest.fields, source):
+        raise CommandError(f"{source} has rows above its header that look like data: remove them")
+    raise CommandError(
+        f"{missing_columns(layout.columns, likeliest.fields, source)} "
+        "(see also --delimiter and --no-header)"
+    )
+
+
+def _leading_rows(data: bytes, delimiter: str, layout: Layout, ended: bool) -> list[_Row]:
+    position, exhausted = 0, False
+
+    def lines() -> Iterator[str]:
+        nonlocal position, exhausted
+        for line in io.TextIOWrapper(io.BytesIO(data), "utf-8", "surrogateescape", newline=""):
+            position += len(line.encode("utf-8", "surrogateescape"))
+            yield line
+        exhausted = True
+
+    csv.field_size_limit(max(csv.field_size_limit(), len(data)))
+    quoting = csv.QUOTE_NONE if layout.no_quotes else csv.QUOTE_MINIMAL
+    start, rows = 0, list[_Row]()
+    for fields in csv.reader(
+        lines(), delimiter=delimiter, quoting=quoting, skipinitialspace=delimiter != " "
+    ):
+        if len(rows) == MAX_LEADING_ROWS or (exhausted and not ended):  # cut off inside quotes
+            break
+        row, start = _Row(start, position, delimiter, fields), position
+        if row.filled:
+            rows.append(row)
+    return rows
+
+
+def _named_header(source: str, rows: list[_Row], layout: Layout) -> Header | None:
+    widest_above = 0
+    for row in rows:
+        key_fields = find_columns(layout.columns, row.fields, source)
+        # A title is narrower than the table. Otherwise this is a value that looks like a name.
+        if key_fields and widest_above < max(row.filled, 2):
+            named = [i for i, name in enumerate(row.fields) if name.strip()]
+            needed = max(*named, *key_fields) + 1
+            return Header(*row[:3], key_fields, len(row.fields), needed)
+        widest_above = max(widest_above, row.filled)
+    return None
+
+
+def _is_padded(line: bytes, delimiter: str) -> bool:
+    """Whether a space follows every delimiter, or comes before it, as in ``id, name``."""
+    bare = re.sub(rb'"[^"]*"', b"x", line).rstrip()
+    mark = delimiter.encode()
+    return mark in bare and bare.count(mark) in (bare.count(mark + b" "), bare.count(b" " + mark))
+
+
+def _numbered_header(source: str, tables: list[list[_Row]], layout: Layout) -> Header:
+    if not all(column.isdecimal() and int(column) > 0 for column in layout.columns):
+        raise CommandError("with --no-header, --column takes numbers from 1")
+    splitting = [rows for rows in tables if len(rows[0].fields) > 1]
+    even = [rows for rows in splitting if len({len(row.fields) for row in rows}) == 1]
+    candidates = even or splitting or tables[:1]
+    if len(candidates) > 1:
+        delimiters = " or ".join(repr(rows[0].delimiter) for rows in candidates)
+        raise CommandError(f"{source} could be split at {delimiters}: pass --delimiter")
+    first = candidates[0][0]
+    key_fields, count = [int(column) - 1 for column in layout.columns], len(first.fields)
+    if max(key_fields) >= count:
+        raise CommandError(f"{source} has only {plural(count, 'column')}")
+    return Header(0, 0, first.delimiter, key_fields, count, count)

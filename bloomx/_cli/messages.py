@@ -1,0 +1,70 @@
+"""All that goes to stderr: errors, warnings and progress."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+
+import click
+
+from bloomx._errors import BloomxError
+
+
+class CommandError(Exception):
+    """Ends the command with its message on one line and exit code 2."""
+
+
+def describe(error: Exception) -> str:
+    """An exception in words for someone who does not write Python."""
+    if isinstance(error, click.UsageError):
+        command = error.ctx.command_path if error.ctx else "bloomx"
+        return f"{error.format_message()} (see '{command} --help')"
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return f"out of memory: {error}" if str(error) else "out of memory"
+    if isinstance(
+        error, CommandError | BloomxError | OSError | ImportError | ValueError | TypeError
+    ):
+        return str(error)
+    return f"unexpected {type(error).__name__}: {error} (BLOOMX_TRACEBACK=1 shows where)"
+
+
+def report(message: str) -> None:
+    """Print one line. Control characters, which may come from the input, are made harmless."""
+    line = "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in message.strip())
+    wipe = "\r\x1b[K" if _on_terminal() else ""  # a progress bar may be in the way
+    with contextlib.suppress(OSError):
+        click.echo(f"{wipe}bloomx: {line}", err=True)
+
+
+def warn(message: str) -> None:
+    """Print a warning, once in a run even if the input is read twice."""
+    context = click.get_current_context(silent=True)
+    said: set[str] = context.meta.setdefault(__name__, set()) if context else set()
+    if message not in said:
+        said.add(message)
+        report(f"warning: {message}")
+
+
+@contextlib.contextmanager
+def progress(
+    label: str | None, total: int | None, unit: str = "B"
+) -> Iterator[Callable[[int], object]]:
+    """A function that advances a bar. There is a bar only with a label, and on a terminal."""
+    if label is None or not _on_terminal():
+        yield lambda amount: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(desc=label, total=total, unit=unit, unit_scale=True, leave=False) as bar:
+        yield bar.update
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _on_terminal() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty()

@@ -1,0 +1,139 @@
+"""Reads Parquet in blocks, through pyarrow."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bloomx._cli.blocks import INT, TEXT, Block, Cells, TextCells
+from bloomx._cli.layout import Layout, find_columns, list_columns, missing_columns
+from bloomx._cli.messages import CommandError
+from bloomx._extras import require
+from bloomx._keys.batches import open_batch
+from bloomx._keys.columns import Column
+from bloomx._types import Mask
+
+pa = require("pyarrow", "arrow")
+pq = require("pyarrow.parquet", "arrow")
+
+_BLOCK_ROWS = 1 << 16
+_BLOCK_BYTES = 16 << 20
+_TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view")
+
+
+class ArrowCells(Cells):
+    """An Arrow array, whose values are the keys that they would be in Python."""
+
+    def __init__(self, array: Any) -> None:
+        if pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        if pa.types.is_null(array.type):
+            array = array.cast(pa.string())
+        storage = getattr(array.type, "storage_type", array.type)
+        is_text = str(storage) in _TEXT_TYPES or pa.types.is_fixed_size_binary(storage)
+        self.natural_type = TEXT if is_text else INT
+        self._array = array
+
+    def keys(self, key_type: str) -> Column:
+        if key_type != self.natural_type:
+            return self._as_text().keys(key_type)
+        (column,) = open_batch(self._array)
+        return column
+
+    def blank_readings(self) -> list[Column]:
+        return self._as_text().blank_readings()
+
+    def texts(self) -> list[str]:
+        return self._as_text().texts()
+
+    def _as_text(self) -> TextCells:
+        array = getattr(self._array, "storage", self._array)
+        if self.natural_type != TEXT:
+            array = _written_out(array)
+        array = array.cast(pa.binary()).fill_null(b"")
+        _, offsets, data = array.buffers()
+        bounds = np.frombuffer(offsets, np.uint32, len(array) + 1, 4 * array.offset)
+        return TextCells(np.frombuffer(data or b"", np.uint8), bounds[:-1], bounds[1:])
+
+
+def _written_out(array: Any) -> Any:
+    """Numbers and times as strings. A whole float is written like the integer that it equals."""
+    if not pa.types.is_floating(array.type):
+        return array.cast(pa.string())
+    compute = require("pyarrow.compute", "arrow")
+    array = array.cast(pa.float64())
+    whole = compute.and_(
+        compute.equal(compute.floor(array), array), compute.less(compute.abs(array), 2.0**63)
+    )
+    digits = compute.if_else(whole, array, 0.0).cast(pa.int64(), safe=False).cast(pa.string())
+    others = compute.if_else(compute.is_nan(array), None, array).cast(pa.string())
+    return compute.if_else(whole, digits, others)
+
+
+class ParquetBlock(Block):
+    def __init__(
+        self, source: str, batch: Any, names: list[str], layout: Layout, first_row: int
+    ) -> None:
+        cells = [ArrowCells(batch.column(name)) for name in names]
+        super().__init__(source, batch.num_rows, cells, layout.part_types)
+        self.batch, self._first_row = batch, first_row
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, row {self._first_row + row}"
+
+    def header(self) -> bytes:
+        return self._as_csv(self.batch.slice(0, 0), header=True)
+
+    def select(self, mask: Mask) -> bytes:
+        return self._as_csv(self.batch.filter(mask), header=False)
+
+    def _as_csv(self, batch: Any, header: bool) -> bytes:
+        csv = require("pyarrow.csv", "arrow")
+        text = io.BytesIO()
+        try:
+            csv.write_csv(batch, text, csv.WriteOptions(include_header=header))
+        except pa.ArrowException as error:
+            raise CommandError(
+                f"the rows of {self.source} cannot be printed as CSV ({error}): "
+                "pass --output with a name that ends in .parquet"
+            ) from error
+        return text.getvalue()
+
+
+def read_parquet(
+    source: str, file: io.BufferedIOBase, layout: Layout, whole_rows: bool
+) -> Iterator[tuple[ParquetBlock, float]]:
+    """Each block, with the share of the file that is done after it."""
+    try:
+        parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        schema, metadata = parquet.schema_arrow, parquet.metadata
+        names = _key_columns(source, schema, layout)
+        if metadata.num_rows == 0:
+            yield ParquetBlock(source, pa.RecordBatch.from_pylist([], schema), names, layout, 1), 1
+            return
+        size = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
+        rows = min(max(_BLOCK_BYTES * metadata.num_rows // max(size, 1), 1), _BLOCK_ROWS)
+        columns = None if whole_rows else list(dict.fromkeys(names))
+        done = 0
+        for batch in parquet.iter_batches(rows, columns=columns, use_threads=False):
+            block = ParquetBlock(source, batch, names, layout, done + 1)
+            done += len(block)
+            yield block, done / metadata.num_rows
+    except (pa.ArrowException, OSError) as error:
+        raise CommandError(f"{source} cannot be read as Parquet: {error}") from error
+
+
+def _key_columns(source: str, schema: Any, layout: Layout) -> list[str]:
+    if not layout.columns:
+        raise CommandError(
+            f"{source} is a Parquet file: choose a --column from {list_columns(schema.names)}"
+        )
+    places = find_columns(layout.columns, schema.names, source)
+    if places is None:
+        raise CommandError(missing_columns(layout.columns, schema.names, source))
+    fields = [schema.field(place) for place in places]
+    for field in fields:
+        if pa.types.is_nested(field.type):
+            raise CommandError(f"{source}: column {field.name!r} is a {field.type}, not a key")
+    return [field.name for field in fields]

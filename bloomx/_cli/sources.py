@@ -1,0 +1,120 @@
+"""A file or stdin as a stream of bytes, before anything is known of its format."""
+
+import contextlib
+import io
+import os
+import select
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import cast
+
+from bloomx._cli.messages import CommandError
+
+STDIN = "-"
+BLOCK_BYTES = 1 << 20
+
+
+class Source(io.RawIOBase):
+    """An open input that can look ahead, and counts the bytes it has given out."""
+
+    def __init__(self, name: str, file: io.BufferedIOBase) -> None:
+        self.name, self.file = name, file
+        self.position = 0
+        self._ahead = b""
+        self._ended = False  # a terminal would otherwise need a second Ctrl-D
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self, size: int) -> bytes:
+        """The first ``size`` bytes, or fewer if the input or a whole line ends sooner."""
+        while len(self._ahead) < size and b"\n" not in self._ahead and not self._ended:
+            self._ahead += self._read_arrived(size - len(self._ahead))
+        return self._ahead
+
+    def read(self, size: int = -1) -> bytes:
+        """Up to ``size`` bytes. It waits only for the first, so a slow pipe is not held up."""
+        size = BLOCK_BYTES if size < 0 else size
+        data, self._ahead = self._ahead[:size], self._ahead[size:]
+        pieces, missing = [data] if data else [], size - len(data)
+        while missing and not self._ended and (not pieces or self._has_arrived()):
+            pieces.append(self._read_arrived(missing))
+            missing -= len(pieces[-1])
+        self.position += size - missing
+        return b"".join(pieces)
+
+    def _read_arrived(self, size: int) -> bytes:
+        data = self.file.read1(size)
+        if not data and not self._is_blocking():  # then no data need not mean the end
+            select.select([self.file], [], [])
+            data = self.file.read1(size)
+        self._ended = not data
+        return data
+
+    def _has_arrived(self) -> bool:
+        try:
+            return bool(select.select([self.file], [], [], 0)[0])
+        except (OSError, ValueError):
+            return False
+
+    def _is_blocking(self) -> bool:
+        try:
+            return os.get_blocking(self.file.fileno())
+        except OSError:
+            return True
+
+
+def display_name(path: str) -> str:
+    return "stdin" if path == STDIN else path
+
+
+def status_of(path: str) -> os.stat_result | None:
+    """What the system knows of an input. A missing file or a folder is an error."""
+    if path == STDIN:
+        try:
+            return os.fstat(_stdin().fileno())
+        except io.UnsupportedOperation:
+            return None
+    status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode):
+        raise CommandError(f"{path} is a folder: name the files in it")
+    return status
+
+
+def is_regular(status: os.stat_result | None) -> bool:
+    return status is not None and stat.S_ISREG(status.st_mode)
+
+
+@contextlib.contextmanager
+def open_source(path: str) -> Iterator[Source]:
+    if path == STDIN:
+        yield Source(display_name(path), _stdin())
+    else:
+        with open(path, "rb") as file:
+            yield Source(path, file)
+
+
+@contextlib.contextmanager
+def spooled(source: Source) -> Iterator[io.BufferedIOBase]:
+    """The rest of a source in a temporary file, which has no name and so cannot be left behind."""
+    with tempfile.TemporaryFile() as copy:
+        try:
+            shutil.copyfileobj(source, copy, BLOCK_BYTES)
+            copy.seek(0)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                copy.close()
+            raise CommandError(
+                f"cannot copy {source.name} to {tempfile.gettempdir()}: {error.strerror}; "
+                "set TMPDIR to a folder with room"
+            ) from error
+        yield copy
+
+
+def _stdin() -> io.BufferedIOBase:
+    if sys.stdin is None:
+        raise CommandError("stdin is closed")
+    return cast(io.BufferedIOBase, sys.stdin.buffer)

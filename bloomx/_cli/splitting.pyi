@@ -1,0 +1,20 @@
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+from bloomx._types import Mask
+
+class RowError(ValueError): ...
+
+def split_lines(data: bytes, line_end: int) -> tuple[NDArray[np.uint32], int, int]: ...
+
+@disjoint_base
+class RowSplitter:
+    def __init__(
+        self, delimiter: int, slots: Sequence[int], min_fields: int, *, quotes: bool, trim: bool
+    ) -> None: ...
+    def split(self, data: bytes, final: bool) -> tuple[NDArray[np.uint32], int, int, bytearray]: ...
+
+def select_rows(data: bytes, rows: NDArray[np.uint32], mask: Mask) -> bytes: ...

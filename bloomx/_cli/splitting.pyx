@@ -1,0 +1,234 @@
+"""Finds the lines or CSV rows in a buffer, and copies out the chosen ones.
+
+A splitter describes each row by a row of a uint32 table: where it starts, where it ends (after
+its line end), the number of lines before it, and then the start and end of each key part.
+Empty rows are left out, and so is a last row that is not complete.
+"""
+
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.string cimport memchr, memcmp, memcpy
+
+import numpy as np
+
+cdef enum:
+    START = 0
+    END = 1
+    LINE = 2
+    PARTS = 3
+
+    LF = 10
+    CR = 13
+    SPACE = 32
+    QUOTE = 34
+
+
+class RowError(ValueError):
+    """A row is malformed. The arguments are the number of lines before it, and what is wrong."""
+
+
+cdef size_t count_byte(const uint8_t* text, size_t size, uint8_t wanted) noexcept nogil:
+    cdef size_t total = 0, at = 0, _
+    cdef uint8_t run
+    while at + 128 <= size:
+        run = 0  # a one-byte sum lets the compiler compare a whole vector at a time
+        for _ in range(128):
+            run += text[at] == wanted
+            at += 1
+        total += run
+    for at in range(at, size):
+        total += text[at] == wanted
+    return total
+
+
+cdef size_t checked_size(bytes data) except? 0:
+    if len(data) >= 1 << 31:
+        raise ValueError("a block must be smaller than 2 GiB")
+    return len(data)
+
+
+def split_lines(bytes data not None, uint8_t line_end):
+    """The table of rows, and the numbers of bytes and of lines that they used up."""
+    cdef const uint8_t* text = data
+    cdef size_t size = checked_size(data), lines = count_byte(text, size, line_end)
+    table = np.empty((lines, PARTS + 2), np.uint32)
+    cdef uint32_t[:, ::1] rows = table
+    cdef size_t line, first, last, end, start = 0, count = 0
+    with nogil:
+        for line in range(lines):
+            first = start
+            last = <const uint8_t*> memchr(text + start, line_end, size - start) - text
+            end = last + 1
+            while last > first and text[last - 1] == CR:
+                last -= 1
+            # `cat` leaves the byte-order marks of later files in the middle of a stream.
+            if last - first >= 3 and memcmp(text + first, b"\xef\xbb\xbf", 3) == 0:
+                first += 3
+            if last > first:
+                rows[count, START] = start
+                rows[count, END] = end
+                rows[count, LINE] = line
+                rows[count, PARTS] = first
+                rows[count, PARTS + 1] = last
+                count += 1
+            start = end
+    return table[:count], start, lines
+
+
+cdef enum Outcome:
+    COMPLETE
+    INCOMPLETE
+    TEXT_AFTER_QUOTE
+
+
+cdef class RowSplitter:
+    """Splits delimited text, with quotes as in RFC 4180.
+
+    `slots` gives for each field of a row the number of the key part that it is, or -1. A row
+    needs at least `min_fields` fields, and any beyond the slots must be empty.
+    """
+
+    cdef const int32_t[::1] slots
+    cdef size_t part_count, min_fields
+    cdef uint8_t delimiter
+    cdef bint quotes, trim
+    cdef uint8_t[256] ends_field
+
+    # The state of one call of split.
+    cdef const uint8_t* text
+    cdef uint8_t* cells
+    cdef size_t size, at, line, first, last
+
+    def __init__(self, uint8_t delimiter, slots, size_t min_fields, *, bint quotes, bint trim):
+        self.slots = np.array(slots, np.int32)
+        used = [slot for slot in slots if slot >= 0]
+        if sorted(used) != list(range(len(used))) or max(slots[min_fields:], default=-1) >= 0:
+            raise ValueError("each key part must be one field that every row has")
+        self.part_count = len(used)
+        self.min_fields = min_fields
+        self.delimiter = delimiter
+        self.quotes = quotes
+        self.trim = trim and delimiter != SPACE
+        self.ends_field[delimiter] = self.ends_field[LF] = self.ends_field[CR] = True
+
+    def split(self, bytes data not None, bint final):
+        """As split_lines, and then the buffer that the key parts lie in, with quotes undone."""
+        cells = bytearray(data)
+        self.text = data
+        self.cells = cells
+        self.size = checked_size(data)
+        if not final and data.endswith(b"\r"):
+            self.size -= 1  # it may be half of a CRLF
+        self.at = self.line = 0
+
+        cdef size_t most = count_byte(self.text, self.size, LF)
+        most += count_byte(self.text, self.size, CR)
+        most = min(most, self.size // max(self.min_fields, 1))
+        table = np.empty((most + 1, PARTS + 2 * self.part_count), np.uint32)
+        cdef uint32_t[:, ::1] rows = table
+        cdef size_t count = 0, start, line, fields, filled, known = self.slots.shape[0]
+        cdef Outcome outcome
+        while True:
+            start, line = self.at, self.line
+            outcome = self.scan_row(&rows[count, 0], &fields, &filled)
+            if outcome == INCOMPLETE:
+                return table[:count], start, line, cells
+            if outcome == TEXT_AFTER_QUOTE:
+                raise RowError(
+                    line,
+                    "text follows a closing quote; if quotes are ordinary characters in this "
+                    "file, pass --no-quotes",
+                )
+            if filled and (fields < self.min_fields or filled > known):
+                raise RowError(line, f"expected {known} fields, found {fields}")
+            count += filled > 0
+
+    cdef Outcome scan_row(self, uint32_t* row, size_t* fields, size_t* filled) noexcept:
+        """Also counts the fields: all of them, and up to the last that is not empty."""
+        cdef Outcome outcome
+        cdef uint8_t separator = self.delimiter
+        cdef int32_t slot
+        row[START], row[LINE] = self.at, self.line
+        fields[0] = filled[0] = 0
+        while separator == self.delimiter:
+            outcome = self.scan_field()
+            if outcome != COMPLETE:
+                return outcome
+            slot = self.slots[fields[0]] if fields[0] < <size_t> self.slots.shape[0] else -1
+            if slot >= 0:
+                row[PARTS + 2 * slot], row[PARTS + 2 * slot + 1] = self.first, self.last
+            fields[0] += 1
+            if self.last > self.first:
+                filled[0] = fields[0]
+            separator = self.text[self.at]
+            self.at += 1
+        if separator == CR and self.at < self.size and self.text[self.at] == LF:
+            self.at += 1
+        self.line += 1
+        row[END] = self.at
+        return COMPLETE
+
+    cdef inline Outcome scan_field(self) noexcept:
+        """Sets first and last around the field's text, and moves to the byte that ends it."""
+        cdef const uint8_t* text = self.text
+        self.skip_padding()
+        cdef size_t at = self.at
+        if self.quotes and at < self.size and text[at] == QUOTE:
+            return self.scan_quoted_field()
+        self.first = at
+        while at < self.size and not self.ends_field[text[at]]:
+            at += 1
+        self.at = self.last = at
+        while self.trim and self.last > self.first and text[self.last - 1] == SPACE:
+            self.last -= 1
+        return COMPLETE if at < self.size else INCOMPLETE
+
+    cdef Outcome scan_quoted_field(self) noexcept:
+        cdef const uint8_t* text = self.text
+        cdef size_t at = self.at + 1, last = at
+        self.first = at
+        while True:
+            if at + 1 >= self.size:
+                return INCOMPLETE
+            if text[at] == QUOTE:
+                at += 1
+                if text[at] != QUOTE:
+                    break
+            self.line += text[at] == LF or (text[at] == CR and text[at + 1] != LF)
+            self.cells[last] = text[at]
+            last += 1
+            at += 1
+        self.at, self.last = at, last
+        self.skip_padding()
+        if self.at == self.size:
+            return INCOMPLETE
+        return COMPLETE if self.ends_field[text[self.at]] else TEXT_AFTER_QUOTE
+
+    cdef inline void skip_padding(self) noexcept:
+        while self.trim and self.at < self.size and self.text[self.at] == SPACE:
+            self.at += 1
+
+
+def select_rows(bytes data not None, const uint32_t[:, ::1] rows not None, mask):
+    """The rows where the mask is true, byte for byte."""
+    cdef const uint8_t[::1] chosen = np.ascontiguousarray(mask, np.bool_).view(np.uint8)
+    cdef size_t i, total = 0, count = 0, size = len(data)
+    if chosen.shape[0] != rows.shape[0] or rows.shape[1] < PARTS:
+        raise ValueError("the mask does not fit the rows")
+    # Listing the rows first, without a branch, spares the copy loop an unpredictable one.
+    cdef uint32_t[::1] listed = np.empty(rows.shape[0] + 1, np.uint32)
+    for i in range(<size_t> rows.shape[0]):
+        if not rows[i, START] <= rows[i, END] <= size:
+            raise ValueError("a row lies outside the data")
+        listed[count] = i
+        count += chosen[i] != 0
+        total += (rows[i, END] - rows[i, START]) * (chosen[i] != 0)
+    selected = PyBytes_FromStringAndSize(NULL, total)
+    cdef char* out = PyBytes_AS_STRING(selected)
+    cdef const char* text = data
+    with nogil:
+        for i in range(count):
+            size = rows[listed[i], END] - rows[listed[i], START]
+            memcpy(out, text + rows[listed[i], START], size)
+            out += size
+    return selected
