@@ -95,7 +95,7 @@ class Block:
     @cached_property
     def keys(self) -> Column:
         """One key for each row, which any batch call takes."""
-        return join_parts(self._parts)
+        return join_parts(self.parts)
 
     def texts(self) -> list[str]:
         """One string for each row. Several columns are joined by spaces."""
@@ -109,12 +109,13 @@ class Block:
         """
         choices = [
             (column.blank_readings() if key_type == TEXT else []) or [part]
-            for column, key_type, part in zip(self.cells, self.types, self._parts, strict=True)
+            for column, key_type, part in zip(self.cells, self.types, self.parts, strict=True)
         ]
         return map(join_parts, mixes(choices))
 
     @cached_property
-    def _parts(self) -> list[Column]:
+    def parts(self) -> list[Column]:
+        """The keys of each column."""
         parts = []
         for column, key_type in zip(self.cells, self.types, strict=True):
             try:

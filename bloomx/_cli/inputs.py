@@ -48,6 +48,8 @@ class Inputs:
         self._copies: dict[int, io.BufferedIOBase] = {}
         self._cleanup = contextlib.ExitStack()
         self._done_bytes = 0
+        self.names = [display_name(path) for path in self._paths]
+        self.current = 0  # which of them the latest block came from
 
     def __enter__(self) -> Self:
         return self
@@ -55,8 +57,12 @@ class Inputs:
     def __exit__(self, *exception: object) -> None:
         self._cleanup.close()
 
-    def includes(self, status: os.stat_result) -> bool:
-        """Whether a file is one of the inputs, under any name."""
+    def includes(self, file: str | int) -> bool:
+        """Whether a path or descriptor leads to one of the inputs."""
+        try:
+            status = os.stat(file)
+        except OSError:
+            return False
         return is_regular(status) and any(
             ours is not None and os.path.samestat(ours, status) for ours in self._statuses
         )
@@ -76,7 +82,7 @@ class Inputs:
         self._done_bytes = 0
         with progress(label, self._total_bytes()) as advance:
             for index in range(len(self._paths)):
-                before = self._done_bytes
+                self.current, before = index, self._done_bytes
                 with self._open(index) as source:
                     for block, position in self._read(source, index):
                         advance(before + position - self._done_bytes)
@@ -99,7 +105,7 @@ class Inputs:
                 self._copies[index] = self._cleanup.enter_context(spooled(source))
             self._statuses[index] = os.fstat(self._copies[index].fileno())
         self._copies[index].seek(0)
-        return Source(display_name(path), self._copies[index])
+        return Source(self.names[index], self._copies[index])
 
     def _read(self, source: Source, index: int) -> Iterator[tuple[Block, int]]:
         """Each block, with the position in the source after it."""

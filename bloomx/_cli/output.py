@@ -91,11 +91,14 @@ class _ParquetWriter(RowWriter):
 
 
 @contextlib.contextmanager
-def open_output(path: str | None, inputs: Inputs) -> Iterator[RowWriter]:
-    """When the ``with`` block ends well, the rows have left the process; in a file, for good."""
+def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iterator[RowWriter]:
+    """When the ``with`` block ends well, the rows have left the process.
+
+    At ``path`` they are then on disk; with ``durable``, also in a file that stdout leads to.
+    """
     with contextlib.ExitStack() as stack:
         if path is None or path == "-":
-            file = stack.enter_context(_stdout(inputs))
+            file = stack.enter_context(_stdout(inputs, durable))
         elif os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
             file = stack.enter_context(open(path, "wb"))
         else:
@@ -112,19 +115,18 @@ def open_output(path: str | None, inputs: Inputs) -> Iterator[RowWriter]:
 
 
 @contextlib.contextmanager
-def _stdout(inputs: Inputs) -> Iterator[BinaryIO]:
+def _stdout(inputs: Inputs, durable: bool) -> Iterator[BinaryIO]:
     if sys.stdout is None:
         raise CommandError("stdout is closed")
     try:
         status = os.fstat(sys.stdout.fileno())
     except io.UnsupportedOperation:
         status = None
-    if status and inputs.includes(status):
+    if status and inputs.includes(sys.stdout.fileno()):
         raise CommandError("an input is also the output: use --output to replace a file")
     yield getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
-    if is_regular(status):
-        with contextlib.suppress(io.UnsupportedOperation):
-            os.fsync(sys.stdout.fileno())
+    if durable and is_regular(status):
+        os.fsync(sys.stdout.fileno())
 
 
 def require_writable(path: str) -> None:
@@ -136,3 +138,11 @@ def require_writable(path: str) -> None:
         raise CommandError(f"cannot save to {path}: the folder does not exist")
     if not os.access(folder, os.W_OK | os.X_OK):
         raise CommandError(f"cannot save to {path}: {os.strerror(errno.EACCES)}")
+
+
+def is_same_file(first: str, second: str) -> bool:
+    """Whether two paths lead to one file, which need not exist yet."""
+    try:
+        return os.path.samefile(first, second)
+    except OSError:
+        return os.path.realpath(first) == os.path.realpath(second)

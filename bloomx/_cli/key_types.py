@@ -1,0 +1,106 @@
+"""Makes sure that keys are read the way a filter's keys were, as "17" never matches 17."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bloomx._cli.blocks import INT, TEXT, Block, NotIntegerError, join_parts, mixes
+from bloomx._cli.layout import Layout
+from bloomx._cli.messages import CommandError, plural, warn
+from bloomx._filters.base import NUMBER_FAMILY, TEXT_FAMILY, Filter, family_names
+from bloomx._hashing import hash_keys
+from bloomx._keys.columns import Column
+
+# Matches count as real if false positives would give as many less often than this.
+_UNLIKELY = 1e-3
+_VERY_UNLIKELY = 1e-6  # enough to doubt an explicit --type
+_MOST_PARTS = 63
+
+
+def matching_blocks(
+    blocks: Iterator[Block], known: Filter, name: str, layout: Layout
+) -> Iterator[Block]:
+    """The same blocks, after a look at the first keys. Later ones are of the same types."""
+    for block in blocks:
+        if len(block) and known._families:
+            _require_family(block, known._families, name)
+            if len(block.types) > 1:
+                _compare_readings(block, known, name, layout)
+        yield block
+        if len(block):
+            break
+    yield from blocks
+
+
+def _require_family(block: Block, families: int, name: str) -> None:
+    parts = len(block.types)
+    single = TEXT_FAMILY if block.types[0] == TEXT else NUMBER_FAMILY
+    asked = single if parts == 1 else 1 << min(parts, _MOST_PARTS)
+    if families & asked:
+        return
+    if parts == 1 and families & (TEXT_FAMILY | NUMBER_FAMILY):
+        fix = f"pass --type {INT if asked == TEXT_FAMILY else TEXT}"
+    else:
+        held_parts = max(families.bit_length() - 1, 1)
+        fix = f"give --column {plural(held_parts, 'time')}, in the order that it was built with"
+    raise CommandError(
+        f"{name} holds {' and '.join(family_names(families))}, but the keys of {block.source} "
+        f"are {family_names(asked)[0]}, so none could match: {fix}"
+    )
+
+
+def _compare_readings(block: Block, known: Filter, name: str, layout: Layout) -> None:
+    """A filter does not record the types of a row's parts, so try the others on this block."""
+    choices = [_possible_parts(block, part) for part in range(len(block.types))]
+    doubtful = [column for column, parts in zip(layout.columns, choices, strict=True) if parts[1:]]
+    if not doubtful:
+        return
+    rate = known.estimated_error_rate()
+    chances = {
+        tuple(key_type for key_type, _ in mix): _chance_of_matches(
+            known, rate, join_parts([keys for _, keys in mix])
+        )
+        for mix in mixes(choices)
+    }
+    best = min(chances, key=chances.__getitem__)
+    threshold = _VERY_UNLIKELY if layout.types else _UNLIKELY
+    if chances[best] < threshold * chances[block.types]:
+        problem = (
+            f"the rows of {block.source} match {name} only when read with {_flags(best)}, "
+            f"not with {_flags(block.types)}"
+        )
+        if not layout.types:
+            raise CommandError(f"{problem}: pass one or the other")
+        warn(problem)
+    elif not layout.types and chances[block.types] >= threshold:
+        warn(
+            f"{name} does not record whether {' and '.join(map(repr, doubtful))} went in as text "
+            f"or as numbers, and the wrong one matches nothing; assuming {_flags(block.types)}"
+        )
+
+
+def _possible_parts(block: Block, part: int) -> list[tuple[str, Column]]:
+    possible = {block.types[part]: block.parts[part]}
+    other = INT if TEXT in possible else TEXT
+    with contextlib.suppress(NotIntegerError):
+        possible[other] = block.cells[part].keys(other)
+    return sorted(possible.items())
+
+
+def _chance_of_matches(known: Filter, rate: float, keys: Column) -> float:
+    """Chernoff's bound on the chance that absent keys would match as often as these do."""
+    _, firsts = np.unique(hash_keys(keys), return_index=True)
+    count = len(firsts)
+    matches = int(known.contains_many(keys)[firsts].sum())
+    if matches <= rate * count:
+        return 1.0
+    misses = count - matches
+    surprise = matches * math.log(matches / count / max(rate, 1e-30))
+    surprise += misses * math.log(misses / count / (1 - rate)) if misses else 0
+    return math.exp(-surprise)
+
+
+def _flags(types: Sequence[str]) -> str:
+    return " ".join(f"--type {key_type}" for key_type in types)

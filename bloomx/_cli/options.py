@@ -1,0 +1,61 @@
+"""The options that describe a filter."""
+
+from decimal import Decimal
+from typing import Any
+
+import click
+
+from bloomx._arguments import MAX_CAPACITY, check_error_rate
+from bloomx._cli.kinds import KINDS
+
+_SUFFIX_EXPONENTS = {"k": 3, "K": 3, "M": 6, "G": 9}
+
+
+def _parse_count(text: str) -> int:
+    exponent = _SUFFIX_EXPONENTS.get(text[-1:], 0)
+    try:
+        number = Decimal(text[:-1] if exponent else text).scaleb(exponent)
+        if 1 <= number <= MAX_CAPACITY and number == int(number):
+            return int(number)
+    except ArithmeticError:
+        pass
+    raise ValueError(
+        f"{text!r} is not a whole number from 1 to {MAX_CAPACITY:.1e}, such as 5000, 1e6 or 20M"
+    )
+
+
+def _parse_rate(text: str) -> float:
+    try:
+        is_percent = text.endswith("%")
+        return check_error_rate(float(Decimal(text[:-1]) / 100 if is_percent else text))
+    except (ArithmeticError, ValueError):
+        raise ValueError(
+            f"{text!r} is not a rate between 0 and 1, such as 0.01, 1e-6 or 0.1%"
+        ) from None
+
+
+def count_option(*names: str, help: str, **settings: Any) -> Any:
+    return click.option(*names, type=_parse_count, metavar="N", help=help, **settings)
+
+
+def error_rate_option(help: str, default: str | None = "0.01") -> Any:
+    return click.option(
+        "--error-rate",
+        type=_parse_rate,
+        metavar="RATE",
+        default=default,
+        show_default=True,
+        help=help,
+    )
+
+
+def kind_option(name: str = "kind", **settings: Any) -> Any:
+    settings = {"default": "bloom", "show_default": True} | settings
+    return click.option(
+        "--kind",
+        name,
+        type=click.Choice(list(KINDS), case_sensitive=False),
+        metavar="KIND",
+        help=f"One of {', '.join(KINDS)}.",
+        **settings,
+    )

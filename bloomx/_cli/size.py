@@ -1,0 +1,29 @@
+"""``bloomx size``"""
+
+import click
+
+from bloomx._cli.kinds import FUSE, KINDS, geometry, planned_filter
+from bloomx._cli.messages import CommandError
+from bloomx._cli.options import count_option, error_rate_option, kind_option
+from bloomx._cli.reports import json_option, print_figures
+
+
+@click.command("size")
+@count_option("--capacity", required=True, help="How many keys, such as 5000, 1e6 or 20M.")
+@error_rate_option("The most that the chance of a false match may be.")
+@kind_option()
+@json_option
+def command(capacity: int, error_rate: float, kind: str, as_json: bool) -> None:
+    """Print the geometry and memory of a filter, without making it."""
+    if kind == FUSE:
+        raise CommandError("a fuse filter takes its size from its keys: try 'bloomx measure'")
+    planned = planned_filter(kind, capacity, error_rate)
+    figures = {
+        "kind": KINDS[kind],
+        "capacity": capacity,
+        "error_rate": error_rate,
+        **geometry(planned),
+        "nbytes": planned.nbytes,
+        "bits_per_key": 8 * planned.nbytes / capacity,
+    }
+    print_figures(figures, as_json)
