@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy
 from Cython.Build import cythonize
+from Cython.Build.Dependencies import default_create_extension
 from setuptools import Extension, setup
 
 # BLOOMX_CHECKED=1 turns Cython's checks back on, for runs under the sanitizers.
@@ -31,9 +32,19 @@ extensions = [
     for source in sorted(Path("bloomx").rglob("*.pyx"))
 ]
 
+
+def expand_sources(template, settings):
+    """Lets a .pyx file name its C sources by a pattern."""
+    settings["sources"] = [
+        str(path) for pattern in settings["sources"] for path in sorted(Path().glob(pattern))
+    ]
+    return default_create_extension(template, settings)
+
+
 setup(
     ext_modules=cythonize(
         extensions,
+        create_extension=expand_sources,
         build_dir="build/checked" if CHECKED else "build/cython",
         compiler_directives={
             "language_level": 3,

@@ -1,7 +1,8 @@
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 
 from bloomx._kernel cimport Kernel, Op, ProbedKernel
 from bloomx._locking cimport Lockable
+from bloomx._probes cimport Probes
 
 
 cdef class Driver(Lockable):
@@ -14,7 +15,7 @@ cdef class Driver(Lockable):
     cdef public long long _inserts_until_check
 
     cdef object run_batch(self, Op op, object keys, object threads, object out, object weights)
-    cdef uint64_t run_key(self, Op op, object key, uint64_t weight) except? 0xFFFFFFFFFFFFFFFF
+    cdef uint64_t run_key(self, Op op, object value, uint64_t weight) except? 0xFFFFFFFFFFFFFFFF
 
 
 cdef class CellArray(ProbedKernel):
@@ -23,6 +24,9 @@ cdef class CellArray(ProbedKernel):
     cdef uint8_t* cells
     cdef size_t size
     cdef unsigned cell_shift  # log2 of the bits in a cell
+    cdef bint direct          # whether single keys take the short cut
+
+    cdef int attach(self, Probes probes, const uint8_t[::1] section, unsigned shift) except -1
 
 
 cdef class BitArray(CellArray):
@@ -32,4 +36,4 @@ cdef class BitArray(CellArray):
 
 cdef class CounterArray(CellArray):
     # CounterArray(probes, section, counter_bits): every operation.
-    cdef uint32_t saturated
+    pass

@@ -31,17 +31,24 @@ static inline int bx_put_huge_double(bx_chunk *chunk, uint64_t bits) {
     return bx_put_integer(chunk, (int)(bits >> 63), limbs, shift / 64 + 3, 0);
 }
 
-BX_INLINE int bx_put_double(bx_chunk *chunk, double value) {
-    uint64_t bits = bx_load64(&value);
+/* The word and the tag of a double; -1 for a whole number beyond int64. */
+BX_INLINE int bx_double_word(double value, uint64_t *word) {
+    uint64_t bits = *word = bx_load64(&value);
     if (value >= -0x1p63 && value < 0x1p63) {
         int64_t whole = (int64_t)value;
         int is_whole = (double)whole == value;
-        return bx_put_word(chunk, is_whole ? (uint64_t)whole : bits,
-                           is_whole ? BX_INT : BX_FRACTION);
+        *word = is_whole ? (uint64_t)whole : bits;
+        return is_whole ? BX_INT : BX_FRACTION;
     }
-    if (value != value) return bx_put_missing(chunk);
-    if (__builtin_isinf(value)) return bx_put_word(chunk, bits, BX_FRACTION);
-    return bx_put_huge_double(chunk, bits);
+    if (value == value) return __builtin_isinf(value) ? BX_FRACTION : -1;
+    *word = BX_MISSING_WORD;
+    return BX_MISSING;
+}
+
+BX_INLINE int bx_put_double(bx_chunk *chunk, double value) {
+    uint64_t word;
+    int tag = bx_double_word(value, &word);
+    return tag < 0 ? bx_put_huge_double(chunk, word) : bx_put_word(chunk, word, (uint8_t)tag);
 }
 
 BX_INLINE double bx_half_to_double(uint16_t half) {

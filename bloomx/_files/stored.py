@@ -2,6 +2,8 @@
 
 import copyreg
 import io
+import os
+import weakref
 from collections.abc import Sequence
 from types import TracebackType
 from typing import Any, ClassVar, Self
@@ -11,7 +13,7 @@ import numpy as np
 from bloomx._core import Driver
 from bloomx._errors import FilterAccessError
 from bloomx._files import format as file_format
-from bloomx._files.format import Kind, Scheme, Spec
+from bloomx._files.format import Header, Kind, Scheme, Spec
 from bloomx._files.reading import read_bytes
 from bloomx._files.writing import FileWriter, replace_file
 from bloomx._kernel import Kernel
@@ -52,6 +54,11 @@ class Stored(Driver):
         """The kernel over these sections, which may be read-only; None if it takes no keys."""
         return None
 
+    @classmethod
+    def _accepts(cls, header: Header) -> bool:
+        fits = header.spec.kind == cls._KIND and header.spec.scheme in cls._SCHEMES
+        return fits and (cls._WRITES_THROUGH or not header.dirty)
+
     def _create(self, spec: Spec) -> None:
         """Become an empty structure: all sections zero."""
         self._become(spec, [allocate(size) for size in self._section_sizes(spec)], 0)
@@ -82,6 +89,11 @@ class Stored(Driver):
         made._create(spec)
         return made
 
+    def _write_through(self, writer: FileWriter) -> None:
+        """Make a mapped structure writable; the first change marks its file as dirty."""
+        self._writer = writer
+        _WRITING_THROUGH[id(self)] = self
+
     def _reading(self, *others: "Stored") -> Hold:
         """Keeps writers away from this structure and the others."""
         return Hold(read=(self, *others), checked=True)
@@ -98,8 +110,8 @@ class Stored(Driver):
         with Hold(write=self):
             if self._writer is None:
                 raise FilterAccessError(
-                    f"this {type(self).__name__} is a read-only map of a file: change a copy(), "
-                    "or load it without mmap_mode='r'"
+                    f"this {type(self).__name__} is a read-only map of a file (mmap_mode='r', or "
+                    "'r+' inherited by a forked child): change a copy() instead"
                 )
             self._writer.mark_dirty()
             self._writable = True
@@ -230,3 +242,15 @@ class Stored(Driver):
 
 
 _OWN_ATTRIBUTES = frozenset({"_spec", "_sections", "_is_open", "_writer"})
+_WRITING_THROUGH: weakref.WeakValueDictionary[int, Stored] = weakref.WeakValueDictionary()
+
+
+def _leave_files_to_parent() -> None:
+    """A forked child only reads: two processes that wrote to one map would lose bits."""
+    for stored in list(_WRITING_THROUGH.values()):
+        if stored._writer:
+            stored._writer.let_go()
+            stored._writer, stored._writable = None, False
+
+
+os.register_at_fork(after_in_child=_leave_files_to_parent)

@@ -7,7 +7,8 @@ from bloomx._arguments import check_capacity, check_error_rate, check_int, check
 from bloomx._core import CounterArray
 from bloomx._files.format import Kind, Spec
 from bloomx._filters.base import Adding, Counting, Removing
-from bloomx._filters.cell_sums import add_cells
+from bloomx._filters.bloom import BloomFilter
+from bloomx._filters.cell_sums import add_cells, cells_to_bits
 from bloomx._filters.cells import CellFilter, cell_bytes, check_geometry, classic_geometry
 from bloomx._kernel import Kernel
 from bloomx._probes import Probes
@@ -65,6 +66,20 @@ class CountingBloomFilter(CellFilter, Removing, Counting, Adding):
     def counter_bits(self) -> int:
         """The bits in each counter."""
         return self._spec.fields[2]
+
+    def to_bloom_filter(self) -> BloomFilter:
+        """The same answers in a fraction of the memory: a bit for each counter that is not zero.
+
+        >>> f = bloomx.CountingBloomFilter.from_keys(["a", "b"])
+        >>> f.to_bloom_filter() == bloomx.BloomFilter.from_keys(["a", "b"])
+        True
+        """
+        fields = (self.num_counters, self.num_hashes, 0)
+        plain = BloomFilter._from_spec(self._spec._replace(kind=Kind.BloomFilter, fields=fields))
+        with self._reading():
+            cells_to_bits(plain._sections[0], self._sections[0], self.counter_bits)
+            plain._families = self._families
+        return plain
 
     @classmethod
     def _cell_bits(cls, spec: Spec) -> int:

@@ -47,3 +47,4 @@ cdef extern from "encode.h" nogil:
     bint bx_put_month(bx_chunk* chunk, bx_i128 months)
     bint bx_put_utf32(bx_chunk* chunk, const uint8_t* text, size_t length, bint swapped)
     double bx_half_to_double(uint16_t half)
+    int bx_double_word(double value, uint64_t* word)

@@ -1,0 +1,80 @@
+"""Fast, trustworthy Bloom filters for NumPy arrays and dataframes.
+
+>>> f = bloomx.BloomFilter(capacity=1000, error_rate=0.01)
+>>> f.update(np.arange(1000))
+>>> f.contains_many(np.array([5, 999])).tolist()
+[True, True]
+"""
+
+import importlib.util as _importlib
+
+if _importlib.find_spec("bloomx._core") is None:
+    raise ImportError(
+        f"bloomx was imported from {__path__[0]}, a source folder whose extensions are not built. "
+        "Build them there with 'pip install -e .', or leave that folder to use an installed copy"
+    )
+
+from bloomx import sizing
+from bloomx._cpu import simd_level
+from bloomx._errors import (
+    BloomxError,
+    BloomxWarning,
+    CapacityWarning,
+    FileLockedError,
+    FilterAccessError,
+    FilterFullError,
+    FormatError,
+    IncompatibleFiltersError,
+    KeyTypeWarning,
+    UnclosedFileWarning,
+)
+from bloomx._filters.blocked import BlockedBloomFilter
+from bloomx._filters.bloom import BloomFilter
+from bloomx._filters.counting import CountingBloomFilter
+from bloomx._loading import from_bytes, load
+from bloomx._probes import murmur2_32, murmur2_64a
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "BlockedBloomFilter",
+    "BloomFilter",
+    "BloomxError",
+    "BloomxWarning",
+    "CapacityWarning",
+    "CountingBloomFilter",
+    "FileLockedError",
+    "FilterAccessError",
+    "FilterFullError",
+    "FormatError",
+    "IncompatibleFiltersError",
+    "KeyTypeWarning",
+    "UnclosedFileWarning",
+    "from_bytes",
+    "load",
+    "murmur2_32",
+    "murmur2_64a",
+    "simd_level",
+    "sizing",
+]
+
+
+def _export_kinds() -> None:
+    import pkgutil
+
+    from bloomx import _filters
+    from bloomx._files.format import Kind
+
+    for found in pkgutil.iter_modules(_filters.__path__):
+        module = __import__(f"bloomx._filters.{found.name}", fromlist=["_"])
+        for name in sorted(vars(module).keys() & Kind.__members__.keys() - set(__all__)):
+            globals()[name] = getattr(module, name)
+            __all__.append(name)
+
+
+_export_kinds()
+
+# Pickles and tracebacks name the public home, so that private modules are free to move.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

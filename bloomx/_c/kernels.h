@@ -1,0 +1,56 @@
+/* The hot loops, built once for each instruction tier. The scalar tier defines the results, and
+ * every other tier must equal it. No kernel allocates, locks or knows Python.
+ *
+ * `size` is the bytes of the whole filter, and decides whether prefetching pays.
+ */
+#ifndef BLOOMX_KERNELS_H
+#define BLOOMX_KERNELS_H
+
+#include "schemes.h"
+
+enum { BX_SCALAR, BX_NEON, BX_AVX2, BX_AVX512, BX_TIERS };
+
+typedef struct {
+    int tier;
+    const char *name;
+
+    /* The default scheme. Probe first+j of key i goes to out[j * keys->count + i]. */
+    void (*hash)(const bx_keys *keys, const bx_probes *probes, size_t first, size_t count,
+                 uint64_t *out);
+    /* Both copy some values to `kept`, which may be `values`, and return how many: those whose
+     * flag is 1, and those from `low` up to but without `high`. */
+    size_t (*keep)(const uint64_t *values, const uint8_t *flags, size_t count, uint64_t *kept);
+    size_t (*keep_range)(const uint64_t *values, size_t count, uint64_t low, uint64_t high,
+                         uint64_t *kept);
+
+    void (*set_bits)(uint8_t *bits, size_t size, const uint64_t *positions, size_t count);
+    /* Sets the `width` bits of each key in turn, and tells whether one of them was clear. */
+    void (*add_bits)(uint8_t *bits, size_t size, const uint64_t *positions, size_t count,
+                     size_t width, uint8_t *fresh);
+    /* Which cells of 2^shift bits are not zero. */
+    void (*test_cells)(const uint8_t *cells, size_t size, unsigned shift, const uint64_t *positions,
+                       size_t count, uint8_t *passed);
+    /* How many cells are not zero in one array or the other; `size` is a multiple of 8. */
+    uint64_t (*count_cells)(const uint8_t *first, const uint8_t *second, size_t size,
+                            unsigned shift);
+
+    /* The blocked filter. A slot is a hash whose high half was replaced by its block's number. */
+    void (*block_slots)(uint64_t *hashes, size_t count, uint64_t blocks);
+    void (*block_add)(uint8_t *blocks, size_t size, const uint64_t *slots, size_t count,
+                      uint8_t *fresh /* or NULL */);
+    void (*block_test)(const uint8_t *blocks, size_t size, const uint64_t *slots, size_t count,
+                       uint8_t *found);
+    int (*block_add_one)(uint8_t *blocks, uint64_t slot);
+    int (*block_test_one)(const uint8_t *blocks, uint64_t slot);
+    /* The chance that a random slot is found. */
+    double (*block_rate)(const uint8_t *blocks, size_t size);
+} bx_kernels;
+
+/* The kernels of a tier, or NULL if this processor cannot run them. */
+const bx_kernels *bx_tier_kernels(int tier);
+
+BX_INLINE uint64_t bx_block_slot(uint64_t hash, uint64_t blocks) {
+    return bx_scale(hash, blocks) << 32 | (uint32_t)hash;
+}
+
+#endif

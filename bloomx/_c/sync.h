@@ -1,0 +1,93 @@
+/* Locks and threads. Threads live for one slice of a batch, so a fork finds no pool to break. */
+#ifndef BLOOMX_SYNC_H
+#define BLOOMX_SYNC_H
+
+#include <sched.h>
+#include <time.h>
+
+#include "common.h"
+
+#define BX_MAX_THREADS 32
+
+#define BX_LOAD(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
+#define BX_STORE(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
+#define BX_ADD(at, value) __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST)
+#define BX_SWAP(at, value) __atomic_exchange_n(at, value, __ATOMIC_ACQ_REL)
+
+static inline int64_t bx_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* One turn of a wait: spins at first, then yields, then sleeps. */
+static inline void bx_pause(unsigned *turns) {
+    if (*turns < 2000) ++*turns;
+    if (*turns < 200) {
+#if defined(__x86_64__)
+        __builtin_ia32_pause();
+#elif defined(__aarch64__)
+        __asm__ volatile("yield");
+#endif
+    } else if (*turns < 1000) {
+        sched_yield();
+    } else {
+        struct timespec nap = {0, *turns < 2000 ? 20000 : 1000000};
+        nanosleep(&nap, NULL);
+    }
+}
+
+static inline void bx_await(const uint32_t *at, uint32_t value) {
+    for (unsigned turns = 0; BX_LOAD(at) != value;) bx_pause(&turns);
+}
+
+/* A reader-writer lock that serves in order of arrival, so nobody starves. All zeros is unlocked.
+ *
+ * Tickets are drawn with the GIL held. Whoever holds the GIL and finds the lock free may
+ * therefore work without taking it, which keeps single keys free of atomic operations. */
+typedef struct {
+    uint32_t tickets, reader_turn, writer_turn;
+} bx_lock;
+
+BX_INLINE int bx_lock_is_free(const bx_lock *lock, int write) {
+    return BX_LOAD(write ? &lock->writer_turn : &lock->reader_turn) == BX_LOAD(&lock->tickets);
+}
+
+BX_INLINE uint32_t bx_lock_ticket(bx_lock *lock) { return BX_ADD(&lock->tickets, 1); }
+
+BX_INLINE int bx_lock_is_due(const bx_lock *lock, uint32_t ticket, int write) {
+    return BX_LOAD(write ? &lock->writer_turn : &lock->reader_turn) == ticket;
+}
+
+static inline void bx_lock_enter(bx_lock *lock, uint32_t ticket, int write) {
+    bx_await(write ? &lock->writer_turn : &lock->reader_turn, ticket);
+    if (!write) BX_ADD(&lock->reader_turn, 1);
+}
+
+static inline void bx_lock_leave(bx_lock *lock, int write) {
+    if (write) BX_ADD(&lock->reader_turn, 1);
+    BX_ADD(&lock->writer_turn, 1);
+}
+
+/* Every holder of a lock is inside the process's one gate. A fork closes the gate and waits for
+ * them, so that the child inherits no held lock and no half-made change. */
+int bx_gate_try_enter(void);
+void bx_gate_enter(void);
+void bx_gate_leave(void);
+int bx_gate_is_entered(void); /* by this thread */
+void bx_gate_close(void);
+void bx_gate_open(void);
+void bx_gate_open_in_child(void);
+
+typedef struct {
+    uint32_t size, arrived, rounds;
+} bx_team;
+
+typedef void (*bx_work)(void *job, bx_team *team, size_t member);
+
+/* Runs `work` on up to `size` threads, the caller being member 0; team->size tells how many. */
+void bx_team_run(bx_work work, void *job, size_t size);
+/* Returns when every member has called it. */
+void bx_team_meet(bx_team *team);
+
+#endif

@@ -1,0 +1,117 @@
+/* AVX2: four 8-byte keys to a vector, and a block in two. Longer keys are hashed one by one. */
+#include "portable.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+#define TARGET __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define INLINE TARGET BX_INLINE
+
+INLINE __m256i spread(uint64_t value) { return _mm256_set1_epi64x((long long)value); }
+INLINE __m256i load(const void *at) { return _mm256_loadu_si256((const __m256i *)at); }
+INLINE void store(void *at, __m256i value) { _mm256_storeu_si256((__m256i *)at, value); }
+INLINE __m256i high(__m256i x) { return _mm256_srli_epi64(x, 32); }
+INLINE __m256i fold(__m256i x) { return x ^ _mm256_srli_epi64(x, 47); }
+
+/* Three 32-bit multiplications make one of 64 bits. */
+INLINE __m256i times_c(__m256i x) {
+    const __m256i low_c = spread(BX_MURMUR_C), high_c = spread(BX_MURMUR_C >> 32);
+    __m256i cross = _mm256_add_epi64(_mm256_mul_epu32(_mm256_shuffle_epi32(x, 0xB1), low_c),
+                                     _mm256_mul_epu32(x, high_c));
+    return _mm256_add_epi64(_mm256_mul_epu32(x, low_c), _mm256_slli_epi64(cross, 32));
+}
+
+/* The top 64 of the 96 bits of a product with a range below 2^32. */
+INLINE __m256i scale_top(__m256i hash, __m256i range) {
+    return _mm256_add_epi64(_mm256_mul_epu32(high(hash), range), high(_mm256_mul_epu32(hash, range)));
+}
+
+TARGET static void hash(const bx_keys *keys, const bx_probes *spec, size_t first, size_t count,
+                        uint64_t *out) {
+    const bx_probes probes = *spec;
+    const uint64_t *words = keys->words;
+    const size_t total = keys->count;
+    size_t i = 0;
+    for (; words && probes.range >> 32 == 0 && i + 4 <= total; i += 4) {
+        __m256i mixed = times_c(fold(times_c(load(words + i)))) ^ spread(bx_padded_start(8));
+        for (size_t j = 0; j < count; j++) {
+            __m256i h = fold(times_c(fold(times_c(mixed ^ spread(probes.seeds[first + j])))));
+            if (probes.range) h = high(scale_top(h, spread(probes.range)));
+            if (probes.step) h = _mm256_add_epi64(h, spread((first + j) * probes.step));
+            store(out + j * total + i, h);
+        }
+    }
+    bx_portable_hash(keys, spec, first, count, out, i, total);
+}
+
+/* Stores the lanes whose bit is set in `mask` side by side, then rubbish up to four lanes. */
+INLINE size_t store_packed(uint64_t *out, __m256i values, unsigned mask) {
+    static const uint32_t orders[16][8] = {
+        {0},          {0, 1},             {2, 3},             {0, 1, 2, 3},
+        {4, 5},       {0, 1, 4, 5},       {2, 3, 4, 5},       {0, 1, 2, 3, 4, 5},
+        {6, 7},       {0, 1, 6, 7},       {2, 3, 6, 7},       {0, 1, 2, 3, 6, 7},
+        {4, 5, 6, 7}, {0, 1, 4, 5, 6, 7}, {2, 3, 4, 5, 6, 7}, {0, 1, 2, 3, 4, 5, 6, 7}};
+    store(out, _mm256_permutevar8x32_epi32(values, load(orders[mask])));
+    return (size_t)__builtin_popcount(mask);
+}
+
+TARGET static size_t keep(const uint64_t *values, const uint8_t *flags, size_t count,
+                          uint64_t *kept) {
+    size_t i = 0, total = 0;
+    for (; i + 4 <= count; i += 4) /* the product gathers four flags in its top byte */
+        total += store_packed(kept + total, load(values + i), bx_load32(flags + i) * 0x01020408u >> 24 & 15);
+    return total + bx_portable_keep(values + i, flags + i, count - i, kept + total);
+}
+
+TARGET static size_t keep_range(const uint64_t *values, size_t count, uint64_t low, uint64_t end,
+                                uint64_t *kept) {
+    const uint64_t sign = (uint64_t)1 << 63; /* AVX2 compares only with a sign */
+    size_t i = 0, total = 0;
+    for (; i + 4 <= count; i += 4) {
+        __m256i some = load(values + i);
+        __m256i inside = _mm256_cmpgt_epi64(spread((end - low) ^ sign), _mm256_sub_epi64(some, spread(low ^ sign)));
+        total += store_packed(kept + total, some, (unsigned)_mm256_movemask_pd((__m256d)inside));
+    }
+    return total + bx_portable_keep_range(values + i, count - i, low, end, kept + total);
+}
+
+TARGET static void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
+    size_t i = 0;
+    for (; i + 4 <= count; i += 4) {
+        __m256i h = load(hashes + i);
+        store(hashes + i, _mm256_blend_epi32(h, scale_top(h, spread(blocks)), 0xAA));
+    }
+    bx_portable_block_slots(hashes + i, count - i, blocks);
+}
+
+/* One bit in each lane of half a block. */
+INLINE __m256i slot_bits(uint64_t slot, int half) {
+    const uint32_t *salt = BX_BLOCK_SALTS + 4 * half;
+    __m256i salts = _mm256_setr_epi64x(salt[0], salt[1], salt[2], salt[3]);
+    __m256i product = _mm256_mul_epu32(_mm256_set1_epi32((int)slot), salts);
+    return _mm256_sllv_epi64(spread(1), _mm256_srli_epi64(product, 26) & spread(63));
+}
+
+INLINE int has_bits(const uint8_t *block, __m256i first, __m256i second) {
+    __m256i clear = (~load(block) & first) | (~load(block + 32) & second);
+    return _mm256_testz_si256(clear, clear);
+}
+
+INLINE int add_slot(uint8_t *blocks, uint64_t slot) {
+    uint8_t *block = blocks + bx_block_offset(slot);
+    __m256i first = slot_bits(slot, 0), second = slot_bits(slot, 1);
+    int found = has_bits(block, first, second);
+    store(block, load(block) | first);
+    store(block + 32, load(block + 32) | second);
+    return !found;
+}
+
+INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
+    return has_bits(blocks + bx_block_offset(slot), slot_bits(slot, 0), slot_bits(slot, 1));
+}
+
+TARGET int bx_avx2_add_one(uint8_t *blocks, uint64_t slot) { return add_slot(blocks, slot); }
+TARGET int bx_avx2_test_one(const uint8_t *blocks, uint64_t slot) { return test_slot(blocks, slot); }
+
+BX_DEFINE_TIER(BX_AVX2, avx2, bx_avx2_add_one, bx_avx2_test_one);
+#endif

@@ -1,0 +1,198 @@
+/* AVX-512: eight keys of any length to a vector, and a block in one. */
+#include "portable.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+#define TARGET __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,avx2,bmi,bmi2,popcnt")))
+#define INLINE TARGET BX_INLINE
+
+/* Beyond this a key's neighbours would mostly idle, so its group is hashed one by one. */
+#define MAX_VECTOR_WORDS 32
+
+INLINE __m512i spread(uint64_t value) { return _mm512_set1_epi64((long long)value); }
+INLINE __m512i high(__m512i x) { return _mm512_srli_epi64(x, 32); }
+INLINE __m512i fold(__m512i x) { return x ^ _mm512_srli_epi64(x, 47); }
+INLINE __m512i times_c(__m512i x) { return _mm512_mullo_epi64(x, spread(BX_MURMUR_C)); }
+INLINE __m512i mix(__m512i words) { return times_c(fold(times_c(words))); }
+INLINE __m512i finish(__m512i hash) { return fold(times_c(fold(hash))); }
+
+/* The top 64 of the 96 bits of a product with the low half of `range`. */
+INLINE __m512i scale_top(__m512i hash, __m512i range) {
+    __m512i swapped = _mm512_shuffle_epi32(hash, _MM_PERM_CDAB);
+    return _mm512_add_epi64(_mm512_mul_epu32(swapped, range), high(_mm512_mul_epu32(hash, range)));
+}
+
+INLINE __m512i place(const bx_probes *probes, size_t probe, __m512i hash) {
+    if (!probes->range) return hash;
+    __m512i top = scale_top(hash, spread(probes->range)), position = high(top);
+    if (probes->range >> 32) {
+        __m512i upper = spread(probes->range >> 32);
+        __m512i middle = _mm512_add_epi64(_mm512_mul_epu32(hash, upper), top & spread(0xFFFFFFFFu));
+        position = _mm512_add_epi64(_mm512_add_epi64(position, high(middle)),
+                                    _mm512_mul_epu32(high(hash), upper));
+    }
+    return probes->step ? _mm512_add_epi64(position, spread(probe * probes->step)) : position;
+}
+
+INLINE size_t hash_words(const uint64_t *words, size_t total, const bx_probes *probes, size_t first,
+                         size_t count, uint64_t *out) {
+    /* The last row of `out` holds the mixed words until its own turn. Short loops let the
+     * processor overlap the slow multiplications of many vectors. */
+    uint64_t *mixed = out + (count - 1) * total;
+    const size_t whole = total & ~(size_t)7;
+    for (size_t i = 0; i < whole; i += 8)
+        _mm512_storeu_si512(mixed + i, mix(_mm512_loadu_si512(words + i)));
+    for (size_t j = 0; j < count; j++) {
+        const __m512i seed = spread(probes->seeds[first + j] ^ bx_padded_start(8));
+        for (size_t i = 0; i < whole; i += 8) {
+            __m512i hash = finish(times_c(_mm512_loadu_si512(mixed + i) ^ seed));
+            _mm512_storeu_si512(out + j * total + i, place(probes, first + j, hash));
+        }
+    }
+    return whole;
+}
+
+/* Four words of each of eight keys, from byte `at` on and padded with zeros, one word to a
+ * vector. Masked loads touch nothing past a key, and need no branch on its length. */
+INLINE void load_words(const uint8_t *const *data, __m512i sizes, size_t at, __m512i words[4]) {
+    __m512i left = _mm512_max_epi64(_mm512_sub_epi64(sizes, spread(at)), _mm512_setzero_si512());
+    uint32_t masks[8];
+    _mm256_storeu_si256((__m256i *)masks, _mm512_cvtepi64_epi32(~_mm512_sllv_epi64(spread(UINT64_MAX), left)));
+    __asm__("" : "+m"(masks)); /* or the masks take a slow way through integer registers */
+    __m512i pairs[4];
+    for (int i = 0; i < 4; i++) {
+        int key = i / 2 * 4 + i % 2;
+        __m256i one = _mm256_maskz_loadu_epi8(masks[key], (const void *)((uintptr_t)data[key] + at));
+        __m256i other = _mm256_maskz_loadu_epi8(masks[key + 2], (const void *)((uintptr_t)data[key + 2] + at));
+        pairs[i] = _mm512_inserti64x4(_mm512_castsi256_si512(one), other, 1);
+    }
+    __m512i even_low = _mm512_unpacklo_epi64(pairs[0], pairs[1]);
+    __m512i odd_low = _mm512_unpackhi_epi64(pairs[0], pairs[1]);
+    __m512i even_high = _mm512_unpacklo_epi64(pairs[2], pairs[3]);
+    __m512i odd_high = _mm512_unpackhi_epi64(pairs[2], pairs[3]);
+    words[0] = _mm512_shuffle_i64x2(even_low, even_high, 0x88);
+    words[1] = _mm512_shuffle_i64x2(odd_low, odd_high, 0x88);
+    words[2] = _mm512_shuffle_i64x2(even_low, even_high, 0xDD);
+    words[3] = _mm512_shuffle_i64x2(odd_low, odd_high, 0xDD);
+}
+
+/* Eight keys of at most `word_count` words, which is a multiple of four. */
+INLINE void hash_group(const uint8_t *const *data, __m512i sizes, size_t word_count,
+                       const bx_probes *probes, size_t first, size_t count, uint64_t *out,
+                       size_t stride) {
+    __m512i mixed[MAX_VECTOR_WORDS];
+    __mmask8 present[MAX_VECTOR_WORDS];
+    for (size_t word = 0; word < word_count; word += 4) {
+        __m512i words[4];
+        load_words(data, sizes, 8 * word, words);
+        for (size_t i = 0; i < 4; i++) {
+            mixed[word + i] = mix(words[i]);
+            present[word + i] = _mm512_cmpgt_epu64_mask(sizes, spread(8 * (word + i)));
+        }
+    }
+    __m512i zeros = _mm512_sub_epi64(_mm512_setzero_si512(), sizes) & spread(7);
+    __m512i start = zeros ^ times_c(_mm512_add_epi64(sizes, zeros));
+    for (size_t j = 0; j < count; j++) {
+        __m512i hash = start ^ spread(probes->seeds[first + j]);
+        for (size_t word = 0; word < word_count; word++)
+            hash = _mm512_mask_mullo_epi64(hash, present[word], hash ^ mixed[word], spread(BX_MURMUR_C));
+        _mm512_storeu_si512(out + j * stride, place(probes, first + j, finish(hash)));
+    }
+}
+
+TARGET static __attribute__((noinline)) void hash_singly(const bx_keys *keys, const bx_probes *probes,
+                                                         size_t first, size_t count, uint64_t *out,
+                                                         size_t start, size_t end) {
+    bx_portable_hash(keys, probes, first, count, out, start, end);
+}
+
+INLINE size_t hash_bytes(const bx_keys *keys, const bx_probes *probes, size_t first, size_t count,
+                         uint64_t *out) {
+    const size_t total = keys->count, whole = total & ~(size_t)7;
+    for (size_t i = 0; i < whole; i += 8) {
+        __m512i sizes = _mm512_loadu_si512(keys->sizes + i);
+        if (!_mm512_cmpgt_epu64_mask(sizes, spread(32))) {
+            hash_group(keys->data + i, sizes, 4, probes, first, count, out + i, total);
+            continue;
+        }
+        size_t word_count = (_mm512_reduce_max_epu64(sizes) + 31) / 32 * 4;
+        if (word_count <= MAX_VECTOR_WORDS)
+            hash_group(keys->data + i, sizes, word_count, probes, first, count, out + i, total);
+        else
+            hash_singly(keys, probes, first, count, out, i, i + 8);
+    }
+    return whole;
+}
+
+TARGET static void hash(const bx_keys *keys, const bx_probes *spec, size_t first, size_t count,
+                        uint64_t *out) {
+    size_t done = 0;
+    if (keys->count >= 8) {
+        const bx_probes probes = *spec;
+        done = keys->words ? hash_words(keys->words, keys->count, &probes, first, count, out)
+                           : hash_bytes(keys, &probes, first, count, out);
+    }
+    if (done < keys->count) hash_singly(keys, spec, first, count, out, done, keys->count);
+}
+
+/* Packs in a register: packing straight to memory is very slow on some processors. */
+INLINE size_t store_packed(uint64_t *out, __m512i values, __mmask8 mask) {
+    _mm512_storeu_si512(out, _mm512_mask_compress_epi64(values, mask, values));
+    return (size_t)__builtin_popcount(mask);
+}
+
+TARGET static size_t keep(const uint64_t *values, const uint8_t *flags, size_t count,
+                          uint64_t *kept) {
+    size_t i = 0, total = 0;
+    for (; i + 8 <= count; i += 8) { /* the product gathers eight flags in its top byte */
+        __mmask8 mask = (__mmask8)(bx_load64(flags + i) * 0x0102040810204080u >> 56);
+        total += store_packed(kept + total, _mm512_loadu_si512(values + i), mask);
+    }
+    return total + bx_portable_keep(values + i, flags + i, count - i, kept + total);
+}
+
+TARGET static size_t keep_range(const uint64_t *values, size_t count, uint64_t low, uint64_t end,
+                                uint64_t *kept) {
+    size_t i = 0, total = 0;
+    for (; i + 8 <= count; i += 8) {
+        __m512i some = _mm512_loadu_si512(values + i);
+        __mmask8 inside = _mm512_cmplt_epu64_mask(_mm512_sub_epi64(some, spread(low)), spread(end - low));
+        total += store_packed(kept + total, some, inside);
+    }
+    return total + bx_portable_keep_range(values + i, count - i, low, end, kept + total);
+}
+
+TARGET static void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
+    size_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+        __m512i h = _mm512_loadu_si512(hashes + i);
+        _mm512_storeu_si512(hashes + i, _mm512_mask_blend_epi32(0xAAAA, h, scale_top(h, spread(blocks))));
+    }
+    bx_portable_block_slots(hashes + i, count - i, blocks);
+}
+
+INLINE __m512i slot_bits(uint64_t slot) {
+    const uint32_t *salt = BX_BLOCK_SALTS;
+    __m512i salts = _mm512_setr_epi64(salt[0], salt[1], salt[2], salt[3], salt[4], salt[5], salt[6], salt[7]);
+    __m512i product = _mm512_mul_epu32(_mm512_set1_epi32((int)slot), salts);
+    return _mm512_rolv_epi64(spread(1), _mm512_srli_epi64(product, 26)); /* uses 6 bits only */
+}
+
+INLINE int add_slot(uint8_t *blocks, uint64_t slot) {
+    uint8_t *block = blocks + bx_block_offset(slot);
+    __m512i bits = slot_bits(slot), before = _mm512_loadu_si512(block);
+    _mm512_storeu_si512(block, before | bits);
+    return _mm512_testn_epi64_mask(before, bits) != 0;
+}
+
+INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
+    return !_mm512_testn_epi64_mask(_mm512_loadu_si512(blocks + bx_block_offset(slot)), slot_bits(slot));
+}
+
+/* One key is not worth waking the wide units, which slows the interpreter around it. */
+int bx_avx2_add_one(uint8_t *blocks, uint64_t slot);
+int bx_avx2_test_one(const uint8_t *blocks, uint64_t slot);
+
+BX_DEFINE_TIER(BX_AVX512, avx512, bx_avx2_add_one, bx_avx2_test_one);
+#endif

@@ -1,0 +1,143 @@
+"""From bytes or a file to checked sections. Sizes are checked before anything is allocated."""
+
+import mmap
+import os
+import stat
+from collections.abc import Callable, Sequence
+from typing import BinaryIO, NamedTuple, Protocol
+
+import numpy as np
+
+from bloomx._errors import FormatError, UnclosedFileWarning, warn
+from bloomx._files import format as file_format
+from bloomx._files.format import Header, Kind, Spec
+from bloomx._files.writing import has_writer
+from bloomx._memory import MAX_BYTES, allocate, copy_of
+from bloomx._types import Section
+
+_READ_BYTES = 64 << 20  # Ctrl-C is heard between reads
+_ATTEMPTS = 100
+
+
+class Layout(Protocol):
+    """What the parser asks of a kind."""
+
+    @classmethod
+    def _accepts(cls, header: Header) -> bool: ...
+    @classmethod
+    def _section_sizes(cls, spec: Spec) -> Sequence[int]: ...
+    @classmethod
+    def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None: ...
+
+
+class Contents(NamedTuple):
+    spec: Spec
+    sections: tuple[Section, ...]
+    families: int
+
+
+LayoutFinder = Callable[[Kind], type[Layout]]
+
+
+def read_bytes(data: bytes | bytearray | memoryview, find_layout: LayoutFinder) -> Contents:
+    view = memoryview(data)
+    whole = np.frombuffer(view if view.c_contiguous else view.tobytes(), np.uint8)
+    header = file_format.parse_header(whole[: file_format.MAX_HEADER_BYTES].tobytes(), len(whole))
+    sizes = _section_sizes(header, find_layout)
+    contents = _contents(header, copy_of(whole[header.size :]), sizes, find_layout, verify=True)
+    if header.dirty:
+        _warn_unclosed("this data")
+    return contents
+
+
+def read_header(file: BinaryIO) -> Header:
+    status = os.fstat(file.fileno())
+    if not stat.S_ISREG(status.st_mode):
+        raise FormatError("not a regular file: read it whole and use from_bytes")
+    start = os.pread(file.fileno(), file_format.MAX_HEADER_BYTES, 0)
+    return file_format.parse_header(start, status.st_size)
+
+
+def read_file(
+    file: BinaryIO, find_layout: LayoutFinder, access: int | None, verify: bool
+) -> Contents:
+    """The file's contents: mapped with one of mmap's ``ACCESS_*`` modes, or else copied."""
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        before = _version(file)
+        try:
+            header = read_header(file)
+            sizes = _section_sizes(header, find_layout)
+            payload = _copy(file, header) if access is None else _map(file, header, access)
+            contents = _contents(header, payload, sizes, find_layout, verify)
+            break
+        except FormatError:
+            payload = allocate(0)  # or two copies would be held at once
+            # It is no damage if a writer began or ended meanwhile.
+            if _version(file) == before or not attempts_left:
+                raise
+    abandoned = header.dirty and (access == mmap.ACCESS_WRITE or not has_writer(file))
+    if abandoned and _version(file) == before:
+        _warn_unclosed(os.fsdecode(file.name))
+    return contents
+
+
+def _version(file: BinaryIO) -> tuple[bytes, int] | None:
+    """Changes when a writer opens or closes the file."""
+    status = os.fstat(file.fileno())
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return os.pread(file.fileno(), 64, 0), status.st_mtime_ns
+
+
+def _warn_unclosed(name: str) -> None:
+    warn(
+        f"{name} was not closed by its last writer. It holds every key that was flushed, but "
+        "cannot be verified; open it with mmap_mode='r+' and close it, or save it anew",
+        UnclosedFileWarning,
+    )
+
+
+def _section_sizes(header: Header, find_layout: LayoutFinder) -> Sequence[int]:
+    spec = header.spec
+    layout = find_layout(spec.kind)
+    if not layout._accepts(header):
+        raise FormatError(f"the header's kind ({spec.kind.name}), scheme and flags do not agree")
+    try:
+        sizes = layout._section_sizes(spec)
+    except ValueError as error:
+        raise FormatError(f"the header describes no valid {spec.kind.name}: {error}") from None
+    if file_format.payload_size(sizes) != header.payload_size or header.payload_size > MAX_BYTES:
+        raise FormatError("the size of the payload does not fit the geometry in the header")
+    return sizes
+
+
+def _copy(file: BinaryIO, header: Header) -> Section:
+    payload, done = allocate(header.payload_size), 0
+    while done < len(payload):
+        count = os.preadv(file.fileno(), [payload[done:][:_READ_BYTES].data], header.size + done)
+        if not count:
+            raise FormatError("the file was cut short while it was being read")
+        done += count
+    return payload
+
+
+def _map(file: BinaryIO, header: Header, access: int) -> Section:
+    pages = mmap.mmap(file.fileno(), header.size + header.payload_size, access=access)
+    return np.frombuffer(pages, np.uint8)[header.size :]
+
+
+def _contents(
+    header: Header, payload: Section, sizes: Sequence[int], find_layout: LayoutFinder, verify: bool
+) -> Contents:
+    spec = header.spec
+    checked = verify and not header.dirty
+    if checked and file_format.payload_checksum([payload]) != header.payload_checksum:
+        raise FormatError("the payload is damaged: its checksum does not match")
+    sections = file_format.split_payload(payload, sizes)
+    if verify:
+        try:
+            find_layout(spec.kind)._check_sections(spec, sections)
+        except ValueError as error:
+            raise FormatError(f"the payload is no valid {spec.kind.name}: {error}") from None
+    # A writer records the families when it closes, so until then any may have been added.
+    return Contents(spec, sections, file_format.ANY_FAMILY if header.dirty else header.families)

@@ -1,0 +1,396 @@
+"""NumPy arrays as columns: any shape, strides and byte order, read in place."""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from bloomx._keys.chunk cimport (
+    BX_VALUE_ERROR,
+    bx_chunk,
+    bx_fail,
+    bx_half_to_double,
+    bx_i128,
+    bx_put_bytes,
+    bx_put_double,
+    bx_put_missing,
+    bx_put_month,
+    bx_put_reserved,
+    bx_put_ticks,
+    bx_put_utf32,
+    bx_put_word,
+    bx_reserve,
+)
+from bloomx._keys.columns cimport RowColumn
+from bloomx._plain cimport BX_BYTES, BX_INT, BX_TEXT, BX_WIDE_INT, bx_load32, bx_load64
+
+import numpy as np
+
+cnp.import_array()
+
+
+cdef extern from * nogil:
+    uint64_t __builtin_bswap64(uint64_t value)
+
+
+# NumPy's own declarations of these lack nogil.
+cdef extern from "numpy/arrayobject.h" nogil:
+    enum:
+        NPY_MAXDIMS
+
+    ctypedef struct Allocator "npy_string_allocator":
+        pass
+
+    ctypedef struct Packed "npy_packed_static_string":
+        pass
+
+    ctypedef struct Text "npy_static_string":
+        size_t size
+        const char* buf
+
+    ctypedef struct StringDType "PyArray_StringDTypeObject":
+        void* na_object
+        char has_string_na
+        Text default_string
+
+    Allocator* lock_strings "NpyString_acquire_allocator"(const StringDType* dtype)
+    void unlock_strings "NpyString_release_allocator"(Allocator* allocator)
+    int load_string "NpyString_load"(Allocator* allocator, const Packed* packed, Text* text)
+
+
+cdef int64_t NOT_A_TIME = -9223372036854775807 - 1
+
+# Each unit as nanoseconds over a divisor.
+TIME_UNITS = {
+    "W": (604_800_000_000_000, 1),
+    "D": (86_400_000_000_000, 1),
+    "h": (3_600_000_000_000, 1),
+    "m": (60_000_000_000, 1),
+    "s": (1_000_000_000, 1),
+    "ms": (1_000_000, 1),
+    "us": (1_000, 1),
+    "ns": (1, 1),
+    "ps": (1, 1_000),
+    "fs": (1, 1_000_000),
+    "as": (1, 1_000_000_000),
+}
+
+
+cpdef Column array_column(cnp.ndarray array):
+    """The items of an array of any dtype but object, in C order."""
+    if type(array) is not cnp.ndarray and isinstance(array, np.ma.MaskedArray):
+        if array.dtype.names is None and np.ma.getmask(array) is not np.ma.nomask:
+            return MaskedColumn(np.ma.getmask(array), array_column(np.asarray(array)))
+    cdef cnp.dtype dtype = array.descr
+    cdef char kind = dtype.kind
+    if kind in b"iub":
+        return IntegerColumn(array)
+    if kind == b"f" and dtype.type_num in (cnp.NPY_HALF, cnp.NPY_FLOAT, cnp.NPY_DOUBLE):
+        return FloatColumn(array)
+    if kind in b"Mm":
+        return TimeColumn(array)
+    if kind == b"U":
+        return Utf32Column(array)
+    if kind == b"T":
+        return StringColumn(array)
+    if dtype.type_num in (cnp.NPY_STRING, cnp.NPY_VOID):
+        return BytesColumn(array) if array.dtype.names is None else row_column(array)
+    raise TypeError(
+        f"an array of {array.dtype} holds no keys: convert it to integers, float64, text or bytes"
+    )
+
+
+cdef Column row_column(array):
+    for name in array.dtype.names:
+        if array.dtype[name].names is not None or array.dtype[name].shape:
+            raise TypeError(f"rows cannot be nested: flatten the field {name!r}")
+    parts = [array_column(array[name]) for name in array.dtype.names]
+    return parts[0] if len(parts) == 1 else RowColumn(parts)
+
+
+cdef class ArrayColumn(Column):
+    """Finds an array's items. It copies the layout, which the array's owner may change."""
+
+    cdef object array
+    cdef const uint8_t* data
+    cdef size_t item_size
+    cdef bint swapped
+    cdef int axes  # after merging those that lie end to end; the innermost comes first
+    cdef Py_ssize_t sizes[NPY_MAXDIMS]
+    cdef Py_ssize_t strides[NPY_MAXDIMS]
+
+    def __cinit__(self, cnp.ndarray array not None, *_):
+        cdef int axis, last
+        self.array = array
+        self.data = <const uint8_t*>cnp.PyArray_DATA(array)
+        self.length = cnp.PyArray_SIZE(array)
+        self.item_size = cnp.PyArray_ITEMSIZE(array)
+        self.swapped = not cnp.PyArray_ISNOTSWAPPED(array)
+        for axis in reversed(range(array.ndim)):
+            last = self.axes - 1
+            if array.shape[axis] == 1:
+                continue
+            if self.axes and array.strides[axis] == self.sizes[last] * self.strides[last]:
+                self.sizes[last] *= array.shape[axis]
+            else:
+                self.sizes[self.axes] = array.shape[axis]
+                self.strides[self.axes] = array.strides[axis]
+                self.axes += 1
+        self.axes = max(self.axes, 1)
+
+    @cython.final
+    cdef inline const uint8_t* item(self, int64_t row) noexcept nogil:
+        cdef const uint8_t* at = self.data
+        cdef int axis
+        for axis in range(self.axes - 1):
+            at += row % self.sizes[axis] * self.strides[axis]
+            row //= self.sizes[axis]
+        return at + row * self.strides[self.axes - 1]
+
+    @cython.final
+    cdef inline uint64_t bits(self, int64_t row) noexcept nogil:
+        """An item of 1, 2, 4 or 8 bytes as an unsigned number."""
+        cdef const uint8_t* at = self.item(row)
+        cdef uint64_t value
+        if self.item_size == 8:
+            value = bx_load64(at)
+        elif self.item_size == 4:
+            value = bx_load32(at)
+        else:
+            value = at[0] | at[1] << 8 if self.item_size == 2 else at[0]
+        return __builtin_bswap64(value) >> (64 - 8 * self.item_size) if self.swapped else value
+
+
+ctypedef fused Narrow:
+    int8_t
+    int16_t
+    int32_t
+    uint8_t
+    uint16_t
+    uint32_t
+
+
+cdef void widen(const Narrow* values, size_t count, uint64_t* words) noexcept nogil:
+    cdef size_t i
+    for i in range(count):
+        words[i] = values[i]
+
+
+@cython.final
+cdef class IntegerColumn(ArrayColumn):
+    cdef char kind
+
+    def __cinit__(self, cnp.ndarray array):
+        self.kind = array.descr.kind
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef unsigned unused = 64 - 8 * self.item_size
+        cdef uint64_t word
+        cdef size_t i
+        for i in range(count):
+            if rows[i] < 0:
+                bx_put_missing(chunk)
+                continue
+            word = self.bits(rows[i])
+            if self.kind == b"i":
+                bx_put_word(chunk, <int64_t>(word << unused) >> unused, BX_INT)
+            elif self.kind == b"u":
+                bx_put_word(chunk, word, BX_WIDE_INT if word >> 63 else BX_INT)
+            else:
+                bx_put_word(chunk, word != 0, BX_INT)
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t size = self.item_size, i
+        cdef const uint8_t* at = self.item(start)
+        cdef bint dense = self.axes == 1 and self.strides[0] == <Py_ssize_t>size
+        if not dense or self.swapped or self.kind == b"b" or <size_t>at & (size - 1):
+            Column.read(self, start, count, chunk)
+            return
+        cdef uint8_t* tags = chunk.tags
+        chunk.keys.count = count
+        memset(tags, BX_INT, count)
+        if size == 8:
+            chunk.keys.words = <const uint64_t*>at
+            if self.kind == b"u":
+                for i in range(count):
+                    tags[i] = BX_WIDE_INT if at[8 * i + 7] >> 7 else BX_INT
+        elif self.kind == b"i":
+            if size == 4:
+                widen(<const int32_t*>at, count, chunk.words)
+            elif size == 2:
+                widen(<const int16_t*>at, count, chunk.words)
+            else:
+                widen(<const int8_t*>at, count, chunk.words)
+        elif size == 4:
+            widen(<const uint32_t*>at, count, chunk.words)
+        elif size == 2:
+            widen(<const uint16_t*>at, count, chunk.words)
+        else:
+            widen(at, count, chunk.words)
+
+
+@cython.final
+cdef class FloatColumn(ArrayColumn):
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef uint64_t bits
+        cdef double value
+        cdef float single
+        cdef size_t i
+        for i in range(count):
+            if rows[i] < 0:
+                bx_put_missing(chunk)
+                continue
+            bits = self.bits(rows[i])
+            if self.item_size == 8:
+                memcpy(&value, &bits, 8)
+            elif self.item_size == 4:
+                memcpy(&single, &bits, 4)
+                value = single
+            else:
+                value = bx_half_to_double(bits)
+            if not bx_put_double(chunk, value):
+                return
+
+
+@cython.final
+cdef class TimeColumn(ArrayColumn):
+    cdef int64_t multiple
+    cdef uint64_t unit_ns  # 0 for units of no fixed length
+    cdef int64_t divisor
+    cdef bint in_months
+
+    def __cinit__(self, cnp.ndarray array):
+        unit, self.multiple = np.datetime_data(array.dtype)
+        self.unit_ns, self.divisor = TIME_UNITS.get(unit, (0, 1))
+        self.in_months = array.descr.kind == b"M" and unit in ("Y", "M")
+        if unit == "Y":
+            self.multiple *= 12
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef int64_t ticks
+        cdef bint done
+        cdef size_t i
+        for i in range(count):
+            ticks = NOT_A_TIME if rows[i] < 0 else <int64_t>self.bits(rows[i])
+            if ticks == NOT_A_TIME:
+                done = bx_put_missing(chunk)
+            elif self.unit_ns:
+                done = bx_put_ticks(chunk, ticks, self.multiple, self.unit_ns, self.divisor)
+            elif self.in_months:
+                done = bx_put_month(chunk, <bx_i128>ticks * self.multiple)
+            else:
+                done = bx_fail(
+                    chunk,
+                    BX_VALUE_ERROR,
+                    "a duration in months, years or no unit has no fixed length: use days",
+                )
+            if not done:
+                return
+
+
+@cython.final
+cdef class BytesColumn(ArrayColumn):
+    """``V`` items as they are, and ``S`` items without their trailing NULs."""
+
+    cdef bint trimmed
+
+    def __cinit__(self, cnp.ndarray array):
+        self.trimmed = array.descr.kind == b"S"
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef const uint8_t* at
+        cdef size_t i
+        for i in range(count):
+            if rows[i] < 0:
+                bx_put_missing(chunk)
+                continue
+            at = self.item(rows[i])
+            if self.trimmed:
+                if not bx_put_bytes(chunk, at, trimmed_size(at, self.item_size), BX_BYTES):
+                    return
+            elif not bx_put_bytes(chunk, at, self.item_size, BX_BYTES):
+                return
+
+
+cdef extern from * nogil:
+    int __builtin_clzll(uint64_t value)
+
+
+cdef inline size_t trimmed_size(const uint8_t* data, size_t size) noexcept nogil:
+    cdef uint64_t last
+    while size >= 8:
+        last = bx_load64(data + size - 8)
+        if last:
+            return size - __builtin_clzll(last) // 8
+        size -= 8
+    while size and data[size - 1] == 0:
+        size -= 1
+    return size
+
+
+@cython.final
+cdef class Utf32Column(ArrayColumn):
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t i
+        for i in range(count):
+            if rows[i] < 0:
+                bx_put_missing(chunk)
+            elif not bx_put_utf32(chunk, self.item(rows[i]), self.item_size // 4, self.swapped):
+                return
+
+
+@cython.final
+cdef class StringColumn(ArrayColumn):
+    """``StringDType``. Its text is valid only under its lock, so each chunk is copied out."""
+
+    cdef object dtype
+
+    def __cinit__(self, cnp.ndarray array):
+        self.dtype = array.descr
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef const StringDType* dtype = <const StringDType*><void*>self.dtype
+        cdef Allocator* allocator = lock_strings(dtype)
+        cdef size_t i
+        for i in range(count):
+            if rows[i] < 0:
+                bx_put_missing(chunk)
+            elif not put_string(chunk, dtype, allocator, <const Packed*>self.item(rows[i])):
+                break
+        unlock_strings(allocator)
+
+
+cdef inline bint put_string(
+    bx_chunk* chunk, const StringDType* dtype, Allocator* allocator, const Packed* packed
+) noexcept nogil:
+    cdef Text text = Text(0, NULL)
+    cdef int missing = load_string(allocator, packed, &text)
+    if missing < 0:
+        return bx_fail(chunk, BX_VALUE_ERROR, "NumPy could not load a string of the array")
+    if missing:
+        if dtype.na_object and not dtype.has_string_na:
+            return bx_put_missing(chunk)
+        text = dtype.default_string  # a sentinel that is text reads back as that text
+    cdef uint8_t* room = bx_reserve(chunk, text.size)
+    if room and text.size:
+        memcpy(room, text.buf, text.size)
+    return room != NULL and bx_put_reserved(chunk, text.size, BX_TEXT)
+
+
+@cython.final
+cdef class MaskedColumn(ArrayColumn):
+    """A masked array: this column's own items are the mask."""
+
+    cdef Column values
+
+    def __cinit__(self, _mask, Column values not None):
+        if values.length != self.length:
+            raise ValueError("the array's mask has another size than its data")
+        self.values = values
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t i
+        for i in range(count):
+            if rows[i] >= 0 and self.item(rows[i])[0]:
+                rows[i] = -1
+        self.values.take(rows, count, chunk)

@@ -1,0 +1,40 @@
+"""Finds the reader for a batch."""
+
+cimport numpy as cnp
+
+from bloomx._keys.arrays cimport array_column
+from bloomx._keys.columns cimport Column, single_reader
+from bloomx._keys.objects cimport object_reader
+
+from bloomx._keys.frames import open_frame
+
+cnp.import_array()
+
+
+cpdef Reader open_batch(object keys):
+    """A reader for any batch."""
+    if cnp.PyArray_Check(keys):
+        return array_reader(keys)
+    if type(keys) is list or type(keys) is tuple:
+        return object_reader(keys)
+    if isinstance(keys, Reader):
+        return keys
+    if isinstance(keys, Column):
+        return single_reader(keys, None)
+    if isinstance(keys, (str, bytes, bytearray, memoryview)):
+        raise TypeError(
+            f"a bare {type(keys).__name__} is one key, not a batch: put it in a list, or use the "
+            "call for a single key"
+        )
+    reader = open_frame(keys)
+    return object_reader(keys) if reader is None else reader
+
+
+cdef Reader array_reader(cnp.ndarray array):
+    cdef int type_number = cnp.PyArray_TYPE(array)
+    if type_number == cnp.NPY_OBJECT or (
+        type_number == cnp.NPY_VOID
+        and any([field[0].kind == "O" for field in (array.dtype.fields or {}).values()])
+    ):
+        return object_reader(array)
+    return single_reader(array_column(array), None if array.ndim == 1 else (<object>array).shape)

@@ -1,0 +1,177 @@
+"""Columns and readers: the form in which every batch reaches the driver."""
+
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.stdint cimport uint8_t, uint32_t
+from libc.string cimport memcpy
+
+from bloomx._keys.chunk cimport (
+    BX_MEMORY_ERROR,
+    BX_TYPE_ERROR,
+    bx_chunk_free,
+    bx_chunk_init,
+    bx_chunk_reset,
+    bx_chunk_split,
+    bx_fail,
+    bx_put_missing,
+    bx_put_reserved,
+    bx_reserve,
+)
+from bloomx._plain cimport (
+    BX_CHUNK_KEYS,
+    BX_MAX_PARTS,
+    BX_ROW,
+    bx_key_data,
+    bx_key_size,
+    bx_keys,
+    bx_row_family,
+)
+
+
+cdef object chunk_exception(int error, const char* message):
+    if error == BX_MEMORY_ERROR:
+        return MemoryError(message.decode())
+    return (TypeError if error == BX_TYPE_ERROR else ValueError)(message.decode())
+
+
+cdef class Column:
+    """Keys with random access."""
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        bx_fail(chunk, BX_TYPE_ERROR, "this column has no keys")
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef int64_t* rows = chunk.rows
+        cdef size_t i
+        for i in range(count):
+            rows[i] = start + i
+        self.take(rows, count, chunk)
+
+    def encoded(self):
+        """Each key's bytes and tag."""
+        cdef bx_chunk chunk
+        cdef size_t i
+        if not bx_chunk_init(&chunk, max(1, min(self.length, <Py_ssize_t>BX_CHUNK_KEYS))):
+            raise MemoryError()
+        keys = []
+        try:
+            while len(keys) < self.length:
+                bx_chunk_reset(&chunk)
+                self.read(len(keys), min(<size_t>(self.length - len(keys)), chunk.capacity), &chunk)
+                if chunk.error:
+                    raise chunk_exception(chunk.error, chunk.message)
+                for i in range(chunk.keys.count):
+                    data = bx_key_data(&chunk.keys, i)[:bx_key_size(&chunk.keys, i)]
+                    keys.append((data, chunk.keys.tags[i]))
+        finally:
+            bx_chunk_free(&chunk)
+        return keys
+
+
+cdef class RowColumn(Column):
+    """Keys of several parts, each written as its length in four bytes and then its bytes."""
+
+    def __cinit__(self, parts):
+        self.owned = tuple(parts)
+        if not 2 <= len(self.owned) <= BX_MAX_PARTS:
+            raise ValueError(f"a row has 2 to {<int>BX_MAX_PARTS} parts, not {len(self.owned)}")
+        self.parts = <void**>PyMem_Malloc(len(self.owned) * sizeof(void*))
+        if self.parts == NULL:
+            raise MemoryError()
+        self.length = self.owned[0].length
+        for part in self.owned:
+            if isinstance(part, RowColumn):
+                raise TypeError("rows cannot be nested: flatten the inner one")
+            if (<Column?>part).length != self.length:
+                raise ValueError("the parts of a row have different lengths")
+            self.parts[self.part_count] = <void*>part
+            self.part_count += 1
+
+    def __dealloc__(self):
+        PyMem_Free(self.parts)
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        # The parts share one chunk's worth of memory, so wide rows come in short chunks.
+        cdef size_t group = max(<size_t>1, 2 * chunk.capacity // self.part_count), i
+        if not bx_chunk_split(chunk, self.part_count, group):
+            return
+        count = min(count, group)
+        cdef bx_chunk* part
+        cdef bx_chunk* failed = NULL
+        for i in range(self.part_count):
+            part = &chunk.parts[i]
+            bx_chunk_reset(part)
+            memcpy(part.rows, rows, count * sizeof(int64_t))
+            (<Column>self.parts[i]).take(part.rows, count, part)
+            if part.keys.count < count:
+                count = part.keys.count
+                failed = part if part.error else NULL
+            if count == 0:
+                break
+        for i in range(count):
+            if rows[i] < 0:
+                bx_put_missing(chunk)
+            elif not join_parts(chunk, self.part_count, i):
+                return
+        if failed:
+            bx_fail(chunk, failed.error, failed.message)
+
+
+cdef inline bint join_parts(bx_chunk* chunk, size_t part_count, size_t row) noexcept nogil:
+    cdef size_t total = 0, i
+    cdef uint32_t size
+    cdef const bx_keys* part
+    for i in range(part_count):
+        total += 4 + bx_key_size(&chunk.parts[i].keys, row)
+    cdef uint8_t* out = bx_reserve(chunk, total)
+    if out == NULL:
+        return False
+    for i in range(part_count):
+        part = &chunk.parts[i].keys
+        size = bx_key_size(part, row)
+        memcpy(out, &size, 4)
+        if size == 8:  # a fixed size needs no call
+            memcpy(out + 4, bx_key_data(part, row), 8)
+        elif size:
+            memcpy(out + 4, bx_key_data(part, row), size)
+        out += 4 + size
+    chunk.row_families |= bx_row_family(part_count)
+    return bx_put_reserved(chunk, total, BX_ROW)
+
+
+cdef class Reader:
+    """One pass over a batch, as a series of columns."""
+
+    def __init__(self, columns, Py_ssize_t length=-1, shape=None):
+        self.columns = iter(columns)
+        self.length = length
+        self.shape = shape
+
+    cdef Column next_column(self):
+        if self.columns is not None:
+            return next(self.columns, None)
+        column, self.only = self.only, None
+        return column
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        column = self.next_column()
+        if column is None:
+            raise StopIteration
+        return column
+
+    def counted(self):
+        """The same keys with a known length, held in memory if that takes a pass."""
+        if self.length >= 0:
+            return self
+        columns = list(self)
+        return Reader(columns, sum([column.length for column in columns]))
+
+
+cdef Reader single_reader(Column column, object shape):
+    cdef Reader reader = Reader.__new__(Reader)
+    reader.only = column
+    reader.length = column.length
+    reader.shape = shape
+    return reader

@@ -1,0 +1,111 @@
+"""The rarer kinds of key, each reduced to the int, bytes, float, tuple or None that it equals."""
+
+import datetime
+import sys
+from typing import Any
+
+import numpy as np
+
+from bloomx._keys.arrays import array_column
+
+# The tags of _c/keys.h that a plain value does not imply.
+_UUID, _TIME = 4, 64
+
+_EPOCH = datetime.datetime(1970, 1, 1)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+_ARROW_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+# Turning a longer Decimal into an int takes quadratic time.
+_MAX_DECIMAL_DIGITS = 10_000
+
+
+def plain_value(key: Any) -> tuple[object, int | None]:
+    """The plain value of ``key``, and the tag that it keeps, if any."""
+    if isinstance(key, np.generic):
+        return _numpy_scalar(key)
+    if isinstance(key, datetime.date | datetime.timedelta):
+        return _time(key)
+    if _is_instance(key, "uuid", "UUID"):
+        return key.bytes, _UUID
+    if _is_instance(key, "decimal", "Decimal"):
+        return _decimal(key), None
+    if _is_instance(key, "pyarrow", "Scalar"):
+        return _arrow_scalar(key)
+    if key is _loaded("pandas", "NA") or key is _loaded("numpy.ma", "masked"):
+        return None, None
+    if _is_instance(key, "numpy.ma", "mvoid"):
+        return tuple(key), None
+    raise _no_key(key)
+
+
+def _loaded(module: str, name: str) -> Any:
+    """A name from a module, if that was imported: otherwise no key can come from it."""
+    return getattr(sys.modules.get(module), name, None)
+
+
+def _is_instance(key: object, module: str, name: str) -> bool:
+    kind = _loaded(module, name)
+    return kind is not None and isinstance(key, kind)
+
+
+def _no_key(key: object) -> TypeError:
+    advice = "convert it to str, bytes, int, float or a tuple of those"
+    if isinstance(key, list | np.ndarray):
+        advice = "convert it to a tuple for one key, or pass it to a batch call for many"
+    return TypeError(f"{type(key).__name__} is no key type: {advice}")
+
+
+def _numpy_scalar(key: np.generic) -> tuple[object, int | None]:
+    if isinstance(key, np.bool_ | np.float16 | np.float32):
+        return key.item(), None
+    if isinstance(key, np.datetime64 | np.timedelta64):
+        return array_column(np.asarray(key)).encoded()[0]
+    if isinstance(key, np.void):
+        names = key.dtype.names
+        return key.tobytes() if names is None else tuple(key[name] for name in names), None
+    raise _no_key(key)
+
+
+def _time(key: Any) -> tuple[object, int | None]:
+    if hasattr(key, "asm8"):  # pandas' forms, which can hold nanoseconds
+        return _numpy_scalar(key.asm8)
+    if isinstance(key, datetime.datetime):
+        offset = key.utcoffset() or datetime.timedelta()
+        span = datetime.datetime.combine(key.date(), key.time()) - _EPOCH - offset
+    elif isinstance(key, datetime.date):
+        span = datetime.timedelta(key.toordinal() - _EPOCH.toordinal())
+    else:
+        span = key
+    return span // _MICROSECOND * 1000, _TIME
+
+
+def _decimal(key: Any) -> int | float | None:
+    if not key.is_finite():
+        return None if key.is_nan() else float(key)
+    if key and key.adjusted() >= _MAX_DECIMAL_DIGITS:
+        raise ValueError(f"a Decimal key has at most {_MAX_DECIMAL_DIGITS:,} digits")
+    whole = key.to_integral_value()
+    if whole != key:
+        raise TypeError(
+            f"the fraction {key!r} is no key: convert it to str or float, or scale it to an int"
+        )
+    return int(whole)
+
+
+def _arrow_scalar(key: Any) -> tuple[object, int | None]:
+    pyarrow = sys.modules["pyarrow"]
+    if not key.is_valid:
+        return None, None
+    # Python's own time types would lose nanoseconds and far years.
+    if isinstance(key, pyarrow.TimestampScalar | pyarrow.DurationScalar):
+        return key.value * _ARROW_UNITS[key.type.unit], _TIME
+    if isinstance(key, pyarrow.Date32Scalar):
+        return key.value * 86_400 * _ARROW_UNITS["s"], _TIME
+    if isinstance(key, pyarrow.Date64Scalar):
+        return key.value * _ARROW_UNITS["ms"], _TIME
+    if isinstance(key, pyarrow.StructScalar):
+        return tuple(key[index] for index in range(len(key))), None
+    if isinstance(key, pyarrow.DictionaryScalar | pyarrow.RunEndEncodedScalar):
+        return key.value, None
+    if isinstance(key, pyarrow.MonthDayNanoIntervalScalar):
+        raise _no_key(key)
+    return key.as_py(), None

@@ -1,0 +1,70 @@
+"""``load`` and ``from_bytes``: the one place that knows every stored kind."""
+
+import importlib
+import mmap
+import os
+from typing import Any, Literal
+
+from bloomx._files.format import Kind
+from bloomx._files.reading import read_bytes, read_file, read_header
+from bloomx._files.stored import Stored
+from bloomx._files.writing import FileWriter
+from bloomx._types import FilePath
+
+
+def _class_of(kind: Kind) -> type[Stored]:
+    module = importlib.import_module("bloomx.similarity" if kind == Kind.LSHIndex else "bloomx")
+    found: type[Stored] = getattr(module, kind.name)
+    return found
+
+
+def from_bytes(data: bytes | bytearray | memoryview) -> Any:
+    """The filter or index that ``to_bytes`` wrote. Any damage is a :class:`FormatError`.
+
+    >>> "a" in bloomx.from_bytes(bloomx.BloomFilter.from_keys(["a"]).to_bytes())
+    True
+    """
+    contents = read_bytes(data, _class_of)
+    return _class_of(contents.spec.kind)._from_parts(*contents)
+
+
+def load(path: FilePath, mmap_mode: Literal["r", "r+"] | None = None, verify: bool = True) -> Any:
+    """The filter or index that ``save`` wrote. Any damage is a :class:`FormatError`.
+
+    ``mmap_mode="r"`` maps the file read-only, so that processes share one copy. ``"r+"`` writes
+    through to the file until ``close``; it is for classic, blocked and partitioned filters, and
+    for one writer at a time. ``verify=False`` skips the checks that read the whole payload.
+
+    >>> bloomx.BloomFilter.from_keys(["a"]).save("seen.bloomx")
+    >>> "a" in bloomx.load("seen.bloomx", mmap_mode="r")
+    True
+    """
+    if mmap_mode not in (None, "r", "r+"):
+        raise ValueError(f"mmap_mode must be None, 'r' or 'r+', not {mmap_mode!r}")
+    if mmap_mode == "r+":
+        return _load_for_writing(path, verify)
+    # Without blocking, so that a named pipe is refused instead of waited for.
+    with open(os.fspath(path), "rb", opener=lambda at, how: os.open(at, how | os.O_NONBLOCK)) as file:
+        contents = read_file(file, _class_of, mmap.ACCESS_READ if mmap_mode else None, verify)
+    return _class_of(contents.spec.kind)._from_parts(*contents, writable=mmap_mode is None)
+
+
+def _load_for_writing(path: FilePath, verify: bool) -> Stored:
+    writer = FileWriter(path)
+    try:
+        with open(path, "r+b", buffering=0) as file:
+            header = read_header(file)
+            kind = _class_of(header.spec.kind)
+            if not kind._WRITES_THROUGH:
+                raise ValueError(
+                    f"mmap_mode='r+' is for classic, blocked and partitioned filters: a crash "
+                    f"could leave a {kind.__name__} half changed. Load it and save it instead"
+                )
+            contents = read_file(file, _class_of, mmap.ACCESS_WRITE, verify)
+        writer.attach(header, contents.sections[0])
+        stored = kind._from_parts(*contents, writable=False)
+    except BaseException:
+        writer.unlock()
+        raise
+    stored._write_through(writer)
+    return stored

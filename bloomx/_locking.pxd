@@ -1,0 +1,40 @@
+from libc.stdint cimport uint32_t
+
+
+cdef extern from "sync.h" nogil:
+    ctypedef struct bx_lock:
+        pass
+
+    bint bx_lock_is_free(const bx_lock* lock, bint write)
+
+
+cdef extern from *:
+    """
+    #ifdef Py_GIL_DISABLED
+    #define BX_HAS_GIL 0
+    #else
+    #define BX_HAS_GIL 1
+    #endif
+    """
+    const bint BX_HAS_GIL
+
+
+cdef struct Turn:
+    uint32_t ticket
+    bint write
+    bint needed  # False if this thread holds the lock already
+
+
+cdef class Lockable:
+    cdef bx_lock lock
+
+    # Work without the GIL goes: queue, release the GIL, enter, work, leave. Nothing between
+    # queue and enter may raise.
+    cdef int queue(self, Turn* turn, bint write) except -1
+    cdef void enter(self, const Turn* turn) noexcept nogil
+    cdef void leave(self, const Turn* turn) noexcept nogil
+
+
+cdef inline bint may_skip_lock(Lockable lockable, bint write) noexcept:
+    # True if the caller may work without the lock for as long as it keeps the GIL.
+    return BX_HAS_GIL and bx_lock_is_free(&lockable.lock, write)

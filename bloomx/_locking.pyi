@@ -1,0 +1,14 @@
+from collections.abc import Iterable
+
+from typing_extensions import disjoint_base
+
+@disjoint_base
+class Lockable: ...
+
+@disjoint_base
+class Hold:
+    def __new__(
+        cls, *, write: Lockable | None = None, read: Iterable[Lockable] = (), checked: bool = False
+    ) -> Hold: ...
+    def __enter__(self) -> None: ...
+    def __exit__(self, kind: object, error: object, traceback: object) -> None: ...
