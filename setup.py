@@ -1,6 +1,7 @@
 """Compiles every .pyx file under bloomx/. Each one lists its own C sources in its first lines."""
 
 import os
+from glob import glob
 from pathlib import Path
 
 import numpy
@@ -11,9 +12,13 @@ from setuptools import Extension, setup
 # BLOOMX_CHECKED=1 turns Cython's checks back on, for runs under the sanitizers.
 CHECKED = os.environ.get("BLOOMX_CHECKED") == "1"
 
-extensions = [
-    Extension(
-        ".".join(source.with_suffix("").parts),
+# Cython's memoryview support, compiled once instead of into every extension.
+SHARED = "bloomx._cython"
+
+
+def extension(name, source):
+    return Extension(
+        name,
         [str(source)],
         include_dirs=["bloomx", "bloomx/_c", numpy.get_include()],
         depends=sorted(str(header) for header in Path("bloomx").rglob("*.h")),
@@ -29,21 +34,25 @@ extensions = [
         ],
         extra_link_args=["-pthread"],
     )
-    for source in sorted(Path("bloomx").rglob("*.pyx"))
-]
 
 
 def expand_sources(template, settings):
     """Lets a .pyx file name its C sources by a pattern."""
     settings["sources"] = [
-        str(path) for pattern in settings["sources"] for path in sorted(Path().glob(pattern))
+        path for pattern in settings["sources"] for path in sorted(glob(pattern)) or [pattern]
     ]
     return default_create_extension(template, settings)
 
 
+extensions = [extension(SHARED, "bloomx/_cython.c")] + [
+    extension(".".join(source.with_suffix("").parts), source)
+    for source in sorted(Path("bloomx").rglob("*.pyx"))
+]
+
 setup(
     ext_modules=cythonize(
         extensions,
+        shared_utility_qualified_name=SHARED,
         create_extension=expand_sources,
         build_dir="build/checked" if CHECKED else "build/cython",
         compiler_directives={

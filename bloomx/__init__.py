@@ -6,9 +6,11 @@
 [True, True]
 """
 
-import importlib.util as _importlib
+from importlib import import_module as _import_module
+from importlib.util import find_spec as _find_spec
+from types import ModuleType as _ModuleType
 
-if _importlib.find_spec("bloomx._core") is None:
+if _find_spec("bloomx._core") is None:
     raise ImportError(
         f"bloomx was imported from {__path__[0]}, a source folder whose extensions are not built. "
         "Build them there with 'pip install -e .', or leave that folder to use an installed copy"
@@ -57,6 +59,13 @@ __all__ = [
     "simd_level",
     "sizing",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """The larger submodules load on first use."""
+    if name in ("apps", "dask", "interop", "polars", "ring", "similarity"):
+        return _import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def _export_kinds() -> None:

@@ -150,16 +150,13 @@ cdef inline bint writes(Op op) noexcept nogil:
 
 
 cdef inline Task task_at(const Job* job, Workspace* space, size_t row, size_t count) noexcept nogil:
-    return Task(
-        job.op,
-        count,
-        space.slots,
-        job.flags + row if job.flags else <uint8_t*>space.flags,
-        job.values + row if job.values else NULL,
-        job.weights + row if job.weights else NULL,
-        space.spare,
-        space.sift,
-    )
+    cdef Task task
+    task.op, task.count = job.op, count
+    task.slots, task.spare, task.sift = space.slots, space.spare, space.sift
+    task.flags = job.flags + row if job.flags else <uint8_t*>space.flags
+    task.values = job.values + row if job.values else NULL
+    task.weights = job.weights + row if job.weights else NULL
+    return task
 
 
 cdef void refuse_key(bx_chunk* chunk, size_t index) noexcept nogil:
@@ -388,7 +385,9 @@ cdef void run_single(Driver driver, Job* job, const Key* key) noexcept nogil:
         job.progress.stop, job.progress.message = BX_MEMORY_ERROR, "no memory for a key"
         return
     cdef uint64_t size = key.size, word = bx_load64(key.data) if size == 8 else 0
-    cdef bx_keys keys = bx_keys(1, &word if size == 8 else NULL, &key.data, &size, &key.tag)
+    cdef bx_keys keys
+    keys.count, keys.data, keys.sizes, keys.tags = 1, &key.data, &size, &key.tag
+    keys.words = &word if size == 8 else NULL
     cdef Task task = task_at(job, space, 0, 1)
     if driver.kernel.picky and not driver.kernel.probes.accepted(&keys):
         refuse_key(&space.chunk, 0)

@@ -1,6 +1,7 @@
 """What every filter shares, and the mixins for removal, counting and merging."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self, cast
 
 from bloomx._errors import CapacityWarning, IncompatibleFiltersError, KeyTypeWarning, warn
@@ -20,7 +21,7 @@ def family_names(families: int) -> list[str]:
     return [names.get(bit, f"rows of {bit} parts") for bit in range(64) if families >> bit & 1]
 
 
-class Filter(Stored, Lookups):
+class Filter(Lookups, Stored):
     """A structure that answers "is this key present?" with "no" or "maybe"."""
 
     # The names of the spec's leading fields, for messages.
@@ -103,7 +104,7 @@ class Filter(Stored, Lookups):
         return f"<{name}, {self.nbytes:,} bytes, {fill}, error rate {rate:.2g}>"
 
 
-class MutableFilter(Filter, Inserts):
+class MutableFilter(Inserts, Filter):
     """A filter that takes keys after it is made."""
 
     # False for kinds that grow, expire or refuse keys instead of filling up.
@@ -219,6 +220,9 @@ class Merging(MutableFilter):
         """Fold in a compatible filter, which may be ``self``. Both locks are held."""
         raise NotImplementedError
 
+    def _check_merge(self, others: Sequence[Self]) -> None:
+        """Raise if they would not all fit, before anything changes. The locks are held."""
+
     def merge(self, *others: Self) -> None:
         """Fold in filters of the same kind, scheme, seed and geometry.
 
@@ -233,6 +237,7 @@ class Merging(MutableFilter):
         with self._writing(*others):
             for other in others:  # again, as another thread may have resized one
                 self._require_compatible(other)
+            self._check_merge(others)
             for other in others:
                 self._families |= other._families
                 self._merge_sections(other)

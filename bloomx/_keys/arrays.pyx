@@ -2,7 +2,17 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport (
+    INT64_MIN,
+    int8_t,
+    int16_t,
+    int32_t,
+    int64_t,
+    uint8_t,
+    uint16_t,
+    uint32_t,
+    uint64_t,
+)
 from libc.string cimport memcpy, memset
 
 from bloomx._keys.chunk cimport (
@@ -58,7 +68,7 @@ cdef extern from "numpy/arrayobject.h" nogil:
     int load_string "NpyString_load"(Allocator* allocator, const Packed* packed, Text* text)
 
 
-cdef int64_t NOT_A_TIME = -9223372036854775807 - 1
+cdef int64_t NOT_A_TIME = INT64_MIN
 
 # Each unit as nanoseconds over a divisor.
 TIME_UNITS = {
@@ -85,7 +95,7 @@ cpdef Column array_column(cnp.ndarray array):
     cdef char kind = dtype.kind
     if kind in b"iub":
         return IntegerColumn(array)
-    if kind == b"f" and dtype.type_num in (cnp.NPY_HALF, cnp.NPY_FLOAT, cnp.NPY_DOUBLE):
+    if kind == b"f" and dtype.type_num in (cnp.NPY_FLOAT16, cnp.NPY_FLOAT, cnp.NPY_DOUBLE):
         return FloatColumn(array)
     if kind in b"Mm":
         return TimeColumn(array)

@@ -121,6 +121,8 @@ cdef inline bint join_parts(bx_chunk* chunk, size_t part_count, size_t row) noex
     cdef uint32_t size
     cdef const bx_keys* part
     for i in range(part_count):
+        if chunk.parts[i].keys.tags[row] == BX_ROW:
+            return bx_fail(chunk, BX_TYPE_ERROR, "rows cannot be nested: flatten the inner one")
         total += 4 + bx_key_size(&chunk.parts[i].keys, row)
     cdef uint8_t* out = bx_reserve(chunk, total)
     if out == NULL:

@@ -107,5 +107,8 @@ def _arrow_scalar(key: Any) -> tuple[object, int | None]:
     if isinstance(key, pyarrow.DictionaryScalar | pyarrow.RunEndEncodedScalar):
         return key.value, None
     if isinstance(key, pyarrow.MonthDayNanoIntervalScalar):
-        raise _no_key(key)
+        months, days, nanoseconds = key.value
+        if months:
+            raise ValueError("a duration in months has no fixed length: use days")
+        return days * 86_400 * _ARROW_UNITS["s"] + nanoseconds, _TIME
     return key.as_py(), None
