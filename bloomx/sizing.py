@@ -28,9 +28,11 @@ __all__ = [
     "best_num_hashes",
     "blocked_error_rate",
     "blocked_num_blocks",
+    "deletability",
     "error_rate",
     "estimated_count",
     "exact_error_rate",
+    "floom_error_rate",
     "partitioned_error_rate",
     "partitioned_size",
     "strict_capacity",
@@ -233,6 +235,38 @@ def blocked_num_blocks(capacity: int, error_rate: float) -> int:
     check_one_hash_rate("BlockedBloomFilter", n, p)
     guess = textbook_size(n, p).num_bits // (_BLOCK_LANES * _LANE_BITS) + 1
     return _smallest(lambda blocks: _blocked_rate(blocks, n) <= p, guess)
+
+
+def deletability(num_bits: int, num_hashes: int, count: float, *, regions: int) -> float:
+    """The share of a deletable filter's keys that have a bit in a region without a collision.
+
+    Unlike the published formula, it allows for the key's own hit on its bit.
+
+    >>> round(bloomx.sizing.deletability(96_000, 7, 10_000, regions=24_000), 2)
+    0.9
+    """
+    m, k = _check_size(num_bits, num_hashes)
+    region_bits = -(-m // check_int("regions", regions, 1, m))
+    others = k * max(_check_count(count), 1) - 1
+    alone = 1 - _rate(m, others, 1)
+    no_collision = min(alone * (1 + others / m), 1.0)
+    return 1 - (1 - alone * no_collision ** (region_bits - 1)) ** k
+
+
+def floom_error_rate(num_bits: int, num_hashes: int, count: float, *, regions: int) -> float:
+    """About the rate of a Floom filter: :func:`error_rate` times that of its table of masks.
+
+    >>> round(bloomx.sizing.floom_error_rate(9586, 7, 1000, regions=16), 6)
+    0.000472
+    """
+    k, n = check_int("num_hashes", num_hashes, 1, _MAX_EXACT_HASHES), _check_count(count)
+    b = check_int("regions", regions, 1, 64)
+    table_rate = 0.0
+    for j in range(1, min(k, b) + 1):  # the chance of one given mask of j regions
+        chance = sum((-1) ** i * math.comb(j, i) * (j - i) ** k for i in range(j)) / b**k
+        taken = -math.expm1(n * math.log1p(-chance)) if chance < 1 else 1.0
+        table_rate += math.comb(b, j) * chance * taken
+    return error_rate(num_bits, k, n) * min(table_rate, 1.0)
 
 
 def _check_bits(num_bits: int) -> int:
