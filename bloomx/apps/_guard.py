@@ -1,0 +1,222 @@
+"""A filter in front of a database or cache."""
+
+from collections.abc import Callable, Iterable, Mapping, Sized
+from itertools import islice
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from bloomx._arguments import check_int
+from bloomx._filters.base import Filter, MutableFilter
+from bloomx._types import Keys, Mask
+from bloomx.apps._batches import Piece, Rows, mask_by_piece, pieces, plain
+from bloomx.apps._lock import Lock
+
+Fetch: TypeAlias = Callable[[list[Any]], Mapping[Any, Any] | Iterable[tuple[Any, Any]]]
+Insert: TypeAlias = Callable[[list[tuple[Any, Any]]], object]
+
+
+class GuardStats(NamedTuple):
+    """What became of the keys that a :class:`StoreGuard` was asked about.
+
+    >>> bloomx.apps.GuardStats(skipped=90, found=9, false_positives=1).skipped
+    90
+    """
+
+    skipped: int  # the filter said "no", so the store was spared
+    found: int  # the store had the key
+    false_positives: int  # the store was asked in vain
+
+
+class StoreGuard:
+    """Spares a store the questions whose answer is "no". Every "maybe" goes to the store.
+
+    ``filter`` must hold every key of the store. ``fetch`` takes a list of distinct keys and
+    returns those that the store has, as a mapping or as (key, value) pairs. ``insert`` takes a
+    list of (key, value) pairs; without it the guard only looks up. Neither is given more than
+    ``batch_size`` keys at once.
+
+    >>> store = {"a": 1}
+    >>> seen = bloomx.BloomFilter(1000)
+    >>> seen.update(store)
+    >>> def fetch(keys):
+    ...     return {key: store[key] for key in keys if key in store}
+    >>> guard = bloomx.apps.StoreGuard(seen, fetch, store.update)
+    >>> guard.add("a", 2), guard.add("b", 3), guard.get("b"), "c" in guard
+    (False, True, 3, False)
+    >>> guard.stats
+    GuardStats(skipped=2, found=2, false_positives=0)
+    """
+
+    def __init__(
+        self, filter: Filter, fetch: Fetch, insert: Insert | None = None, *, batch_size: int = 500
+    ) -> None:
+        if not isinstance(filter, Filter):
+            raise TypeError(f"filter must be a bloomx filter, not {type(filter).__name__}")
+        if not callable(fetch) or not (insert is None or callable(insert)):
+            raise TypeError("fetch and insert must be functions that take a list")
+        self._filter, self._fetch, self._insert = filter, fetch, insert
+        self._batch_size = check_int("batch_size", batch_size, 1, 2**31)
+        self._skipped = self._found = self._false_positives = 0
+        self._inserting = Lock()
+
+    @property
+    def stats(self) -> GuardStats:
+        """Counts of keys so far, over lookups and inserts."""
+        return GuardStats(self._skipped, self._found, self._false_positives)
+
+    def __contains__(self, key: object, /) -> bool:
+        if key in self._filter:
+            return bool(self._ask_one(key))
+        self._skipped += 1
+        return False
+
+    def get(self, key: object, /, default: Any = None) -> Any:
+        """The store's value for the key, or ``default``.
+
+        >>> guard = bloomx.apps.StoreGuard(bloomx.BloomFilter(10), lambda keys: {})
+        >>> guard.get("a", 0)
+        0
+        """
+        if key in self._filter:
+            return next(iter(self._ask_one(key).values()), default)
+        self._skipped += 1
+        return default
+
+    def contains_many(self, keys: Keys, *, threads: int | None = None) -> Mask:
+        """Whether the store has each key. The answers are exact.
+
+        >>> guard = bloomx.apps.StoreGuard(bloomx.BloomFilter.from_keys([1]), lambda _: {1: "a"})
+        >>> guard.contains_many(np.arange(3)).tolist()
+        [False, True, False]
+        """
+        return mask_by_piece(keys, lambda piece: self._stored(piece, threads))
+
+    def get_many(self, keys: Keys, default: Any = None, *, threads: int | None = None) -> list[Any]:
+        """:meth:`get` for each key, as a flat list.
+
+        >>> guard = bloomx.apps.StoreGuard(bloomx.BloomFilter.from_keys([1]), lambda _: {1: "a"})
+        >>> guard.get_many([0, 1])
+        [None, 'a']
+        """
+        results: list[Any] = []
+        for piece in pieces(keys):
+            with piece.locating_errors():
+                rows, values = self._look_up(piece, threads)
+            results += [default] * len(piece)
+            for row, value in zip((rows + piece.start).tolist(), values, strict=True):
+                results[row] = value
+        return results
+
+    def add(self, key: object, value: Any = None, /) -> bool:
+        """Insert the pair unless the store has the key, and return whether it was inserted.
+
+        >>> rows = []
+        >>> guard = bloomx.apps.StoreGuard(bloomx.BloomFilter(10), lambda _: rows, rows.extend)
+        >>> guard.add("a", 1), guard.add("a", 2), rows
+        (True, False, [('a', 1)])
+        """
+        write = self._writer()
+        with self._inserting:
+            if key in self:
+                return False
+            write([(plain(key), value)])
+            return True
+
+    def add_many(
+        self, keys: Keys, values: Iterable[Any] | None = None, *, threads: int | None = None
+    ) -> Mask:
+        """:meth:`add` for each key and its value, in order.
+
+        >>> guard = bloomx.apps.StoreGuard(bloomx.BloomFilter(10), lambda _: {}, print)
+        >>> guard.add_many(["a", "b", "a"], [1, 2, 3]).tolist()
+        [('a', 1), ('b', 2)]
+        [True, True, False]
+        """
+        write = self._writer()
+        if isinstance(keys, np.ndarray) and keys.ndim != 1 and values is not None:
+            raise ValueError("keys that come with values must be one-dimensional")
+        if isinstance(keys, Sized) and isinstance(values, Sized) and len(keys) != len(values):
+            raise ValueError(f"there are {len(keys):,} keys but {len(values):,} values")
+        if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
+            values = values.tolist()  # sqlite3 would store a NumPy number as a blob
+        remaining = iter(() if values is None else values)
+
+        def add_rows(piece: Piece, absent: Rows, given: list[Any]) -> Mask:
+            first_rows: dict[Any, int] = {}
+            for key, row in zip(piece.values(absent), absent.tolist(), strict=True):
+                first_rows.setdefault(key, row)
+            write([(key, given[row]) for key, row in first_rows.items()])
+            return _mask_of(list(first_rows.values()), len(piece))
+
+        def add_piece(piece: Piece) -> Mask:
+            given = [None] * len(piece) if values is None else list(islice(remaining, len(piece)))
+            if len(given) < len(piece):
+                raise ValueError("there are more keys than values")
+            with self._inserting:
+                try:
+                    absent = np.flatnonzero(~self._stored(piece, threads))
+                except (TypeError, ValueError) as error:
+                    if good := vars(error).get("index", 0):  # the keys before a bad one go in
+                        head = piece.head(good)
+                        add_rows(head, np.flatnonzero(~self._stored(head, threads)), given)
+                    raise
+                return add_rows(piece, absent, given)
+
+        added = mask_by_piece(keys, add_piece)
+        if list(islice(remaining, 1)):
+            raise ValueError("there are more values than keys")
+        return added
+
+    def _writer(self) -> Insert:
+        known, insert = self._filter, self._insert
+        if insert is None or not isinstance(known, MutableFilter):
+            raise TypeError("to add keys, a guard needs an insert function and a mutable filter")
+
+        def write(pairs: list[tuple[Any, Any]]) -> None:
+            for at in range(0, len(pairs), self._batch_size):
+                some = pairs[at : at + self._batch_size]
+                # The filter goes first: a row that it does not know yet would be denied.
+                known.update([key for key, _ in some])
+                insert(some)
+
+        return write
+
+    def _ask(self, keys: list[Any]) -> dict[Any, Any]:
+        answer = self._fetch(keys)
+        try:
+            return dict(answer)
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"fetch must give a mapping or (key, value) pairs: {error}") from error
+
+    def _ask_one(self, key: object) -> dict[Any, Any]:
+        key = plain(key)
+        stored = self._ask([key])
+        if key in stored:
+            self._found += 1
+            return {key: stored[key]}
+        self._false_positives += 1
+        return {}
+
+    def _look_up(self, piece: Piece, threads: int | None) -> tuple[Rows, list[Any]]:
+        """The rows of the piece that the store has, and their values."""
+        maybe = np.flatnonzero(self._filter.contains_many(piece.keys, threads=threads))
+        asked = piece.values(maybe)
+        distinct, stored = list(dict.fromkeys(asked)), {}
+        for at in range(0, len(distinct), self._batch_size):
+            stored.update(self._ask(distinct[at : at + self._batch_size]))
+        rows = maybe[np.fromiter(map(stored.__contains__, asked), bool, len(asked))]
+        skipped, found, in_vain = len(piece) - len(maybe), len(rows), len(maybe) - len(rows)
+        self._skipped += skipped
+        self._found += found
+        self._false_positives += in_vain
+        return rows, [stored[key] for key in asked if key in stored]
+
+    def _stored(self, piece: Piece, threads: int | None) -> Mask:
+        return _mask_of(self._look_up(piece, threads)[0], len(piece))
+
+
+def _mask_of(rows: Rows | list[int], length: int) -> Mask:
+    mask = np.zeros(length, bool)
+    mask[rows] = True
+    return mask
