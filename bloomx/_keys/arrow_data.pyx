@@ -1,0 +1,228 @@
+"""Takes over what Arrow producers export, and releases each piece once, when nothing uses it."""
+
+from typing import NamedTuple
+
+cimport cython
+cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
+from libc.errno cimport EINVAL, ENOMEM
+from libc.stdint cimport int32_t, int64_t
+
+from bloomx._plain cimport bx_load32
+
+cnp.import_array()
+
+cdef enum:
+    MAX_DEPTH = 64
+
+# Far beyond any memory, and small enough that sizes in bytes do not overflow.
+cdef int64_t MAX_SLOTS = 2**56
+
+Field = NamedTuple(
+    "Field",
+    [
+        ("format", str),
+        ("name", str),
+        ("extension", str),
+        ("extension_metadata", str),
+        ("children", tuple),
+        ("dictionary", object),
+    ],
+)
+Field.__doc__ = "An Arrow type. Where it has a dictionary, its format is that of the indexes."
+
+
+def damaged(str problem):
+    """The error for data that breaks Arrow's rules."""
+    return ValueError(f"the Arrow data is damaged: {problem}")
+
+
+cdef str text(const char* characters):
+    return "" if characters == NULL else characters.decode("utf-8", "replace")
+
+
+cdef dict parse_metadata(const char* at):
+    if at == NULL:
+        return {}
+    cdef list items = []
+    cdef int32_t size
+    cdef int64_t pairs = <int32_t>bx_load32(at)
+    at += 4
+    for _ in range(2 * pairs):
+        size = <int32_t>bx_load32(at)
+        if size < 0:
+            raise damaged("its metadata has a negative length")
+        items.append((at + 4)[:size].decode("utf-8", "replace"))
+        at += 4 + <size_t>size
+    return dict(zip(items[::2], items[1::2]))
+
+
+cdef object parse_field(const ArrowSchema* schema, int depth):
+    if schema == NULL or schema.release == NULL or (schema.n_children and not schema.children):
+        raise damaged("its schema is incomplete or was already used")
+    if depth > MAX_DEPTH:
+        raise TypeError("keys cannot be nested: flatten the column")
+    metadata = parse_metadata(schema.metadata)
+    return Field(
+        text(schema.format),
+        text(schema.name),
+        metadata.get("ARROW:extension:name", ""),
+        metadata.get("ARROW:extension:metadata", ""),
+        tuple([parse_field(schema.children[i], depth + 1) for i in range(schema.n_children)]),
+        parse_field(schema.dictionary, depth + 1) if schema.dictionary else None,
+    )
+
+
+cdef void* capsule_content(object capsule, const char* name) except NULL:
+    if not PyCapsule_IsValid(capsule, name):
+        raise TypeError(f"expected a capsule named {text(name)!r}, not {capsule!r}")
+    return PyCapsule_GetPointer(capsule, name)
+
+
+def import_field(capsule):
+    """The type in an ``arrow_schema`` capsule."""
+    return parse_field(<ArrowSchema*>capsule_content(capsule, "arrow_schema"), 0)
+
+
+def import_array(capsule):
+    """The contents of an ``arrow_array`` capsule, which is left empty."""
+    cdef ArrowArray* source = <ArrowArray*>capsule_content(capsule, "arrow_array")
+    if source.release == NULL:
+        raise ValueError("the Arrow array was already used")
+    cdef Owner owner = Owner.__new__(Owner)
+    owner.array = source[0]
+    source.release = NULL
+    return whole_array(owner, &owner.array)
+
+
+@cython.final
+@cython.internal
+cdef class Owner:
+    cdef ArrowArray array
+
+    def __dealloc__(self):
+        if self.array.release != NULL:
+            self.array.release(&self.array)
+
+
+cdef Array whole_array(object owner, const ArrowArray* raw):
+    if raw == NULL:
+        raise damaged("it lacks a child or a dictionary")
+    if not (0 <= raw.length <= MAX_SLOTS and 0 <= raw.offset <= MAX_SLOTS):
+        raise damaged("its length or offset is impossible")
+    cdef Array array = Array.__new__(Array)
+    array.owner, array.raw, array.offset, array.length = owner, raw, raw.offset, raw.length
+    return array
+
+
+cdef class Array:
+    def __init__(self):
+        raise TypeError("arrays come from import_array or a Stream")
+
+    def child(self, Py_ssize_t index, /):
+        """A whole child, without regard to this array's offset."""
+        cdef bint exists = self.raw.children != NULL and 0 <= index < self.raw.n_children
+        return whole_array(self.owner, self.raw.children[index] if exists else NULL)
+
+    def dictionary(self):
+        return whole_array(self.owner, self.raw.dictionary)
+
+    def window(self, Py_ssize_t start, Py_ssize_t length, /):
+        if start < 0 or length < 0 or start > self.length - length:
+            raise damaged("it points outside its values")
+        cdef Array part = whole_array(self.owner, self.raw)
+        part.offset, part.length = self.offset + start, length
+        return part
+
+    cdef const void* address(self, Py_ssize_t buffer, Py_ssize_t size) except NULL:
+        if size == 0:  # an empty buffer may be NULL
+            return self.raw
+        if not (self.raw.buffers and 0 <= buffer < self.raw.n_buffers and self.raw.buffers[buffer]):
+            raise damaged("it lacks a buffer")
+        return self.raw.buffers[buffer]
+
+    def buffer(self, Py_ssize_t index, Py_ssize_t start, cnp.npy_intp size, /):
+        """``size`` bytes of a buffer, as a read-only NumPy array that keeps them alive."""
+        cdef const char* data = <const char*>self.address(index, size) + (start if size else 0)
+        cdef cnp.ndarray view = cnp.PyArray_SimpleNewFromData(1, &size, cnp.NPY_UINT8, <void*>data)
+        cnp.PyArray_CLEARFLAGS(view, cnp.NPY_ARRAY_WRITEABLE)
+        cnp.set_array_base(view, self.owner)
+        return view
+
+    def bits(self, Py_ssize_t index, /):
+        """The bytes of a bitmap. The first slot is bit ``offset % 8`` of them."""
+        size = (self.offset % 8 + self.length + 7) // 8 if self.length else 0
+        return self.buffer(index, self.offset // 8, size)
+
+    def validity(self):
+        """Like :meth:`bits` for the bitmap of values that are not null; None if all are."""
+        if self.raw.null_count and self.raw.n_buffers > 0 and self.raw.buffers:
+            return self.bits(0) if self.raw.buffers[0] else None
+        return None
+
+
+@cython.final
+cdef class Stream:
+    """The chunks in an ``arrow_array_stream`` capsule, which is left empty.
+
+    Producers run without the GIL: they may block, or wait for threads of theirs that need it.
+    """
+
+    cdef ArrowArrayStream stream
+    cdef readonly object field
+
+    def __cinit__(self, capsule):
+        cdef ArrowArrayStream* source = <ArrowArrayStream*>capsule_content(
+            capsule, "arrow_array_stream"
+        )
+        if source.release == NULL:
+            raise ValueError("the Arrow stream was already used")
+        self.stream = source[0]
+        source.release = NULL
+
+        cdef ArrowSchema schema
+        cdef int status
+        schema.release = NULL
+        with nogil:
+            status = self.stream.get_schema(&self.stream, &schema)
+        self.check(status)
+        try:
+            self.field = parse_field(&schema, 0)
+        finally:
+            if schema.release != NULL:
+                schema.release(&schema)
+
+    def __dealloc__(self):
+        self.close()
+
+    cdef void close(self) noexcept:
+        if self.stream.release != NULL:
+            with nogil:
+                self.stream.release(&self.stream)
+            self.stream.release = NULL
+
+    cdef int check(self, int status) except -1:
+        if status == 0:
+            return 0
+        reason = text(self.stream.get_last_error(&self.stream)) or f"error {status}"
+        self.close()
+        kind = ValueError if status == EINVAL else MemoryError if status == ENOMEM else OSError
+        raise kind(f"the Arrow stream failed: {reason}")
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if self.stream.release == NULL:
+            raise StopIteration
+        cdef Owner owner = Owner.__new__(Owner)
+        cdef int status
+        with nogil:
+            status = self.stream.get_next(&self.stream, &owner.array)
+        if status:
+            owner.array.release = NULL  # after a failure its contents are undefined
+        self.check(status)
+        if owner.array.release == NULL:
+            self.close()
+            raise StopIteration
+        return whole_array(owner, &owner.array)

@@ -1,0 +1,168 @@
+"""Columns that only choose rows of another column: windows, masks, dictionaries and runs."""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int64_t, uint8_t
+
+from bloomx._keys.chunk cimport bx_chunk
+from bloomx._keys.columns cimport Column
+
+cnp.import_array()
+
+
+cdef extern from "arrow.h" nogil:
+    ctypedef struct bx_integers:
+        const uint8_t* data
+        size_t width
+        bint is_signed
+
+    int64_t bx_integer_at(bx_integers integers, size_t i)
+    bint bx_bit(const uint8_t* bits, size_t i)
+    bint bx_all_set(const uint8_t* bits, size_t start, size_t count)
+    bint bx_fail_damaged(bx_chunk* chunk)
+
+
+cdef bx_integers integers_of(cnp.ndarray array) except *:
+    if not (
+        array.ndim == 1
+        and cnp.PyArray_ISINTEGER(array)
+        and cnp.PyArray_ISNOTSWAPPED(array)
+        and cnp.PyArray_IS_C_CONTIGUOUS(array)
+    ):
+        raise TypeError("expected a contiguous 1-d array of native integers")
+    cdef bx_integers integers
+    integers.data = <const uint8_t*>cnp.PyArray_DATA(array)
+    integers.width = cnp.PyArray_ITEMSIZE(array)
+    integers.is_signed = cnp.PyArray_ISSIGNED(array)
+    return integers
+
+
+cdef class IndirectColumn(Column):
+    cdef Column values
+
+    def __cinit__(self, Column values not None, *_):
+        self.values, self.length = values, values.length
+
+    cdef void take_sound(self, int64_t* rows, size_t sound, bx_chunk* chunk) noexcept nogil:
+        # Takes the rows before a damaged one, which fails once it comes first.
+        if sound:
+            self.values.take(rows, sound, chunk)
+        else:
+            bx_fail_damaged(chunk)
+
+
+@cython.final
+cdef class WindowColumn(IndirectColumn):
+    """``length`` values from ``start`` on."""
+
+    cdef size_t start
+
+    def __cinit__(self, Column values, Py_ssize_t start, Py_ssize_t length, /):
+        if start < 0 or length < 0 or start > values.length - length:
+            raise ValueError("the window lies outside the column")
+        self.start, self.length = start, length
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t i
+        for i in range(count):
+            if rows[i] >= 0:
+                rows[i] += self.start
+        self.values.take(rows, count, chunk)
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        self.values.read(self.start + start, count, chunk)
+
+
+@cython.final
+cdef class ValidityColumn(IndirectColumn):
+    """Value i if bit ``offset + i`` is set, and otherwise a missing value."""
+
+    cdef cnp.ndarray owned
+    cdef const uint8_t* bits
+    cdef size_t offset
+
+    def __cinit__(self, Column values, cnp.ndarray bitmap not None, size_t offset, /):
+        self.owned, self.bits, self.offset = bitmap, integers_of(bitmap).data, offset
+        if values.length and offset + values.length > 8 * bitmap.nbytes:
+            raise ValueError("the bitmap is shorter than the column")
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t i
+        for i in range(count):
+            if rows[i] >= 0:
+                rows[i] |= <int64_t>bx_bit(self.bits, self.offset + rows[i]) - 1
+        self.values.take(rows, count, chunk)
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        if bx_all_set(self.bits, self.offset + start, count):
+            self.values.read(start, count, chunk)
+        else:
+            Column.read(self, start, count, chunk)
+
+
+@cython.final
+cdef class DictionaryColumn(IndirectColumn):
+    """The values at ``codes``, where a negative code is a missing value.
+
+    Entries that no code names are never looked at.
+    """
+
+    cdef cnp.ndarray owned
+    cdef bx_integers codes
+
+    def __cinit__(self, values, cnp.ndarray codes not None, /):
+        self.owned, self.codes, self.length = codes, integers_of(codes), len(codes)
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef bx_integers codes = self.codes
+        cdef int64_t entries = self.values.length
+        cdef size_t i = 0
+        while i < count:
+            if rows[i] >= 0:
+                rows[i] = bx_integer_at(codes, rows[i])
+                if rows[i] >= entries:
+                    break
+            i += 1
+        self.take_sound(rows, i, chunk)
+
+
+@cython.final
+cdef class RunColumn(IndirectColumn):
+    """Value j, repeated up to position ``ends[j]``; ``length`` positions from ``start`` on."""
+
+    cdef cnp.ndarray owned
+    cdef bx_integers ends
+    cdef size_t runs
+    cdef int64_t start
+
+    def __cinit__(
+        self, Column values, cnp.ndarray ends not None, int64_t start, Py_ssize_t length, /
+    ):
+        self.owned, self.ends, self.runs = ends, integers_of(ends), min(len(ends), values.length)
+        self.start, self.length = start, length
+
+    cdef size_t find(self, int64_t position, size_t guess) noexcept nogil:
+        # The first run that ends after the position. Rows mostly come in order.
+        cdef size_t middle, low = 0, high = self.runs
+        if guess == 0 or bx_integer_at(self.ends, guess - 1) <= position:
+            for middle in range(guess, min(guess + 2, high)):
+                if bx_integer_at(self.ends, middle) > position:
+                    return middle
+        while low < high:
+            middle = (low + high) // 2
+            if bx_integer_at(self.ends, middle) > position:
+                high = middle
+            else:
+                low = middle + 1
+        return low
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t run = 0, i = 0
+        while i < count:
+            if rows[i] >= 0:
+                run = self.find(self.start + rows[i], run)
+                if run == self.runs:
+                    break
+                rows[i] = run
+            i += 1
+        self.take_sound(rows, i, chunk)

@@ -1,0 +1,176 @@
+"""Chooses the column for each Arrow type, or says why the type holds no keys."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bloomx._keys.arrays import array_column
+from bloomx._keys.arrow_data import Array, Field, damaged
+from bloomx._keys.arrow_indirect import DictionaryColumn, RunColumn, ValidityColumn
+from bloomx._keys.arrow_values import (
+    BoolColumn,
+    DecimalColumn,
+    IntervalColumn,
+    SlotColumn,
+    StringColumn,
+    TimeColumn,
+    UuidColumn,
+    UuidTextColumn,
+)
+from bloomx._keys.columns import Column, RowColumn
+from bloomx._keys.tables import no_columns, not_keys
+
+# Makes the column of one chunk.
+Decoder: TypeAlias = Callable[[Array], Column]
+
+STRUCT, UUID, UINT128 = "+s", "arrow.uuid", "_plu128"
+
+_INTEGERS = {
+    "c": "i1", "s": "i2", "i": "i4", "l": "i8",
+    "C": "u1", "S": "u2", "I": "u4", "L": "u8",
+}  # fmt: skip
+_NUMBERS = {**_INTEGERS, "e": "f2", "f": "f4", "g": "f8"}
+_TEXT_WIDTHS = {"u": 4, "U": 8, "vu": 16}
+_BYTES_WIDTHS = {"z": 4, "Z": 8, "vz": 16}
+_INTERVAL_WIDTHS = {"tiM": 4, "tiD": 8, "tin": 16}
+_TICK_NS = {"D": 86_400 * 10**9, "s": 10**9, "m": 10**6, "u": 10**3, "n": 1}
+_WIDE_IS_SIGNED = {"_pli128": True, UINT128: False}
+_DUCKDB_WIDE = re.compile(r'"type_name"\s*:\s*"(u?)hugeint"')
+_DECIMAL = re.compile(r"d:\d+,(-?\d{1,10})(?:,(32|64|128|256))?")
+_FIXED_BYTES = re.compile(r"w:(\d{1,10})")
+
+_ELEMENTS = "explode it to use its elements, or join them into text"
+# By the start of the format, or by extension name where storage and value differ.
+_REFUSED = {
+    "tt": ("times of day", "cast it to a duration, to integers or to text"),
+    "+l": ("lists", _ELEMENTS),
+    "+L": ("lists", _ELEMENTS),
+    "+v": ("lists", _ELEMENTS),
+    "+w": ("lists", _ELEMENTS),
+    "+m": ("maps", "use its keys or its values, or cast it to text"),
+    "+u": ("unions", "cast it to one type"),
+    "pandas.period": ("periods", "convert it to timestamps or to text"),
+    "pandas.interval": ("intervals", "use its left and right ends as two columns"),
+    "arrow.opaque": ("values that only their producer can read", "cast it to text"),
+    "arrow.parquet.variant": ("variants", "cast it to one type"),
+    "arrow.timestamp_with_offset": ("times with offsets", "convert it to UTC timestamps"),
+}
+
+
+def decoder(field: Field) -> Decoder:
+    """How to read chunks of this type. It is a TypeError if they hold no keys."""
+    decode = _values_decoder(field)
+
+    def with_nulls(array: Array) -> Column:
+        values, validity = decode(array), array.validity()
+        return values if validity is None else ValidityColumn(values, validity, array.offset % 8)
+
+    return decode if field.format in ("n", "+r") else with_nulls
+
+
+def numbers(array: Array, dtype: str, *, buffer: int = 1, extra: int = 0) -> NDArray[Any]:
+    """A view of the array's slots, and of ``extra`` further ones."""
+    width = int(dtype[1:])
+    return array.buffer(buffer, array.offset * width, (array.length + extra) * width).view(dtype)
+
+
+def struct_child(array: Array, index: int) -> Array:
+    return array.child(index).window(array.offset, array.length)
+
+
+def _values_decoder(field: Field) -> Decoder:
+    if field.extension in _REFUSED and not _DUCKDB_WIDE.search(field.extension_metadata):
+        raise not_keys(field.name, *_REFUSED[field.extension])
+    if field.dictionary:
+        return _dictionary_decoder(field, field.dictionary)
+    if field.format == STRUCT:
+        return _struct_decoder(field)
+    if field.format == "+r":
+        return _run_decoder(field)
+    if found := _extension_decoder(field) or _plain_decoder(field.format):
+        return found
+    unknown = (f"values of Arrow format {field.format!r}", "cast it to text, bytes or numbers")
+    raise not_keys(field.name, *_REFUSED.get(field.format[:2], unknown))
+
+
+def _plain_decoder(code: str) -> Decoder | None:
+    if code in _NUMBERS:
+        return lambda array: array_column(numbers(array, _NUMBERS[code]))
+    if width := _TEXT_WIDTHS.get(code) or _BYTES_WIDTHS.get(code):
+        return lambda array: StringColumn(array, width, code in _TEXT_WIDTHS)
+    if code == "b":
+        return BoolColumn
+    if code == "n":
+        return lambda array: array_column(np.broadcast_to(np.nan, array.length))
+    if code[:2] in ("td", "ts", "tD") and code[2:3] in _TICK_NS:
+        return lambda array: TimeColumn(array, 4 if code == "tdD" else 8, _TICK_NS[code[2]])
+    if code in _INTERVAL_WIDTHS:
+        return lambda array: IntervalColumn(array, _INTERVAL_WIDTHS[code])
+    if code in _WIDE_IS_SIGNED:
+        return lambda array: DecimalColumn(array, 16, 0, _WIDE_IS_SIGNED[code])
+    if decimal := _DECIMAL.fullmatch(code):
+        return lambda array: DecimalColumn(
+            array, int(decimal[2] or 128) // 8, int(decimal[1]), True
+        )
+    if fixed := _FIXED_BYTES.fullmatch(code):
+        return lambda array: SlotColumn(array, int(fixed[1]))
+    return None
+
+
+def _extension_decoder(field: Field) -> Decoder | None:
+    """None for extension types whose values are simply those of their storage."""
+    extension, code = field.extension, field.format
+    if extension == UUID and code == "w:16":
+        return lambda array: UuidColumn(array, 16)
+    if extension == UUID and code in _TEXT_WIDTHS:
+        return lambda array: UuidTextColumn(StringColumn(array, _TEXT_WIDTHS[code], True))
+    if extension == "arrow.bool8" and code == "c":
+        truths = array_column(np.arange(256) != 0)
+        return lambda array: DictionaryColumn(truths, numbers(array, "u1"))
+    if code == "w:16" and (wide := _DUCKDB_WIDE.search(field.extension_metadata)):
+        return lambda array: DecimalColumn(array, 16, 0, not wide[1])
+    return None
+
+
+def _index_dtype(field: Field) -> str:
+    if field.format not in _INTEGERS:
+        raise damaged(f"it has indexes of format {field.format!r}")
+    return _INTEGERS[field.format]
+
+
+def _dictionary_decoder(field: Field, entries: Field) -> Decoder:
+    dtype, decode = _index_dtype(field), decoder(entries._replace(name=field.name))
+    return lambda array: DictionaryColumn(decode(array.dictionary()), numbers(array, dtype))
+
+
+def _run_decoder(field: Field) -> Decoder:
+    if len(field.children) != 2:
+        raise damaged("its runs lack ends or values")
+    ends, values = field.children
+    dtype, decode = _index_dtype(ends), decoder(values._replace(name=field.name))
+    return lambda array: RunColumn(
+        decode(array.child(1)), numbers(array.child(0), dtype), array.offset, array.length
+    )
+
+
+def _struct_decoder(field: Field) -> Decoder:
+    decoders = [decoder(child) for child in field.children]
+    for child in field.children if len(decoders) > 1 else ():
+        if _is_struct(child):
+            raise not_keys(child.name, "rows within rows", "unnest it into plain columns")
+
+    def decode(array: Array) -> Column:
+        parts = [part(struct_child(array, index)) for index, part in enumerate(decoders)]
+        if not parts:
+            raise no_columns()
+        return RowColumn(parts) if len(parts) > 1 else parts[0]
+
+    return decode
+
+
+def _is_struct(field: Field) -> bool:
+    entries = field.children[1] if field.format == "+r" else field.dictionary
+    return _is_struct(entries) if entries else field.format == STRUCT

@@ -1,0 +1,36 @@
+from typing import Self, final
+
+from typing_extensions import disjoint_base
+
+from bloomx._keys.arrow_data import Array
+from bloomx._keys.columns import Column
+
+@disjoint_base
+class SlotColumn(Column):
+    def __new__(cls, array: Array, width: int) -> Self: ...
+
+@final
+class UuidColumn(SlotColumn): ...
+
+@final
+class IntervalColumn(SlotColumn): ...
+
+@final
+class DecimalColumn(SlotColumn):
+    def __new__(cls, array: Array, width: int, scale: int, is_signed: bool, /) -> Self: ...
+
+@final
+class TimeColumn(SlotColumn):
+    def __new__(cls, array: Array, width: int, tick_ns: int, /) -> Self: ...
+
+@final
+class StringColumn(SlotColumn):
+    def __new__(cls, array: Array, width: int, is_text: bool, /) -> Self: ...
+
+@final
+class UuidTextColumn(Column):
+    def __new__(cls, texts: StringColumn, /) -> Self: ...
+
+@final
+class BoolColumn(Column):
+    def __new__(cls, array: Array, /) -> Self: ...

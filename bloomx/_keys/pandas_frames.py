@@ -1,0 +1,131 @@
+"""Reads pandas data from its own storage.
+
+pandas' Arrow export is no use here: it needs pyarrow, copies, refuses mixed objects and repeated
+names, and adds the index as a column.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bloomx._keys.arrays import array_column
+from bloomx._keys.arrow import Export, export
+from bloomx._keys.arrow_indirect import DictionaryColumn, ValidityColumn
+from bloomx._keys.columns import Column, Reader
+from bloomx._keys.objects import object_reader
+from bloomx._keys.tables import no_columns, not_keys, slice_rows, zip_columns
+
+_COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+_NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+
+
+def open_pandas(data: Any) -> Reader | None:
+    if isinstance(data, pd.DataFrame):
+        if len(data) and not data.shape[1]:
+            raise no_columns()
+        step = slice_rows(data.shape[1])
+        parts = [_read(column, name, step) for name, column in data.items()]
+    elif isinstance(data, pd.MultiIndex):
+        step = slice_rows(data.nlevels)
+        parts = [
+            _read_coded(codes, level, level.name, step)
+            for codes, level in zip(data.codes, data.levels, strict=True)
+        ]
+    elif isinstance(data, _COLUMNS):
+        parts = [_read(data, getattr(data, "name", None), slice_rows(1))]
+    else:
+        return None
+    return Reader(zip_columns(parts), len(data))
+
+
+def export_pandas(data: Any) -> Export | None:
+    """The Arrow data behind a column or a frame of one column, if that is how it is stored."""
+    if isinstance(data, pd.DataFrame) and data.shape[1] == 1:
+        data = data.iloc[:, 0]
+    if not isinstance(data, _COLUMNS) or not isinstance(data.dtype, pd.ArrowDtype):
+        return None
+    return export(_storage(data).__arrow_array__())
+
+
+def _storage(data: Any) -> Any:
+    return data.array if isinstance(data, pd.Series | pd.Index) else data
+
+
+def _read(data: Any, name: object, step: int) -> Iterable[Column]:
+    """One column, in place where possible and otherwise ``step`` rows at a time."""
+    if isinstance(data, pd.RangeIndex):  # asking for its array would fill and keep one
+        return (array_column(piece.to_numpy()) for piece in _slices(data, step))
+    if isinstance(data.dtype, pd.PeriodDtype):
+        raise not_keys(name, "periods", "convert it with to_timestamp() or astype(str)")
+    if isinstance(data.dtype, pd.IntervalDtype):
+        raise not_keys(name, "intervals", "use its left and right ends as two columns")
+    array = _storage(data)
+    if (columns := _in_place(array, name)) is not None:
+        return columns
+    if isinstance(array, pd.Categorical):
+        return _read_coded(array.codes, array.categories, name, step)
+    if isinstance(array, _NULLABLE):
+        dtype = array.dtype.numpy_dtype
+        return (
+            _masked(piece.to_numpy(dtype, na_value=dtype.type(0)), piece.isna())
+            for piece in _slices(array, step)
+        )
+    if isinstance(array, pd.arrays.SparseArray) and array.dtype.subtype.kind != "O":
+        return map(_densified, _slices(array, step))
+    is_numpy = isinstance(array, pd.arrays.NumpyExtensionArray)
+    return object_reader(np.asarray(array) if is_numpy else array)
+
+
+def _in_place(array: Any, name: object) -> Iterable[Column] | None:
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        arrow = export(array.__arrow_array__())
+        assert arrow is not None
+        label = "" if name is None else str(name)
+        return arrow._replace(field=arrow.field._replace(name=label)).columns()
+    if isinstance(array.dtype, pd.DatetimeTZDtype):
+        array = array.tz_convert(None)
+    plain = pd.arrays.NumpyExtensionArray | pd.arrays.DatetimeArray | pd.arrays.TimedeltaArray
+    if isinstance(array, plain) and (values := np.asarray(array)).dtype != object:
+        return [array_column(values)]
+    return None
+
+
+def _read_coded(codes: NDArray[Any], entries: Any, name: object, step: int) -> Iterable[Column]:
+    """The entries of an index at ``codes``, where -1 is a missing value."""
+    if isinstance(entries, pd.RangeIndex):
+        return (
+            _masked(entries.start + entries.step * piece.astype(np.int64), piece < 0)
+            for piece in _slices(codes, step)
+        )
+    array = entries.to_flat_index().array
+    _read(array[:0], name, step)  # refuses a type that holds no keys before any key is used
+    columns = list(_in_place(array, name) or ())
+    if len(columns) == 1:
+        pieces = [codes] if codes.flags.c_contiguous else _slices(codes, step)
+        return (DictionaryColumn(columns[0], np.ascontiguousarray(piece)) for piece in pieces)
+    return (
+        column
+        for piece in _slices(codes, step)
+        for column in _read(array.take(piece, allow_fill=True), name, step)
+    )
+
+
+def _densified(sparse: Any) -> Column:
+    # to_dense would turn integers into floats if the gaps are missing values.
+    values, stored = np.zeros(len(sparse), sparse.dtype.subtype), sparse.sp_index.indices
+    missing = np.full(len(sparse), pd.isna(sparse.fill_value))
+    if not pd.isna(sparse.fill_value):
+        values[:] = sparse.fill_value
+    values[stored], missing[stored] = sparse.sp_values, False
+    return _masked(values, missing)
+
+
+def _masked(values: NDArray[Any], missing: NDArray[np.bool_]) -> Column:
+    return ValidityColumn(array_column(values), np.packbits(~missing, bitorder="little"), 0)
+
+
+def _slices(data: Any, step: int) -> Iterator[Any]:
+    return (data[start : start + step] for start in range(0, len(data), step))
