@@ -53,14 +53,14 @@ def find_header(
 
     found = [match for rows in tables if (match := _named_header(source, rows, layout))]
     if found:
-        header = min(found, key=lambda header: (header.start, -header.num_fields))
+        header = min(found, key=lambda header: (-header.num_fields, header.start))
         return header._replace(padded=_is_padded(data[header.start : header.end], header.delimiter))
     if not (ended or (seen_enough and tables)):
         return None
     if not tables:
         raise CommandError(f"{source} has no row that could be a header; is a quote left open?")
     likeliest = max((row for rows in tables for row in rows[:5]), key=lambda row: row.filled)
-    if find_columns(layout.columns, likeliest.fields, source):
+    if _names_all(likeliest, layout, source):
         raise CommandError(f"{source} has rows above its header that look like data: remove them")
     raise CommandError(
         f"{missing_columns(layout.columns, likeliest.fields, source)} "
@@ -94,8 +94,10 @@ def _leading_rows(data: bytes, delimiter: str, layout: Layout, ended: bool) -> l
 
 def _named_header(source: str, rows: list[_Row], layout: Layout) -> Header | None:
     widest_above = 0
-    for row in rows:
+    for row, below in zip(rows, [*rows[1:], None], strict=True):
         key_fields = find_columns(layout.columns, row.fields, source)
+        if row.filled == 1 and below and below.filled > 1 and _names_all(below, layout, source):
+            continue  # a title that is also the name of a column
         # A title is narrower than the table. Otherwise this is a value that looks like a name.
         if key_fields and widest_above < max(row.filled, 2):
             named = [i for i, name in enumerate(row.fields) if name.strip()]
@@ -103,6 +105,10 @@ def _named_header(source: str, rows: list[_Row], layout: Layout) -> Header | Non
             return Header(*row[:3], key_fields, len(row.fields), needed)
         widest_above = max(widest_above, row.filled)
     return None
+
+
+def _names_all(row: _Row, layout: Layout, source: str) -> bool:
+    return find_columns(layout.columns, row.fields, source) is not None
 
 
 def _is_padded(line: bytes, delimiter: str) -> bool:

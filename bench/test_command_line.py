@@ -1,0 +1,116 @@
+"""The command against awk and grep, as whole processes, on files of e-mail addresses."""
+
+import filecmp
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+LINES = int(10_000_000 * float(os.environ.get("BLOOMX_BENCH_SCALE", 1)))
+BLOOMX = f"{shlex.quote(sys.executable)} -P -m bloomx"
+AWK = "mawk" if shutil.which("mawk") else "awk"  # the fastest one
+
+# A child's peak memory starts at its parent's, so a small process in between runs the command.
+LAUNCHER = """
+import os, resource, sys
+status = os.system(sys.argv[1])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status != 0)
+"""
+RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+def write_addresses(path, numbers):
+    domains = ["example.com", "mail.example.org", "example.net"]
+    with open(path, "w") as file:
+        for part in np.array_split(numbers, 100):
+            scrambled = (part * 2654435761 % 2**32).tolist()
+            file.writelines(f"u{n:x}@{domains[n % 3]}\n" for n in scrambled)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Nearly all lines of ``keys`` are distinct, and half of ``queries`` are among them."""
+    folder = tmp_path_factory.mktemp("lines")
+    rng = np.random.default_rng(0)
+    keys = rng.integers(0, 10 * LINES, LINES) * 2
+    write_addresses(folder / "keys", keys)
+    write_addresses(folder / "queries", rng.permutation(keys) + rng.integers(0, 2, LINES))
+    yield folder
+    shutil.rmtree(folder)
+
+
+def shell_entrants(folder, commands):
+    """The entrants of a race, and the peak bytes of each, which running them fills in."""
+    peaks = {}
+
+    def call(name):
+        launch = [sys.executable, "-S", "-c", LAUNCHER, commands[name]]
+        environment = os.environ | {"LC_ALL": "C"}  # the fastest for awk and grep
+        peaks[name] = RSS_UNIT * int(subprocess.check_output(launch, cwd=folder, env=environment))
+
+    return {name: lambda name=name: lambda: call(name) for name in commands}, peaks
+
+
+def test_dedup(race, folder):
+    awk = f"{AWK} '!s[$0]++'"
+    entrants, peaks = shell_entrants(
+        folder,
+        {
+            "bloomx dedup": f"{BLOOMX} dedup -q keys > ours",
+            "bloomx dedup, from a pipe": f"cat keys | {BLOOMX} dedup -q > piped",
+            awk: f"{awk} keys > theirs",
+        },
+    )
+    notes = dict.fromkeys(entrants, "")
+    race(
+        f"First occurrences among {LINES:,} lines",
+        entrants,
+        items=LINES,
+        unit="line",
+        rounds=3,
+        once=[awk],
+        targets=[("bloomx dedup", awk, 5), ("bloomx dedup, from a pipe", awk, 5)],
+        notes=notes,
+    )
+    for name, peak in peaks.items():
+        share = "" if name == awk else f", {peak / peaks[awk]:.2f} of awk's (target 0.2)"
+        notes[name] = f"peak {peak / 1e6:,.0f} MB{share}"
+    for output in ("ours", "piped"):
+        assert filecmp.cmp(folder / output, folder / "theirs", shallow=False)
+
+
+def test_build_and_check(race, folder):
+    ours, grep = "bloomx build, then check", "grep -Fxf"
+    entrants, peaks = shell_entrants(
+        folder,
+        {
+            ours: f"{BLOOMX} build keys -o f && {BLOOMX} check f queries > ours",
+            grep: f"{grep} keys queries > theirs",
+        },
+    )
+    notes = dict.fromkeys(entrants, "")
+    race(
+        f"Which of {LINES:,} lines are among {LINES:,} others",
+        entrants,
+        items=LINES,
+        unit="line",
+        rounds=3,
+        once=[grep],
+        targets=[(ours, grep, 40)],
+        notes=notes,
+    )
+    with open(folder / "ours", "rb") as found, open(folder / "theirs", "rb") as exact:
+        assert all(line in found for line in exact)  # both are in input order
+    extra = count_lines(folder / "ours") - (present := count_lines(folder / "theirs"))
+    notes.update({name: f"peak {peak / 1e6:,.0f} MB" for name, peak in peaks.items()})
+    notes[ours] += f", {extra / (LINES - present):.2%} of absent lines match"
+
+
+def count_lines(path):
+    with open(path, "rb") as file:
+        return sum(1 for _ in file)

@@ -1,0 +1,170 @@
+"""Keys that are read as another type than they went in as never give a silent empty result."""
+
+import datetime
+import sys
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import bloomx
+
+from support.command import run
+
+ORDERS = {"id": list(range(100, 120)), "shop": [f"s{i}" for i in range(20)]}
+BOTH = ("--column", "id", "--column", "shop")
+
+
+@pytest.fixture
+def orders():
+    pq.write_table(pa.table(ORDERS), "orders.parquet", row_group_size=7)
+    rows = zip(*ORDERS.values(), strict=True)
+    Path("orders.csv").write_text("id,shop\n" + "".join(f"{i},{shop}\n" for i, shop in rows))
+
+
+def build(*arguments, stdin=b""):
+    assert run("build", "-o", "f", *arguments, stdin=stdin) == (0, b"", "")
+
+
+def count(*arguments, stdin=b""):
+    result = run("check", "f", "-c", *arguments, stdin=stdin)
+    assert result.err == ""
+    return int(result.out)
+
+
+def test_text_stays_text_unless_parsed():
+    build(stdin=b"007\n")
+    assert run("check", "f", stdin=b"7\n007\n").lines == ["007"]
+    assert "pass --type text" in run("check", "f", "--type", "int", stdin=b"7\n").error
+    build("--type", "int", stdin=b"007\n")
+    assert 7 in bloomx.load("f")
+    assert run("check", "f", "--type", "int", stdin=b"7\n8\n+07\n").lines == ["7", "+07"]
+    for command in (["check", "f"], ["check", "-v", "f"], ["dedup", "--state", "f"]):
+        assert "--type int" in run(*command, stdin=b"7\n").err.splitlines()[-1]
+        assert run(*command, stdin=b"7\n")[:2] == (2, b"")
+
+
+def test_a_filter_of_both_families_takes_either():
+    bloomx.BloomFilter.from_keys(["a", 7], 1e-6).save("f")
+    assert count(stdin=b"a\n7\n") == count("--type", "int", stdin=b"7\n") == 1
+
+
+def test_the_number_of_columns_must_agree(orders):
+    build("orders.csv", *BOTH)
+    assert "give --column 2 times" in run("check", "f", "orders.csv", "--column", "id").error
+    build("orders.csv", "--column", "id")
+    assert "give --column 1 time" in run("check", "f", "orders.csv", *BOTH).error
+
+
+def test_numeric_parquet_against_text(orders):
+    build("orders.parquet", "--column", "id")
+    assert "--type int" in run("check", "f", "orders.csv", "--column", "id").error
+    assert count("orders.csv", "--column", "id", "--type", "int") == 20
+    build("orders.csv", "--column", "id")
+    assert "--type text" in run("check", "f", "orders.parquet", "--column", "id").error
+    assert count("orders.parquet", "--column", "id", "--type", "text") == 20
+
+
+def test_one_run_does_not_mix_numbers_and_text(orders):
+    arguments = "build", "-o", "f", "orders.parquet", "orders.csv", "--column", "id"
+    assert "orders.parquet has numbers where orders.csv has text" in run(*arguments).error
+    assert run(*arguments, "--type", "int").code == 0
+
+
+def test_the_types_of_a_rows_parts_are_found_out(orders):
+    build("orders.parquet", *BOTH)
+    assert (100, "s0") in bloomx.load("f")
+    assert (
+        "only when read with --type int --type text" in run("check", "f", "orders.csv", *BOTH).error
+    )
+    assert count("orders.csv", *BOTH, "--type", "int", "--type", "text") == 20
+    assert count("orders.parquet", *BOTH) == 20
+
+    insisting = run("check", "f", "orders.csv", *BOTH, "--type", "text")
+    assert insisting.code == 1 and "warning: the rows of orders.csv match f only" in insisting.err
+
+    build("orders.csv", *BOTH)
+    assert count("orders.csv", *BOTH) == 20
+    assert "with --type text --type text" in run("check", "f", "orders.parquet", *BOTH).error
+
+
+def test_doubt_about_a_rows_parts_is_voiced_until_a_type_is_given(orders):
+    build("orders.parquet", *BOTH)
+    strangers = b"id,shop\n1,x\n2,y\n"
+    assert "whether 'id' went in as text or" in run("check", "f", *BOTH, stdin=strangers).err
+    assert count(*BOTH, "--type", "text", stdin=strangers) == 0
+    assert count(*BOTH, stdin=b"id,shop\na,x\n") == 0
+
+
+@pytest.mark.parametrize("stored", [(None, None), ("", ""), (None, ""), ("", None)])
+def test_blanks_match_both_missing_values_and_empty_strings(stored):
+    bloomx.BloomFilter.from_keys([("a", *stored)], 1e-6).save("f")
+    columns = "--column", "x", "--column", "y", "--column", "z", "--type", "text"
+    assert count(*columns, stdin=b'x,y,z\na,,\na,"",""\nb,,\na,,c\n') == 2
+    pq.write_table(pa.table({"x": ["a", "a"], "y": ["", None], "z": [None, None]}), "t.parquet")
+    assert count("t.parquet", *columns) == 2
+
+
+def test_an_empty_cell_goes_in_as_the_missing_value():
+    for key_type in ("text", "int"):
+        build("--column", "x", "--type", key_type, stdin=b"x,y\n,1\n")
+        assert None in bloomx.load("f")
+
+
+@pytest.mark.parametrize(
+    ("array", "key_type", "keys"),
+    [
+        (
+            pa.array([1.0, 1e15, None, float("nan"), 0.5]),
+            "text",
+            ["1", "1" + "0" * 15, None, "0.5"],
+        ),
+        (pa.array([1.0, None, 3.0]), "int", [1, None, 3]),
+        (pa.array(["007", None, "", "-3"]), "int", [7, None, -3]),
+        (pa.array(["a", "", None]).dictionary_encode(), "auto", ["a", "", None]),
+        (pa.array(["1", "2"], pa.large_string()), "int", [1, 2]),
+        (pa.array([b"\xff\0"], pa.binary(2)), "auto", [b"\xff\0"]),
+        (pa.array([datetime.date(2020, 1, 2)]), "auto", [datetime.date(2020, 1, 2)]),
+        (pa.array([datetime.date(2020, 1, 2)]), "text", ["2020-01-02"]),
+    ],
+)
+def test_parquet_columns_give_the_keys_that_python_would(array, key_type, keys):
+    pq.write_table(pa.table({"x": array}), "t.parquet")
+    build("t.parquet", "--column", "x", "--type", key_type, "--capacity", 100)
+    expected = bloomx.BloomFilter(100)
+    expected.update(keys)
+    assert bloomx.load("f") == expected
+    assert count("t.parquet", "--column", "x", "--type", key_type) == len(array)
+
+
+def test_parquet_rows_are_printed_as_csv_or_kept_as_parquet():
+    table = pa.table({"id": [1, 2, 1], "tags": [["a"], [], ["b"]], "name": ["x", "y,z", "w"]})
+    pq.write_table(table.drop_columns("tags"), "flat")
+    printed = run("dedup", "--column", "id", stdin=Path("flat").read_bytes())
+    assert printed.lines == ['"id","name"', '1,"x"', '2,"y,z"']
+
+    pq.write_table(table, "t.parquet")
+    assert "ends in .parquet" in run("dedup", "t.parquet", "--column", "id").error
+    assert run("dedup", "t.parquet", "--column", "id", "-o", "out.parquet").code == 0
+    assert pq.read_table("out.parquet") == table.slice(0, 2)
+
+    pq.write_table(table.slice(0, 0), "empty.parquet")
+    assert run("dedup", "empty.parquet", "--column", "id", "-o", "out.parquet").code == 0
+    assert pq.read_table("out.parquet") == table.slice(0, 0)
+
+
+def test_parquet_that_cannot_be_read_is_named(orders, monkeypatch):
+    assert "choose a --column from 'id', 'shop'" in run("dedup", "orders.parquet").error
+    assert "no column 'x'" in run("dedup", "orders.parquet", "--column", "x").error
+    as_integers = run("dedup", "orders.parquet", "--column", "shop", "--type", "int")
+    assert "orders.parquet, row 1: 's0' is not a whole number" in as_integers.error
+    Path("cut.parquet").write_bytes(Path("orders.parquet").read_bytes()[:-20])
+    assert "cut.parquet cannot be read as Parquet" in run("dedup", "cut.parquet", *BOTH).error
+    pq.write_table(pa.table({"x": [[1]]}), "nested.parquet")
+    assert "not a key" in run("dedup", "nested.parquet", "--column", "x").error
+
+    monkeypatch.delitem(sys.modules, "bloomx._cli.parquet")
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert "'arrow' extra" in run("dedup", "orders.parquet", *BOTH).error
+    assert run("dedup", "orders.csv", *BOTH).code == 0

@@ -1,0 +1,138 @@
+"""The compiled splitters against plain Python, with the input cut into pieces at random."""
+
+import csv
+import io
+import random
+import re
+
+import numpy as np
+import pytest
+
+import bloomx
+from bloomx._cli.layout import Layout
+from bloomx._cli.messages import CommandError
+from bloomx._cli.spans import IntegerSpans, Spans
+from bloomx._cli.splitting import RowError, RowSplitter, select_rows, split_lines
+from bloomx._cli.text import read_text
+from bloomx._hashing import hash_keys
+
+BOM = b"\xef\xbb\xbf"
+
+
+def in_pieces(data, rng):
+    cuts = sorted(rng.choices(range(len(data) + 1), k=rng.choice([0, 2, 30])))
+    return (data[start:end] for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True))
+
+
+def assert_reads_as(blocks, expected, rng):
+    """``expected`` has the line number, the key and the bytes of each row."""
+    for block in blocks:
+        rows, expected = expected[: len(block)], expected[len(block) :]
+        mask = np.array([rng.random() < 0.6 for _ in rows], bool)
+        assert block.line_numbers().tolist() == [line for line, _, _ in rows]
+        assert hash_keys(block.keys).tolist() == hash_keys([key for _, key, _ in rows]).tolist()
+        assert block.select(mask) == b"".join(rows[i][2] for i in np.flatnonzero(mask))
+    assert expected == []
+
+
+def spans_of(texts, kind):
+    ends = np.cumsum([len(text) for text in texts], dtype=np.uint32)
+    return kind(b"".join(texts), np.insert(ends[:-1], 0, 0), ends)
+
+
+def test_lines_agree_with_plain_python():
+    rng = random.Random(1)
+    bits = [b"\n", b"\n", b"\r\n", b"\r", b"a", b"b", b" ", b"\0", b"\xff", BOM, b"x" * 130]
+    for _ in range(1500):
+        data = b"first\n" + b"".join(rng.choices(bits, k=rng.randrange(60)))
+        expected = [
+            (number, key, line + b"\n")
+            for number, line in enumerate(data.split(b"\n"), 1)
+            if (key := line.rstrip(b"\r").removeprefix(BOM))
+        ]
+        assert_reads_as(read_text("f", in_pieces(data, rng), Layout()), expected, rng)
+
+
+def test_rows_agree_with_what_the_csv_module_wrote():
+    rng = random.Random(2)
+    bits = ["a", "é", " ", '"', ",", ";", "\t", "\n", "\r\n", "\r"]
+    for _ in range(600):
+        delimiter, line_end = rng.choice(",;\t|"), rng.choice(["\n", "\r\n", "\r"])
+        quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+        columns = rng.choices("xyz", k=rng.randint(1, 3))
+        rows = [
+            ["".join(rng.choices(bits, k=rng.randrange(4))) for _ in "xyz"]
+            for _ in range(rng.randrange(12))
+        ]
+        data, expected = b"", []
+        for cells in [list("xyz"), *rows]:
+            text = io.StringIO(newline="")
+            csv.writer(text, delimiter=delimiter, quoting=quoting).writerow(cells)
+            raw = (text.getvalue()[:-2] + line_end).encode()
+            if data and any(cells):
+                key = tuple(cells["xyz".index(column)] or None for column in columns)
+                expected.append((len(data.splitlines()) + 1, key, raw))
+            data += raw
+        blocks = read_text("f", in_pieces(data, rng), Layout(tuple(columns)))
+        assert_reads_as(blocks, expected, rng)
+
+
+def test_any_bytes_are_split_as_the_csv_module_does_or_refused():
+    rng = random.Random(3)
+    accepted = 0
+    for _ in range(3000):
+        data = bytes(rng.choices(b'aa",,\n\r', k=rng.randrange(12))) + b"\n"
+        try:
+            read = list(csv.reader(io.StringIO(data.decode(), newline=""), strict=True))
+        except csv.Error:
+            read = None
+        try:
+            table, used, _, cells = RowSplitter(
+                ord(","), [0] + [-1] * 20, 1, quotes=True, trim=False
+            ).split(data, True)
+        except RowError:
+            used = None
+        assert (used == len(data)) == (read is not None), data
+        if read is not None:
+            accepted += 1
+            firsts = Spans(cells, table[:, 3], table[:, 4]).texts()
+            assert firsts == [row[0] for row in read if any(row)], data
+    assert 1000 < accepted < 2900
+
+
+def test_integers_are_the_keys_of_python_ints():
+    rng = random.Random(4)
+    edges = [2**bits + step for bits in (0, 63, 64, 127, 128, 192) for step in (-1, 0, 1)]
+    sizes = edges + [10**77 - 1] + [rng.randrange(10 ** rng.randint(1, 77)) for _ in range(3000)]
+    numbers = sizes + [-size for size in sizes]
+    texts = [rng.choice(["{}", " {:+}\t", "{:020}", "{}.0"]).format(n).encode() for n in numbers]
+    column = spans_of([*texts, b"", b"  "], IntegerSpans)
+    assert column.first_invalid() is None
+    assert hash_keys(column).tolist() == hash_keys([*numbers, None, None]).tolist()
+
+
+@pytest.mark.parametrize(
+    "text", ["x", "-", "1.5", "1.", ".0", "1.000", "1,000", "1e3", "1 2", "--1", "٣", "9" * 78]
+)
+def test_other_text_is_no_integer(text):
+    column = spans_of([b"1", text.encode(), b"3"], IntegerSpans)
+    assert column.first_invalid() == 1
+    with pytest.raises(ValueError, match="not a whole number"):
+        bloomx.BloomFilter(10).update(column)
+
+
+def test_old_mac_line_ends_split_lines_but_may_not_change():
+    blocks = read_text("f", iter([b"a\rb\r\rc"]), Layout())
+    assert [text for block in blocks for text in block.texts()] == ["a", "b", "c"]
+    with pytest.raises(CommandError, match=re.escape("from CR to LF")):
+        list(read_text("f", iter([b"abc\r" * 300_000, b"d\n"]), Layout()))
+
+
+def test_tables_that_do_not_fit_their_data_are_refused():
+    table, _, _ = split_lines(b"one\ntwo\n", ord("\n"))
+    with pytest.raises(ValueError, match="outside"):
+        select_rows(b"one\n", table, np.ones(2, bool))
+    with pytest.raises(ValueError, match="mask"):
+        select_rows(b"one\ntwo\n", table, np.ones(3, bool))
+    with pytest.raises(ValueError, match="outside"):
+        Spans(b"one\n", table[:, 3], table[:, 4])

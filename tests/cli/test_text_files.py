@@ -1,0 +1,185 @@
+"""Untidy text gives the result of a clean file, or a message that names the cause."""
+
+import bz2
+import gzip
+import lzma
+from pathlib import Path
+
+import pytest
+
+import bloomx
+from bloomx._cli.text import MAX_LINE_BYTES
+
+from support.command import run
+
+WORDS = ["007", "café", "two words", "가나"]
+LINES = "".join(f"{word}\n" for word in WORDS)
+TABLE = "id,word,note\n" + "".join(f"{i},{word},x\n" for i, word in enumerate(WORDS))
+
+SAVED_AS = {
+    "clean": str.encode,
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "doubled cr": lambda text: text.replace("\n", "\r\r\n").encode(),
+    "no final newline": lambda text: text.rstrip().encode(),
+    "empty lines": lambda text: ("\n" + text.replace("\n", "\n\n")).encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "gzip in two members": lambda text: b"".join(map(gzip.compress, map(str.encode, halves(text)))),
+    "gzip of utf-16": lambda text: gzip.compress(text.encode("utf-16")),
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode(), preset=0),
+}
+TABLES = {
+    "semicolons": TABLE.replace(",", ";"),
+    "tabs": TABLE.replace(",", "\t"),
+    "pipes": TABLE.replace(",", "|"),
+    "spaces after commas": TABLE.replace(",", ", "),
+    "all quoted": "".join('"' + '","'.join(row.split(",")) + '"\n' for row in TABLE.splitlines()),
+    "title": "Words, by id\n\n" + TABLE,
+    "title with empty cells": "Words,,\n,,\n" + TABLE + ",,\n",
+    "title that is the column's name": "Word\n" + TABLE,
+    "separator hint": "sep=;\n" + TABLE.replace(",", ";"),
+    "capitals in the header": TABLE.replace("word,", " Word ,"),
+    "trailing delimiters": TABLE.replace("x\n", "x,\n"),
+    "trailing delimiter in the header": TABLE.replace("note\n", "note,\n"),
+}
+
+
+def halves(text):
+    return text[:5], text[5:]
+
+
+def built_from(data, *options):
+    result = run("build", "-o", "f.bloomx", "--capacity", 100, *options, stdin=data)
+    assert result.code == 0, result
+    return bloomx.load("f.bloomx")
+
+
+def holding(keys):
+    expected = bloomx.BloomFilter(100)
+    expected.update(keys)
+    return expected
+
+
+def refusal(data, *options):
+    return run("dedup", *options, stdin=data).error
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+def test_every_way_of_saving_gives_the_same_keys(save):
+    assert built_from(save(LINES)) == holding(WORDS)
+    assert built_from(save(TABLE), "--column", "word") == holding(WORDS)
+
+
+@pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
+def test_every_way_of_laying_out_a_table_gives_the_same_keys(table):
+    assert built_from(table.encode(), "--column", "word") == holding(WORDS)
+
+
+def test_rows_come_out_byte_for_byte():
+    header = b'"id";text\r\n'
+    rows = [b'1;"two\r\nlines"\r\n', b'"2";"say ""hi"";\n"\n', b'3; 5" disk \r\n', b"4;\xc3\xa9\n"]
+    data = header + b"".join(rows) + b'"1";again\r\n'
+    assert run("dedup", "--column", "id", stdin=data).out == header + b"".join(rows)
+
+
+def test_a_last_line_without_an_end_does_not_run_into_the_next_file():
+    Path("a").write_bytes(b"one\r\ntwo")
+    Path("b").write_bytes(b"one\nthree")
+    assert run("dedup", "a", "b").out == b"one\r\ntwo\nthree\n"
+
+
+def test_byte_order_marks_of_concatenated_files_are_no_part_of_a_key():
+    assert built_from("a\n".encode("utf-8-sig") + "b\n".encode("utf-8-sig")) == holding(["a", "b"])
+
+
+def test_utf16_comes_out_as_utf8_even_when_a_block_ends_inside_a_character():
+    text = "".join(f"😀😀{i}\n" for i in range(70_000))
+    assert run("dedup", stdin=text.encode("utf-16")).out == text.encode()
+
+
+def test_a_title_is_reported_and_not_printed():
+    result = run("dedup", "-q", "--column", "word", stdin=TABLES["title"].encode())
+    assert result.out == TABLE.encode()
+    assert "skipped 1 line above the header" in result.err
+
+
+def test_a_value_is_not_taken_for_the_header():
+    assert "look like data" in refusal(b"a,b,c\n1,2,3\nx,y,z\n4,5,6\n", "--column", "y")
+
+
+@pytest.mark.parametrize("order", ["le", "be"])
+def test_utf16_without_a_mark_is_named(order):
+    data = LINES.encode(f"utf-16-{order}")
+    assert f"--encoding utf-16-{order}" in refusal(data)
+    assert built_from(data, "--encoding", f"utf-16-{order}") == holding(WORDS)
+
+
+def test_other_encodings_pass_through_with_a_warning_or_are_converted():
+    data = "café\n".encode("cp1252")
+    result = run("dedup", "-q", stdin=data)
+    assert (result.code, result.out) == (0, data)
+    assert "not UTF-8" in result.err and "--encoding" in result.err
+    assert run("dedup", "-q", "--encoding", "utf-8", stdin=data) == (0, data, "")
+    assert built_from(data, "--encoding", "cp1252") == holding(["café"])
+
+
+def test_a_stray_nul_is_part_of_its_line():
+    assert built_from(b"a\0b\nc\n") == holding([b"a\0b", b"c"])
+
+
+def test_tables_without_a_header_or_without_quoting():
+    assert built_from(b"1;a,b\n2;c\n", "--no-header", "--column", 2) == holding(["a,b", "c"])
+    assert built_from(b"n:m\n1:a\n", "--delimiter", ":", "--column", "m") == holding(["a"])
+    raw = b'id\ttitle\n1\t"Heroes" (live)\n'
+    assert "--no-quotes" in refusal(raw, "--column", "title")
+    assert built_from(raw, "--column", "title", "--no-quotes") == holding(['"Heroes" (live)'])
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "cause"),
+    [
+        (TABLE.encode(), "--column name", "no column 'name'; it has 'id', 'word', 'note'"),
+        (b"a,a\n1,2\n", "--column a", "2 columns named 'a'"),
+        (b'a,b\n"x\ny",2\n\n1,2,3\n', "--column a", "line 5: expected 2 fields, found 3"),
+        (b"a,b\n1,2\n3\n", "--column a", "line 3: expected 2 fields, found 1"),
+        (b'a,b\n1,"open\n2,3\n', "--column a", "line 2: a quote is never closed"),
+        (b"1,2;3\n", "--no-header --column 1", "pass --delimiter"),
+        (b"1,2\n", "--no-header --column 3", "only 2 columns"),
+        (b"1,2\n", "--no-header --column a", "numbers from 1"),
+        (b"1\n\n1.5\n", "--type int", "line 3: '1.5' is not a whole number"),
+        (gzip.compress(LINES.encode())[:-6], "", "damaged or cut short"),
+        (LINES.encode("utf-16")[:-1], "", "not valid utf-16"),
+        (b"PK\x03\x04....", "", "save it as CSV"),
+        (b"\x28\xb5\x2f\xfd....", "", "zstdcat"),
+        (b"a\n", "--encoding rot13", "not a known text encoding"),
+        (b"a\n", "--delimiter ;", "need a --column"),
+        (b"a\n", "--column a --type int --type text", "once for each --column"),
+    ],
+)
+def test_what_cannot_be_read_is_named(data, options, cause):
+    assert cause in refusal(data, *options.split())
+
+
+def test_the_longest_line_passes_and_a_longer_one_does_not():
+    longest = b"a\n" + b"x" * (MAX_LINE_BYTES - 1) + b"\nb\n"
+    assert run("dedup", stdin=longest).out == longest
+    assert "line 2: longer than the limit of 16 MiB" in refusal(longest.replace(b"x", b"xx", 1))
+
+
+def test_an_open_quote_does_not_swallow_an_endless_file():
+    data = b'a,b\n1,"' + b"2,3\n" * (MAX_LINE_BYTES // 3)
+    assert "is a quote left open?" in refusal(data, "--column", "a")
+
+
+def test_files_with_other_columns_cannot_share_one_output():
+    Path("a.csv").write_text("id,x\n1,a\n")
+    Path("b.csv").write_text('"id","x"\r\n2,b\r\n')
+    Path("c.csv").write_text("x,id\nc,3\n")
+    assert run("dedup", "--column", "id", "a.csv", "b.csv").lines == ["id,x", "1,a", "2,b"]
+    assert "differ in their columns" in run("dedup", "--column", "id", "a.csv", "c.csv").error
+    assert built_from(b"", "--column", "id", "a.csv", "c.csv") == holding(["1", "3"])
