@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from bloomx import __version__
 from bloomx._cli import messages
 from bloomx._errors import BloomxWarning
 
@@ -42,7 +43,7 @@ class _LazyGroup(click.Group):
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="bloomx", message="bloomx %(version)s")
+@click.version_option(__version__, message="bloomx %(version)s")
 def _bloomx() -> None:
     """Bloom filters for big files: "certainly absent" or "maybe present" in little memory."""
 

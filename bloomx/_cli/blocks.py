@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from bloomx._cli.messages import CommandError
 from bloomx._cli.spans import IntegerSpans, Spans
 from bloomx._keys.columns import Column, RowColumn
-from bloomx._types import Mask
+from bloomx._types import Keys, Mask
 
 # The values of --type. Once AUTO is resolved, INT stands for any number or time.
 AUTO, TEXT, INT = "auto", "text", "int"
@@ -93,7 +93,7 @@ class Block:
         raise NotImplementedError
 
     @cached_property
-    def keys(self) -> Column:
+    def keys(self) -> Keys:
         """One key for each row, which any batch call takes."""
         return join_parts(self.parts)
 
@@ -102,7 +102,7 @@ class Block:
         columns = [column.texts() for column in self.cells]
         return columns[0] if len(columns) == 1 else list(map(" ".join, zip(*columns, strict=True)))
 
-    def readings(self) -> Iterator[Column]:
+    def readings(self) -> Iterator[Keys]:
         """Every way in which these rows may have gone into a filter.
 
         CSV cannot tell a missing value from an empty string, but Parquet and Python can.
@@ -129,8 +129,8 @@ class Block:
         return parts
 
 
-def join_parts(parts: Sequence[Column]) -> Column:
-    return parts[0] if len(parts) == 1 else RowColumn(parts)
+def join_parts(parts: Sequence[Column]) -> Keys:
+    return cast(Keys, parts[0] if len(parts) == 1 else RowColumn(parts))
 
 
 def mixes(choices: Sequence[Sequence[Any]]) -> Iterator[Sequence[Any]]:

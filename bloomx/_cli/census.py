@@ -18,16 +18,16 @@ _SEED = 0xC0FFEE
 
 
 class Census(NamedTuple):
-    count: int
+    total: int
     distinct: int  # exact below _KEPT_HASHES
 
     def capacity(self, kind: str) -> int:
         """What a filter of this kind needs to hold the keys at its error rate."""
         if kind in COUNTS_REPEATS:
-            return self.count
+            return self.total
         if self.distinct < _KEPT_HASHES:
             return self.distinct
-        return min(math.ceil(self.distinct * _MARGIN), self.count)
+        return min(math.ceil(self.distinct * _MARGIN), self.total)
 
 
 def take_census(batches: Iterable[Keys]) -> Census:

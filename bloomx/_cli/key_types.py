@@ -12,6 +12,7 @@ from bloomx._cli.messages import CommandError, plural, warn
 from bloomx._filters.base import NUMBER_FAMILY, TEXT_FAMILY, Filter, family_names
 from bloomx._hashing import hash_keys
 from bloomx._keys.columns import Column
+from bloomx._types import Keys
 
 # Matches count as real if false positives would give as many less often than this.
 _UNLIKELY = 1e-3
@@ -89,7 +90,7 @@ def _possible_parts(block: Block, part: int) -> list[tuple[str, Column]]:
     return sorted(possible.items())
 
 
-def _chance_of_matches(known: Filter, rate: float, keys: Column) -> float:
+def _chance_of_matches(known: Filter, rate: float, keys: Keys) -> float:
     """Chernoff's bound on the chance that absent keys would match as often as these do."""
     _, firsts = np.unique(hash_keys(keys), return_index=True)
     count = len(firsts)

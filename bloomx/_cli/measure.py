@@ -103,17 +103,17 @@ def _generated_sample(count: int) -> _Sample:
 
 def _file_sample(inputs: Inputs) -> _Sample:
     census = take_census(block.keys for block in inputs.blocks("counting"))
-    if not census.count:
+    if not census.total:
         raise CommandError(f"{inputs.names[0]} has no lines to measure with")
 
     def absent() -> Iterator[Keys]:
-        for words in _distinct_words(0, census.count):
+        for words in _distinct_words(0, census.total):
             keys = np.full((len(words), _ABSENT_KEY_BYTES), ord("\n"), np.uint8)  # no line has one
             keys.view(np.uint64)[:, 0] = words
             yield keys.view(f"V{_ABSENT_KEY_BYTES}").ravel()
 
     return _Sample(
-        f"{plural(census.count, 'line')} of {click.format_filename(inputs.names[0])}",
+        f"{plural(census.total, 'line')} of {click.format_filename(inputs.names[0])}",
         census,
         lambda: (block.keys for block in inputs.blocks(None)),
         absent,
@@ -142,7 +142,7 @@ class _Stopwatch:
 
 
 def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None) -> dict[str, str]:
-    count, capacity = sample.census.count, sample.census.capacity(kind)
+    count, capacity = sample.census.total, sample.census.capacity(kind)
     speeds, matches = {}, {}
     with progress(kind, 3 * count, " keys") as advance:
         batches = _Stopwatch(sample.present(), advance)

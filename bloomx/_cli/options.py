@@ -1,12 +1,15 @@
 """The options that describe a filter."""
 
+from collections.abc import Callable
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from bloomx._arguments import MAX_CAPACITY, check_error_rate
 from bloomx._cli.kinds import KINDS
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _SUFFIX_EXPONENTS = {"k": 3, "K": 3, "M": 6, "G": 9}
 
@@ -34,11 +37,11 @@ def _parse_rate(text: str) -> float:
         ) from None
 
 
-def count_option(*names: str, help: str, **settings: Any) -> Any:
+def count_option(*names: str, help: str, **settings: Any) -> Callable[[_Function], _Function]:
     return click.option(*names, type=_parse_count, metavar="N", help=help, **settings)
 
 
-def error_rate_option(help: str, default: str | None = "0.01") -> Any:
+def error_rate_option(help: str, default: str | None = "0.01") -> Callable[[_Function], _Function]:
     return click.option(
         "--error-rate",
         type=_parse_rate,
@@ -49,7 +52,7 @@ def error_rate_option(help: str, default: str | None = "0.01") -> Any:
     )
 
 
-def kind_option(name: str = "kind", **settings: Any) -> Any:
+def kind_option(name: str = "kind", **settings: Any) -> Callable[[_Function], _Function]:
     settings = {"default": "bloom", "show_default": True} | settings
     return click.option(
         "--kind",

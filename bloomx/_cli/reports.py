@@ -33,7 +33,7 @@ def format_bytes(size: int) -> str:
 
 
 def format_rate(rate: float) -> str:
-    return f"{100 * rate:.3g}%" if rate >= 1e-5 or rate == 0 else f"{rate:.3g}"
+    return f"{100 * rate:#.3g}".rstrip(".") + "%" if rate >= 1e-5 else f"{rate:.3g}"
 
 
 def _for_json(value: object) -> object:

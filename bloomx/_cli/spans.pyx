@@ -100,9 +100,9 @@ cdef bint put_digits(bx_chunk* chunk, const Digits* digits) noexcept nogil:
     cdef uint64_t[LIMBS] limbs
     cdef uint64_t carry, low, high
     cdef size_t i, j, used = 1 if digits.count <= WORD_DIGITS else LIMBS - 1
-    for j in range(LIMBS):
+    for j in range(<size_t> LIMBS):
         limbs[j] = 0
-    for i in range(min(digits.count, <size_t> WORD_DIGITS)):
+    for i in range(digits.count if used == 1 else <size_t> WORD_DIGITS):
         limbs[0] = 10 * limbs[0] + (digits.first[i] - c"0")
     for i in range(WORD_DIGITS, digits.count):
         carry = digits.first[i] - c"0"

@@ -123,7 +123,7 @@ cdef class RowSplitter:
 
         cdef size_t most = count_byte(self.text, self.size, LF)
         most += count_byte(self.text, self.size, CR)
-        most = min(most, self.size // max(self.min_fields, 1))
+        most = min(most, self.size // max(self.min_fields, <size_t> 1))
         table = np.empty((most + 1, PARTS + 2 * self.part_count), np.uint32)
         cdef uint32_t[:, ::1] rows = table
         cdef size_t count = 0, start, line, fields, filled, known = self.slots.shape[0]

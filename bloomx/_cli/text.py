@@ -76,7 +76,7 @@ class _Reader:
                 raise RowError(0, "the line ends change from CR to LF after this")
             return *split_lines(data, ord(line_end)), data
 
-        return self._blocks(split, line_end)
+        return self._blocks(split, (line_end,))
 
     def rows(self) -> Iterator[TextBlock]:
         header = None
@@ -106,7 +106,7 @@ class _Reader:
             quotes=not self.layout.no_quotes,
             trim=header.padded,
         )
-        return self._blocks(splitter.split, b"\n")
+        return self._blocks(splitter.split, (b"\n", b"\r"))
 
     def _read_more(self) -> None:
         """Add a piece; or, in a long row, enough of them that it is not scanned over and over."""
@@ -121,11 +121,11 @@ class _Reader:
             self._ended = True
         self._pending = b"".join(pieces)
 
-    def _blocks(self, split: _Split, line_end: bytes) -> Iterator[TextBlock]:
+    def _blocks(self, split: _Split, line_ends: tuple[bytes, ...]) -> Iterator[TextBlock]:
         for number in itertools.count():
             data = self._pending
-            if self._ended and data and not data.endswith(line_end):
-                data += line_end
+            if self._ended and data and not data.endswith(line_ends):
+                data += line_ends[0]
             try:
                 table, used, lines, cell_data = split(data, self._ended)
             except RowError as error:

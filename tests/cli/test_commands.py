@@ -216,9 +216,12 @@ def test_measure_finds_the_predicted_rate(arguments):
         ("measure keys --keys 5", "not both"),
         *[
             (f"size --capacity {n}", "whole number")
-            for n in "0 -1 1.5 nan inf 1e999999999 x".split()
+            for n in ["0", "-1", "1.5", "nan", "inf", "1e999999999", "x"]
         ],
-        *[(f"size --capacity 9 --error-rate {p}", "between 0 and 1") for p in "0 1 nan x%".split()],
+        *[
+            (f"size --capacity 9 --error-rate {p}", "between 0 and 1")
+            for p in ["0", "1", "nan", "x%"]
+        ],
     ],
 )
 def test_a_failure_is_one_line_and_changes_no_file(arguments, cause):

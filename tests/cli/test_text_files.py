@@ -109,7 +109,7 @@ def test_a_title_is_reported_and_not_printed():
 
 
 def test_a_value_is_not_taken_for_the_header():
-    assert "look like data" in refusal(b"a,b,c\n1,2,3\nx,y,z\n4,5,6\n", "--column", "y")
+    assert "no column 'y'" in refusal(b"a,b,c\n1,2,3\nx,y,z\n4,5,6\n", "--column", "y")
 
 
 @pytest.mark.parametrize("order", ["le", "be"])
