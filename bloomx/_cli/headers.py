@@ -79,10 +79,12 @@ def _leading_rows(data: bytes, delimiter: str, layout: Layout, ended: bool) -> l
         exhausted = True
 
     csv.field_size_limit(max(csv.field_size_limit(), len(data)))
-    quoting = csv.QUOTE_NONE if layout.no_quotes else csv.QUOTE_MINIMAL
     start, rows = 0, list[_Row]()
     for fields in csv.reader(
-        lines(), delimiter=delimiter, quoting=quoting, skipinitialspace=delimiter != " "
+        lines(),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if layout.no_quotes else csv.QUOTE_MINIMAL,
+        skipinitialspace=delimiter != " ",
     ):
         if len(rows) == MAX_LEADING_ROWS or (exhausted and not ended):  # cut off inside quotes
             break

@@ -62,9 +62,10 @@ def planned_filter(kind: str, capacity: int, error_rate: float) -> Filter:
 
 def load(path: str, mmap_mode: Literal["r"] | None = None) -> Stored:
     try:
-        return bloomx.load(path, mmap_mode)
+        loaded: Stored = bloomx.load(path, mmap_mode)
     except FormatError as error:
         raise CommandError(str(error) if path in str(error) else f"{path}: {error}") from error
+    return loaded
 
 
 def load_filter(path: str, mmap_mode: Literal["r"] | None = None) -> Filter:

@@ -52,13 +52,16 @@ def error_rate_option(help: str, default: str | None = "0.01") -> Callable[[_Fun
     )
 
 
-def kind_option(name: str = "kind", **settings: Any) -> Callable[[_Function], _Function]:
-    settings = {"default": "bloom", "show_default": True} | settings
+def kind_option(
+    name: str = "kind", default: object = "bloom", show_default: bool | str = True, **settings: Any
+) -> Callable[[_Function], _Function]:
     return click.option(
         "--kind",
         name,
         type=click.Choice(list(KINDS), case_sensitive=False),
         metavar="KIND",
+        default=default,
+        show_default=show_default,
         help=f"One of {', '.join(KINDS)}.",
         **settings,
     )

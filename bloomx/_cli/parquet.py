@@ -36,7 +36,7 @@ class ArrowCells(Cells):
         self._array = array
 
     def keys(self, key_type: str) -> Column:
-        if key_type != self.natural_type:
+        if key_type != self.natural_type or not len(self._array):
             return self._as_text().keys(key_type)
         (column,) = open_batch(self._array)
         return column
