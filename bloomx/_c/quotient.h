@@ -1,0 +1,36 @@
+/* A quotient filter's table: a multiset of values below slots * 2^width, kept by linear probing.
+ *
+ * A value's high part is its home slot, and only the remainder is stored. The remainders of one
+ * home form a sorted run, and runs lie in the order of their homes, so the bytes depend only on
+ * the multiset. Each of the three flags of a slot has an array to itself: a walk along a cluster,
+ * which would mispredict at every slot, becomes a few operations on words.
+ */
+#ifndef BLOOMX_QUOTIENT_H
+#define BLOOMX_QUOTIENT_H
+
+#include "ring_bits.h"
+
+#define BX_QUOTIENT_DAMAGED UINT64_MAX
+
+typedef struct {
+    bx_ring occupied;  /* some value has its home here */
+    bx_ring continued; /* the remainder here is not the first of its run */
+    bx_ring shifted;   /* the remainder here is not in its home */
+    bx_ring remainders;
+    unsigned width; /* of a remainder: 1 to BX_FIELD_BITS */
+    int tier;
+} bx_quotient;
+
+/* Each of these takes the keys' hashes. The caller of add must leave one slot empty.
+ * Remove returns how many keys went out. */
+void bx_quotient_add(const bx_quotient *, const uint64_t *hashes, size_t count, uint8_t *fresh);
+size_t bx_quotient_remove(const bx_quotient *, const uint64_t *hashes, size_t count,
+                          uint8_t *removed);
+void bx_quotient_test(const bx_quotient *, const uint64_t *hashes, size_t count, uint8_t *found);
+void bx_quotient_count(const bx_quotient *, const uint64_t *hashes, size_t count, uint64_t *copies);
+
+/* The number of values, or BX_QUOTIENT_DAMAGED if no multiset gives these bytes. Unless `target` is
+ * NULL they are also added to that table, which is another one with the same range of values. */
+uint64_t bx_quotient_walk(const bx_quotient *, const bx_quotient *target);
+
+#endif

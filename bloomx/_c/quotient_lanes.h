@@ -1,0 +1,43 @@
+/* Quotient lookups of BX_GROUP keys, BX_LANES at a time: find_run for the usual case, in which one
+ * window on each side of the home is enough. The other keys get UNDECIDED. */
+BX_TARGET static void BX_BY_LANES(test_group)(const bx_quotient *table, uint64_t starts,
+                                              const uint64_t *hashes, uint8_t *found) {
+    enum { VECTORS = BX_GROUP / BX_LANES, MOST_OWED = 8 };
+    const bx_quotient t = *table;
+    bx_vec homes[VECTORS], wanted[VECTORS], near_end[VECTORS], heads[VECTORS];
+    bx_vec occupied[VECTORS], continued[VECTORS], shifted[VECTORS], firsts[VECTORS], used[VECTORS];
+    /* Short loops of gathers, so that many can wait for memory at once. */
+    for (size_t i = 0; i < VECTORS; i++) {
+        bx_vec hash;
+        memcpy(&hash, hashes + i * BX_LANES, sizeof hash);
+        bx_vec scaled = bx_scale_lanes(hash, slot_count(&t)), home = scaled >> 32;
+        wanted[i] = bx_times64((scaled & UINT32_MAX) >> (32 - t.width), starts);
+        near_end[i] = bx_below(home, WINDOW) | bx_below(slot_count(&t) - 2 * WINDOW, home);
+        homes[i] = (home & ~near_end[i]) | (WINDOW & near_end[i]);
+        occupied[i] = bx_peek_lanes(t.occupied.bytes, homes[i] - WINDOW); /* up to the home */
+        continued[i] = bx_peek_lanes(t.continued.bytes, homes[i] - WINDOW);
+        shifted[i] = bx_peek_lanes(t.shifted.bytes, homes[i] - WINDOW);
+        heads[i] = ~bx_peek_lanes(t.continued.bytes, homes[i]) & WHOLE_WINDOW;
+    }
+    bx_vec undecided[VECTORS];
+    for (size_t i = 0; i < VECTORS; i++) {
+        bx_vec skipped = ~shifted[i] & WHOLE_WINDOW;
+        for (unsigned step = 1; step < WINDOW; step *= 2) skipped |= skipped >> step;
+        bx_vec counted = skipped ^ WHOLE_WINDOW, later = heads[i];
+        bx_vec owed = bx_ones(occupied[i] & counted) - bx_ones(~continued[i] & counted);
+        for (uint64_t j = 0; j < MOST_OWED; j++) later &= later + bx_below(j, owed);
+        bx_vec offset = bx_ones((later - 1) & ~later & WHOLE_WINDOW);
+        later &= later - 1;
+        bx_vec bits = bx_times32(bx_ones((later - 1) & ~later) - offset, t.width);
+        bx_vec has_run = -(occupied[i] >> WINDOW & 1), too_long = bx_below(WINDOW, bits);
+        bx_vec unusual = (bx_vec)(skipped == 0) | (bx_vec)(later == 0) | bx_below(MOST_OWED, owed);
+        undecided[i] = near_end[i] | (has_run & (unusual | too_long));
+        used[i] = ((((bx_vec){0} + 1) << (bits & ~too_long)) - 1) & has_run & ~undecided[i];
+        firsts[i] = bx_times32(homes[i] + offset, t.width) & has_run;
+    }
+    for (size_t i = 0; i < VECTORS; i++) {
+        bx_vec unlike = bx_peek_lanes(t.remainders.bytes, firsts[i]) ^ wanted[i];
+        bx_vec zeros = (unlike - starts) & ~unlike & starts << (t.width - 1) & used[i];
+        bx_store_bytes(found + i * BX_LANES, ((bx_vec)(zeros != 0) & 1) | (undecided[i] & UNDECIDED));
+    }
+}

@@ -1,0 +1,22 @@
+from typing_extensions import disjoint_base
+
+from bloomx._kernel import Kernel
+from bloomx._probes import Probes
+from bloomx._types import Counts, Section
+
+def salt_hashes(hashes: Counts, salt: int, keys: Counts) -> None: ...
+def drop_repeats(keys: Counts) -> int: ...
+
+@disjoint_base
+class FuseKernel(Kernel):
+    def __init__(
+        self,
+        probes: Probes,
+        section: Section,
+        segment_length: int,
+        start_segments: int,
+        width: int,
+        salt: int,
+        key_count: int,
+    ) -> None: ...
+    def solve(self, keys: Counts) -> bool: ...

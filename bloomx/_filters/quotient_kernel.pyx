@@ -1,0 +1,83 @@
+# distutils: sources = bloomx/_c/quotient.c
+"""Plugs the quotient table of _c/quotient.h into the driver."""
+
+from libc.stdint cimport uint8_t, uint64_t
+
+from bloomx._cpu cimport kernels
+from bloomx._filters.bit_fields cimport packed_size
+from bloomx._kernel cimport Kernel, Op, Task, section_start
+from bloomx._plain cimport bx_load64, bx_store64
+from bloomx._probes cimport Probes
+
+
+cdef extern from "quotient.h" nogil:
+    const uint64_t BX_QUOTIENT_DAMAGED
+
+    ctypedef struct bx_ring:
+        uint8_t* bytes
+        uint64_t size
+
+    ctypedef struct bx_quotient:
+        bx_ring occupied
+        bx_ring continued
+        bx_ring shifted
+        bx_ring remainders
+        unsigned width
+        int tier
+
+    void bx_quotient_add(const bx_quotient*, const uint64_t*, size_t, uint8_t*)
+    size_t bx_quotient_remove(const bx_quotient*, const uint64_t*, size_t, uint8_t*)
+    void bx_quotient_test(const bx_quotient*, const uint64_t*, size_t, uint8_t*)
+    void bx_quotient_count(const bx_quotient*, const uint64_t*, size_t, uint64_t*)
+    uint64_t bx_quotient_walk(const bx_quotient*, const bx_quotient*)
+
+
+cdef bx_ring ring_of(section, uint64_t bits) except *:
+    return bx_ring(section_start(section, packed_size(bits)), bits)
+
+
+cdef class QuotientKernel(Kernel):
+    cdef tuple sections
+    cdef bx_quotient table
+    cdef uint8_t* tally
+
+    def __init__(self, Probes probes, sections, uint64_t slots, unsigned width):
+        super().__init__(probes)
+        self.sections = tuple(sections)
+        occupied, continued, shifted, remainders, tally = self.sections
+        self.table.occupied = ring_of(occupied, slots)
+        self.table.continued = ring_of(continued, slots)
+        self.table.shifted = ring_of(shifted, slots)
+        self.table.remainders = ring_of(remainders, slots * width)
+        self.table.width, self.table.tier = width, kernels().tier
+        self.tally = section_start(tally, 8)
+
+    def is_sound(self):
+        """Whether some multiset gives these bytes."""
+        cdef uint64_t count
+        with nogil:
+            count = bx_quotient_walk(&self.table, NULL)
+        return count != BX_QUOTIENT_DAMAGED and count == bx_load64(self.tally)
+
+    def absorb(self, QuotientKernel source not None):
+        """Add the values of another sound table with the same range. They must fit."""
+        cdef uint64_t count
+        with nogil:
+            count = bx_quotient_walk(&source.table, &self.table)
+        bx_store64(self.tally, bx_load64(self.tally) + count)
+
+    cdef size_t apply(self, Task* task) noexcept nogil:
+        cdef size_t done = task.count
+        cdef uint64_t held = bx_load64(self.tally), most = self.table.occupied.size - 1
+        if task.op == Op.CONTAINS:
+            bx_quotient_test(&self.table, task.slots, task.count, task.flags)
+        elif task.op == Op.COUNT:
+            bx_quotient_count(&self.table, task.slots, task.count, task.values)
+        elif task.op == Op.REMOVE:
+            held -= bx_quotient_remove(&self.table, task.slots, task.count, task.flags)
+            bx_store64(self.tally, held)
+        else:
+            done = min(done, most - min(held, most))
+            bx_quotient_add(&self.table, task.slots, done, task.flags)
+            bx_store64(self.tally, held + done)
+        return done
