@@ -60,7 +60,8 @@ class EmailList(EntryList):
         for group in self._groups:
             tried = keys if group == _MAILBOXES else list(map(_domain_key, keys))
             self._mark_listed(np.array(tried, object), covered, threads)
-        return covered & np.fromiter(map(bool, keys), bool, len(keys))
+        covered &= np.fromiter(map(bool, keys), bool, len(keys))
+        return covered
 
 
 def _domain_key(key: str) -> str:

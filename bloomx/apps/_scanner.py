@@ -1,7 +1,7 @@
 """Finds many byte signatures at once, in a buffer or a stream.
 
-Each length has a filter of its whole signatures, and a table that confirms the filter's hits.
-Signatures of 8 bytes or more also share a gate, a filter of their first 8 bytes, so that most
+Each length has a filter of its signatures, and a table that confirms the filter's hits.
+Signatures of 8 bytes or more also share a gate, a filter of their first bytes, so that most
 data is passed over once for all of these lengths together.
 """
 
@@ -21,11 +21,13 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer
 
 _ERROR_RATE = 1e-4
-_GATE_BYTES = 8
-_END_BYTES = 32  # a signature over twice this long is tried by its two ends before it is hashed
-_BLOCK_BYTES = 1 << 18
+_LEAST_GATED = 8
+_DIGESTED_BYTES = 24
+_MIXER = 0x61C8864680B583EB
+_BLOCK_BYTES = 1 << 16
 _GATHER_BYTES = 1 << 22
-_FEW_HITS = 256
+_FEW_HITS = 64  # cheaper to look up one by one than to filter
+_NO_ROWS: Rows = np.zeros(0, np.intp)
 
 
 def _windows(data: Section, width: int) -> NDArray[np.void]:
@@ -39,58 +41,78 @@ def _gathered(windows: NDArray[np.void], starts: Rows) -> Iterator[NDArray[np.vo
     return (windows[starts[at : at + step]] for at in range(0, len(starts), step))
 
 
-class _Sieve:
-    """A filter of the bytes from ``shift`` to ``shift + width`` of some signatures."""
+def _digests(data: Section, width: int, starts: Rows | slice) -> NDArray[np.int64]:
+    """A 64-bit key for the window at each start: its first, middle and last 8 bytes, mixed.
 
-    def __init__(self, signatures: list[bytes], shift: int, width: int, seed: int) -> None:
-        self._shift, self._width = shift, width
-        parts = {signature[shift : shift + width] for signature in signatures}
-        self._filter = BlockedBloomFilter.from_keys(parts, _ERROR_RATE, seed=seed)
+    Filters hash such words several times as fast as byte strings, whatever the width.
+    """
+    words, count = _windows(data, 8).view("<i8"), len(data) - width + 1
+    shifts = [] if width == 8 else [width - 8] if width <= 16 else [width // 2 - 4, width - 8]
+    digests = words[:count][starts].astype(np.int64)  # the one array that a block allocates
+    for shift in shifts:
+        digests *= _MIXER
+        digests += words[shift : shift + count][starts]
+    return digests
+
+
+class _Sieve:
+    """A filter of the first ``width`` bytes of some signatures."""
+
+    def __init__(self, signatures: list[bytes], width: int, seed: int) -> None:
+        self._width = width
+        heads = np.frombuffer(b"".join(signature[:width] for signature in signatures), np.uint8)
+        keys = self._keys(heads, slice(None, None, width))
+        self._filter = BlockedBloomFilter.from_keys(keys, _ERROR_RATE, seed=seed)
+
+    def _keys(self, data: Section, starts: Rows | slice) -> NDArray[np.int64]:
+        if self._width >= 8:
+            return _digests(data, self._width, starts)
+        padded = np.concatenate([data, np.zeros(8 - self._width, np.uint8)])
+        digests = _digests(padded, 8, starts)
+        digests &= 256**self._width - 1
+        return digests
 
     def search(self, data: Section, first: int, stop: int, threads: int | None) -> Rows:
         """The starts from ``first`` up to ``stop`` that pass."""
-        windows = _windows(data[self._shift :], self._width)[first:stop]
-        return np.flatnonzero(self._filter.contains_many(windows, threads=threads)) + first
+        block = data[first : stop + self._width - 1]
+        if len(block) < self._width:
+            return _NO_ROWS
+        passed = self._filter.contains_many(self._keys(block, slice(None)), threads=threads)
+        return np.flatnonzero(passed) + first
 
     def sift(self, data: Section, starts: Rows, threads: int | None) -> Rows:
-        """Those of the ascending ``starts`` that pass."""
-        if not len(starts):
-            return starts
-        windows = _windows(data[self._shift :], self._width)
-        first, stop = starts[0], starts[-1] + 1
-        if 2 * len(starts) > stop - first:  # reading all in place is cheaper than gathering
-            passed = self._filter.contains_many(windows[first:stop], threads=threads)
-            return starts[passed[starts - first]]
-        parts = _gathered(windows, starts)
-        masks = [self._filter.contains_many(part, threads=threads) for part in parts]
-        return starts[np.concatenate(masks)]
+        """Those of ``starts`` that pass."""
+        return starts[self._filter.contains_many(self._keys(data, starts), threads=threads)]
 
 
 class _Length:
     """The signatures of one length."""
 
     def __init__(self, signatures: list[bytes], seed: int) -> None:
-        length = len(signatures[0])
-        self._length, self._table = length, dict(zip(signatures, signatures, strict=True))
-        ends = (0, length - _END_BYTES) if length > 2 * _END_BYTES else ()
-        self._sieves = [_Sieve(signatures, shift, _END_BYTES, seed) for shift in ends]
-        self._sieves.append(_Sieve(signatures, 0, length, seed))
+        self._length = len(signatures[0])
+        self._table = dict(zip(signatures, signatures, strict=True))
+        self._sieve = _Sieve(signatures, self._length, seed)
+        self._whole = None  # turns away near misses in the bytes that a digest leaves out
+        if self._length > _DIGESTED_BYTES:
+            self._whole = BlockedBloomFilter.from_keys(signatures, _ERROR_RATE, seed=seed)
 
     def find(
         self, data: Section, first: int, stop: int, gated: Rows, threads: int | None
     ) -> tuple[Rows, list[bytes]]:
         """The matches that start from ``first`` up to ``stop``."""
-        stop = max(min(stop, len(data) - self._length + 1), 0)
-        if self._length < _GATE_BYTES:
-            starts = self._sieves[0].search(data, first, stop, threads)
+        windows = _windows(data, self._length)
+        if self._length < _LEAST_GATED:
+            starts = self._sieve.search(data, first, stop, threads)
         else:
-            starts = gated[gated.searchsorted(first) : gated.searchsorted(stop)]
-            for sieve in self._sieves:
-                starts = sieve.sift(data, starts, threads)
-        if not len(starts):
-            return starts, []
+            starts = gated[gated.searchsorted(first) : gated.searchsorted(len(windows))]
+            if len(starts) > _FEW_HITS:
+                starts = self._sieve.sift(data, starts, threads)
+        if self._whole is not None and len(starts) > _FEW_HITS:
+            parts = _gathered(windows, starts)
+            masks = [self._whole.contains_many(part, threads=threads) for part in parts]
+            starts = starts[np.concatenate(masks)]
         found: list[bytes | None] = []
-        for part in _gathered(_windows(data, self._length), starts):
+        for part in _gathered(windows, starts):
             found += map(self._table.get, part.tolist())
         confirmed = list(filter(None, found))
         if len(confirmed) < len(found):
@@ -111,17 +133,19 @@ class SignatureScanner:
     def __init__(self, signatures: Keys, *, seed: int = 0) -> None:
         seed = check_seed(seed)
         distinct = dict.fromkeys(convert_all(signatures, _signature))
-        by_length, lengths_by_head = defaultdict(list), defaultdict(set)
+        by_length = defaultdict(list)
         for signature in distinct:
             by_length[len(signature)].append(signature)
-            if len(signature) >= _GATE_BYTES:
-                lengths_by_head[signature[:_GATE_BYTES]].add(len(signature))
         self._count, self._longest = len(distinct), max(by_length, default=1)
         self._lengths = {length: _Length(by_length[length], seed) for length in sorted(by_length)}
-        self._short = [length for length in self._lengths if length < _GATE_BYTES]
-        self._lengths_by_head = {head: tuple(used) for head, used in lengths_by_head.items()}
-        heads = list(lengths_by_head)
-        self._gate = _Sieve(heads, 0, _GATE_BYTES, seed ^ 1) if heads else None
+        self._short = [length for length in self._lengths if length < _LEAST_GATED]
+        gated = [signature for signature in distinct if len(signature) >= _LEAST_GATED]
+        self._head_bytes = min([_DIGESTED_BYTES, *map(len, gated)])
+        self._gate = _Sieve(gated, self._head_bytes, seed ^ 1) if gated else None
+        self._lengths_by_head: dict[bytes, set[int]] = {}
+        for signature in gated:
+            head = signature[: self._head_bytes]
+            self._lengths_by_head.setdefault(head, set()).add(len(signature))
 
     def __len__(self) -> int:
         return self._count
@@ -153,27 +177,25 @@ class SignatureScanner:
         matches: list[tuple[int, bytes]] = []
         for first in range(0, len(data), _BLOCK_BYTES):
             stop = first + _BLOCK_BYTES
-            gated = np.zeros(0, np.intp)
-            if self._gate:
-                gated = self._gate.search(data, first, stop, threads)
-            all_starts, signatures = [], []
+            gated = self._gate.search(data, first, stop, threads) if self._gate else _NO_ROWS
+            all_starts, signatures = [_NO_ROWS], []
             for length in self._lengths_to_try(data, gated):
                 unseen = max(first, seen - length + 1)
                 starts, found = self._lengths[length].find(data, unseen, stop, gated, threads)
                 all_starts.append(starts)
                 signatures += found
-            if signatures:
-                starts = np.concatenate(all_starts)
+            starts = np.concatenate(all_starts)
+            if (starts[1:] < starts[:-1]).any():
                 order = starts.argsort(kind="stable")
-                in_order = np.array(signatures, object)[order].tolist()
-                matches += zip((starts[order] + offset).tolist(), in_order, strict=True)
+                starts, signatures = starts[order], np.array(signatures, object)[order].tolist()
+            matches += zip((starts + offset).tolist(), signatures, strict=True)
         return matches
 
     def _lengths_to_try(self, data: Section, gated: Rows) -> list[int]:
         """Ascending. A packet with one hit should not pay for every length."""
         if len(gated) > _FEW_HITS:
             return list(self._lengths)
-        heads = _windows(data, _GATE_BYTES)[gated].tolist() if len(gated) else ()
+        heads = _windows(data, self._head_bytes)[gated].tolist()
         used = {length for head in heads for length in self._lengths_by_head.get(head, ())}
         return self._short + sorted(used)
 
