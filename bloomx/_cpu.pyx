@@ -8,18 +8,22 @@ cdef extern from "kernels.h" nogil:
     const bx_kernels* bx_tier_kernels(int tier)
 
 
-cdef const bx_kernels* choose() except NULL:
-    names = ["scalar", "neon", "avx2", "avx512"]
-    wanted = os.environ.get("BLOOMX_SIMD", "").strip().lower() or "avx512"
-    if wanted not in names:
-        raise ValueError(f"BLOOMX_SIMD must be one of {', '.join(names)}, not {wanted!r}")
-    cdef int tier = names.index(wanted)
+TIERS = ("scalar", "neon", "avx2", "avx512")
+cdef const bx_kernels* chosen = NULL
+
+
+def limit_tier(name):
+    """From now on, use the best tier that this processor has, up to the one named."""
+    global chosen
+    if name not in TIERS:
+        raise ValueError(f"BLOOMX_SIMD must be one of {', '.join(TIERS)}, not {name!r}")
+    cdef int tier = TIERS.index(name)
     while bx_tier_kernels(tier) == NULL:
         tier -= 1
-    return bx_tier_kernels(tier)
+    chosen = bx_tier_kernels(tier)
 
 
-cdef const bx_kernels* chosen = choose()
+limit_tier(os.environ.get("BLOOMX_SIMD", "").strip().lower() or "avx512")
 
 
 cdef const bx_kernels* kernels() noexcept nogil:

@@ -1,0 +1,27 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import bloomx
+from bloomx import _cpu
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+def _runnable_tiers():
+    best, found = bloomx.simd_level(), []
+    for name in _cpu.TIERS[: _cpu.TIERS.index(best) + 1]:
+        _cpu.limit_tier(name)
+        found.append(bloomx.simd_level())
+    return sorted(set(found), key=_cpu.TIERS.index)
+
+
+@pytest.fixture(params=_runnable_tiers())
+def tier(request):
+    """Runs a test once on each instruction tier that this processor has."""
+    before = bloomx.simd_level()
+    _cpu.limit_tier(request.param)
+    yield request.param
+    _cpu.limit_tier(before)
