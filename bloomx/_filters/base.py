@@ -158,7 +158,7 @@ class MutableFilter(Inserts, Filter):
             count, rate = self._estimate(quick=True)
             # The margin keeps a small filter's luck from counting as overfilling.
             most = capacity + 1.5 * math.sqrt(capacity)
-            if count <= most or rate < min(2 * ceiling, (1 + ceiling) / 2):
+            if count <= most or rate < 2 * ceiling:
                 self._inserts_until_check = int(max(most - count, capacity / 128, 1))
                 return
             self._inserts_until_check = _NEVER
