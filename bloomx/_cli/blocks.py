@@ -8,13 +8,11 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from bloomx._cli.layout import AUTO, TEXT, Layout
 from bloomx._cli.messages import CommandError
 from bloomx._cli.spans import IntegerSpans, Spans
 from bloomx._keys.columns import Column, RowColumn
 from bloomx._types import Keys, Mask
-
-# The values of --type. Once AUTO is resolved, INT stands for any number or time.
-AUTO, TEXT, INT = "auto", "text", "int"
 
 # Every mix of readings is tried for up to this many columns.
 _MOST_MIXED_COLUMNS = 6
@@ -40,6 +38,13 @@ class Cells:
     def texts(self) -> list[str]:
         raise NotImplementedError
 
+    def first_padded(self) -> int | None:
+        """The first row whose text starts or ends with a space or a tab."""
+        raise NotImplementedError
+
+    def trimmed(self) -> "Cells":
+        raise NotImplementedError
+
 
 class TextCells(Cells):
     """Stretches of a buffer. An empty one is the missing value, as dataframes read it."""
@@ -48,10 +53,11 @@ class TextCells(Cells):
 
     def __init__(self, data: Any, starts: NDArray[np.uint32], ends: NDArray[np.uint32]) -> None:
         self._spans = data, starts, ends
+        self._text = Spans(*self._spans)
 
     def keys(self, key_type: str) -> Column:
         if key_type == TEXT:
-            return Spans(*self._spans)
+            return self._text
         integers = IntegerSpans(*self._spans)
         if (row := integers.first_invalid()) is not None:
             raise NotIntegerError(row)
@@ -61,20 +67,27 @@ class TextCells(Cells):
         _, starts, ends = self._spans
         if (starts != ends).all():
             return []
-        return [Spans(*self._spans), Spans(*self._spans, keep_empty=True)]
+        return [self._text, Spans(*self._spans, keep_empty=True)]
 
     def texts(self) -> list[str]:
-        return Spans(*self._spans).texts()
+        return self._text.texts()
+
+    def first_padded(self) -> int | None:
+        return self._text.first_padded()
+
+    def trimmed(self) -> Cells:
+        return TextCells(self._spans[0], *self._text.trimmed_bounds())
 
 
 class Block:
     """It may have no rows: a table with only a header still gives one block."""
 
-    def __init__(self, source: str, length: int, cells: Sequence[Cells], types: Sequence[str]):
-        self.source, self.cells, self._length = source, cells, length
+    def __init__(self, source: str, length: int, cells: Sequence[Cells], layout: Layout) -> None:
+        self.source, self._length = source, length
+        self.cells = [column.trimmed() for column in cells] if layout.trim else cells
         self.types = tuple(
             column.natural_type if asked == AUTO else asked
-            for column, asked in zip(cells, types, strict=True)
+            for column, asked in zip(cells, layout.part_types, strict=True)
         )
 
     def __len__(self) -> int:

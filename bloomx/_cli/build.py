@@ -4,6 +4,7 @@ import click
 
 from bloomx._cli.census import take_census
 from bloomx._cli.inputs import Inputs
+from bloomx._cli.key_types import noting_spaces
 from bloomx._cli.kinds import FUSE, empty_filter, fuse_filter, planned_filter
 from bloomx._cli.layout import Layout, layout_options
 from bloomx._cli.messages import CommandError, warn
@@ -48,7 +49,8 @@ def command(
         if kind != FUSE:
             built = _fill(inputs, kind, capacity, error_rate, seed)
         elif capacity is None:
-            built = fuse_filter((block.keys for block in inputs.blocks()), error_rate, seed=seed)
+            blocks = noting_spaces(inputs.blocks(), layout)
+            built = fuse_filter((block.keys for block in blocks), error_rate, seed=seed)
         else:
             raise CommandError("a fuse filter takes its size from its keys: leave out --capacity")
     if not built:
@@ -63,7 +65,7 @@ def _fill(inputs: Inputs, kind: str, capacity: int | None, error_rate: float, se
         capacity = max(census.capacity(kind), _LEAST_CAPACITY)
     built = empty_filter(kind, capacity, error_rate, seed)
     count = 0
-    for block in inputs.blocks("adding"):
+    for block in noting_spaces(inputs.blocks("adding"), inputs.layout):
         try:
             built.update(block.keys)
         except FilterFullError as error:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bloomx._cli.blocks import Block
 from bloomx._cli.inputs import Inputs
-from bloomx._cli.key_types import matching_blocks
+from bloomx._cli.key_types import matching_blocks, noting_spaces
 from bloomx._cli.kinds import load_filter
 from bloomx._cli.layout import Layout, layout_options
 from bloomx._cli.messages import CommandError
@@ -46,7 +46,8 @@ def command(
         counts = [0] * len(inputs.names)
 
         def selections(label: str | None) -> Iterator[tuple[Block, Mask]]:
-            for block in matching_blocks(inputs.blocks(label), known, filter_path, layout):
+            blocks = matching_blocks(inputs.blocks(label), known, filter_path, layout)
+            for block in noting_spaces(blocks, layout):
                 found = functools.reduce(np.logical_or, map(known.contains_many, block.readings()))
                 selected = ~found if invert_match else found
                 counts[inputs.current] += int(np.count_nonzero(selected))

@@ -9,17 +9,20 @@ import numpy as np
 from bloomx._cli.blocks import Block
 from bloomx._cli.inputs import Inputs
 from bloomx._cli.key_types import matching_blocks
-from bloomx._cli.kinds import empty_filter, kind_class, load_filter
+from bloomx._cli.kinds import load_filter
 from bloomx._cli.layout import Layout, layout_options
 from bloomx._cli.messages import CommandError, plural, report, warn
 from bloomx._cli.options import count_option, error_rate_option
 from bloomx._cli.output import is_same_file, open_output, output_option, require_writable
+from bloomx._cli.seen import SeenKeys
 from bloomx._errors import CapacityWarning
 from bloomx._filters.base import MutableFilter
+from bloomx._filters.rotating import RotatingBloomFilter
+from bloomx._filters.scalable import ScalableBloomFilter
 from bloomx._types import Mask
 
 _DEFAULT_ERROR_RATE = 1e-9
-# The first stage's capacity, at about 6 bytes a key. Each further stage slows every row, so it
+# The first stage's capacity, at about 7 bytes a key. Each further stage slows every row, so it
 # should hold the whole input; but a huge input may be mostly repeats, so there is an upper limit.
 _LEAST_CAPACITY = 100_000
 _CAPACITY_FOR_PIPES = 1_000_000
@@ -78,7 +81,7 @@ def command(
 
 
 def _new_state(capacity: int, error_rate: float | None) -> MutableFilter:
-    return empty_filter("scalable", capacity, error_rate or _DEFAULT_ERROR_RATE)
+    return SeenKeys.empty(capacity, error_rate or _DEFAULT_ERROR_RATE)
 
 
 def _guess_capacity(first_rows: int, share_done: float | None) -> int:
@@ -100,7 +103,9 @@ def _load_state(path: str, error_rate: float | None) -> MutableFilter | None:
             f"{path} was made with the error rate {seen.error_rate}, which cannot be changed: "
             "leave out --error-rate, or start a new state"
         )
-    if not isinstance(seen, kind_class("scalable")) and not _expires(seen):
+    if isinstance(seen, ScalableBloomFilter):
+        return SeenKeys.taking_over(seen)
+    if not _expires(seen):
         warn(
             f"{path} is a {kind}, which does not grow; as it stands it drops a new row with "
             f"chance {seen.estimated_error_rate():.2g}"
@@ -109,7 +114,7 @@ def _load_state(path: str, error_rate: float | None) -> MutableFilter | None:
 
 
 def _expires(seen: MutableFilter) -> bool:
-    return isinstance(seen, kind_class("rotating"))
+    return isinstance(seen, RotatingBloomFilter)
 
 
 def _add(seen: MutableFilter, block: Block) -> Mask:

@@ -6,9 +6,9 @@ import os
 from collections.abc import Generator, Iterator, Sequence
 from typing import Self
 
-from bloomx._cli.blocks import INT, TEXT, Block
+from bloomx._cli.blocks import Block
 from bloomx._cli.decoding import MAGIC_BYTES, read_utf8
-from bloomx._cli.layout import Layout
+from bloomx._cli.layout import INT, TEXT, Layout
 from bloomx._cli.messages import CommandError, progress
 from bloomx._cli.sources import (
     STDIN,

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bloomx._cli.blocks import INT, TEXT, Block, NotIntegerError, join_parts, mixes
-from bloomx._cli.layout import Layout
+from bloomx._cli.blocks import Block, NotIntegerError, join_parts, mixes
+from bloomx._cli.layout import INT, TEXT, Layout
 from bloomx._cli.messages import CommandError, plural, warn
 from bloomx._filters.base import NUMBER_FAMILY, TEXT_FAMILY, Filter, family_names
 from bloomx._hashing import hash_keys
@@ -33,6 +33,20 @@ def matching_blocks(
         if len(block):
             break
     yield from blocks
+
+
+def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:
+    """The same blocks, with a warning about the first key that has spaces around it."""
+    is_watching = layout.trim is None
+    for block in blocks:
+        for column, key_type in zip(block.cells, block.types, strict=True):
+            if is_watching and key_type == TEXT and (row := column.first_padded()) is not None:
+                is_watching = False
+                warn(
+                    f"{block.place(row)}: the spaces around {column.texts()[row][:60]!r} are part "
+                    "of the key; pass --trim to ignore such spaces, or --no-trim if they are meant"
+                )
+        yield block
 
 
 def _require_family(block: Block, families: int, name: str) -> None:

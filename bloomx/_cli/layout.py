@@ -8,8 +8,10 @@ from typing import Any
 
 import click
 
-from bloomx._cli.blocks import AUTO, INT, TEXT
 from bloomx._cli.messages import CommandError
+
+# The values of --type. Once AUTO is resolved, INT stands for any number or time.
+AUTO, TEXT, INT = "auto", "text", "int"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Layout:
 
     columns: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
+    trim: bool | None = None  # None: spaces count, but the user may not know
     encoding: str | None = None
     delimiter: str | None = None
     no_header: bool = False
@@ -38,7 +41,7 @@ class Layout:
 
 
 def find_columns(wanted: Sequence[str], names: Sequence[str], source: str) -> list[int] | None:
-    """The place of each wanted column. Case and outer spaces count only to break a tie."""
+    """The place of each wanted column. Case and outer spaces matter only if several names fit."""
     loose = [name.strip().casefold() for name in names]
     matches = [
         [i for i, name in enumerate(names) if name == column]
@@ -94,6 +97,11 @@ _OPTIONS = {
         type=click.Choice([AUTO, TEXT, INT]),
         help="Read keys as text or as whole numbers; give it once, or once for each --column. "
         "The default, auto, is text for text files and the column's own type for Parquet.",
+    ),
+    "trim": click.option(
+        "--trim/--no-trim",
+        default=None,
+        help="Whether to ignore spaces and tabs around keys. By default they count.",
     ),
     "encoding": click.option(
         "--encoding",

@@ -2,12 +2,13 @@
 
 import io
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bloomx._cli.blocks import INT, TEXT, Block, Cells, TextCells
-from bloomx._cli.layout import Layout, find_columns, list_columns, missing_columns
+from bloomx._cli.blocks import Block, Cells, TextCells
+from bloomx._cli.layout import INT, TEXT, Layout, find_columns, list_columns, missing_columns
 from bloomx._cli.messages import CommandError
 from bloomx._extras import require
 from bloomx._keys.batches import open_batch
@@ -19,7 +20,6 @@ pq = require("pyarrow.parquet", "arrow")
 
 _BLOCK_ROWS = 1 << 16
 _BLOCK_BYTES = 16 << 20
-_TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view")
 
 
 class ArrowCells(Cells):
@@ -31,22 +31,30 @@ class ArrowCells(Cells):
         if pa.types.is_null(array.type):
             array = array.cast(pa.string())
         storage = getattr(array.type, "storage_type", array.type)
-        is_text = str(storage) in _TEXT_TYPES or pa.types.is_fixed_size_binary(storage)
-        self.natural_type = TEXT if is_text else INT
+        self._is_string = str(storage) in ("string", "large_string", "string_view")
+        is_bytes = "binary" in str(storage)
+        self.natural_type = TEXT if self._is_string or is_bytes else INT
         self._array = array
 
     def keys(self, key_type: str) -> Column:
         if key_type != self.natural_type or not len(self._array):
-            return self._as_text().keys(key_type)
+            return self._as_text.keys(key_type)
         (column,) = open_batch(self._array)
         return column
 
     def blank_readings(self) -> list[Column]:
-        return self._as_text().blank_readings()
+        return self._as_text.blank_readings()
 
     def texts(self) -> list[str]:
-        return self._as_text().texts()
+        return self._as_text.texts()
 
+    def first_padded(self) -> int | None:
+        return self._as_text.first_padded() if self._is_string else None
+
+    def trimmed(self) -> Cells:
+        return self._as_text.trimmed() if self._is_string else self
+
+    @cached_property
     def _as_text(self) -> TextCells:
         array = getattr(self._array, "storage", self._array)
         if self.natural_type != TEXT:
@@ -76,7 +84,7 @@ class ParquetBlock(Block):
         self, source: str, batch: Any, names: list[str], layout: Layout, first_row: int
     ) -> None:
         cells = [ArrowCells(batch.column(name)) for name in names]
-        super().__init__(source, batch.num_rows, cells, layout.part_types)
+        super().__init__(source, batch.num_rows, cells, layout)
         self.batch, self._first_row = batch, first_row
 
     def place(self, row: int) -> str:

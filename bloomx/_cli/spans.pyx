@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 
+import numpy as np
+
 from bloomx._keys.chunk cimport (
     BX_VALUE_ERROR,
     bx_chunk,
@@ -17,6 +19,10 @@ cdef enum:
     MAX_DIGITS = 77  # 10**77 < 2**256
     LIMBS = 5        # four, and one for the sign
     WORD_DIGITS = 19
+
+
+cdef inline bint is_space(uint8_t byte) noexcept nogil:
+    return byte == c" " or byte == c"\t"
 
 
 cdef class Spans(Column):
@@ -59,6 +65,31 @@ cdef class Spans(Column):
             elif not bx_put_bytes(chunk, self.text + start, size, BX_TEXT):
                 return
 
+    def first_padded(self):
+        """The index of the first text that starts or ends with a space or a tab, or None."""
+        cdef Py_ssize_t i
+        cdef size_t start, end
+        for i in range(self.length):
+            start, end = self.starts[i], self.ends[i]
+            if start < end and (is_space(self.text[start]) or is_space(self.text[end - 1])):
+                return i
+        return None
+
+    def trimmed_bounds(self):
+        """The starts and ends without those spaces and tabs."""
+        bounds = np.empty((2, self.length), np.uint32)
+        cdef uint32_t[:, ::1] out = bounds
+        cdef Py_ssize_t i
+        cdef size_t start, end
+        for i in range(self.length):
+            start, end = self.starts[i], self.ends[i]
+            while start < end and is_space(self.text[start]):
+                start += 1
+            while start < end and is_space(self.text[end - 1]):
+                end -= 1
+            out[0, i], out[1, i] = start, end
+        return bounds[0], bounds[1]
+
     def texts(self):
         """The spans as strings. Bytes that are not UTF-8 become U+FFFD."""
         cdef const char* text = <const char*> self.text
@@ -77,9 +108,9 @@ cdef struct Digits:
 
 cdef bint find_digits(const uint8_t* at, const uint8_t* end, Digits* digits) noexcept nogil:
     """Whether the text is blank or a whole number."""
-    while at < end and (at[0] == c" " or at[0] == c"\t"):
+    while at < end and is_space(at[0]):
         at += 1
-    while at < end and ((end - 1)[0] == c" " or (end - 1)[0] == c"\t"):
+    while at < end and is_space((end - 1)[0]):
         end -= 1
     digits.count = 0
     if at == end:

@@ -139,6 +139,8 @@ cdef class RowSplitter:
                     "text follows a closing quote; if quotes are ordinary characters in this "
                     "file, pass --no-quotes",
                 )
+            if fields == 1 < self.min_fields and not data[start:self.at].strip():
+                continue  # a line of spaces
             if filled and (fields < self.min_fields or filled > known):
                 raise RowError(line, f"expected {known} fields, found {fields}")
             count += filled > 0

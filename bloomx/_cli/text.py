@@ -32,7 +32,7 @@ class TextBlock(Block):
             TextCells(cell_data, table[:, _PARTS + 2 * slot], table[:, _PARTS + 2 * slot + 1])
             for slot in reader.part_slots
         ]
-        super().__init__(reader.source, len(table), cells, reader.layout.part_types)
+        super().__init__(reader.source, len(table), cells, reader.layout)
         self._data, self._table = data, table
         self._header, self._first_line = reader.header, reader.next_line
 

@@ -6,6 +6,7 @@ import random
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import bloomx
@@ -105,6 +106,16 @@ def test_dedup_agrees_with_a_dict_while_it_grows():
     result = run("dedup", "--capacity", 1000, stdin=lines(numbers))
     assert result.out == lines(firsts)
     assert f"kept {len(firsts):,} of 200,000 rows" in result.err
+
+
+def test_dedups_full_stages_keep_to_the_error_rate():
+    for start in (0, 7000):  # the second run grows a loaded state
+        options = "--capacity", 1000, "--error-rate", 1e-4, "--state", "seen"
+        run("dedup", *options, stdin=lines(range(start, 31_000 if start else 7000)))
+    seen = bloomx.load("seen")
+    assert type(seen) is bloomx.ScalableBloomFilter and seen.num_stages == 5
+    assert seen.contains_many([f"key{number}" for number in range(31_000)]).all()
+    assert 100 < seen.contains_many(np.arange(2_000_000).view("V8")).sum() <= 200
 
 
 def test_dedup_reports_a_loss_that_bounds_the_real_one():

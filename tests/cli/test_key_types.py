@@ -138,6 +138,12 @@ def test_parquet_columns_give_the_keys_that_python_would(array, key_type, keys):
     assert count("t.parquet", "--column", "x", "--type", key_type) == len(array)
 
 
+def test_only_parquet_strings_are_trimmed():
+    pq.write_table(pa.table({"x": [" a "], "y": [b" b"], "z": [1]}), "t.parquet")
+    build("t.parquet", "--trim", "--column", "x", "--column", "y", "--column", "z")
+    assert ("a", b" b", 1) in bloomx.load("f")
+
+
 def test_parquet_rows_are_printed_as_csv_or_kept_as_parquet():
     table = pa.table({"id": [1, 2, 1], "tags": [["a"], [], ["b"]], "name": ["x", "y,z", "w"]})
     pq.write_table(table.drop_columns("tags"), "flat")

@@ -42,6 +42,7 @@ TABLES = {
     "title": "Words, by id\n\n" + TABLE,
     "title with empty cells": "Words,,\n,,\n" + TABLE + ",,\n",
     "title that is the column's name": "Word\n" + TABLE,
+    "a line of spaces": TABLE.replace("x\n", "x\n  \n"),
     "separator hint": "sep=;\n" + TABLE.replace(",", ";"),
     "capitals in the header": TABLE.replace("word,", " Word ,"),
     "trailing delimiters": TABLE.replace("x\n", "x,\n"),
@@ -126,6 +127,17 @@ def test_other_encodings_pass_through_with_a_warning_or_are_converted():
     assert "not UTF-8" in result.err and "--encoding" in result.err
     assert run("dedup", "-q", "--encoding", "utf-8", stdin=data) == (0, data, "")
     assert built_from(data, "--encoding", "cp1252") == holding(["café"])
+
+
+def test_spaces_around_keys_count_with_a_warning_or_are_trimmed():
+    data = b"a\n\tb c \nd \n"
+    warning = run("build", "-o", "f.bloomx", stdin=data).err
+    assert warning.count("\n") == 1 and "line 2" in warning and "--trim" in warning
+    assert built_from(data, "--no-trim") == holding(["a", "\tb c ", "d "])
+    assert built_from(data, "--trim") == holding(["a", "b c", "d"])
+    assert "--trim" in run("check", "f.bloomx", stdin=data).err
+    assert run("check", "f.bloomx", "--trim", stdin=data) == (0, data, "")
+    assert run("check", "f.bloomx", "--no-trim", stdin=data) == (0, b"a\n", "")
 
 
 def test_a_stray_nul_is_part_of_its_line():
