@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bloomx._cli.blocks import Block, NotIntegerError, join_parts, mixes
+from bloomx._cli.blocks import Block, NoTextError, NotIntegerError, join_parts, mixes
 from bloomx._cli.layout import INT, TEXT, Layout
 from bloomx._cli.messages import CommandError, plural, warn
 from bloomx._filters.base import NUMBER_FAMILY, TEXT_FAMILY, Filter, family_names
@@ -99,7 +99,7 @@ def _compare_readings(block: Block, known: Filter, name: str, layout: Layout) ->
 def _possible_parts(block: Block, part: int) -> list[tuple[str, Column]]:
     possible = {block.types[part]: block.parts[part]}
     other = INT if TEXT in possible else TEXT
-    with contextlib.suppress(NotIntegerError):
+    with contextlib.suppress(NotIntegerError, NoTextError):
         possible[other] = block.cells[part].keys(other)
     return sorted(possible.items())
 

@@ -97,7 +97,7 @@ def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iter
     At ``path`` they are then on disk; with ``durable``, also in a file that stdout leads to.
     """
     with contextlib.ExitStack() as stack:
-        if path is None or path == "-":
+        if path is None or path in ("-", "/dev/stdout"):
             file = stack.enter_context(_stdout(inputs, durable))
         elif os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
             file = stack.enter_context(open(path, "wb"))

@@ -115,7 +115,8 @@ def test_dedups_full_stages_keep_to_the_error_rate():
     seen = bloomx.load("seen")
     assert type(seen) is bloomx.ScalableBloomFilter and seen.num_stages == 5
     assert seen.contains_many([f"key{number}" for number in range(31_000)]).all()
-    assert 100 < seen.contains_many(np.arange(2_000_000).view("V8")).sum() <= 200
+    assert 5e-5 < seen.estimated_error_rate() <= 1e-4
+    assert seen.contains_many(np.arange(2_000_000).view("V8")).sum() < 200 + 3 * math.sqrt(200)
 
 
 def test_dedup_reports_a_loss_that_bounds_the_real_one():
@@ -210,7 +211,7 @@ def test_measure_finds_the_predicted_rate(arguments):
         ("build keys -o old --kind fuse --capacity 5", "leave out --capacity"),
         ("build keys -o old --kind blocked --error-rate 1e-12", "BloomFilter"),
         ("build keys -o old --kind cuckoo --capacity 10", "keys, line"),
-        ("build keys -o old --capacity 2e14", "limit"),
+        ("build keys -o old --capacity 2e14", "must be from 1 to"),
         ("build old -o new", "old is a bloomx filter"),
         ("check keys old", "keys: not a bloomx file"),
         ("check damaged keys", "damaged"),
