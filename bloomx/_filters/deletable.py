@@ -1,4 +1,4 @@
-"""The deletable Bloom filter of Rothenberg, Macapuna, Verdi and Magalhães."""
+"""The deletable Bloom filter of Rothenberg et al."""
 
 import bisect
 from collections.abc import Sequence

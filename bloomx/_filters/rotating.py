@@ -13,6 +13,9 @@ from bloomx._filters.stages_kernel import MAX_STAGES, RotatingStages
 from bloomx._probes import Probes
 from bloomx._types import Section
 
+# Beyond what any rate needs. It keeps a file from making every add copy a huge filter.
+_MAX_BITS_PER_ADD = 4096
+
 
 def _check_generations(generations: object) -> int:
     return check_int("generations", generations, 2, MAX_STAGES)
@@ -77,7 +80,9 @@ class RotatingBloomFilter(StagedFilter):
     def _layout(cls, spec: Spec) -> tuple[Sequence[int], int]:
         num_bits, num_hashes, generations, adds = spec.fields
         check_geometry(num_bits, num_hashes)
-        return [num_bits] * _check_generations(generations), check_capacity(adds)
+        if num_bits > _MAX_BITS_PER_ADD * check_capacity(adds):
+            raise ValueError("the generations are too large for the adds that they take")
+        return [num_bits] * _check_generations(generations), adds
 
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> RotatingStages:

@@ -1,4 +1,4 @@
-"""The scalable Bloom filter of Almeida, Baquero, Preguiça and Hutchison."""
+"""The scalable Bloom filter of Almeida et al."""
 
 import math
 import numbers

@@ -121,6 +121,13 @@ def test_bad_generations(generations):
         RotatingBloomFilter(100, generations=generations)
 
 
+def test_a_file_cannot_make_every_add_rotate_a_large_filter():
+    f = RotatingBloomFilter(10_000)
+    with pytest.raises(bloomx.FormatError, match="too large"):
+        bloomx.from_bytes(forged(f, (*stored_fields(f)[:3], 1)))
+    assert RotatingBloomFilter(1, 1e-307).add("the strictest rate is within the limit")
+
+
 def test_invalid_files_are_refused():
     f = RotatingBloomFilter.from_keys(range(10))
     m, k, generations, adds = stored_fields(f)

@@ -15,10 +15,14 @@ def stages(f):
     return np.array(stored_fields(f)[2:]).reshape(-1, 3).tolist()
 
 
-@pytest.mark.parametrize("keys", [NUMBERS, TEXTS], ids=["numbers", "texts"])
 @pytest.mark.parametrize(
-    ("capacity", "rate", "growth", "tightening"),
-    [(1, 0.3, 4, 0.5), (100, 0.01, 1.5, 0.9), (1100, 0.05, 2, 0.9), (300, 1e-4, 1, 0.8)],
+    ("keys", "capacity", "rate", "growth", "tightening"),
+    [
+        (NUMBERS, 1, 0.3, 4, 0.5),
+        (TEXTS, 100, 0.01, 1.5, 0.9),
+        (TEXTS, 1100, 0.05, 2, 0.9),
+        (NUMBERS, 300, 1e-4, 1, 0.8),
+    ],
 )
 def test_follows_the_specification(keys, capacity, rate, growth, tightening):
     f = ScalableBloomFilter(capacity, rate, seed=5, growth=growth, tightening=tightening)

@@ -9,36 +9,28 @@ import zlib
 
 import numpy as np
 
-from bloomx import murmur2_64a
-from bloomx._probes import splitmix64
+from support.reference import positions, splitmix64
 
 # Words and other keys take different paths through a kernel; some keys recur, near and far.
 NUMBERS = [i * i % 1913 if i % 3 else i // 7 for i in range(2400)]
 TEXTS = [f"key {number}" + "!" * (number % 9) for number in NUMBERS]
 
 
-@functools.lru_cache(maxsize=200_000)
-def key_hash(key, seed, i):
-    data = key.encode() if isinstance(key, str) else key.to_bytes(8, "little")
-    zeros = -len(data) % 8
-    return murmur2_64a(data + bytes(zeros), splitmix64(seed, i) ^ zeros)
-
-
 def classic_probes(key, seed, m, k):
-    return [key_hash(key, seed, i) * m >> 64 for i in range(k)]
+    return positions(key, m, k, seed)
 
 
 def sliced_probes(key, seed, m, k):
     return [i * (m // k) + at for i, at in enumerate(classic_probes(key, seed, m // k, k))]
 
 
-def key_with_probes(positions, m):
+def key_with_probes(wanted, m):
     """An integer whose classic probes, under seed 0, are these."""
-    return next(key for key in itertools.count() if classic_probes(key, 0, m, 2) == positions)
+    return next(key for key in itertools.count() if classic_probes(key, 0, m, 2) == wanted)
 
 
-def bit_section(positions, m):
-    return sum(1 << at for at in positions).to_bytes(-(-m // 64) * 8, "little")
+def bit_section(ones, m):
+    return sum(1 << at for at in ones).to_bytes(-(-m // 64) * 8, "little")
 
 
 def padded(*sections):
