@@ -4,7 +4,7 @@ pandas' Arrow export is no use here: it needs pyarrow, copies, refuses mixed obj
 names, and adds the index as a column.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from bloomx._keys.arrow import Export, export
 from bloomx._keys.arrow_indirect import DictionaryColumn, ValidityColumn
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.objects import object_reader
-from bloomx._keys.tables import no_columns, not_keys, slice_rows, zip_columns
+from bloomx._keys.tables import no_columns, not_keys, slice_rows, slices, zip_columns
 
 _COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
@@ -57,7 +57,7 @@ def _storage(data: Any) -> Any:
 def _read(data: Any, name: object, step: int) -> Iterable[Column]:
     """One column, in place where possible and otherwise ``step`` rows at a time."""
     if isinstance(data, pd.RangeIndex):  # asking for its array would fill and keep one
-        return (array_column(piece.to_numpy()) for piece in _slices(data, step))
+        return (array_column(piece.to_numpy()) for piece in slices(data, step))
     if isinstance(data.dtype, pd.PeriodDtype):
         raise not_keys(name, "periods", "convert it with to_timestamp() or astype(str)")
     if isinstance(data.dtype, pd.IntervalDtype):
@@ -71,10 +71,10 @@ def _read(data: Any, name: object, step: int) -> Iterable[Column]:
         dtype = array.dtype.numpy_dtype
         return (
             _masked(piece.to_numpy(dtype, na_value=dtype.type(0)), piece.isna())
-            for piece in _slices(array, step)
+            for piece in slices(array, step)
         )
     if isinstance(array, pd.arrays.SparseArray) and array.dtype.subtype.kind != "O":
-        return map(_densified, _slices(array, step))
+        return map(_densified, slices(array, step))
     is_numpy = isinstance(array, pd.arrays.NumpyExtensionArray)
     return object_reader(np.asarray(array) if is_numpy else array)
 
@@ -98,17 +98,17 @@ def _read_coded(codes: NDArray[Any], entries: Any, name: object, step: int) -> I
     if isinstance(entries, pd.RangeIndex):
         return (
             _masked(entries.start + entries.step * piece.astype(np.int64), piece < 0)
-            for piece in _slices(codes, step)
+            for piece in slices(codes, step)
         )
     array = entries.to_flat_index().array
     _read(array[:0], name, step)  # refuses a type that holds no keys before any key is used
     columns = list(_in_place(array, name) or ())
     if len(columns) == 1:
-        pieces = [codes] if codes.flags.c_contiguous else _slices(codes, step)
+        pieces = [codes] if codes.flags.c_contiguous else slices(codes, step)
         return (DictionaryColumn(columns[0], np.ascontiguousarray(piece)) for piece in pieces)
     return (
         column
-        for piece in _slices(codes, step)
+        for piece in slices(codes, step)
         for column in _read(array.take(piece, allow_fill=True), name, step)
     )
 
@@ -125,7 +125,3 @@ def _densified(sparse: Any) -> Column:
 
 def _masked(values: NDArray[Any], missing: NDArray[np.bool_]) -> Column:
     return ValidityColumn(array_column(values), np.packbits(~missing, bitorder="little"), 0)
-
-
-def _slices(data: Any, step: int) -> Iterator[Any]:
-    return (data[start : start + step] for start in range(0, len(data), step))

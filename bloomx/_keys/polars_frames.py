@@ -1,13 +1,14 @@
-"""Reads Polars data column by column: exporting a frame would first copy it to align its chunks."""
+"""Reads Polars data, avoiding the exports that would copy it whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import polars as pl
 
 from bloomx._keys.arrow import Export
 from bloomx._keys.arrow_data import Stream
 from bloomx._keys.columns import Column, Reader
-from bloomx._keys.tables import no_columns, not_keys, zip_columns
+from bloomx._keys.tables import no_columns, not_keys, slice_rows, slices, zip_columns
 
 
 def open_polars(data: object) -> Reader | None:
@@ -18,18 +19,41 @@ def open_polars(data: object) -> Reader | None:
     if isinstance(data, pl.Expr):
         raise TypeError("an expression holds no keys yet: use bloomx.polars.is_in")
     if isinstance(data, pl.Series):
-        return Reader(_read(data), len(data))
+        return Reader(_read_series(data), len(data))
     if isinstance(data, pl.DataFrame):
         if data.height and not data.width:
             raise no_columns()
-        return Reader(zip_columns([_read(part) for part in data.get_columns()]), data.height)
+        return Reader(_read_frame(data), data.height)
     return None
 
 
-def _read(series: pl.Series) -> Iterator[Column]:
+def _read_frame(frame: pl.DataFrame) -> Iterator[Column]:
+    # In slices, as taking out a literal column fills it; and column by column, as exporting a
+    # frame copies it to align its chunks.
+    for piece in slices(frame, slice_rows(frame.width)):
+        yield from zip_columns([_read_series(series) for series in piece.get_columns()])
+
+
+def _read_series(series: pl.Series) -> Iterable[Column]:
     if series.dtype == pl.Object:  # its export looks like 8-byte keys, but they are addresses
         raise not_keys(
             series.name, "Polars Objects", "cast it to a native type, or pass series.to_list()"
         )
+    plain = _without_categories(series.dtype)
+    if plain == series.dtype:
+        return _exported(series)
+    step = slice_rows(len(plain.fields) if isinstance(plain, pl.Struct) else 1)
+    return (column for piece in slices(series, step) for column in _exported(piece.cast(plain)))
+
+
+def _without_categories(dtype: Any) -> Any:
+    """Exporting categories copies the codes, and for each chunk every category there is."""
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _without_categories(field.dtype) for field in dtype.fields})
+    is_large_enum = isinstance(dtype, pl.Enum) and len(dtype.categories) > 4096
+    return pl.String if is_large_enum or isinstance(dtype, pl.Categorical) else dtype
+
+
+def _exported(series: pl.Series) -> Iterator[Column]:
     stream = Stream(series.__arrow_c_stream__())
     return Export(stream.field, stream).columns()

@@ -1,6 +1,7 @@
 """What the readers of tables share."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from bloomx._keys.arrow_indirect import WindowColumn
 from bloomx._keys.columns import Column, RowColumn
@@ -17,7 +18,11 @@ def no_columns() -> ValueError:
 
 def slice_rows(column_count: int) -> int:
     """How many rows to convert at a time, where columns cannot be read in place."""
-    return max(2**17 // max(column_count, 1), 64)
+    return max(2**17 // max(column_count, 1), 256)
+
+
+def slices(data: Any, step: int) -> Iterator[Any]:
+    return (data[start : start + step] for start in range(0, len(data), step))
 
 
 def zip_columns(parts: Sequence[Iterable[Column]]) -> Iterator[Column]:
