@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._types import Mask
-from bloomx.apps._batches import Piece
+from bloomx.apps._batches import Piece, Rows
 from bloomx.apps._lists import EntryList
 
 _MAPPED = bytes(10) + b"\xff\xff"
@@ -82,9 +82,8 @@ class AddressList(EntryList):
         numbers = _only_ipv4(piece)
         if numbers is not None:
             return self._match_ipv4(numbers, threads)
-        packed = piece.convert(lambda address: b"" if address is None else _pack(address), [])
-        present = np.flatnonzero(np.fromiter(map(len, packed), bool, len(packed)))
-        high, low = np.frombuffer(b"".join(packed), ">u8").astype(np.uint64).reshape(-1, 2).T
+        present, packed = _pack_all(piece)
+        high, low = np.frombuffer(packed, ">u8").astype(np.uint64).reshape(-1, 2).T
         mapped = (high == 0) & (low >> 32 == 0xFFFF)
         covered = np.zeros(len(piece), bool)
         covered[present[mapped]] = self._match_ipv4(low[mapped], threads)
@@ -114,21 +113,28 @@ def _pack(address: Any) -> bytes:
     """The 16 bytes of one address."""
     if isinstance(address, str):
         try:
-            if ":" in address:
-                return inet_pton(AF_INET6, address)
-            return _MAPPED + inet_pton(AF_INET, address)
-        except (OSError, ValueError):
-            address = address.strip()  # ipaddress knows zones too, and words the error
-    elif isinstance(address, bool) or not isinstance(
-        address, int | bytes | ipaddress.IPv4Address | ipaddress.IPv6Address
-    ):
+            packed = inet_pton(AF_INET6 if ":" in address else AF_INET, address)
+        except (OSError, ValueError):  # ipaddress knows zones too, and words the error
+            packed = ipaddress.ip_address(address.strip()).packed
+    elif isinstance(address, bytes):
+        packed = address
+        if len(packed) not in (4, 16):
+            raise ValueError(f"a packed address has 4 or 16 bytes; decode {packed[:50]!r} if text")
+    elif isinstance(address, ipaddress.IPv4Address | ipaddress.IPv6Address):
+        packed = address.packed
+    elif isinstance(address, int) and not isinstance(address, bool):
+        packed = ipaddress.ip_address(address).packed
+    else:
         raise TypeError(f"expected an IP address, not {type(address).__name__}")
-    if isinstance(address, bytes) and len(address) not in (4, 16):
-        raise ValueError(f"a packed address has 4 or 16 bytes; decode {address[:50]!r} if text")
-    if not isinstance(address, bytes):
-        is_parsed = isinstance(address, ipaddress.IPv4Address | ipaddress.IPv6Address)
-        address = (address if is_parsed else ipaddress.ip_address(address)).packed
-    return bytes(address if len(address) == 16 else _MAPPED + address)
+    return packed if len(packed) == 16 else _MAPPED + packed
+
+
+def _pack_all(piece: Piece) -> tuple[Rows, bytes]:
+    """The rows that are not missing, and 16 bytes for each of them."""
+    if type(piece.keys) is np.ndarray and piece.keys.dtype == np.dtype("V16"):
+        return np.arange(len(piece)), piece.keys.tobytes()
+    packed = piece.convert(lambda address: b"" if address is None else _pack(address), [])
+    return np.flatnonzero(np.fromiter(map(len, packed), bool, len(packed))), b"".join(packed)
 
 
 def _only_ipv4(piece: Piece) -> NDArray[Any] | None:

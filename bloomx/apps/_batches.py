@@ -179,7 +179,8 @@ def _arrow_arrays(keys: Any) -> Iterator[Any]:
 
 
 def _pick_list(keys: list[Any], rows: Rows) -> list[Any]:
-    return _all_plain(list(map(keys.__getitem__, rows.tolist())))
+    every = len(rows) == len(keys)  # rows ascend, without repeats
+    return _all_plain(keys if every else list(map(keys.__getitem__, rows.tolist())))
 
 
 def _pick_numpy(keys: Any, rows: Rows) -> list[Any]:

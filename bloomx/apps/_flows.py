@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-import bloomx
+from bloomx import CountMinSketch
 from bloomx._arguments import check_int
 from bloomx._errors import CapacityWarning, warn
+from bloomx._filters.count_min import _check_weights
 from bloomx._keys.batches import open_batch
-from bloomx._types import Keys
+from bloomx._types import Counts, Keys
 from bloomx.apps._batches import Piece, pieces, plain
 from bloomx.apps._lock import Lock
 
@@ -38,7 +39,7 @@ class HeavyFlows:
         conservative: bool = True,
     ) -> None:
         self._threshold = check_int("threshold", threshold, 0, 2**63)
-        self._sketch = bloomx.CountMinSketch(epsilon, delta, seed=seed, conservative=conservative)
+        self._sketch = CountMinSketch(epsilon, delta, seed=seed, conservative=conservative)
         self._heavy: dict[bytes, tuple[Any, int]] = {}  # by key bytes, as "a" and b"a" are one
         self._warned = False
         self._lock = Lock()
@@ -79,8 +80,7 @@ class HeavyFlows:
         >>> flows.report()
         {7: 3}
         """
-        sizes = None if weights is None else _weights_for(flows, weights)
-        done = 0
+        sizes, done = _weights_for(flows, weights), 0
         for piece in pieces(flows):
             done += len(piece)
             if sizes is not None and len(sizes) < done:
@@ -119,14 +119,16 @@ class HeavyFlows:
     def __repr__(self) -> str:
         return f"<HeavyFlows, {len(self._heavy):,} over {self.threshold:,}, total {self.total:,}>"
 
-    def _count(self, piece: Piece, weights: Any, threads: int | None) -> None:
+    def _count(self, piece: Piece, weights: Counts | None, threads: int | None) -> None:
+        counted = 0
         try:
             self._sketch.update(piece.keys, weights, threads=threads)
+            counted = len(piece)
+            self._note_heavy(piece, threads)
         except BaseException as error:
-            # The packets before the failure are counted, so they may have made a flow heavy.
-            self._note_heavy(piece.head(vars(error).get("index", 0)), threads)
+            # The packets before a bad key or Ctrl-C are counted, and may have made a flow heavy.
+            self._note_heavy(piece.head(counted or vars(error).get("index", 0)), threads)
             raise
-        self._note_heavy(piece, threads)
 
     def _note_heavy(self, piece: Piece, threads: int | None) -> None:
         if not len(piece):
@@ -150,10 +152,10 @@ class HeavyFlows:
             )
 
 
-def _weights_for(flows: Keys, weights: Iterable[int]) -> Any:
-    """The weights in a form that can be sliced, after such checks as are possible at once."""
-    sizes = np.asarray(weights).reshape(-1) if hasattr(weights, "__array__") else list(weights)
-    if isinstance(flows, Sized):
+def _weights_for(flows: Keys, weights: Iterable[int] | None) -> Counts | None:
+    """The weights as one array, after all checks that can come before any packet is counted."""
+    sizes = _check_weights(weights, flows)
+    if sizes is not None and isinstance(flows, Sized):
         count = flows.size if isinstance(flows, np.ndarray) else len(flows)
         if count != len(sizes):
             raise ValueError(f"there are {count:,} flows but {len(sizes):,} weights")

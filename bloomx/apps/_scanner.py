@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _ERROR_RATE = 1e-4
 _LEAST_GATED = 8
+_MOST_HEAD_BYTES = 16
 _DIGESTED_BYTES = 24
 _MIXER = 0x61C8864680B583EB
 _BLOCK_BYTES = 1 << 16
@@ -140,7 +141,7 @@ class SignatureScanner:
         self._lengths = {length: _Length(by_length[length], seed) for length in sorted(by_length)}
         self._short = [length for length in self._lengths if length < _LEAST_GATED]
         gated = [signature for signature in distinct if len(signature) >= _LEAST_GATED]
-        self._head_bytes = min([_DIGESTED_BYTES, *map(len, gated)])
+        self._head_bytes = min([_MOST_HEAD_BYTES, *map(len, gated)])
         self._gate = _Sieve(gated, self._head_bytes, seed ^ 1) if gated else None
         self._lengths_by_head: dict[bytes, set[int]] = {}
         for signature in gated:
