@@ -1,0 +1,82 @@
+"""The tools hand on the very keys that the filters were given."""
+
+import datetime as dt
+import decimal
+import uuid
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import bloomx
+from bloomx.apps import HeavyFlows, StoreGuard
+
+NOON = dt.datetime(2024, 2, 29, 12)
+NANOSECOND = np.datetime64("2024-02-29T12:00:00.000000001")
+ROWS = [("a", 1), ("b", None)]
+TABLE = {"name": ["a", "b"], "port": [1, None]}
+
+CASES = {
+    "numpy scalars": ([np.int8(1), np.float32(0.5), np.str_("a")], [1, 0.5, "a"]),
+    "buffers": ([bytearray(b"a"), memoryview(b"b"), np.void(b"c\0")], [b"a", b"b", b"c\0"]),
+    "missing": ([float("nan"), pd.NA, pd.NaT, np.datetime64("NaT"), None], [None]),
+    "one part": ([(1,), 1, 1.0], [1]),
+    "others": ([uuid.UUID(int=1), decimal.Decimal(3), 2**70], [uuid.UUID(int=1), 3, 2**70]),
+    "whole floats": (np.array([17.0, np.nan, 0.25, np.inf]), [17, None, 0.25, float("inf")]),
+    "matrix": (np.arange(4).reshape(2, 2).T, [0, 2, 1, 3]),
+    "masked": (np.ma.array([1, 2], mask=[False, True]), [1, None]),
+    "digests": (np.frombuffer(b"a\0\0b", "V2"), [b"a\0", b"\0b"]),
+    "times": (np.array([NOON, NANOSECOND], "M8[ns]"), [NOON, NANOSECOND]),
+    "far time": (np.array(["20000"], "M8[s]"), [np.datetime64("20000", "s")]),
+    "structured": (np.array([("a", 1)], "U1,i4"), [("a", 1)]),
+    "pandas rows": (pd.DataFrame(TABLE, index=[9, 8]), ROWS),
+    "pandas levels": (pd.MultiIndex.from_tuples([("a", 1)]), [("a", 1)]),
+    "pandas categories": (pd.Series(["a", None], dtype="category"), ["a", None]),
+    "polars rows": (pl.DataFrame(TABLE), ROWS),
+    "polars struct": (pl.DataFrame(TABLE).to_struct(), ROWS),
+    "polars times": (pl.Series(np.array([NANOSECOND])), [NANOSECOND]),
+    "arrow rows": (pa.table(TABLE), ROWS),
+    "arrow batch": (pa.record_batch(TABLE), ROWS),
+    "arrow views": (pa.array(["a", None], pa.string_view()), ["a", None]),
+    "arrow runs": (pa.RunEndEncodedArray.from_arrays([2, 3], ["a", "b"]), ["a", "b"]),
+}
+
+
+@pytest.mark.parametrize(("batch", "expected"), CASES.values(), ids=CASES)
+def test_a_store_is_asked_for_plain_equal_keys(batch, expected):
+    asked = []
+    guard = StoreGuard(bloomx.BloomFilter.from_keys(batch), lambda keys: asked.extend(keys) or {})
+    guard.contains_many(batch)
+    assert asked == expected
+    assert not any(isinstance(key, np.number | np.character | np.void) for key in asked)
+    assert bloomx.BloomFilter.from_keys(batch).contains_many(asked).all()
+
+
+@pytest.mark.parametrize(("batch", "expected"), CASES.values(), ids=CASES)
+def test_flows_are_reported_as_plain_equal_keys(batch, expected):
+    flows = HeavyFlows(0)
+    flows.update(batch)
+    assert set(flows.report()) == set(expected)
+
+
+def test_masks_have_the_shape_of_an_array():
+    guard = StoreGuard(bloomx.BloomFilter.from_keys([1]), lambda keys: {1: None})
+    assert guard.contains_many(np.array([[0, 1], [2, 3]]).T).tolist() == [[0, 0], [1, 0]]
+    assert guard.contains_many(np.zeros((0, 3), int)).shape == (0, 3)
+    assert guard.contains_many([]).shape == (0,)
+
+
+@pytest.mark.parametrize("batch", ["abc", b"abc", bytearray(3), 5, None])
+def test_one_key_is_not_a_batch(batch):
+    with pytest.raises(TypeError):
+        HeavyFlows(1).update(batch)
+
+
+def test_an_error_counts_from_the_start_of_the_batch(small_pieces):
+    guard = StoreGuard(bloomx.BloomFilter(10), lambda keys: {})
+    with pytest.raises(TypeError) as caught:
+        guard.contains_many([*range(17), object()])
+    assert caught.value.index == 17
+    assert caught.value.__notes__ == ["at index 17 of the batch"]
