@@ -25,11 +25,12 @@ RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 def write_addresses(path, numbers):
-    domains = ["example.com", "mail.example.org", "example.net"]
+    # Short ones, as grep needs about 70 bytes of memory for each byte of a key.
+    domains = ["a.test", "bc.test", "def.test"]
     with open(path, "w") as file:
         for part in np.array_split(numbers, 100):
             scrambled = (part * 2654435761 % 2**32).tolist()
-            file.writelines(f"u{n:x}@{domains[n % 3]}\n" for n in scrambled)
+            file.writelines(f"{n:x}@{domains[n % 3]}\n" for n in scrambled)
 
 
 @pytest.fixture(scope="module")

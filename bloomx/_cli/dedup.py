@@ -25,7 +25,8 @@ _DEFAULT_ERROR_RATE = 1e-9
 # The first stage's capacity, at about 7 bytes a key. Each further stage slows every row, so it
 # should hold the whole input; but a huge input may be mostly repeats, so there is an upper limit.
 _LEAST_CAPACITY = 100_000
-_CAPACITY_FOR_PIPES = 1_000_000
+_CAPACITY_FOR_PIPES = 4_000_000
+_SAVED_CAPACITY_FOR_PIPES = 1_000_000  # a state is read and written whole in every run
 _MOST_CAPACITY = 16_000_000
 _HEADROOM = 1.05
 
@@ -66,7 +67,7 @@ def command(
             blocks = matching_blocks(blocks, seen, state, layout)
         for block in blocks:
             if seen is None:
-                capacity = capacity or _guess_capacity(len(block), inputs.share_done)
+                capacity = capacity or _guess_capacity(len(block), inputs.share_done, state)
                 seen = _new_state(capacity, error_rate)
             is_new = _add(seen, block)
             writer.write(block, is_new)
@@ -84,9 +85,9 @@ def _new_state(capacity: int, error_rate: float | None) -> MutableFilter:
     return SeenKeys.empty(capacity, error_rate or _DEFAULT_ERROR_RATE)
 
 
-def _guess_capacity(first_rows: int, share_done: float | None) -> int:
+def _guess_capacity(first_rows: int, share_done: float | None, state: str | None) -> int:
     if share_done is None or not first_rows:
-        return _CAPACITY_FOR_PIPES
+        return _CAPACITY_FOR_PIPES if state is None else _SAVED_CAPACITY_FOR_PIPES
     return min(max(int(_HEADROOM * first_rows / share_done), _LEAST_CAPACITY), _MOST_CAPACITY)
 
 

@@ -1,6 +1,7 @@
 """A file or stdin as a stream of bytes, before anything is known of its format."""
 
 import contextlib
+import fcntl
 import io
 import os
 import select
@@ -25,6 +26,9 @@ class Source(io.RawIOBase):
         self.position = 0
         self._ahead = b""
         self._ended = False  # a terminal would otherwise need a second Ctrl-D
+        # A pipe usually holds 64 KiB, too little for a batch to run at full speed.
+        with contextlib.suppress(AttributeError, OSError):
+            fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, BLOCK_BYTES)
 
     def readable(self) -> bool:
         return True

@@ -1,6 +1,7 @@
 """Stretches of a text buffer as keys, with no Python object for each."""
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 import numpy as np
 
@@ -42,8 +43,8 @@ cdef class Spans(Column):
         bint keep_empty=False,
     ):
         cdef Py_ssize_t i
-        if starts.shape[0] != ends.shape[0]:
-            raise ValueError("there must be as many starts as ends")
+        if starts.shape[0] != ends.shape[0] or data.shape[0] >= 1 << 31:
+            raise ValueError("there must be as many starts as ends, in less than 2 GiB")
         for i in range(starts.shape[0]):
             if not starts[i] <= ends[i] <= data.shape[0]:
                 raise ValueError("a span lies outside the data")
@@ -64,6 +65,21 @@ cdef class Spans(Column):
                 bx_put_missing(chunk)
             elif not bx_put_bytes(chunk, self.text + start, size, BX_TEXT):
                 return
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        # Without blanks, the chunk's arrays can be filled directly.
+        cdef const uint8_t* text = self.text
+        cdef const uint8_t** data = chunk.data
+        cdef uint64_t* sizes = chunk.sizes
+        cdef size_t i
+        for i in range(count):
+            data[i] = text + self.starts[start + i]
+            sizes[i] = self.ends[start + i] - self.starts[start + i]
+            if sizes[i] == 0:
+                Column.read(self, start, count, chunk)
+                return
+        memset(chunk.tags, BX_TEXT, count)
+        chunk.keys.words, chunk.keys.count = NULL, count
 
     def first_padded(self):
         """The index of the first text that starts or ends with a space or a tab, or None."""
@@ -162,6 +178,9 @@ cdef class IntegerSpans(Spans):
                 bx_put_missing(chunk)
             elif not put_digits(chunk, &digits):
                 return
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        Column.read(self, start, count, chunk)
 
     def first_invalid(self):
         """The index of the first text that is no whole number, or None."""
