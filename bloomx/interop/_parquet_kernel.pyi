@@ -1,0 +1,15 @@
+from typing_extensions import disjoint_base
+
+from bloomx._kernel import Kernel
+from bloomx._types import Counts, Section
+
+BLOCK_BYTES: int
+MAX_DECIMAL_BYTES: int
+UNRELATED: int
+
+@disjoint_base
+class ValueKernel(Kernel):
+    def __init__(self, storage: str, width: int, scale: int) -> None: ...
+
+def probe(blocks: Section, hashes: Counts, found: Section) -> None: ...
+def is_sound(blocks: Section) -> bool: ...

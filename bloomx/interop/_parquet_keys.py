@@ -1,0 +1,79 @@
+"""Rewrites the values that Parquet columns hold but that are not bloomx keys.
+
+Decimals become their text, which the kernel parses, and times of day become durations.
+"""
+
+import datetime
+import sys
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from bloomx._extras import require
+from bloomx._keys.frames import open_frame
+
+_ONE_KEY = (str, bytes, bytearray, memoryview)
+
+
+def with_parquet_values(keys: Any) -> Any:
+    """The same batch, in a form that the key readers accept."""
+    if isinstance(keys, _ONE_KEY):
+        return keys  # for the driver to refuse
+    if isinstance(keys, np.ndarray):
+        return _rewrite_array(keys) if keys.dtype == object else keys
+    if (pd := sys.modules.get("pandas")) and isinstance(
+        keys, pd.Series | pd.Index | pd.DataFrame | pd.api.extensions.ExtensionArray
+    ):
+        return _rewrite_pandas(keys)
+    if hasattr(keys, "__arrow_c_stream__") or hasattr(keys, "__arrow_c_array__"):
+        return _rewrite_arrow(keys) if _may_need_rewriting(keys) else keys
+    return open_frame(keys) or map(_rewrite, keys)
+
+
+def _rewrite(key: object) -> object:
+    if isinstance(key, Decimal):
+        return Decimal.__str__(key) if key.is_finite() else None
+    if isinstance(key, datetime.time):
+        if key.tzinfo:  # writers differ on what becomes of the zone, so the answer is "maybe"
+            return None
+        return datetime.datetime.combine(datetime.date.min, key) - datetime.datetime.min
+    return key
+
+
+def _rewrite_array(keys: Any) -> Any:
+    rewritten = np.fromiter(map(_rewrite, np.asarray(keys).flat), object, keys.size)
+    if np.ma.isMaskedArray(keys):
+        rewritten[np.ma.getmaskarray(keys).ravel()] = None
+    return rewritten.reshape(keys.shape)
+
+
+def _rewrite_pandas(keys: Any) -> Any:
+    if keys.ndim == 2 and keys.shape[1] == 1:
+        keys = keys.iloc[:, 0]
+    if keys.ndim == 1 and keys.dtype.kind == "O":  # objects, categories, Arrow decimals and times
+        return map(_rewrite, keys)
+    return keys
+
+
+def _may_need_rewriting(keys: Any) -> bool:
+    """Polars and DuckDB declare their types, and have some that a trip through pyarrow spoils."""
+    declared = str(getattr(keys, "dtypes", getattr(keys, "dtype", ""))).lower()
+    return not declared or "decimal" in declared or "time" in declared
+
+
+def _rewrite_arrow(keys: Any) -> Any:
+    arrow = require("pyarrow", "arrow")
+    if hasattr(keys, "__arrow_c_stream__"):
+        column = arrow.chunked_array(keys)
+    else:
+        column = arrow.chunked_array([arrow.array(keys)])
+    if arrow.types.is_struct(column.type) and column.type.num_fields == 1:
+        (column,) = column.flatten()
+    if arrow.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if arrow.types.is_decimal(column.type):
+        return column.cast(arrow.large_string())
+    if arrow.types.is_time(column.type):
+        return column.cast(arrow.time64("ns")).cast(arrow.int64()).cast(arrow.duration("ns"))
+    return column

@@ -1,0 +1,3 @@
+from typing import Any
+
+def read_struct(data: bytes, shape: dict[int, Any]) -> tuple[dict[int, Any], int]: ...
