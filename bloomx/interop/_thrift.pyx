@@ -1,5 +1,6 @@
 """Picks chosen fields out of a struct in Thrift's compact protocol, and skips the rest."""
 
+cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from bloomx._errors import FormatError
@@ -24,6 +25,7 @@ def read_struct(bytes data not None, dict shape not None):
     return cursor.read(STRUCT, shape), cursor.position
 
 
+@cython.internal
 cdef class Cursor:
     """Every value takes at least a byte, so no count in the data can make a loop outlast it."""
 
@@ -74,7 +76,7 @@ cdef class Cursor:
         return byte & 15
 
     cdef object read(self, int kind, object shape):
-        cdef uint64_t field = 0, count, i
+        cdef uint64_t field = 0, count, i, _
         cdef size_t first
         if kind == STRUCT and isinstance(shape, dict):
             fields = {}
@@ -86,7 +88,7 @@ cdef class Cursor:
             index, item_shape = shape
             kind = self.start_list(&count)
             if index is None:
-                return [self.read(kind, item_shape) for i in range(count)]
+                return [self.read(kind, item_shape) for _ in range(count)]
             item = None
             for i in range(count):
                 if i == index:

@@ -1,12 +1,9 @@
 """Row groups, input forms, other writers' files, and damage."""
 
 import io
-import os
 import pickle
 import random
 import struct
-import subprocess
-import sys
 from pathlib import Path
 
 import duckdb
@@ -65,7 +62,7 @@ def test_the_public_bitset():
 
 
 @pytest.mark.parametrize("block_count", [1, 3, 47])
-def test_any_number_of_blocks_against_a_plain_probe(block_count):
+def test_any_number_of_blocks_against_a_plain_probe(block_count, tier):
     rng = np.random.default_rng(block_count)
     blocks = np.packbits(rng.random(256 * block_count) < 0.9).tobytes()
     size = bytes([64 * block_count & 0x7F | 0x80, 64 * block_count >> 7])
@@ -143,14 +140,9 @@ def test_large_batches_keep_their_shape_on_any_number_of_threads(threads):
     assert filters.row_groups(keys, threads=threads) == [0, 1, 2, 3, 4, 5]
 
 
-def test_the_scalar_tier_and_a_pickle_give_the_same_answers():
-    filters = ParquetFilters(arrow_file(np.arange(500), fpp=0.3), "c")
-    code = "import pickle, sys; print(*pickle.load(sys.stdin.buffer).contains_many(range(3000)))"
-    env = {**os.environ, "BLOOMX_SIMD": "scalar"}
-    printed = subprocess.check_output(
-        [sys.executable, "-c", code], input=pickle.dumps(filters), env=env
-    )
-    assert printed.decode().split() == list(map(str, filters.contains_many(range(3000))))
+def test_a_pickle_gives_the_same_answers():
+    filters = pickle.loads(pickle.dumps(ParquetFilters(arrow_file([1, 3]), "c")))
+    assert filters.contains_many([1, 2, 3]).tolist() == [True, False, True]
 
 
 def test_bad_arguments(tmp_path):
