@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bloomx import CountMinSketch
 from bloomx._arguments import check_int
 from bloomx._errors import CapacityWarning, warn
-from bloomx._filters.count_min import _check_weights
+from bloomx._filters.count_min import CountMinSketch, _check_weights
 from bloomx._keys.batches import open_batch
 from bloomx._types import Counts, Keys
 from bloomx.apps._batches import Piece, pieces, plain

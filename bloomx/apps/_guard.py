@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from bloomx._arguments import check_int
+from bloomx._errors import FilterFullError
 from bloomx._filters.base import Filter, MutableFilter
 from bloomx._types import Keys, Mask
 from bloomx.apps._batches import Piece, Rows, mask_by_piece, pieces, plain
@@ -146,8 +147,13 @@ class StoreGuard:
             first_rows: dict[Any, int] = {}
             for key, row in zip(piece.values(absent), absent.tolist(), strict=True):
                 first_rows.setdefault(key, row)
-            write([(key, given[row]) for key, row in first_rows.items()])
-            return _mask_of(list(first_rows.values()), len(piece))
+            rows = list(first_rows.values())
+            try:
+                write([(key, given[row]) for key, row in first_rows.items()])
+            except FilterFullError as error:
+                error.index = rows[error.index]
+                raise
+            return _mask_of(rows, len(piece))
 
         def add_piece(piece: Piece) -> Mask:
             given = [None] * len(piece) if values is None else list(islice(remaining, len(piece)))
@@ -177,7 +183,13 @@ class StoreGuard:
             for at in range(0, len(pairs), self._batch_size):
                 some = pairs[at : at + self._batch_size]
                 # The filter goes first: a row that it does not know yet would be denied.
-                known.update([key for key, _ in some])
+                try:
+                    known.update([key for key, _ in some])
+                except FilterFullError as error:
+                    if error.index:
+                        insert(some[: error.index])
+                    error.index += at
+                    raise
                 insert(some)
 
         return write
@@ -185,18 +197,24 @@ class StoreGuard:
     def _ask(self, keys: list[Any]) -> dict[Any, Any]:
         answer = self._fetch(keys)
         try:
-            return dict(answer)
+            stored = dict(answer)
         except (TypeError, ValueError) as error:
             raise TypeError(f"fetch must give a mapping or (key, value) pairs: {error}") from error
+        # A store that hands keys back in another form would seem not to have them.
+        if stray := stored.keys() - keys:
+            raise ValueError(
+                f"fetch returned the key {stray.pop()!r}, which is not among those it was given, "
+                f"such as {keys[0]!r}: convert the store's keys back"
+            )
+        return stored
 
     def _ask_one(self, key: object) -> dict[Any, Any]:
-        key = plain(key)
-        stored = self._ask([key])
-        if key in stored:
+        stored = self._ask([plain(key)])
+        if stored:
             self._found += 1
-            return {key: stored[key]}
-        self._false_positives += 1
-        return {}
+        else:
+            self._false_positives += 1
+        return stored
 
     def _look_up(self, piece: Piece, threads: int | None) -> tuple[Rows, list[Any]]:
         """The rows of the piece that the store has, and their values."""

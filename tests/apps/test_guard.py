@@ -127,6 +127,20 @@ def test_a_bad_key_leaves_a_prefix(small_pieces):
     assert (caught.value.index, list(table.rows())) == (10, list(range(10)))
 
 
+def test_a_full_filter_leaves_a_prefix(small_pieces):
+    table, keys = Table(), [n // 2 for n in range(2000)]
+    with pytest.raises(bloomx.FilterFullError) as caught:
+        table.guard(bloomx.CuckooFilter(20), batch_size=2).add_many(keys)
+    assert set(table.rows()) == set(keys[: caught.value.index])
+    assert keys[caught.value.index] not in table.rows()
+
+
+def test_a_store_that_changes_keys_is_an_error_and_not_a_miss():
+    guard = StoreGuard(bloomx.BloomFilter.from_keys([17]), lambda keys: {"17": None})
+    with pytest.raises(ValueError, match="'17'"):
+        guard.get(17)
+
+
 def test_only_one_thread_inserts_a_key():
     rows = []
 
@@ -134,7 +148,9 @@ def test_only_one_thread_inserts_a_key():
         time.sleep(0.0002)  # others may run while the row is in the filter but not in the store
         rows.extend(pairs)
 
-    guard = StoreGuard(bloomx.BloomFilter(100), lambda keys: rows, insert)
+    guard = StoreGuard(
+        bloomx.BloomFilter(100), lambda keys: [r for r in rows if r[0] in keys], insert
+    )
     with ThreadPoolExecutor(4) as pool:
         added = pool.map(lambda _: sum(guard.add(key) for key in range(50)), range(4))
     assert sum(added) == len(rows) == 50
