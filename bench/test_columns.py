@@ -37,8 +37,9 @@ def members():
 
 @pytest.fixture(scope="module")
 def queries():
-    """Half of them are members, in no order. Sorting out the text makes it a column as if read."""
+    """Half of them are members, in no order."""
     shuffled = addresses(KEYS // 2).shuffle(seed=0)
+    # Shuffling moves only the views. This lays the text out in order, as reading a file does.
     return pl.Series("address", pa.array(shuffled, pa.string())).rechunk()
 
 
@@ -60,7 +61,7 @@ def fastest_to_list(column):
 
 
 def in_slices(column):
-    """Lists that stay in the cache, which is faster for the peers than one long list."""
+    """Short lists, whose strings the peers find still in the cache."""
     to_list = fastest_to_list(column)
     return lambda: (to_list(column[start : start + 8192]) for start in range(0, KEYS, 8192))
 
@@ -144,7 +145,7 @@ def test_beside_exact_is_in(race, members, queries, tmp_path):
         "_RJEM_MALLOC_CONF": "dirty_decay_ms:0,muzzy_decay_ms:0",  # no freed memory to hide in
     }
     methods = {kind.__name__: kind.__name__ for kind in TARGETS} | {"Polars is_in (exact)": "exact"}
-    present, notes = KEYS - KEYS // 2, {}
+    present, notes, children = KEYS - KEYS // 2, {}, []
 
     def prepare(name):
         command = [sys.executable, "-c", QUERY, methods[name], *paths]
@@ -163,7 +164,6 @@ def test_beside_exact_is_in(race, members, queries, tmp_path):
 
         return run
 
-    children = []
     entrants = {name: functools.partial(prepare, name) for name in methods}
     title = f"Polars: build from {KEYS:,} e-mail addresses, then look up as many"
     race(title, entrants, items=KEYS, rounds=1, notes=notes)

@@ -119,9 +119,12 @@ BX_INLINE int bx_put_string(bx_chunk *chunk, const bx_strings *strings, size_t i
 BX_INLINE size_t bx_find_strings(bx_strings strings, size_t slot_size, size_t start, size_t count,
                                  const uint8_t **restrict data, uint64_t *restrict sizes) {
     size_t i = 0;
-    while (i < count && bx_find_string(&strings, slot_size, start + i, data + i, sizes + i) &&
-           sizes[i] <= BX_MAX_KEY_BYTES)
-        i++;
+    for (; i < count; i++) {
+        /* The processor's own prefetching stops at the end of each page. */
+        bx_prefetch((const void *)((uintptr_t)strings.slots + (start + i) * slot_size + 2048));
+        if (!bx_find_string(&strings, slot_size, start + i, data + i, sizes + i)) break;
+        if (sizes[i] > BX_MAX_KEY_BYTES) break;
+    }
     return i;
 }
 

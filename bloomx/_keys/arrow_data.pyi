@@ -1,4 +1,4 @@
-from typing import NamedTuple, Self, final
+from typing import NamedTuple, Never, Self, final
 
 from typing_extensions import disjoint_base
 
@@ -14,7 +14,7 @@ class Field(NamedTuple):
 
 @disjoint_base
 class Array:
-    def __init__(self) -> None: ...
+    def __init__(self, *args: Never, **kwargs: Never) -> None: ...
     @property
     def offset(self) -> int: ...
     @property

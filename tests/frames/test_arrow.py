@@ -131,8 +131,8 @@ def test_the_lowest_tick_is_a_time_and_not_missing(unit):
 
 
 def test_intervals_without_months_are_durations():
-    spans = pa.array([(0, -2, 5000), (0, 2**31 - 1, 0), (1, 0, 0)], pa.month_day_nano_interval())
-    assert_keys(spans[:2], [dt.timedelta(-2, microseconds=5), np.timedelta64(2**31 - 1, "D")])
+    spans = pa.array([(0, -2, 5000), (0, 10**8, 0), (1, 0, 0)], pa.month_day_nano_interval())
+    assert_keys(spans[:2], [dt.timedelta(-2, microseconds=5), dt.timedelta(10**8)])
     with pytest.raises(ValueError, match="months"):
         encoded(spans)
 

@@ -1,4 +1,5 @@
 import itertools
+import uuid
 
 import duckdb
 import numpy as np
@@ -53,6 +54,11 @@ def test_every_library():
         duckdb.from_arrow(table),
     ):
         assert_lists(data, LISTS)
+
+
+def test_duckdb_uuids_within_lists():
+    relation = duckdb.sql("select [uuid '00000000-0000-0000-0000-0000000000ff']::uuid[1]")
+    assert_lists(relation, [[uuid.UUID(int=255)]])
 
 
 def test_null_lists_that_cover_values():

@@ -1,14 +1,14 @@
 import datetime as dt
-import subprocess
-import sys
 from decimal import Decimal
 
 import polars as pl
 import pytest
 
 import bloomx
+from bloomx._keys import polars_frames
 from bloomx.polars import is_in
 
+from support.children import run_python
 from support.frames import assert_keys
 
 CASES = [
@@ -41,7 +41,10 @@ def test_every_dtype(dtype, values):
     assert_keys(rows.to_struct()[3:], list(enumerate(values))[3:])
 
 
-def test_columns_whose_chunks_do_not_line_up():
+@pytest.mark.parametrize("step", [999, 10_000])
+def test_columns_whose_chunks_do_not_line_up(step, monkeypatch):
+    monkeypatch.setattr(polars_frames, "slice_rows", lambda column_count: step)
+
     def chunked(name, size):
         pieces = [pl.Series(name, range(n, min(n + size, 3000))) for n in range(0, 3000, size)]
         return pl.concat(pieces, rechunk=False)
@@ -49,6 +52,13 @@ def test_columns_whose_chunks_do_not_line_up():
     frame = pl.DataFrame([chunked("a", 1300), chunked("b", 70)])
     assert_keys(frame, [(n, n) for n in range(3000)])
     assert frame.n_chunks("all") == [3, 43]
+
+
+def test_many_categories_in_slices(monkeypatch):
+    monkeypatch.setattr(polars_frames, "slice_rows", lambda column_count: 999)
+    words = [str(n) for n in range(5000)]
+    for dtype in (pl.Enum(words[::-1]), pl.Categorical):
+        assert_keys(pl.Series(words, dtype=dtype), words)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +86,7 @@ def test_polars_and_duckdb_need_no_pyarrow():
         frame = pl.DataFrame({"n": [1, 2], "t": ["a", "a"]})
         assert frame.filter(bloomx.polars.is_in(wanted, "n", "t")).rows() == [(1, "a")]
     """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    run_python(script)
 
 
 def exactly(keys):
@@ -146,6 +156,12 @@ def test_is_in_asks_when_the_query_runs(visits):
 def test_is_in_warns_of_the_wrong_column(visits):
     with pytest.warns(bloomx.KeyTypeWarning):
         visits.filter(is_in(exactly(["1"]), "day"))
+
+
+def test_is_in_refuses_objects():
+    frame = pl.DataFrame([pl.Series("o", ["a"], pl.Object)])
+    with pytest.raises(TypeError, match="Objects"):
+        frame.select(is_in(exactly(["a"]), "o"))
 
 
 def test_is_in_checks_its_arguments_at_once():

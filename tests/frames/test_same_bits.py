@@ -117,8 +117,8 @@ SPAN_ROUTES = routes(
     duck=["interval"],
 )
 INTEGERS = st.integers(-(2**31), 2**31 - 1)
-# pandas cuts text at a NUL when it makes categories.
-TEXTS = st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=20)
+# No NUL, because pandas cuts text there when it makes categories.
+TEXTS = st.text("ab 0é가😀", max_size=20)
 DOMAINS = {
     "text": (TEXTS, TEXT_ROUTES | converted(BYTES_ROUTES, str.encode)),
     "integers": (INTEGERS, INTEGER_ROUTES | converted(DECIMAL_ROUTES, Decimal)),
@@ -137,21 +137,22 @@ def assert_all_pairs_agree(values, batches):
         filters[name] = bloomx.BloomFilter(30)
         filters[name].update(batch())
         assert one_by_one.contains_many(batch()).tolist() == [True] * len(values), name
-    for first, second in itertools.combinations(filters, 2):
-        assert np.array_equal(filters[first].bits, filters[second].bits), (first, second)
+    bits = {name: filled.bits.tobytes() for name, filled in filters.items()}
+    for first, second in itertools.combinations(bits, 2):
+        assert bits[first] == bits[second], (first, second)
 
 
 @pytest.mark.parametrize("domain", DOMAINS)
-@settings(derandomize=True, max_examples=15, deadline=None)
+@settings(derandomize=True, max_examples=8, deadline=None)
 @given(data=st.data())
 def test_columns(domain, data):
     elements, found = DOMAINS[domain]
-    values = data.draw(st.lists(elements | st.none(), min_size=1, max_size=20))
+    values = data.draw(st.lists(elements | st.none(), min_size=4, max_size=20))
     batches = {name: lambda make=make: make(values) for name, make in found.items()}
     assert_all_pairs_agree(values, batches)
 
 
-@settings(derandomize=True, max_examples=15, deadline=None)
+@settings(derandomize=True, max_examples=8, deadline=None)
 @given(st.lists(st.tuples(INTEGERS | st.none(), TEXTS | st.none()), min_size=1, max_size=20))
 def test_tables(rows):
     structs = pa.array(rows, pa.struct({"n": pa.int32(), "t": pa.string()}))

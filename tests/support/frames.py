@@ -2,6 +2,8 @@
 
 from bloomx._keys.batches import open_batch
 
+from support import reference
+
 
 def encoded(keys):
     """The bytes and the tag of each key of a batch."""
@@ -10,7 +12,9 @@ def encoded(keys):
 
 def assert_keys(keys, values):
     """The batch holds exactly these Python values, in order."""
-    assert encoded(keys) == encoded(list(values))
+    values, found = list(values), encoded(keys)
+    assert [key for key, _ in found] == [reference.encode(value) for value in values]
+    assert found == encoded(values)  # the tags too, which other programs' schemes go by
 
 
 class StreamOnly:
