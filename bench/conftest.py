@@ -39,7 +39,7 @@ def race(benchmark):
             "unit": unit,
             "ns": {name: seconds / items * 1e9 for name, seconds in best.items()},
             "targets": [_judge(best, *target) for target in targets],
-            "notes": notes or {},
+            "notes": {} if notes is None else notes,
         }
         benchmark.extra_info.update(outcome)
         _RACES.append(outcome)

@@ -8,7 +8,7 @@ off in chunks, by one thread or by a team.
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
-from libc.stdint cimport int64_t, uint16_t, uint32_t
+from libc.stdint cimport int64_t, uint16_t
 from libc.stdlib cimport free, malloc
 
 from bloomx._cpu cimport kernels
@@ -54,15 +54,22 @@ from bloomx._arguments import thread_count
 from bloomx._errors import FilterFullError
 
 
-cdef extern from "sync.h" nogil:
+cdef extern from "team.h" nogil:
     enum:
         BX_MAX_THREADS
 
-    ctypedef struct bx_team:
-        uint32_t size
+    void bx_team_run(void (*work)(void*, size_t) noexcept nogil, void* job, size_t members)
+    void bx_pipeline_run(
+        int (*produce)(void*, size_t, size_t) noexcept nogil,
+        int (*consume)(void*, size_t, size_t, size_t) noexcept nogil,
+        void* job,
+        size_t members,
+        size_t lanes,
+        size_t depth,
+    )
 
-    void bx_team_run(void (*work)(void*, bx_team*, size_t) noexcept nogil, void* job, size_t size)
-    void bx_team_meet(bx_team* team)
+
+cdef extern from "sync.h" nogil:
     int64_t bx_now_ns()
     size_t BX_ADD(size_t* at, size_t value)
     Workspace* BX_SWAP(Workspace** at, Workspace* value)
@@ -118,9 +125,10 @@ cdef struct Job:
     size_t chunk_keys
     int64_t deadline
     Progress progress
-    size_t unclaimed
+    size_t unclaimed  # the first key that no member of a team has taken
     Stage* stages
-    bint last_round[2]
+    size_t stage_count
+    size_t lanes
     Workspace* spaces[BX_MAX_THREADS]
 
 
@@ -202,7 +210,7 @@ cdef void work_alone(Job* job) noexcept nogil:
         run_chunk(job, job.spaces[0], job.end, &job.progress)
 
 
-cdef void look_up_together(void* shared, bx_team* _team, size_t member) noexcept nogil:
+cdef void look_up_together(void* shared, size_t member) noexcept nogil:
     """Members claim runs of keys in order and finish each, so the work done is a prefix."""
     cdef Job* job = <Job*>shared
     cdef Workspace* space = job.spaces[member]
@@ -216,96 +224,71 @@ cdef void look_up_together(void* shared, bx_team* _team, size_t member) noexcept
             return
 
 
-cdef void fill_stage(const Job* job, Workspace* space, Stage* stage, size_t end) noexcept nogil:
+cdef int locate_stage(void* shared, size_t member, size_t number) noexcept nogil:
+    """Read and hash the keys of one stage. Returns whether further stages may follow."""
+    cdef Job* job = <Job*>shared
+    cdef Stage* stage = &job.stages[number % job.stage_count]
+    cdef size_t width = (<Kernel>job.kernel).width
+    cdef size_t start = min(job.unclaimed + number * (STAGE_SLOTS // width), job.end)
+    cdef size_t end = min(start + STAGE_SLOTS // width, job.end)
     cdef uint64_t* slots = stage.slots
     cdef const bx_keys* keys
-    stage.progress = Progress(stage.start, 0, NULL, 0)
-    stage.chunk_count = 0
-    while stage.progress.reached < end and not stage.progress.stop:
-        keys = read_chunk(job, &space.chunk, end, &stage.progress)
+    stage.start, stage.progress, stage.chunk_count = start, Progress(start, 0, NULL, 0), 0
+    while stage.progress.reached < end:
+        keys = read_chunk(job, &job.spaces[member].chunk, end, &stage.progress)
         if keys.count:
             (<Kernel>job.kernel).locate(keys, slots)
-            slots += keys.count * (<Kernel>job.kernel).width
+            slots += keys.count * width
             stage.chunk_sizes[stage.chunk_count] = keys.count
             stage.chunk_count += 1
-        if bx_now_ns() >= job.deadline + SLICE_NS:  # very long keys
-            return
+        if stage.progress.stop or bx_now_ns() >= job.deadline:
+            return False
+    return end < job.end
 
 
-cdef void apply_stage(Job* job, Stage* stage) noexcept nogil:
+cdef int apply_stage(void* shared, size_t member, size_t number, size_t lane) noexcept nogil:
+    """Apply a stage, or one lane's share of it. Returns whether further stages may follow."""
+    cdef Job* job = <Job*>shared
+    cdef Stage* stage = &job.stages[number % job.stage_count]
+    cdef uint64_t families
+    if lane == 0:
+        families = job.progress.families
+        job.progress = stage.progress
+        job.progress.families |= families
+    if job.lanes > 1:
+        scatter_lane(job, job.spaces[member].slots, stage, lane)
+        return True
     cdef uint64_t* slots = stage.slots
     cdef size_t row = stage.start, done, i
     cdef Task task
     for i in range(stage.chunk_count):
-        task = task_at(job, job.spaces[0], row, stage.chunk_sizes[i])
+        task = task_at(job, job.spaces[member], row, stage.chunk_sizes[i])
         task.slots = slots
         done = (<Kernel>job.kernel).apply(&task)
         row += done
         if done < stage.chunk_sizes[i]:
             job.progress.reached, job.progress.stop = row, NO_ROOM
-            return
+            return False
         slots += done * (<Kernel>job.kernel).width
+    return True
 
 
-cdef void scatter_share(
-    const Job* job, const Stage* stage, size_t member, size_t members
+cdef void scatter_lane(
+    const Job* job, uint64_t* kept, const Stage* stage, size_t lane
 ) noexcept nogil:
-    """Apply the slots in this member's own range of the filter, so that none needs atomics."""
+    """Each lane has a range of the filter to itself, so that none needs atomics."""
     cdef uint64_t grain = (<Kernel>job.kernel).slot_grain
     cdef uint64_t grains = ((<Kernel>job.kernel).slot_limit - 1) // grain + 1
-    cdef uint64_t low = grains * member // members * grain
-    cdef uint64_t high = grains * (member + 1) // members * grain
-    cdef uint64_t* mine = job.spaces[member].slots
+    cdef uint64_t low = grains * lane // job.lanes * grain
+    cdef uint64_t high = grains * (lane + 1) // job.lanes * grain
     cdef size_t total = (stage.progress.reached - stage.start) * (<Kernel>job.kernel).width
     cdef size_t at = 0, count
     while at < total:
         count = min(total - at, <size_t>CHUNK_SLOTS // 2)
         (<Kernel>job.kernel).scatter(
-            mine, kernels().keep_range(&stage.slots[at], count, low, high, mine)
+            kept, kernels().keep_range(&stage.slots[at], count, low, high, kept)
         )
         at += count
-
-
-cdef inline bint is_shared_out(const Job* job) noexcept nogil:
-    return job.op == UPDATE and (<Kernel>job.kernel).slot_limit != 0 and job.weights == NULL
-
-
-cdef void write_together(void* shared, bx_team* team, size_t member) noexcept nogil:
-    """Rounds of: locate keys into stages, meet, apply the stages in order.
-
-    Either every member locates and then applies its own range of the filter, or member 0 applies
-    everything while the others locate the next round. Rounds alternate between two sets of stages.
-    """
-    cdef Job* job = <Job*>shared
-    cdef size_t first_locator = 0 if is_shared_out(job) or team.size == 1 else 1
-    cdef size_t locators = team.size - first_locator
-    cdef size_t share = STAGE_SLOTS // (<Kernel>job.kernel).width
-    cdef size_t start = job.unclaimed, turn = 0, i
-    cdef Stage* stage
-    while True:
-        if member >= first_locator:
-            stage = &job.stages[turn * locators + member - first_locator]
-            stage.start = min(start + (member - first_locator) * share, job.end)
-            fill_stage(job, job.spaces[member], stage, min(stage.start + share, job.end))
-        if member == 0:
-            job.last_round[turn] = job.progress.stop or bx_now_ns() >= job.deadline
-        bx_team_meet(team)
-        for i in range(locators):
-            stage = &job.stages[turn * locators + i]
-            if member == 0 and not job.progress.stop:
-                job.progress.reached, job.progress.stop = stage.progress.reached, stage.progress.stop
-                job.progress.message = stage.progress.message
-                job.progress.families |= stage.progress.families
-                if not is_shared_out(job):
-                    apply_stage(job, stage)
-            if is_shared_out(job):
-                scatter_share(job, stage, member, team.size)
-            start += share
-            if stage.progress.stop or stage.progress.reached != start:
-                return
-        if job.last_round[turn]:
-            return
-        turn ^= 1
 
 
 cdef void work_together(Job* job, size_t members) noexcept nogil:
@@ -313,9 +296,12 @@ cdef void work_together(Job* job, size_t members) noexcept nogil:
     cdef size_t i
     job.unclaimed = job.progress.reached
     if writes(job.op):
-        job.stages = <Stage*>malloc(2 * members * sizeof(Stage))
+        # Work whose result depends on the order of the keys has a single lane.
+        job.lanes = members if job.op == UPDATE and (<Kernel>job.kernel).slot_limit else 1
+        job.stage_count = 2 * members
+        job.stages = <Stage*>malloc(job.stage_count * sizeof(Stage))
         if job.stages:
-            bx_team_run(write_together, job, members)
+            bx_pipeline_run(locate_stage, apply_stage, job, members, job.lanes, job.stage_count)
         else:
             work_alone(job)
         free(job.stages)

@@ -1,13 +1,10 @@
-/* Locks and threads. Threads live for one slice of a batch, so a fork finds no pool to break. */
+/* Atomics, the lock of a filter, and the gate that makes it safe to fork. */
 #ifndef BLOOMX_SYNC_H
 #define BLOOMX_SYNC_H
 
-#include <sched.h>
 #include <time.h>
 
 #include "common.h"
-
-#define BX_MAX_THREADS 32
 
 #define BX_LOAD(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
 #define BX_STORE(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
@@ -20,21 +17,22 @@ static inline int64_t bx_now_ns(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* One turn of a wait: spins at first, then yields, then sleeps. */
-static inline void bx_pause(unsigned *turns) {
-    if (*turns < 2000) ++*turns;
-    if (*turns < 200) {
+BX_INLINE void bx_spin(void) {
 #if defined(__x86_64__)
-        __builtin_ia32_pause();
+    __builtin_ia32_pause();
 #elif defined(__aarch64__)
-        __asm__ volatile("yield");
+    __asm__ volatile("yield");
 #endif
-    } else if (*turns < 1000) {
-        sched_yield();
-    } else {
-        struct timespec nap = {0, *turns < 2000 ? 20000 : 1000000};
+}
+
+/* One turn of a wait: spins at first, then sleeps, longer in the end. */
+static inline void bx_pause(unsigned *turns) {
+    if (*turns < 1000) ++*turns;
+    struct timespec nap = {0, *turns < 1000 ? 20000 : 1000000};
+    if (*turns < 300)
+        bx_spin();
+    else
         nanosleep(&nap, NULL);
-    }
 }
 
 static inline void bx_await(const uint32_t *at, uint32_t value) {
@@ -78,16 +76,5 @@ int bx_gate_is_entered(void); /* by this thread */
 void bx_gate_close(void);
 void bx_gate_open(void);
 void bx_gate_open_in_child(void);
-
-typedef struct {
-    uint32_t size, arrived, rounds;
-} bx_team;
-
-typedef void (*bx_work)(void *job, bx_team *team, size_t member);
-
-/* Runs `work` on up to `size` threads, the caller being member 0; team->size tells how many. */
-void bx_team_run(bx_work work, void *job, size_t size);
-/* Returns when every member has called it. */
-void bx_team_meet(bx_team *team);
 
 #endif

@@ -136,7 +136,7 @@ def test_a_warning_handler_may_use_the_filter_from_another_thread(monkeypatch):
 
 
 @linux_only
-@pytest.mark.memory
+@pytest.mark.unsanitized
 def test_a_batch_needs_under_16_mb_whatever_its_length():
     code = f"""{PEAK}
         f = bloomx.BloomFilter.from_size(10**6, 7)
@@ -157,7 +157,7 @@ def test_a_batch_needs_under_16_mb_whatever_its_length():
 
 
 @linux_only
-@pytest.mark.memory
+@pytest.mark.unsanitized
 def test_loading_takes_one_copy_and_mapping_none(tmp_path):
     bloomx.BloomFilter.from_size(8 * 256_000_000, 3).save(tmp_path / "f")
     code = f"""{PEAK}

@@ -1,0 +1,183 @@
+"""The classic and the blocked filter against the other Python filters."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from peers import PEERS
+from scale import scaled
+
+import bloomx
+
+COUNT = scaled(10_000_000)
+RATE = 0.01
+CLASSIC, BLOCKED = "BloomFilter", "BlockedBloomFilter"
+KINDS = {BLOCKED: bloomx.BlockedBloomFilter, CLASSIC: bloomx.BloomFilter}
+RIVALS = tuple(PEERS)
+
+
+@pytest.fixture(scope="module")
+def keys():
+    return np.random.default_rng(0).integers(0, 2**63, COUNT)
+
+
+@pytest.fixture(scope="module")
+def absent():
+    return np.random.default_rng(1).integers(0, 2**63, COUNT)
+
+
+@pytest.fixture(scope="module")
+def queries(keys, absent):
+    return np.where(np.random.default_rng(2).random(COUNT) < 0.5, keys, absent)
+
+
+def ready(call, *arguments, **options):
+    """An entrant that needs no set-up."""
+    return lambda: partial(call, *arguments, **options)
+
+
+def on_empty(make, call, *arguments, **options):
+    """An entrant that gets a new filter each round. Touching its pages is part of the time."""
+    return lambda: partial(call, make(COUNT, RATE), *arguments, **options)
+
+
+def filled_peer(peer, key_list):
+    made = peer.make(len(key_list), RATE)
+    peer.update(made, key_list)
+    return made
+
+
+def test_update(race, keys):
+    entrants = {name: on_empty(kind, kind.update, keys, threads=1) for name, kind in KINDS.items()}
+    for name, peer in PEERS.items():
+        entrants[name] = on_empty(peer.make, lambda f, peer=peer: peer.update(f, keys.tolist()))
+    entrants["set"] = ready(lambda: set(keys.tolist()))
+    targets = [(BLOCKED, RIVALS, 30), (CLASSIC, RIVALS, 6)]
+    race("int64 array: insert", entrants, items=COUNT, targets=targets, once=["set"])
+
+
+def test_contains_many(race, keys, queries):
+    entrants = {
+        name: ready(kind.from_keys(keys, RATE).contains_many, queries, threads=1)
+        for name, kind in KINDS.items()
+    }
+    key_list = keys.tolist()
+    for name, peer in PEERS.items():
+        made = filled_peer(peer, key_list)
+        entrants[name] = ready(lambda f, peer: peer.contains(f, queries.tolist()), made, peer)
+    entrants["set"] = lambda: partial(
+        lambda exact: PEERS["rbloom"].contains(exact, queries.tolist()), set(key_list)
+    )
+    entrants["np.isin"] = ready(np.isin, queries, keys)
+    targets = [(BLOCKED, RIVALS, 50), (CLASSIC, RIVALS, 12)]
+    race("int64 array: lookup", entrants, items=COUNT, targets=targets, once=["set", "np.isin"])
+
+
+def test_add_many(race, keys):
+    entrants = {
+        f"{name}.{call}": on_empty(kind, getattr(kind, call), keys, threads=1)
+        for name, kind in KINDS.items()
+        for call in ("update", "add_many")
+    }
+    targets = [(f"{name}.add_many", f"{name}.update", 1 / 1.3) for name in KINDS]
+    race("add_many against update", entrants, items=COUNT, targets=targets, rounds=9)
+
+
+def test_early_exit(race, keys, absent):
+    f = bloomx.BloomFilter.from_keys(keys, RATE)
+    entrants = {
+        "absent keys": ready(f.contains_many, absent, threads=1),
+        "present keys": ready(f.contains_many, keys, threads=1),
+    }
+    targets = [("absent keys", "present keys", 2)]
+    race("BloomFilter: early exit", entrants, items=COUNT, targets=targets, rounds=9)
+
+
+@pytest.mark.parametrize("call", ["insert", "lookup"])
+def test_list_of_str(race, call):
+    texts = [f"user{number}@example.com" for number in range(COUNT + COUNT // 2)]
+    present, asked, abloom = texts[:COUNT], texts[COUNT // 2 :], PEERS["abloom"]
+    if call == "insert":
+        blocked = bloomx.BlockedBloomFilter
+        entrants = {
+            BLOCKED: on_empty(blocked, blocked.update, present, threads=1),
+            "abloom": on_empty(abloom.make, abloom.update, present),
+        }
+    else:
+        f = bloomx.BlockedBloomFilter.from_keys(present, RATE)
+        entrants = {
+            BLOCKED: ready(f.contains_many, asked, threads=1),
+            "abloom": ready(abloom.contains, filled_peer(abloom, present), asked),
+        }
+    race(f"List of str: {call}", entrants, items=COUNT, targets=[(BLOCKED, "abloom", 3)])
+
+
+def single_key_loop(call):
+    """A new function for each entrant, so that the interpreter specialises it for one type."""
+    statement = "f.add(key)" if call == "add" else "key in f"
+    names = {}
+    exec(f"def loop(f, keys):\n    for key in keys:\n        {statement}", names)
+    return names["loop"]
+
+
+@pytest.mark.parametrize("call", ["add", "in"])
+@pytest.mark.parametrize("key_type", [int, str])
+def test_single_keys(race, keys, queries, call, key_type):
+    calls = COUNT // 10
+    present = [key_type(key) for key in keys.tolist()]
+    asked = [key_type(key) for key in queries[:calls].tolist()]
+    makers = {**KINDS, **{name: peer.make for name, peer in PEERS.items()}}
+    if call == "add":
+        entrants = {
+            name: on_empty(make, single_key_loop(call), asked) for name, make in makers.items()
+        }
+    else:
+        filled = {name: kind.from_keys(present, RATE) for name, kind in KINDS.items()}
+        filled |= {name: filled_peer(peer, present) for name, peer in PEERS.items()}
+        entrants = {name: ready(single_key_loop(call), f, asked) for name, f in filled.items()}
+    del present
+    targets = [(BLOCKED, RIVALS, 1), (CLASSIC, "rbloom", 1)]
+    race(f"Single keys: {call}, {key_type.__name__}", entrants, items=calls, targets=targets, rounds=7)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_batches_of_16(race, keys, queries, name):
+    f = KINDS[name].from_keys(keys, RATE)
+    count = COUNT // 320 * 16
+    entrants, targets = {}, []
+    for single, batch, source in (("add", f.update, keys), ("in", f.contains_many, queries)):
+        rows, loop = source[:count].reshape(-1, 16), single_key_loop(single)
+        entrants[single] = ready(loop, f, source[:count].tolist())
+        for form, batches in (("array", list(rows)), ("list", rows.tolist())):
+            label = f"{batch.__name__}, {form}"
+            entrants[label] = ready(lambda call, each: [call(b) is None for b in each], batch, batches)
+            targets.append((label, single, 1))
+    race(f"{name}: batches of 16 keys", entrants, items=count, targets=targets, rounds=7)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_two_threads(race, keys, queries, name):
+    kind = KINDS[name]
+    f, entrants = kind.from_keys(keys, RATE), {}
+    for threads in (1, 2):
+        entrants[f"update, {threads}"] = on_empty(kind, kind.update, keys, threads=threads)
+        entrants[f"contains_many, {threads}"] = ready(f.contains_many, queries, threads=threads)
+    targets = [("update, 2", "update, 1", 1.5), ("contains_many, 2", "contains_many, 1", 1.7)]
+    race(f"{name}: one and two threads", entrants, items=COUNT, targets=targets, rounds=15)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_two_threads_on_small_batches(race, keys, queries, name):
+    """The sizes lie on both sides of where a second thread starts. 0.95 allows for noise."""
+    f, count = KINDS[name].from_keys(keys, RATE), COUNT // 5
+    entrants, targets = {}, []
+    for size in (1000, 40_000, 250_000):
+        for call, source in ((f.update, keys), (f.contains_many, queries)):
+            batches = np.array_split(source[:count], max(count // size, 1))
+            label = f"{call.__name__}, {size:,} keys"
+            for threads in (1, 2):
+                entrants[f"{label}, {threads}"] = ready(
+                    lambda c, each, t: [c(b, threads=t) is None for b in each], call, batches, threads
+                )
+            targets.append((f"{label}, 2", f"{label}, 1", 0.95))
+    race(f"{name}: two threads on small batches", entrants, items=count, targets=targets, rounds=11)

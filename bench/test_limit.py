@@ -1,0 +1,110 @@
+"""Each kind against the memory limit: a bare C loop that touches one random cache line a key."""
+
+import ctypes
+import subprocess
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scale import scaled
+
+import bloomx
+from bloomx._memory import allocate
+
+COUNT = scaled(4_000_000)
+SIZES = {"128 KB": 128_000, "12 MB": 12_000_000, "1.2 GB": scaled(1_200_000_000)}
+
+# The lines that the lookup of a present key must touch, where that is not num_hashes.
+LINES = {"BlockedBloomFilter": 1, "CuckooFilter": 2, "QuotientFilter": 1, "BinaryFuseFilter": 3}
+KINDS = [
+    "BlockedBloomFilter", "BloomFilter", "CountingBloomFilter", "PartitionedBloomFilter",
+    "ScalableBloomFilter", "VariableIncrementBloomFilter", "DeletableBloomFilter", "FloomFilter",
+    "RotatingBloomFilter", "CuckooFilter", "QuotientFilter", "BinaryFuseFilter", "CountMinSketch",
+]  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def loops(tmp_path_factory):
+    library = tmp_path_factory.mktemp("limit") / "limit.so"
+    source = Path(__file__).with_name("limit.c")
+    subprocess.run(["cc", "-O3", "-shared", "-fPIC", source, "-o", library], check=True)
+    return ctypes.CDLL(str(library))
+
+
+@pytest.fixture(scope="module")
+def keys():
+    return np.random.default_rng(0).integers(-(2**63), 2**63, COUNT)
+
+
+def limit_entrants(loops, action, size, keys):
+    memory = allocate(size)
+    memory.fill(1)
+    arguments = [memory.ctypes.data, size // 64, keys.ctypes.data, len(keys)]
+    return {
+        f"limit ({how.replace('_', ' ')})": lambda how=how, _keep=memory: partial(
+            getattr(loops, f"{action}_{how}"), *map(ctypes.c_uint64, arguments)
+        )
+        for how in ("plain", "to_l2", "to_l1")
+    }
+
+
+def of_size(name, size, keys):
+    """A filter of about this size with all its pages in memory, and COUNT keys that it holds."""
+    kind = getattr(bloomx, name)
+    if name == "BinaryFuseFilter":
+        capacity = int(size / 1.13)
+        return kind.from_keys(np.arange(capacity)), keys % capacity
+    make = (lambda n: kind(1 / n, 0.01)) if name == "CountMinSketch" else kind
+    capacity = int(size / make(10**6).nbytes * 10**6)
+    f, held = make(capacity), keys[:capacity]
+    f.clear()
+    f.update(held)
+    return f, np.resize(held, len(keys))
+
+
+def lines_of(name, f):
+    if name == "ScalableBloomFilter":
+        return 10  # its first stage has a tenth of the rate
+    return LINES.get(name) or f.num_hashes
+
+
+def add_ratios(notes, best, limits, lines):
+    limit = min(best[name] for name in limits)
+    for name, count in lines.items():
+        notes[name] = f"{count} lines, {best[name] / count / limit:.2f} times the limit"
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_lookup_of_present_keys(race, loops, keys, size):
+    limits = limit_entrants(loops, "read", SIZES[size], keys)
+    entrants, lines, notes = dict(limits), {}, {}
+    for name in KINDS:
+        if name == "BinaryFuseFilter" and SIZES[size] > 10**8:
+            continue  # building it would take over 25 GB
+        f, present = of_size(name, SIZES[size], keys)
+        entrants[name] = lambda f=f, present=present: partial(f.contains_many, present, threads=1)
+        lines[name] = lines_of(name, f)
+    targets = [(name, tuple(limits), 1 / 1.25 / lines[name]) for name in KINDS[:2]]
+    best = race(
+        f"Memory limit, {size}: lookup", entrants, items=COUNT, notes=notes, rounds=7,
+        targets=targets if size == "1.2 GB" else (),
+    )  # fmt: skip
+    add_ratios(notes, best, limits, lines)
+
+
+@pytest.mark.filterwarnings("ignore::bloomx.CapacityWarning")
+@pytest.mark.parametrize("size", SIZES)
+def test_insert(race, loops, keys, size):
+    limits = limit_entrants(loops, "write", SIZES[size], keys)
+    entrants, lines, notes = dict(limits), {}, {}
+    for name in KINDS[:4]:
+        f, _ = of_size(name, SIZES[size], keys)
+        entrants[name] = lambda f=f: partial(f.update, keys, threads=1)
+        lines[name] = lines_of(name, f)
+    targets = [(name, tuple(limits), 1 / 1.25 / lines[name]) for name in KINDS[:2]]
+    best = race(
+        f"Memory limit, {size}: insert", entrants, items=COUNT, notes=notes, rounds=7,
+        targets=targets if size == "1.2 GB" else (),
+    )  # fmt: skip
+    add_ratios(notes, best, limits, lines)

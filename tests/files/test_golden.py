@@ -1,0 +1,28 @@
+"""Files and a pickle written by release 1.0. They are never regenerated: every release opens them."""
+
+import pickle
+from pathlib import Path
+
+import bloomx
+
+from support.kinds import KINDS, kinds
+
+GOLDEN = Path(__file__).parents[1] / "data/golden"
+KEYS = [*range(-20, 20), "", "é", "user42@example.com", b"\0\xff", 0.5, 2**70, None, ("a", 1)]
+
+
+def rebuilt(kind):
+    return kind.holding(KEYS, 10 if kind.name == "ScalableBloomFilter" else 50, 0.02, seed=42)
+
+
+@kinds()
+def test_the_golden_file_holds_its_keys_and_is_rebuilt_bit_for_bit(kind):
+    path = GOLDEN / f"{kind}.bloomx"
+    f = bloomx.load(path)
+    assert type(f) is kind.cls
+    assert f.contains_many(KEYS).all()
+    assert f.to_bytes() == rebuilt(kind).to_bytes() == path.read_bytes()
+
+
+def test_the_golden_pickle():
+    assert pickle.loads((GOLDEN / "filter.pickle").read_bytes()) == rebuilt(KINDS[0])

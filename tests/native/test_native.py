@@ -1,0 +1,58 @@
+"""The plain C, built without Python: every tier on two architectures, and the threaded code."""
+
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.unsanitized
+
+HERE = Path(__file__).parent
+SOURCES = HERE.parents[1] / "bloomx/_c"
+TIERS = [HERE / "tiers.c", *(SOURCES / "tiers").glob("*.c")]
+OTHER, OTHER_TIER = ("x86_64", "avx2") if platform.machine() == "aarch64" else ("aarch64", "neon")
+
+
+def need(program):
+    if not shutil.which(program):
+        (pytest.fail if os.environ.get("BLOOMX_REQUIRE_TOOLS") else pytest.skip)(f"no {program}")
+    return program
+
+
+def build_and_run(folder, compiler, arguments, runner=()):
+    program = folder / "program"
+    strict = ["-O2", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off", "-pthread"]
+    subprocess.run([need(compiler), *strict, *arguments, "-o", program], check=True)
+    done = subprocess.run([*runner, program], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return dict(line.split() for line in done.stdout.splitlines())
+
+
+@pytest.fixture(scope="module")
+def digests(tmp_path_factory):
+    return build_and_run(tmp_path_factory.mktemp("native"), "cc", TIERS)
+
+
+def test_every_tier_equals_the_scalar_tier(digests):
+    assert set(digests.values()) == {digests["scalar"]}
+
+
+def test_clang_gives_the_same_results(digests, tmp_path):
+    assert build_and_run(tmp_path, "clang", TIERS) == digests
+
+
+def test_the_other_architecture_gives_the_same_results(digests, tmp_path):
+    emulator = [need(f"qemu-{OTHER}"), "-cpu", "max"]
+    emulated = build_and_run(tmp_path, f"{OTHER}-linux-gnu-gcc", ["-static", *TIERS], emulator)
+    assert emulated["scalar"] == emulated[OTHER_TIER] == digests["scalar"]
+
+
+def test_threads_under_thread_sanitizer(tmp_path):
+    sources = [HERE / "threads.c", SOURCES / "team.c", SOURCES / "gate.c"]
+    # Older sanitizer runtimes cannot place their memory under wide address randomisation.
+    fixed_addresses = [need("setarch"), platform.machine(), "-R"]
+    printed = build_and_run(tmp_path, "gcc", ["-fsanitize=thread", *sources], fixed_addresses)
+    assert printed == {"0": "faults"}

@@ -1,0 +1,99 @@
+/* Runs every kernel of every tier that this processor has against the scalar tier, and prints a
+ * digest of the scalar results, which must be the same on every architecture. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "../../bloomx/_c/kernels.h"
+
+#define KEYS 997
+#define PROBES 9
+
+static uint64_t draws, digest;
+
+static uint64_t draw(void) { return bx_splitmix(1, draws++); }
+
+static void absorb(const void *data, size_t size) {
+    for (size_t i = 0; i < size; i++) digest = (digest ^ ((const uint8_t *)data)[i]) * 0x100000001B3u;
+}
+
+static void absorb_number(uint64_t number) { absorb(&number, 8); }
+
+/* Keys start or end at a page that cannot be read, so reading outside one is a crash. */
+static void hash_keys(const bx_kernels *tier, const uint8_t *page, size_t page_size) {
+    static uint64_t words[KEYS], sizes[KEYS], seeds[PROBES], out[KEYS * PROBES];
+    static const uint8_t *data[KEYS];
+    const uint64_t ranges[] = {0, 1, 9586, 0xFFFFFFFF, 0x100000000, 8000000000, (uint64_t)1 << 43};
+    for (size_t j = 0; j < PROBES; j++) seeds[j] = draw();
+    for (size_t round = 0; round < 56; round++) {
+        const size_t longest[] = {9, 33, 70, 400};
+        for (size_t i = 0; i < KEYS; i++) {
+            words[i] = draw();
+            sizes[i] = draw() % longest[round / 14];
+            data[i] = i % 2 ? page : page + page_size - sizes[i];
+        }
+        bx_keys keys = {KEYS - draw() % 16, round % 2 ? words : NULL, data, sizes, NULL};
+        uint64_t range = ranges[round % 7];
+        bx_probes probes = {0, 0, PROBES, 0, seeds, range, draw() % 2 * range};
+        size_t first = draw() % PROBES, count = 1 + draw() % (PROBES - first);
+        tier->hash(&keys, &probes, first, count, out);
+        absorb(out, 8 * count * keys.count);
+    }
+}
+
+static void use_cells(const bx_kernels *tier, size_t size) {
+    static uint64_t slots[KEYS * 3], kept[KEYS];
+    static uint8_t flags[KEYS];
+    uint8_t *cells = calloc(size, 1), *blocks = calloc(size, 1);
+    for (unsigned round = 0; round < 21; round++) {
+        size_t count = KEYS - draw() % 16;
+        unsigned shift = round % 7;
+        for (size_t i = 0; i < KEYS * 3; i++) slots[i] = draw() % (8 * size);
+        tier->set_bits(cells, size, slots, count / 2);
+        tier->add_bits(cells, size, slots, count, 1 + round % 3, flags);
+        absorb(flags, count);
+        for (size_t i = 0; i < count; i++) slots[i] = (i % 2 ? slots[i] : draw() % (8 * size)) >> shift;
+        tier->test_cells(cells, size, shift, slots, count, flags);
+        absorb(flags, count);
+        absorb(kept, 8 * tier->keep(slots, flags, count, kept));
+        absorb(kept, 8 * tier->keep_range(slots, count, size >> shift, 5 * size >> shift, kept));
+        absorb_number(tier->count_cells(cells, blocks, size, shift));
+
+        for (size_t i = 0; i < count; i++) slots[i] = draw();
+        tier->block_slots(slots, count, size / 64);
+        absorb(kept, 8 * tier->keep_range(slots, count, size << 24, UINT64_MAX, kept));
+        tier->block_add(blocks, size, slots, count / 4, NULL);
+        tier->block_add(blocks, size, slots, count / 2, flags);
+        absorb(flags, count / 2);
+        tier->block_test(blocks, size, slots, count, flags);
+        absorb(flags, count);
+        for (size_t i = count - 9; i < count; i++) {
+            absorb_number((uint64_t)tier->block_test_one(blocks, slots[i]));
+            absorb_number((uint64_t)tier->block_add_one(blocks, slots[i - i % 2]));
+        }
+    }
+    double rate = tier->block_rate(blocks, size);
+    absorb(&rate, 8);
+    absorb(cells, size);
+    absorb(blocks, size);
+    free(cells);
+    free(blocks);
+}
+
+int main(void) {
+    size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+    uint8_t *page = (uint8_t *)mmap(NULL, 3 * page_size, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0) + page_size;
+    if (mprotect(page, page_size, PROT_READ | PROT_WRITE)) return 2;
+    for (size_t i = 0; i < page_size; i++) page[i] = (uint8_t)draw();
+    for (int number = 0; number < BX_TIERS; number++) {
+        const bx_kernels *tier = bx_tier_kernels(number);
+        if (!tier) continue;
+        draws = digest = 0;
+        hash_keys(tier, page, page_size);
+        use_cells(tier, 64 * 301);
+        use_cells(tier, 64 * 40001); /* large enough to prefetch */
+        printf("%s %016llx\n", tier->name, (unsigned long long)digest);
+    }
+    return 0;
+}

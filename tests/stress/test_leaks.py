@@ -1,0 +1,65 @@
+"""Calls that succeed and calls that fail leave no memory and no reference behind."""
+
+import contextlib
+import datetime
+import gc
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bloomx
+
+from support.effort import EFFORT
+
+pytestmark = [
+    pytest.mark.unsanitized,
+    pytest.mark.skipif(sys.platform != "linux", reason="reads /proc"),
+]
+ROUNDS = 1000 * EFFORT
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
+
+
+def test_nothing_leaks():
+    pyarrow = pytest.importorskip("pyarrow")
+    text, wide, bad = "é" * 100, 2**200, object()
+    good = [text, "a" * 99, wide, (text, 1), datetime.date(9999, 1, 1), 0.5, None]
+    arrays = [np.array([text] * 3), np.array([(text, 1)], "U100,i8"), np.array([1000, 1], "m8[ps]")]
+    f, full = bloomx.CountingBloomFilter.from_size(999, 3), bloomx.CuckooFilter(1)
+    f.update(good)
+    data = f.to_bytes()
+    calls = [
+        *(lambda key=key: f.add(key) for key in (*good, bad, (text, bad))),
+        *(lambda keys=keys: f.add_many(keys) for keys in (good, [text, bad], *arrays)),
+        lambda: f.count_many(iter(good)),
+        lambda: f.contains_many(good, out=np.zeros(2, bool)),
+        lambda: f.update(pyarrow.table({"a": [text], "b": [1]})),
+        lambda: f.update(pyarrow.array([[1]])),
+        lambda: full.update([text] * 9),
+        lambda: bloomx.from_bytes(data).merge(f),
+        lambda: bloomx.from_bytes(data[:-1]),
+    ]
+    watched = [f, full, text, wide, bad, good, data, *arrays]
+
+    def after(rounds):
+        for _ in range(rounds):
+            for call in calls:
+                with contextlib.suppress(TypeError, ValueError, bloomx.FilterFullError):
+                    call()
+        gc.collect()
+        held = [*map(sys.getrefcount, watched), pyarrow.total_allocated_bytes()]
+        return held, tracemalloc.get_traced_memory()[0], resident_bytes()
+
+    tracemalloc.start()
+    try:
+        (held, traced, resident), (held_after, traced_after, resident_after) = after(300), after(ROUNDS)
+    finally:
+        tracemalloc.stop()
+    assert held_after == held
+    assert traced_after - traced < 16_000  # less than one small object a round
+    assert resident_after - resident < 4_000_000

@@ -1,0 +1,5 @@
+"""BLOOMX_EFFORT multiplies the rounds of the fuzz, kill and leak tests."""
+
+import os
+
+EFFORT = int(os.environ.get("BLOOMX_EFFORT", "1"))
