@@ -58,7 +58,9 @@ def run(folder):
                 answers = f.contains_many(batch)
             found[group] += int(np.count_nonzero(answers))
     path.unlink()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
     return {
         "keys": f"{BATCH * BATCHES:,}",
         "false negatives": str(BATCH * BATCHES - found["present"]),

@@ -137,7 +137,13 @@ def test_single_keys(race, keys, queries, call, key_type):
         entrants = {name: ready(single_key_loop(call), f, asked) for name, f in filled.items()}
     del present
     targets = [(BLOCKED, RIVALS, 1), (CLASSIC, "rbloom", 1)]
-    race(f"Single keys: {call}, {key_type.__name__}", entrants, items=calls, targets=targets, rounds=7)
+    race(
+        f"Single keys: {call}, {key_type.__name__}",
+        entrants,
+        items=calls,
+        targets=targets,
+        rounds=7,
+    )
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -150,7 +156,9 @@ def test_batches_of_16(race, keys, queries, name):
         entrants[single] = ready(loop, f, source[:count].tolist())
         for form, batches in (("array", list(rows)), ("list", rows.tolist())):
             label = f"{batch.__name__}, {form}"
-            entrants[label] = ready(lambda call, each: [call(b) is None for b in each], batch, batches)
+            entrants[label] = ready(
+                lambda call, each: [call(b) is None for b in each], batch, batches
+            )
             targets.append((label, single, 1))
     race(f"{name}: batches of 16 keys", entrants, items=count, targets=targets, rounds=7)
 
@@ -177,7 +185,10 @@ def test_two_threads_on_small_batches(race, keys, queries, name):
             label = f"{call.__name__}, {size:,} keys"
             for threads in (1, 2):
                 entrants[f"{label}, {threads}"] = ready(
-                    lambda c, each, t: [c(b, threads=t) is None for b in each], call, batches, threads
+                    lambda c, each, t: [c(b, threads=t) is None for b in each],
+                    call,
+                    batches,
+                    threads,
                 )
             targets.append((f"{label}, 2", f"{label}, 1", 0.95))
     race(f"{name}: two threads on small batches", entrants, items=count, targets=targets, rounds=11)

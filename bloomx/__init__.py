@@ -32,26 +32,46 @@ from bloomx._errors import (
 )
 from bloomx._filters.blocked import BlockedBloomFilter
 from bloomx._filters.bloom import BloomFilter
+from bloomx._filters.count_min import CountMinSketch
 from bloomx._filters.counting import CountingBloomFilter
+from bloomx._filters.cuckoo import CuckooFilter
+from bloomx._filters.deletable import DeletableBloomFilter
+from bloomx._filters.floom import FloomFilter
+from bloomx._filters.fuse import BinaryFuseFilter
+from bloomx._filters.partitioned import PartitionedBloomFilter
+from bloomx._filters.quotient import QuotientFilter
+from bloomx._filters.rotating import RotatingBloomFilter
+from bloomx._filters.scalable import ScalableBloomFilter
+from bloomx._filters.variable_increment import VariableIncrementBloomFilter
 from bloomx._loading import from_bytes, load
 from bloomx._probes import murmur2_32, murmur2_64a
 
 __version__ = "1.0.0"
 
 __all__ = [
+    "BinaryFuseFilter",
     "BlockedBloomFilter",
     "BloomFilter",
     "BloomxError",
     "BloomxWarning",
     "CapacityWarning",
+    "CountMinSketch",
     "CountingBloomFilter",
+    "CuckooFilter",
+    "DeletableBloomFilter",
     "FileLockedError",
     "FilterAccessError",
     "FilterFullError",
+    "FloomFilter",
     "FormatError",
     "IncompatibleFiltersError",
     "KeyTypeWarning",
+    "PartitionedBloomFilter",
+    "QuotientFilter",
+    "RotatingBloomFilter",
+    "ScalableBloomFilter",
     "UnclosedFileWarning",
+    "VariableIncrementBloomFilter",
     "from_bytes",
     "load",
     "murmur2_32",
@@ -67,21 +87,6 @@ def __getattr__(name: str) -> _ModuleType:
         return _import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-
-def _export_kinds() -> None:
-    import pkgutil
-
-    from bloomx import _filters
-    from bloomx._files.format import Kind
-
-    for found in pkgutil.iter_modules(_filters.__path__):
-        module = __import__(f"bloomx._filters.{found.name}", fromlist=["_"])
-        for name in sorted(vars(module).keys() & Kind.__members__.keys() - set(__all__)):
-            globals()[name] = getattr(module, name)
-            __all__.append(name)
-
-
-_export_kinds()
 
 # Pickles and tracebacks name the public home, so that private modules are free to move.
 for _name in __all__:

@@ -44,7 +44,9 @@ def load(path: FilePath, mmap_mode: Literal["r", "r+"] | None = None, verify: bo
     if mmap_mode == "r+":
         return _load_for_writing(path, verify)
     # Without blocking, so that a named pipe is refused instead of waited for.
-    with open(os.fspath(path), "rb", opener=lambda at, how: os.open(at, how | os.O_NONBLOCK)) as file:
+    with open(
+        os.fspath(path), "rb", opener=lambda at, how: os.open(at, how | os.O_NONBLOCK)
+    ) as file:
         contents = read_file(file, _class_of, mmap.ACCESS_READ if mmap_mode else None, verify)
     return _class_of(contents.spec.kind)._from_parts(*contents, writable=mmap_mode is None)
 

@@ -104,7 +104,9 @@ class BloomFilter(Intersecting):
         num_bits, num_hashes, key_type = spec.fields
         check_scheme(spec, *check_geometry(num_bits, num_hashes))
         if key_type >= len(KEY_TYPES) or (key_type and spec.scheme != Scheme.guava):
-            raise ValueError("key_type is one of Guava's funnels, and goes with scheme='guava' only")
+            raise ValueError(
+                "key_type is one of Guava's funnels, and goes with scheme='guava' only"
+            )
         return [cell_bytes(num_bits)]
 
     @classmethod

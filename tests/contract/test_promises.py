@@ -21,7 +21,11 @@ def structured_keys():
         "negative": ~numbers,
         "multiples of 2**32": numbers << 32,
         "one repeated word": numbers * (2**32 + 1),
-        "three bytes": numbers.astype("<u4").view("V1").reshape(-1, 4)[:, :3].copy().view("V3")[:, 0],
+        "three bytes": numbers.astype("<u4")
+        .view("V1")
+        .reshape(-1, 4)[:, :3]
+        .copy()
+        .view("V3")[:, 0],
         "big-endian counters": numbers.astype(">u4").view("V4"),
         "decimal text": numbers.astype("S6"),
     }

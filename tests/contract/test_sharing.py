@@ -54,7 +54,9 @@ def test_readers_never_miss_a_key_while_writers_fill_the_filter(kind):
         return all(f.contains_many(keys[:2000]).all() and 7 in f for _ in range(40))
 
     def snapshot():
-        return all(bloomx.from_bytes(f.to_bytes()).contains_many(keys[:2000]).all() for _ in range(8))
+        return all(
+            bloomx.from_bytes(f.to_bytes()).contains_many(keys[:2000]).all() for _ in range(8)
+        )
 
     *_, was_read, was_saved = together(
         lambda: write(keys[2000::2]), lambda: write(keys[2001::2]), read, snapshot

@@ -84,7 +84,9 @@ def test_counters_match_the_reference_and_add_with_saturation(counter_bits):
     keys = [key for key in range(150) for _ in range(key % 7)] + [0] * 200
     f = bloomx.CountingBloomFilter.from_size(701, 3, seed=4, counter_bits=counter_bits)
     f.update(keys)
-    hits = np.bincount([at for key in keys for at in reference.positions(key, 701, 3, 4)], minlength=701)
+    hits = np.bincount(
+        [at for key in keys for at in reference.positions(key, 701, 3, 4)], minlength=701
+    )
     assert f.to_bloom_filter().bits.tolist() == np.packbits(hits > 0, bitorder="little").tolist()
     for _ in range(32):
         hits = np.minimum(hits, 2**counter_bits - 1)

@@ -90,7 +90,9 @@ def test_classic_bits_match_the_reference(tier, keys, num_hashes):
 def test_blocked_bits_match_the_reference(tier, keys):
     f = bloomx.BlockedBloomFilter.from_size(512 * 9001, seed=8)
     f.update(keys)
-    assert set_bits(f) == {at for key in keys for at in reference.blocked_positions(key, f.num_bits, 8)}
+    assert set_bits(f) == {
+        at for key in keys for at in reference.blocked_positions(key, f.num_bits, 8)
+    }
     assert all(key in f for key in keys)
 
 

@@ -20,7 +20,9 @@ from bloomx._keys.batches import open_batch
 from support.reference import MISSING, encode
 
 StringDType = np.dtypes.StringDType
-ZONES = st.none() | st.builds(dt.timezone, st.timedeltas(dt.timedelta(hours=-23), dt.timedelta(hours=23)))
+ZONES = st.none() | st.builds(
+    dt.timezone, st.timedeltas(dt.timedelta(hours=-23), dt.timedelta(hours=23))
+)
 NEAR_POWERS = st.builds(
     lambda sign, power, step: sign * 2**power + step,
     st.sampled_from([1, -1]),
@@ -49,7 +51,9 @@ def test_arrays_of_any_dtype_shape_and_byte_order(data):
         arrays.boolean_dtypes(), arrays.integer_dtypes(), arrays.unsigned_integer_dtypes(),
         arrays.floating_dtypes(), arrays.byte_string_dtypes(), arrays.unicode_string_dtypes(),
     )  # fmt: skip
-    rows = st.lists(plain, min_size=1, max_size=3).map(lambda parts: np.dtype([("", p) for p in parts]))
+    rows = st.lists(plain, min_size=1, max_size=3).map(
+        lambda parts: np.dtype([("", p) for p in parts])
+    )
     array = data.draw(arrays.arrays(plain | rows, arrays.array_shapes(min_side=0, max_side=4)))
     array = array[::-1].transpose(data.draw(st.permutations(range(array.ndim))))
     expected = [encode(key) for key in array.ravel().tolist()]
@@ -62,8 +66,14 @@ def test_every_float16():
 
 
 def test_floats_at_every_power_of_two():
-    floats = [s * m * 2.0**power for power in range(50, 1024) for s in (1, -1) for m in (1, 2 - 2**-52)]
-    assert encoded(np.array(floats)) == encoded(floats) == [encode(int(key)) if key.is_integer() else encode(key) for key in floats]
+    floats = [
+        s * m * 2.0**power for power in range(50, 1024) for s in (1, -1) for m in (1, 2 - 2**-52)
+    ]
+    assert (
+        encoded(np.array(floats))
+        == encoded(floats)
+        == [encode(int(key)) if key.is_integer() else encode(key) for key in floats]
+    )
 
 
 @pytest.mark.parametrize(
@@ -157,7 +167,9 @@ def test_other_objects_are_refused_with_advice(key):
     assert not f
 
 
-@pytest.mark.parametrize("dtype", [complex, np.longdouble, "(2,)i4,i4", [("a", "i1,i1"), ("b", "i1")]])
+@pytest.mark.parametrize(
+    "dtype", [complex, np.longdouble, "(2,)i4,i4", [("a", "i1,i1"), ("b", "i1")]]
+)
 def test_other_dtypes_are_refused_with_advice(dtype):
     with pytest.raises(TypeError, match=r"convert|flatten"):
         bloomx.BloomFilter(10).update(np.zeros(2, dtype))

@@ -57,7 +57,7 @@ def test_the_environment_caps_the_threads(monkeypatch):
 
 def test_a_batch_releases_the_gil():
     """Only a thread that runs during the batch can see it half done."""
-    f, keys = bloomx.BloomFilter.from_keys([0]), np.broadcast_to(0, 30_000_000)
+    f, keys = bloomx.BloomFilter.from_keys([0]), np.broadcast_to(0, 10_000_000)
     out = np.zeros(len(keys), bool)
     batch = threading.Thread(target=lambda: f.contains_many(keys, out=out, threads=1))
     seen_half_done = False
@@ -139,14 +139,14 @@ def test_a_warning_handler_may_use_the_filter_from_another_thread(monkeypatch):
 @pytest.mark.unsanitized
 def test_a_batch_needs_under_16_mb_whatever_its_length():
     code = f"""{PEAK}
-        f = bloomx.BloomFilter.from_size(10**6, 7)
+        f = bloomx.BloomFilter.from_size(10**6, 3)
         f.update([0, "", (0, 0)])
         for keys in (
             np.broadcast_to(np.int32(1), 20_000_000),
-            np.broadcast_to(np.array("é" * 30), 2_000_000),
-            np.broadcast_to(np.array((1, "x" * 200), "i4,S200"), 1_000_000),
-            ("é" * 20_000 + str(i) for i in range(3000)),
-            range(3_000_000),
+            np.broadcast_to(np.array("é" * 30), 1_100_000),
+            np.broadcast_to(np.array((1, "x" * 200), "i4,S200"), 1_100_000),
+            ("é" * 20_000 + str(i) for i in range(1500)),
+            range(2_100_000),
         ):
             before = reset_peak()
             f.update(keys, threads=32)

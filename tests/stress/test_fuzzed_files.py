@@ -25,9 +25,13 @@ def mutated(data, chance):
     for _ in range(chance.choice([1, 1, 2, 4])):
         how = chance.randrange(7)
         if how < 3:  # a field, or a word of the payload
-            at = 8 * (chance.randrange(5, 9 + data[64] % 32) if how else chance.randrange(len(data) // 8))
+            at = 8 * (
+                chance.randrange(5, 9 + data[64] % 32) if how else chance.randrange(len(data) // 8)
+            )
             old = int.from_bytes(data[at : at + 8], "little")
-            new = chance.choice([chance.choice(EDGES) - chance.randrange(2), old + 1, old - 1, 2 * old, old // 2])
+            new = chance.choice(
+                [chance.choice(EDGES) - chance.randrange(2), old + 1, old - 1, 2 * old, old // 2]
+            )
             data[at : at + 8] = (new % 2**64).to_bytes(8, "little")
         elif how == 3:
             data[chance.choice([10, 12, 14])] = chance.randrange(14)
@@ -36,9 +40,15 @@ def mutated(data, chance):
         elif how == 5:
             at = chance.choice([start, chance.randrange(len(data))])
             size = len(data[at : at + chance.choice([8, 64, 10**6])])
-            data[at : at + size] = chance.choice([bytes(size), b"\xff" * size, chance.randbytes(size)])
+            data[at : at + size] = chance.choice(
+                [bytes(size), b"\xff" * size, chance.randbytes(size)]
+            )
         else:
-            data = (data + bytes(len(data) - start)) if chance.randrange(2) else data[: max(start, len(data) - 64)]
+            data = (
+                (data + bytes(len(data) - start))
+                if chance.randrange(2)
+                else data[: max(start, len(data) - 64)]
+            )
     start = min((72 + 8 * data[64] + 63) // 64 * 64, len(data))
     struct.pack_into("<IIQ", data, 16, 0, zlib.crc32(data[start:]), len(data) - start)
     struct.pack_into("<I", data, 16, zlib.crc32(data[:start]))

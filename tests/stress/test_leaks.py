@@ -57,7 +57,10 @@ def test_nothing_leaks():
 
     tracemalloc.start()
     try:
-        (held, traced, resident), (held_after, traced_after, resident_after) = after(300), after(ROUNDS)
+        (held, traced, resident), (held_after, traced_after, resident_after) = (
+            after(300),
+            after(ROUNDS),
+        )
     finally:
         tracemalloc.stop()
     assert held_after == held

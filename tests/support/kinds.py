@@ -55,7 +55,6 @@ KINDS = [
     Kind("BinaryFuseFilter", "sized"),
     Kind("CountMinSketch", "adds merges plus counts"),
 ]
-KINDS = [kind for kind in KINDS if hasattr(bloomx, kind.name)]
 
 
 def kinds(*traits, without=()):
