@@ -5,8 +5,8 @@
 #define SLOTS 4
 #define FIRST_MIX 0x9E3779B1u
 #define SECOND_MIX 0x85EBCA6Bu
-/* The search looks for a vacancy behind each fingerprint of this many buckets: six levels. */
-#define SEARCHED_BUCKETS 2730
+/* The search looks for a vacancy behind each fingerprint of this many buckets. */
+#define SEARCHED_BUCKETS 2048
 
 typedef struct {
     bx_cuckoo table;
@@ -90,35 +90,37 @@ BX_INLINE void toggle(const view *v, uint64_t bucket, bx_u128 found, uint64_t fi
     bx_flip(v->table.slots, slot_bit(v, bucket, 0) + first_match(v, found), fingerprint);
 }
 
-/* The buckets form two trees: node 2 + 4n + s is where the fingerprint in slot s of node n could
- * go. The first vacancy ends a shortest path, which therefore visits no bucket twice. */
+/* The first vacancy ends a shortest path, which therefore visits no bucket twice. */
 BX_INLINE int displace(const view *v, place at) {
     uint64_t nodes[SEARCHED_BUCKETS];
-    nodes[0] = at.first;
-    nodes[1] = at.second;
-    for (size_t node = 0; node < SEARCHED_BUCKETS; node++) {
+    uint16_t links[SEARCHED_BUCKETS]; /* SLOTS * parent + the slot there that leads here */
+    size_t count = 2;
+    nodes[0] = at.first, links[0] = SLOTS;
+    nodes[1] = at.second, links[1] = 0;
+    for (size_t node = 0; node < count; node++) {
         uint64_t targets[SLOTS];
         unsigned roomy = 0;
         for (unsigned slot = 0; slot < SLOTS; slot++) {
             targets[slot] = other_bucket(v, nodes[node], get_slot(v, nodes[node], slot));
             roomy |= (unsigned)(matches(v, targets[slot], 0) != 0) << slot;
         }
-        if (!roomy) {
-            size_t child = 2 + SLOTS * node;
-            if (child + SLOTS <= SEARCHED_BUCKETS) memcpy(nodes + child, targets, sizeof targets);
-            continue;
+        if (roomy) {
+            unsigned slot = __builtin_ctz(roomy);
+            toggle(v, targets[slot], matches(v, targets[slot], 0), get_slot(v, nodes[node], slot));
+            for (; node >= 2; slot = links[node] % SLOTS, node = links[node] / SLOTS)
+                set_slot(v, nodes[node], slot,
+                         get_slot(v, nodes[links[node] / SLOTS], links[node] % SLOTS));
+            set_slot(v, nodes[node], slot, at.fingerprint);
+            return 1;
         }
-        unsigned slot = __builtin_ctz(roomy);
-        toggle(v, targets[slot], matches(v, targets[slot], 0), get_slot(v, nodes[node], slot));
-        while (node >= 2) {
-            size_t parent = (node - 2) / SLOTS;
-            unsigned parent_slot = (node - 2) % SLOTS;
-            set_slot(v, nodes[node], slot, get_slot(v, nodes[parent], parent_slot));
-            node = parent;
-            slot = parent_slot;
+        /* Copies of one key lead to one place. Passing them by lets the search go deep. */
+        for (unsigned slot = 0; slot < SLOTS && count < SEARCHED_BUCKETS; slot++) {
+            int known = targets[slot] == nodes[links[node] / SLOTS];
+            for (unsigned earlier = 0; earlier < slot; earlier++)
+                known |= targets[earlier] == targets[slot];
+            nodes[count] = targets[slot], links[count] = SLOTS * node + slot;
+            count += !known;
         }
-        set_slot(v, nodes[node], slot, at.fingerprint);
-        return 1;
     }
     return 0;
 }

@@ -79,7 +79,8 @@ BX_TARGET_8 BX_INLINE bx_vec_8 bx_ones_8(bx_vec_8 x) {
 
 /* One byte from each lane, whose values must be below 256. */
 BX_TARGET_4 BX_INLINE void bx_store_bytes_4(uint8_t *out, bx_vec_4 x) {
-    __m128i pairs = _mm256_castsi256_si128((__m256i)x) | _mm256_extracti128_si256((__m256i)x, 1) << 16;
+    __m128i upper = _mm256_extracti128_si256((__m256i)x, 1);
+    __m128i pairs = _mm256_castsi256_si128((__m256i)x) | upper << 16;
     uint32_t bytes = (uint32_t)(pairs[0] | pairs[1] << 8);
     memcpy(out, &bytes, 4);
 }

@@ -10,8 +10,9 @@
 /* The widest field that a word covers wherever in a byte it starts. */
 #define BX_FIELD_BITS 56
 
-/* Kernels that locate and prefetch keys in one pass and probe in the next take this many. */
-#define BX_GROUP 64
+/* Kernels that locate and prefetch keys in one pass and probe in the next take this many.
+ * It divides a chunk, and is a whole number of vectors. */
+#define BX_GROUP 200
 
 /* For a second copy of a portable loop, which the AVX2 tier and those above it may call. */
 #ifdef __x86_64__
@@ -54,7 +55,7 @@ BX_INLINE uint64_t bx_zero_lanes(uint64_t fields, uint64_t starts, uint64_t tops
 }
 
 /* A choice among `range` (at most 2^32) that is independent of bx_scale(hash, places): it is
- * drawn from the fraction that this drops. The hash's low bits would serve only up to 2^32 places. */
+ * drawn from the fraction that this drops. The low bits would serve only up to 2^32 places. */
 BX_INLINE uint64_t bx_second_choice(uint64_t hash, uint64_t places, uint64_t range) {
     return ((hash * places) >> 32) * range >> 32;
 }

@@ -46,7 +46,8 @@ BX_INLINE uint64_t runs_owed(const bx_quotient *t, uint64_t slot) {
         uint64_t settled = bx_ring_window(t->shifted, slot) ^ WHOLE_WINDOW;
         unsigned skipped = 63 - __builtin_clzll(2 * settled + 1);
         owed += __builtin_popcountll(bx_ring_window(t->occupied, slot) >> skipped);
-        owed -= __builtin_popcountll((bx_ring_window(t->continued, slot) ^ WHOLE_WINDOW) >> skipped);
+        uint64_t heads = bx_ring_window(t->continued, slot) ^ WHOLE_WINDOW;
+        owed -= __builtin_popcountll(heads >> skipped);
         if (settled) break;
     }
     return owed;
@@ -59,6 +60,8 @@ BX_INLINE uint64_t drop_lowest(uint64_t bits, uint64_t count, int has_bmi2) {
         __asm__("pdep %1, %2, %0" : "=r"(bits) : "r"(bits), "r"(~(uint64_t)0 << count));
         return bits;
     }
+#else
+    (void)has_bmi2;
 #endif
     /* Few are owed as a rule, and a loop of unknown length would mispredict. */
     for (unsigned i = 0; i < 6; i++) bits &= bits - (i < count);
@@ -233,7 +236,8 @@ BX_BIT_INSTRUCTIONS static void test_vectors(bx_quotient t, const uint64_t *hash
     if (slot_count(&t) >= 4 * WINDOW && slot_count(&t) <= UINT32_MAX && t.width <= WINDOW / 2) {
         uint64_t starts = bx_lane_starts(t.width, WINDOW / t.width);
         for (; done + BX_GROUP <= count; done += BX_GROUP)
-            (t.tier == BX_AVX512 ? test_group_8 : test_group_4)(&t, starts, hashes + done, found + done);
+            (t.tier == BX_AVX512 ? test_group_8 : test_group_4)(&t, starts, hashes + done,
+                                                                found + done);
         for (uint8_t *at = found; (at = memchr(at, UNDECIDED, found + done - at));)
             *at = holds(&t, value_of(&t, hashes[at - found]), starts, 1);
     }

@@ -2,7 +2,7 @@
  * window on each side of the home is enough. The other keys get UNDECIDED. */
 BX_TARGET static void BX_BY_LANES(test_group)(const bx_quotient *table, uint64_t starts,
                                               const uint64_t *hashes, uint8_t *found) {
-    enum { VECTORS = BX_GROUP / BX_LANES, MOST_OWED = 8 };
+    enum { VECTORS = BX_GROUP / BX_LANES, MOST_OWED = 6 };
     const bx_quotient t = *table;
     bx_vec homes[VECTORS], wanted[VECTORS], near_end[VECTORS], heads[VECTORS];
     bx_vec occupied[VECTORS], continued[VECTORS], shifted[VECTORS], firsts[VECTORS], used[VECTORS];
@@ -38,6 +38,7 @@ BX_TARGET static void BX_BY_LANES(test_group)(const bx_quotient *table, uint64_t
     for (size_t i = 0; i < VECTORS; i++) {
         bx_vec unlike = bx_peek_lanes(t.remainders.bytes, firsts[i]) ^ wanted[i];
         bx_vec zeros = (unlike - starts) & ~unlike & starts << (t.width - 1) & used[i];
-        bx_store_bytes(found + i * BX_LANES, ((bx_vec)(zeros != 0) & 1) | (undecided[i] & UNDECIDED));
+        bx_vec answers = ((bx_vec)(zeros != 0) & 1) | (undecided[i] & UNDECIDED);
+        bx_store_bytes(found + i * BX_LANES, answers);
     }
 }

@@ -36,7 +36,9 @@ BX_INLINE void bx_ring_write(bx_ring ring, uint64_t at, unsigned width, uint64_t
     bx_set_field(ring.bytes, at, width, value);
 }
 
-BX_INLINE unsigned bx_ring_bit(bx_ring ring, uint64_t at) { return ring.bytes[at / 8] >> at % 8 & 1; }
+BX_INLINE unsigned bx_ring_bit(bx_ring ring, uint64_t at) {
+    return ring.bytes[at / 8] >> at % 8 & 1;
+}
 
 BX_INLINE void bx_ring_set_bit(bx_ring ring, uint64_t at, unsigned value) {
     ring.bytes[at / 8] ^= (bx_ring_bit(ring, at) ^ value) << at % 8;

@@ -1,7 +1,8 @@
 """The count-min sketch."""
 
+import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
 from typing import Any, Self, cast
 
 import numpy as np
@@ -38,10 +39,13 @@ def _check_weights(weights: Any, keys: Keys) -> Counts | None:
     """The weights as the driver takes them. All are checked before any key is counted."""
     if weights is None:
         return None
-    if isinstance(weights, str | bytes) or not isinstance(weights, Iterable):
-        raise TypeError(f"weights must hold a number for each key, not be {type(weights).__name__}")
+    if isinstance(weights, str | bytes | Mapping | Set) or not isinstance(weights, Iterable):
+        raise TypeError(f"weights must list a number for each key, not be {type(weights).__name__}")
     if np.ma.is_masked(weights):
         raise ValueError("weights must not be missing")
+    if not isinstance(weights, Sized) and isinstance(keys, Sized):  # they may be endless
+        count = keys.size if isinstance(keys, np.ndarray) else len(keys)
+        weights = itertools.islice(weights, count + 1)
     given = weights if hasattr(weights, "__array__") else list(weights)
     array = np.asarray(given)
     if isinstance(given, list) and array.dtype.kind not in "biu":

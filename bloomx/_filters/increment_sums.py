@@ -34,15 +34,15 @@ class IncrementSums:
         return chances
 
     @functools.cached_property
-    def _fail_by_load(self) -> NDArray[np.float64]:
+    def _fail_by_load(self) -> list[float]:
         """For each number of increments in a counter, the chance that such a probe fails."""
         values = np.zeros(self._size)
         values[0] = 1.0
-        chances = []
-        for _ in range(_MAX_LOAD + 1):
-            chances.append((values * (1 - self.pass_by_value)).sum())
+        chances = [1.0]
+        while len(chances) <= _MAX_LOAD and chances[-1] > 1e-10:
             values = self._plus_increment(values)
-        return np.array(chances).round(12)
+            chances.append(round(float((values * (1 - self.pass_by_value)).sum()), 12))
+        return chances
 
     def _plus_increment(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """A distribution after one more random increment, less what overflows."""
@@ -57,23 +57,28 @@ class IncrementSums:
         if num_counters == 1:
             return 1.0
         share, failing = math.exp(probes * math.log1p(-1 / num_counters)), 0.0
-        for load, fail in enumerate(self._fail_by_load[: probes + 1].tolist()):
+        for load, fail in enumerate(self._fail_by_load[: probes + 1]):
             failing += share * fail  # share is the binomial chance of this load
             share *= (probes - load) / (load + 1) / (num_counters - 1)
         return max(1 - failing, 0.0) ** num_hashes
 
     def smallest_geometry(self, capacity: int, error_rate: float) -> tuple[int, int]:
         """The fewest counters, and their number of hashes, whose rate is at most ``error_rate``."""
-        best = self._fewest_counters(1, capacity, error_rate), 1
-        for num_hashes in range(2, MAX_HASHES + 1):
-            counters = self._fewest_counters(num_hashes, capacity, error_rate)
-            if counters > 1.1 * best[0]:  # well past the minimum
-                break
-            best = min(best, (counters, num_hashes))
+        if error_rate < 2.0**-MAX_HASHES:
+            raise ValueError(f"error_rate {error_rate} may need more than {MAX_HASHES} hashes")
+        # Sets of increments want from about a half to all of a Bloom filter's hashes.
+        guess = math.ceil(-0.7 * math.log2(error_rate))
+        best = self._fewest_counters(guess, capacity, error_rate), guess
+        for side in range(guess - 1, 0, -1), range(guess + 1, MAX_HASHES + 1):
+            for num_hashes in side:
+                counters = self._fewest_counters(num_hashes, capacity, error_rate)
+                if counters > best[0]:
+                    break
+                best = min(best, (counters, num_hashes))
         return best
 
     def _fewest_counters(self, num_hashes: int, capacity: int, error_rate: float) -> int:
-        low, high = 1, 2**56  # beyond any memory, for hashes too few to reach the rate
+        low, high = 1, 2**56  # beyond any memory
         while high - low > 1:
             middle = max(math.isqrt(low * high), low + 1)
             if self.rate(middle, num_hashes, capacity) <= error_rate:

@@ -1,3 +1,4 @@
+import itertools
 import pickle
 
 import numpy as np
@@ -149,6 +150,8 @@ def test_weights_follow_the_shape_of_the_keys():
         ([1, None], TypeError),
         (["1", "2"], TypeError),
         (np.array([1, 2], "m8[s]"), TypeError),
+        (itertools.repeat(1), ValueError),
+        ({1: 5, 2: 6}, TypeError),
         (5, TypeError),
         (b"12", TypeError),
     ],

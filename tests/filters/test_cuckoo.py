@@ -86,6 +86,12 @@ def test_a_repeated_key_is_refused_with_the_cause(capacity):
     assert f.add("b")
 
 
+def test_long_chains_of_repeated_keys_give_way():
+    f = CuckooFilter(100_000)  # four copies fill a bucket, and such tables can be half filled
+    f.update(np.repeat(np.arange(11_000), 4))
+    assert (f.count_many(np.arange(11_000)) >= 4).all()
+
+
 def test_crowding_by_many_repeated_keys_is_named_too():
     with pytest.raises(FilterFullError, match="repeated keys crowd"):
         CuckooFilter.from_keys(np.repeat(np.arange(1000), 5))

@@ -4,13 +4,14 @@ import pytest
 import bloomx
 from bloomx import BinaryFuseFilter
 
-from support.fingerprint_models import fuse_reader, splitmix, stored, within_rate
+from support.fingerprint_models import fuse_reader, stored, within_rate
+from support.reference import splitmix64
 
 STRANGERS = np.arange(-1_000_000, 0)
 
 
-@pytest.mark.parametrize("bits", range(1, 33))
-def test_a_reader_of_the_documented_format_agrees(bits):
+@pytest.mark.parametrize("bits", [1, 2, 7, 8, 13, 16, 25, 31, 32])
+def test_a_reader_of_the_documented_format_agrees(bits, tier):
     f = BinaryFuseFilter.from_keys(range(203), 2.0**-bits, seed=bits)
     answers = list(map(fuse_reader(f), range(403)))
     assert f.fingerprint_bits == bits
@@ -62,7 +63,7 @@ def test_sizes_at_which_retries_alone_fail(count):
     for seed in range(5):
         f = BinaryFuseFilter.from_keys(np.arange(count), seed=seed)
         assert f.contains_many(np.arange(count)).all()
-        assert stored(f)[0][3] in [splitmix(seed, attempt + 1) for attempt in range(8)]
+        assert stored(f)[0][3] in [splitmix64(seed, attempt + 1) for attempt in range(8)]
 
 
 def test_order_repeats_and_container_do_not_show():

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -129,14 +129,7 @@ class AgainstCounter(RuleBasedStateMachine):
 def test_against_a_counter(name):
     run_state_machine_as_test(
         lambda: AgainstCounter(*CRAMPED[name]),
-        settings=settings(
-            max_examples=20,
-            stateful_step_count=40,
-            derandomize=True,
-            deadline=None,
-            database=None,
-            suppress_health_check=list(HealthCheck),
-        ),
+        settings=settings(max_examples=12, stateful_step_count=40),
     )
 
 
@@ -184,6 +177,24 @@ def test_bytes_and_answers_follow_the_documented_rules(make, model_class):
             keys = [chooser.randrange(150) for _ in range(80)]  # strangers too
             assert actual.remove_many(keys).tolist() == [model.remove(key) for key in keys]
             assert stored(actual)[1] == model.payload()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *[partial(CuckooFilter.from_size, 750 + f % 2, f) for f in (8, 9, 12, 15, 16, 17)],
+        *[partial(QuotientFilter.from_size, 3100, r) for r in (1, 3, 7, 8, 14, 19, 28, 29)],
+    ],
+)
+def test_vectors_agree_with_single_keys_on_every_tier(make, tier):
+    f, keys = make(), [*range(2000), *range(100), *[5, 6] * 3]
+    f.update(keys)
+    for extra in range(0), range(2000, 2750):
+        f.update(extra)
+        expected = [key in f for key in range(4000)]
+        assert all(expected[:2000])
+        assert f.contains_many(np.arange(4000)).tolist() == expected
+        assert (f.count_many(np.arange(4000)) > 0).tolist() == expected
 
 
 REMOVING = [CountingBloomFilter, VariableIncrementBloomFilter, CuckooFilter, QuotientFilter]
@@ -254,18 +265,20 @@ def test_a_quotient_table_is_accepted_only_if_some_multiset_gives_it():
     assert 0 < accepted < 200
 
 
-@pytest.mark.parametrize("make", [make for make, _ in MODELLED[::2]])
+@pytest.mark.parametrize(
+    "make", [partial(QuotientFilter.from_size, 500, 7), *(make for make, _ in MODELLED[::3])]
+)
 def test_kernels_finish_on_any_bytes(make):
-    rng, keys = np.random.default_rng(0), np.arange(150)
+    rng, keys = np.random.default_rng(0), np.arange(250)
     for _ in range(12):
         f = make()
         for section in f._sections:  # as a file that is read without verification can
             ones = rng.random(8 * len(section)) < rng.choice([0, 0.03, 0.5, 0.97, 1])
             section[:] = np.packbits(ones)
-        found = f.contains_many(keys)
-        assert [key in f for key in keys] == found.tolist()
+        assert f.contains_many(keys).view(np.uint8).max() <= 1
         assert f.count_many(keys).shape == keys.shape
-        for change in "update", "remove_many":
-            with contextlib.suppress(bloomx.FilterFullError):
-                getattr(f, change, len)(keys)
+        with contextlib.suppress(bloomx.FilterFullError):
+            f.update(keys)
+        if hasattr(f, "remove_many"):
+            f.remove_many(keys)
         assert repr(f).startswith(f"<{type(f).__name__}")

@@ -1,29 +1,17 @@
 """Plain-Python models of the kinds in docs/file-format-fingerprints.md, written from that page.
 
-They take int keys, and know nothing of bloomx but the bytes of its files.
+They know nothing of bloomx but the bytes of its files.
 """
 
 import functools
+import itertools
 import math
 import struct
 from collections import Counter
 
+from support.reference import key_hash
+
 WORD = 2**64
-
-
-def splitmix(seed, index):
-    z = (seed + (index + 1) * 0x9E3779B97F4A7C15) % WORD
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % WORD
-    z = (z ^ z >> 27) * 0x94D049BB133111EB % WORD
-    return z ^ z >> 31
-
-
-def key_hash(key, seed, index=0):
-    c = 0xC6A4A7935BD1E995
-    x = key * c % WORD
-    h = (splitmix(seed, index) ^ 8 * c ^ (x ^ x >> 47) * c) * c % WORD
-    h = (h ^ h >> 47) * c % WORD
-    return h ^ h >> 47
 
 
 def scale(h, n):
@@ -135,20 +123,22 @@ class CuckooModel:
             bucket = min(roomy, key=lambda slots: slots.index(0))
             bucket[bucket.index(0)] = fingerprint
             return True
-        for node in range(2, 10_922):
-            parent, slot = divmod(node - 2, 4)
-            nodes.append(self.other(nodes[parent], self.buckets[nodes[parent]][slot]))
-            if 0 in self.buckets[nodes[node]]:
-                break
-        else:
-            return False
-        free = self.buckets[nodes[node]].index(0)
-        while node >= 2:
-            parent, slot = divmod(node - 2, 4)
-            self.buckets[nodes[node]][free] = self.buckets[nodes[parent]][slot]
-            node, free = parent, slot
-        self.buckets[nodes[node]][free] = fingerprint
-        return True
+        paths = [[(nodes[0], None)], [(nodes[1], None)]]  # each bucket, and the slot that led there
+        for path in paths:
+            here = path[-1][0]
+            seen = {path[-2][0] if len(path) > 1 else sum(nodes) - here}
+            for slot, resident in enumerate(self.buckets[here]):
+                target = self.other(here, resident)
+                if 0 in self.buckets[target]:
+                    for (bucket, _), (_, left) in itertools.pairwise([*path, (target, slot)]):
+                        slots = self.buckets[bucket]
+                        slots[left], fingerprint = fingerprint, slots[left]
+                    self.buckets[target][self.buckets[target].index(0)] = fingerprint
+                    return True
+                if target not in seen and len(paths) < 2048:
+                    paths.append([*path, (target, slot)])
+                seen.add(target)
+        return False
 
     def remove(self, key):
         fingerprint, pair = self.place(key)
