@@ -1,0 +1,150 @@
+"""Every kind against BloomFilter, and three of them against their Python peers."""
+
+import functools
+import os
+
+import fastbloom_rs
+import numpy as np
+import probables
+import pybloom_live
+import pytest
+
+import bloomx
+
+COUNT = max(int(1_000_000 * float(os.environ.get("BLOOMX_BENCH_SCALE", 1))), 1000)
+RATE = 0.01
+STAGES = 4  # of the scalable filters, which start with a tenth of the keys and double
+
+EMPTY = {
+    **{
+        name: functools.partial(getattr(bloomx, name), COUNT, RATE)
+        for name in (
+            "BloomFilter",
+            "BlockedBloomFilter",
+            "PartitionedBloomFilter",
+            "CountingBloomFilter",
+            "VariableIncrementBloomFilter",
+            "DeletableBloomFilter",
+            "FloomFilter",
+            "CuckooFilter",
+            "QuotientFilter",
+            "RotatingBloomFilter",
+        )
+    },
+    "ScalableBloomFilter": lambda: bloomx.ScalableBloomFilter(COUNT // 10, RATE),
+    "CountMinSketch": lambda: bloomx.CountMinSketch(1e-4, RATE),
+}
+
+
+@pytest.fixture(scope="module")
+def keys():
+    return np.random.default_rng(0).integers(0, 2**62, COUNT)
+
+
+@pytest.fixture(scope="module")
+def queries(keys):
+    """Half of them are members, in an order that no branch predictor can learn."""
+    return np.where(np.random.default_rng(1).random(COUNT) < 0.5, keys[::-1], -1 - keys)
+
+
+def inserting(name, keys):
+    """The untimed set-up of an insert. The timed call returns the filter."""
+    if name == "BinaryFuseFilter":
+        return lambda: bloomx.BinaryFuseFilter.from_keys(keys, RATE, threads=1)
+    made = EMPTY[name]()
+    return lambda: made.update(keys, threads=1) or made
+
+
+def looking_up(structure, queries):
+    ask = structure.contains_many
+    if isinstance(structure, bloomx.CountMinSketch):
+        ask = structure.count_many
+    return lambda: functools.partial(ask, queries, threads=1)
+
+
+@pytest.fixture(scope="module")
+def filled(keys):
+    return {name: inserting(name, keys)() for name in [*EMPTY, "BinaryFuseFilter"]}
+
+
+def test_insert(race, keys, filled):
+    entrants = {name: functools.partial(inserting, name, keys) for name in filled}
+    notes = {"BinaryFuseFilter": "from_keys", "CountMinSketch": "epsilon 0.0001"}
+    race("Every kind: insert", entrants, items=COUNT, notes=notes)
+
+
+def test_lookup(race, keys, queries, filled):
+    notes = {"CountMinSketch": "count_many, epsilon 0.0001"}
+    for name, made in filled.items():
+        assert made.contains_many(keys).all()
+        rate = made.contains_many(-1 - keys).mean()
+        notes.setdefault(name, f"{8 * made.nbytes / COUNT:.1f} bits a key, rate {rate:.2%}")
+    assert filled["ScalableBloomFilter"].num_stages == STAGES
+    notes["ScalableBloomFilter"] += f", {STAGES} stages"
+    wanted = dict.fromkeys(filled, 0.5)
+    wanted.update(CuckooFilter=1, BinaryFuseFilter=1, ScalableBloomFilter=0.5 / STAGES)
+    del wanted["BloomFilter"]
+    race(
+        "Every kind: lookup",
+        {name: looking_up(made, queries) for name, made in filled.items()},
+        items=COUNT,
+        rounds=15,
+        targets=[(name, "BloomFilter", ratio) for name, ratio in wanted.items()],
+        notes=notes,
+    )
+
+
+def one_by_one(method, keys):
+    return [*map(method, keys)]
+
+
+# For each kind: the peer's name, how to make it, insert and look up, the form of its keys, and how
+# many times as fast bloomx should be. Keys are converted before the clock starts.
+PEERS = {
+    "CountingBloomFilter": (
+        "fastbloom-rs",
+        lambda: fastbloom_rs.CountingBloomFilter(COUNT, RATE),
+        lambda peer, keys: peer.add_int_batch(keys),
+        lambda peer, keys: peer.contains_int_batch(keys, check_type=False),
+        np.ndarray.tolist,
+        3,
+    ),
+    "CuckooFilter": (
+        "pyprobables",
+        lambda: probables.CuckooFilter.init_error_rate(RATE, capacity=int(COUNT / 3.76)),
+        lambda peer, keys: one_by_one(peer.add, keys),
+        lambda peer, keys: one_by_one(peer.check, keys),
+        lambda keys: keys.view("V8").tolist(),  # it takes no integers
+        50,
+    ),
+    "ScalableBloomFilter": (
+        "pybloom-live",
+        lambda: pybloom_live.ScalableBloomFilter(
+            COUNT // 10, RATE, pybloom_live.ScalableBloomFilter.SMALL_SET_GROWTH
+        ),
+        lambda peer, keys: one_by_one(peer.add, keys),
+        lambda peer, keys: one_by_one(peer.__contains__, keys),
+        np.ndarray.tolist,
+        50,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_against_a_peer(race, name, keys, queries, filled):
+    rival, make, insert, look_up, convert, ratio = PEERS[name]
+    their_keys, their_queries, made = convert(keys), convert(queries), []
+    rules = {"items": COUNT, "targets": [(name, rival, ratio)], "once": [rival] * (ratio > 10)}
+
+    def their_insert():
+        made[:] = [make()]
+        return lambda: insert(made[0], their_keys)
+
+    entrants = {name: lambda: inserting(name, keys), rival: their_insert}
+    race(f"{name} against {rival}: insert", entrants, **rules)
+    assert all(look_up(made[0], their_keys[:1000]))
+    entrants = {
+        name: looking_up(filled[name], queries),
+        rival: lambda: lambda: look_up(made[0], their_queries),
+    }
+    race(f"{name} against {rival}: lookup", entrants, **rules)
