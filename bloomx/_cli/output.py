@@ -3,10 +3,11 @@
 import contextlib
 import errno
 import io
+import itertools
 import os
 import select
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import click
@@ -45,6 +46,12 @@ class RowWriter:
             self._send(header)
         self._send(block.select(mask))
 
+    def write_lines(self, lines: Iterable[str]) -> None:
+        """Write lines that are no input's rows. File names keep their bytes."""
+        lines = iter(lines)
+        while some := list(itertools.islice(lines, 1000)):
+            self._send("\n".join([*some, ""]).encode(errors="surrogateescape"))
+
     def finish(self, complete: bool) -> None:
         """Write whatever ends the output."""
 
@@ -82,6 +89,9 @@ class _ParquetWriter(RowWriter):
             self._writer = parquet.ParquetWriter(self._file, batch.schema)
         if mask.any():
             self._writer.write_batch(batch.filter(mask))
+
+    def write_lines(self, lines: Iterable[str]) -> None:
+        raise CommandError("only rows of Parquet input can be written as Parquet")
 
     def finish(self, complete: bool) -> None:
         if self._writer is not None:

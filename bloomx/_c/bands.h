@@ -1,0 +1,51 @@
+/* LSH bands over flat arrays, and the exact check of the candidates that they find.
+ *
+ * A bucket is a chain of rows from the latest to the earliest: 4 bytes for each row and band, and
+ * no keys, since a row's own bytes tell whether its band is equal. A link is a row number plus one,
+ * and zero ends a chain. Chains are followed only downwards, so that whatever the arrays hold, a
+ * search stays in bounds and ends.
+ */
+#ifndef BLOOMX_BANDS_H
+#define BLOOMX_BANDS_H
+
+#include "hash_set.h"
+
+typedef struct {
+    const uint8_t *rows; /* each starts with its bands */
+    size_t count, row_bytes;
+    size_t num_bands, band_bits; /* a multiple of 32 for MinHash, else at most 64 */
+    /* Matches are counted over the components from this byte to the end of the row. */
+    size_t scored_from, component_bits; /* 1, 8 or 32 */
+    int skips_blanks;                   /* a row of all ones matches nothing */
+    uint64_t seed;                      /* of h_0 */
+    const uint32_t *links;              /* [count][num_bands] */
+    const uint32_t *heads;              /* [num_bands][num_buckets] */
+    size_t num_buckets;
+} bx_bands;
+
+typedef struct {
+    int64_t query, row, matches;
+} bx_candidate;
+
+typedef struct {
+    bx_candidate *items;
+    size_t count, room;
+    int out_of_memory;
+} bx_candidates;
+
+/* Puts `count` rows from `first` on at the front of their chains, and writes their links. */
+void bx_link_rows(const bx_bands *bands, size_t first, size_t count, uint32_t *heads,
+                  uint32_t *links);
+
+/* Appends, once each, the rows that share a band with `query` and at least `min_matches`
+ * components. If `query` is NULL, it is the row `number`, and only earlier rows are searched. */
+void bx_find_candidates(int tier, const bx_bands *bands, const uint8_t *query, int64_t number,
+                        int64_t min_matches, bx_candidates *found);
+
+/* The Jaccard similarity of each pair of sets, or 0 once it is certain to be under `threshold`.
+ * Set i is hashes[offsets[i]] up to hashes[offsets[i + 1]], without repeats. It is fastest if pairs
+ * with the same first set are neighbours. Returns 0 if there is no memory. */
+int bx_exact_jaccard(const uint64_t *hashes, const int64_t *offsets, const int64_t *pairs,
+                     size_t count, double threshold, double *scores);
+
+#endif

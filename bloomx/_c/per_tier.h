@@ -1,0 +1,31 @@
+/* Compiles one plain C function once for each instruction tier, and leaves the vectors to the
+ * compiler. On AArch64 the baseline already has NEON.
+ *
+ *     BX_INLINE void work(int *x) { ... }
+ *     BX_PER_TIER(work, (int *x), (x))
+ *     BX_ON_TIER(work, tier)(x);
+ */
+#ifndef BLOOMX_PER_TIER_H
+#define BLOOMX_PER_TIER_H
+
+#include "kernels.h"
+
+#if defined(__x86_64__)
+#define BX_PER_TIER(name, parameters, arguments)                                                   \
+    static void name##_plain parameters { name arguments; }                                        \
+    __attribute__((target("avx2,bmi,bmi2,popcnt"))) static void name##_avx2 parameters {           \
+        name arguments;                                                                            \
+    }                                                                                              \
+    __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,bmi,bmi2,popcnt"))) static void      \
+        name##_avx512 parameters {                                                                 \
+        name arguments;                                                                            \
+    }
+#define BX_ON_TIER(name, tier)                                                                     \
+    ((tier) == BX_AVX512 ? name##_avx512 : (tier) == BX_AVX2 ? name##_avx2 : name##_plain)
+#else
+#define BX_PER_TIER(name, parameters, arguments)                                                   \
+    static void name##_plain parameters { name arguments; }
+#define BX_ON_TIER(name, tier) ((void)(tier), name##_plain)
+#endif
+
+#endif

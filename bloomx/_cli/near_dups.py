@@ -1,0 +1,174 @@
+"""``bloomx near-dups``"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import click
+import numpy as np
+
+from bloomx._cli.documents import Rows, find_files, read_files
+from bloomx._cli.inputs import Inputs
+from bloomx._cli.layout import Layout, layout_options
+from bloomx._cli.messages import CommandError, plural, report
+from bloomx._cli.output import open_output, output_option
+from bloomx._types import Keys
+from bloomx.similarity import NearDuplicates, near_duplicates
+
+_PREVIEW_CHARACTERS = 60
+_ESCAPES = {code: repr(chr(code))[1:-1] for code in [*range(32), 127]}
+
+
+def _parse_shingle(text: str) -> tuple[str, int]:
+    unit, _, size = text.partition(":")
+    if unit not in ("word", "char") or not size.isdecimal():
+        raise ValueError(f"{text!r} is not like word:5 or char:10")
+    return unit, int(size)
+
+
+@click.command("near-dups")
+@click.argument("paths", nargs=-1, metavar="[INPUT]...")
+@click.option(
+    "--print",
+    "shown",
+    type=click.Choice(["clusters", "pairs", "keep", "drop"]),
+    default="clusters",
+    show_default=True,
+    help="The members of each cluster, the matching pairs with their scores, or the rows or file "
+    "names to keep (the first of each cluster, and all that match nothing) or to drop.",
+)
+@click.option(
+    "--threshold",
+    type=float,
+    default=0.8,
+    show_default=True,
+    help="The least share of their shingles that two documents must have in common (Jaccard).",
+)
+@click.option(
+    "--shingle",
+    type=_parse_shingle,
+    metavar="UNIT:N",
+    default="word:5",
+    show_default=True,
+    help="Compare runs of N words, or with char:N of N characters, which suits short texts.",
+)
+@click.option("--lowercase", is_flag=True, help="Ignore case.")
+@click.option(
+    "--recall",
+    type=float,
+    default=0.99,
+    show_default=True,
+    help="The least chance of finding a pair right at the threshold.",
+)
+@click.option(
+    "--clustering",
+    type=click.Choice(["components", "representative"]),
+    default="components",
+    show_default=True,
+    help="Let matches chain, or have every member match the first of its cluster.",
+)
+@click.option("--seed", type=int, default=0, help="The seed of the hashes.")
+@click.option("--files", is_flag=True, help="Compare whole files, as it does if given a folder.")
+@click.option(
+    "--field",
+    metavar="NAME",
+    help="Read JSON Lines and use this field; a.b is b inside a. For .jsonl files it is 'text'.",
+)
+@click.option("-q", "--quiet", is_flag=True, help="Do not report the totals.")
+@output_option
+@layout_options("columns", "encoding", "delimiter", "no_header", "no_quotes")
+def command(
+    paths: tuple[str, ...],
+    shown: str,
+    files: bool,
+    field: str | None,
+    quiet: bool,
+    output: str | None,
+    layout: Layout,
+    **options: Any,
+) -> None:
+    """Find nearly equal files, lines, JSON Lines or cells of a column."""
+
+    def find(texts: Keys) -> NearDuplicates:
+        return near_duplicates(texts, **options)
+
+    find([])  # refuse bad options before reading
+    files = files or any(map(os.path.isdir, paths))
+    if files + (field is not None) + bool(layout.columns) > 1:
+        raise CommandError("give only one of --column, --field, and a folder or --files")
+    if files:
+        found = _compare_files(paths, layout, find, shown, output)
+    else:
+        found = _compare_rows(paths, layout, field, find, shown, output)
+    if not quiet:
+        clusters = np.count_nonzero(np.bincount(found.labels) > 1)
+        report(
+            f"{plural(int(clusters), 'cluster')} of near-duplicates; "
+            f"{found.keep.sum():,} of {plural(len(found.keep), 'file' if files else 'row')} to keep"
+        )
+
+
+def _compare_files(
+    paths: tuple[str, ...],
+    layout: Layout,
+    find: Callable[[Keys], NearDuplicates],
+    shown: str,
+    output: str | None,
+) -> NearDuplicates:
+    if not paths or "-" in paths:
+        raise CommandError("whole files cannot come from stdin: name them, or their folder")
+    files = find_files(paths)
+    if output and os.path.realpath(output) in map(os.path.realpath, files):
+        raise CommandError(f"{output} is one of the files to compare: write somewhere else")
+    with open_output(output, Inputs([os.devnull], layout)) as writer:
+        found = find(read_files(files, layout.encoding))
+        names = {row: file.translate(_ESCAPES) for row, file in enumerate(files)}
+        if shown in ("keep", "drop"):
+            rows = np.flatnonzero(found.keep == (shown == "keep"))
+            writer.write_lines(names[row] for row in rows.tolist())
+        else:
+            writer.write_lines(_table(found, shown, names, names))
+    return found
+
+
+def _compare_rows(
+    paths: tuple[str, ...],
+    layout: Layout,
+    field: str | None,
+    find: Callable[[Keys], NearDuplicates],
+    shown: str,
+    output: str | None,
+) -> NearDuplicates:
+    with Inputs(paths, layout, rereadable=True) as inputs, open_output(output, inputs) as writer:
+        if shown in ("clusters", "pairs") and output and inputs.includes(output):
+            raise CommandError(f"{output} is an input, which only --print keep or drop may replace")
+        rows = Rows(inputs, field)
+        found = find(rows.texts())
+        if shown in ("keep", "drop"):
+            for block, _, mask in rows.again(found.keep == (shown == "keep")):
+                writer.write(block, mask)
+            return found
+        is_paired = np.zeros(len(found.keep), np.bool_)
+        is_paired[found.pairs] = True
+        places, members = {}, {}
+        for row, place, text in rows.describe(is_paired):
+            places[row] = place.translate(_ESCAPES)
+            members[row] = f"{places[row]}\t{_preview(text)}"
+        writer.write_lines(_table(found, shown, places, members))
+    return found
+
+
+def _preview(text: str) -> str:
+    start = " ".join(text.split(maxsplit=_PREVIEW_CHARACTERS))[:_PREVIEW_CHARACTERS]
+    return "".join(c if c.isprintable() else "?" for c in start)
+
+
+def _table(
+    found: NearDuplicates, shown: str, places: Mapping[int, str], members: Mapping[int, str]
+) -> Iterator[str]:
+    if shown == "pairs":
+        for (low, high), score in zip(found.pairs.tolist(), found.scores.tolist(), strict=True):
+            yield f"{places[low]}\t{places[high]}\t{score:.4f}"
+    else:
+        for number, rows in enumerate(found.clusters(), 1):
+            yield from (f"{number}\t{members[row]}" for row in rows.tolist())

@@ -1,0 +1,32 @@
+"""Similar documents, sets and vectors in bulk: MinHash, random hyperplanes, bit sampling and LSH.
+
+>>> from bloomx.similarity import near_duplicates
+>>> near_duplicates(["cat", "dog", "cat", ""]).keep.tolist()
+[True, True, False, True]
+"""
+
+from bloomx.similarity._baskets import similar_items
+from bloomx.similarity._bit_sampling import BitSampling
+from bloomx.similarity._duplicates import NearDuplicates, near_duplicates
+from bloomx.similarity._family import Signatures
+from bloomx.similarity._hyperplanes import Hyperplanes
+from bloomx.similarity._index import LSHIndex
+from bloomx.similarity._matches import Matches
+from bloomx.similarity._minhash import MinHash
+
+__all__ = [
+    "BitSampling",
+    "Hyperplanes",
+    "LSHIndex",
+    "Matches",
+    "MinHash",
+    "NearDuplicates",
+    "Signatures",
+    "near_duplicates",
+    "similar_items",
+]
+
+# Pickles and tracebacks name the public home, so that private modules are free to move.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

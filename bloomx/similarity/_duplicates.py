@@ -1,0 +1,138 @@
+"""From texts to clusters of near-duplicates, in one call."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bloomx._arguments import check_seed
+from bloomx._types import Keys, Mask
+from bloomx.similarity._blocks import run_blocks
+from bloomx.similarity._matches import sorted_matches
+from bloomx.similarity._search import make_plan, search
+from bloomx.similarity._signers import Signer
+from bloomx.similarity._tables import component_leaders, representative_leaders
+from bloomx.similarity._texts import (
+    Shingle,
+    Shingling,
+    check_lowercase,
+    check_shingle,
+    text_blocks,
+)
+
+_LEADERS = {"components": component_leaders, "representative": representative_leaders}
+_LONG_TEXT = 2048
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class NearDuplicates:
+    """What :func:`near_duplicates` found.
+
+    ``pairs`` is a sorted n by 2 array of row numbers, the lower first, and ``scores`` has their
+    exact Jaccard similarity. ``labels`` gives each text's cluster, numbered from 0 in order of
+    appearance. ``keep`` is True for the first text of each cluster.
+
+    >>> found = bloomx.similarity.near_duplicates(["cat", "dog", "cat", ""])
+    >>> found
+    <NearDuplicates, 4 texts, 1 pairs, 3 to keep>
+    >>> found.pairs.tolist(), found.scores.tolist(), found.labels.tolist()
+    ([[0, 2]], [1.0], [0, 1, 0, 2])
+    """
+
+    pairs: NDArray[np.int64]
+    scores: NDArray[np.float64]
+    labels: NDArray[np.int64]
+    keep: Mask
+
+    def clusters(self) -> list[NDArray[np.int64]]:
+        """The rows of each cluster of two or more texts, all in ascending order.
+
+        >>> found = bloomx.similarity.near_duplicates(["cat", "dog", "cat", "eel", "dog"])
+        >>> [rows.tolist() for rows in found.clusters()]
+        [[0, 2], [1, 4]]
+        """
+        sizes = np.bincount(self.labels)
+        rows = np.flatnonzero(sizes[self.labels] > 1)
+        rows = rows[np.argsort(self.labels[rows], kind="stable")]
+        return np.split(rows, np.cumsum(sizes[sizes > 1]))[:-1]
+
+    def __repr__(self) -> str:
+        return (
+            f"<NearDuplicates, {len(self.keep):,} texts, {len(self.pairs):,} pairs, "
+            f"{np.count_nonzero(self.keep):,} to keep>"
+        )
+
+
+def near_duplicates(
+    texts: Keys,
+    threshold: float = 0.8,
+    *,
+    shingle: Shingle = ("word", 5),
+    recall: float = 0.99,
+    lowercase: bool = False,
+    clustering: Literal["components", "representative"] = "components",
+    seed: int = 0,
+    threads: int | None = None,
+) -> NearDuplicates:
+    """Find the texts whose sets of shingles have a Jaccard similarity of at least ``threshold``.
+
+    ``texts`` is a list, a column or any iterable of ``str`` or UTF-8 ``bytes``. A shingle is a run
+    of words, split as by ``str.split()``, or with ``("char", 10)`` a run of characters. A text
+    that is shorter than that is one shingle. Empty and missing texts match nothing, and are kept.
+
+    Every pair reported is verified. A pair right at the threshold is found with a chance of at
+    least ``recall``, and closer pairs more surely. A text with the very same shingles as an
+    earlier one is paired only with the first such text, so copies cost linear time.
+
+    Clusters are connected components, in which A and C may share a cluster through B alone. With
+    ``clustering="representative"`` every member matches the first text of its cluster.
+
+    >>> text = "the quick brown fox jumps over the lazy dog and then runs far away into the woods"
+    >>> found = bloomx.similarity.near_duplicates([text, "something else", text + " again"])
+    >>> found.pairs.tolist(), found.scores.round(2).tolist(), found.keep.tolist()
+    ([[0, 2]], [0.93], [True, True, False])
+    """
+    plan = make_plan(threshold, recall)
+    shingling = Shingling(check_seed(seed), check_shingle(shingle), check_lowercase(lowercase))
+    if clustering not in tuple(_LEADERS):
+        raise ValueError(f'clustering must be "components" or "representative", not {clustering!r}')
+    # A list is read anew for each pass, which spares an encoded copy of the texts beyond ASCII.
+    if isinstance(texts, list | tuple):
+        texts, known_copies = _without_long_copies(texts)
+        held, count = None, len(texts)
+    else:
+        held, known_copies = list(text_blocks(texts)), {}
+        count = sum(block.column.length for block in held)
+
+    def feed(signer: Signer) -> None:
+        blocks = text_blocks(texts) if held is None else held
+        run_blocks(lambda block: shingling.feed(block, signer, block.first), blocks, threads)
+
+    matches, originals = search(plan, count, feed, shingling.seed, threads)
+    originals[list(known_copies)] = originals[list(known_copies.values())]
+    leaders = _LEADERS[clustering](count, matches.pairs)[originals]
+    rows = np.arange(count)
+    keep, copies = leaders == rows, rows[originals != rows]
+    pairs, scores = sorted_matches(
+        np.concatenate([matches.pairs[:, 0], originals[copies]]),
+        np.concatenate([matches.pairs[:, 1], copies]),
+        np.concatenate([matches.scores, np.ones(len(copies))]),
+    )
+    return NearDuplicates(pairs, scores, (np.cumsum(keep) - 1)[leaders], keep)
+
+
+def _without_long_copies(texts: Sequence[object]) -> tuple[list[object], dict[int, int]]:
+    """The texts with None for plain copies of long ones, and the earlier row for each of those.
+
+    The search would find them too, but only after encoding and shingling each.
+    """
+    remaining, copies = list(texts), {}
+    first_like: dict[tuple[int, str], int] = {}
+    for row, text in enumerate(remaining):
+        if type(text) is str and len(text) >= _LONG_TEXT and not text.isspace():
+            first = first_like.setdefault((len(text), text[:: len(text) // 32]), row)
+            if first != row and text == remaining[first]:
+                remaining[row], copies[row] = None, first
+    return remaining, copies

@@ -1,0 +1,231 @@
+"""What the three families of signatures share."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from bloomx._arguments import check_int, check_seed
+from bloomx._errors import IncompatibleFiltersError
+from bloomx._types import Keys
+from bloomx.similarity._blocks import join, map_blocks, slices
+from bloomx.similarity._sets import SetBlock, set_blocks
+from bloomx.similarity._signers import MAX_HASHES, Signer
+from bloomx.similarity._texts import (
+    Shingle,
+    Shingling,
+    TextBlock,
+    check_lowercase,
+    check_shingle,
+    text_blocks,
+)
+
+_F = TypeVar("_F", bound="Family", covariant=True)
+_COMPARED_ROWS = 4096
+
+
+@dataclasses.dataclass(frozen=True)
+class Family:
+    """A way to make signatures whose components agree more often the more similar things are.
+
+    A family is an immutable value, and signatures compare only if their families are equal.
+    """
+
+    _COMPONENT_BITS: ClassVar[int] = 1
+    # Whether the signature of all ones stands for an input that is similar to nothing.
+    _HAS_BLANK: ClassVar[bool] = True
+    _LOWEST_SCORE: ClassVar[int] = 0
+
+    num_hashes: int
+    seed: int
+
+    def _set(self, **fields: object) -> None:
+        vars(self).update(fields)
+
+    def _set_size_and_seed(self, num_hashes: int, seed: int) -> None:
+        num_hashes = check_int("num_hashes", num_hashes, 1, MAX_HASHES)
+        if self._COMPONENT_BITS == 1 and num_hashes % 64:
+            raise ValueError(f"num_hashes must be a multiple of 64, not {num_hashes}")
+        self._set(num_hashes=num_hashes, seed=check_seed(seed))
+
+    def _agreement(self, score: float) -> float:
+        """The chance that a component agrees at this similarity."""
+        return score
+
+    def _score(self, matches: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The similarity that this many equal components suggest."""
+        return np.true_divide(matches, self.num_hashes, dtype=np.float64)
+
+    @property
+    def _row_bytes(self) -> int:
+        return self.num_hashes * self._COMPONENT_BITS // 8
+
+    @property
+    def _dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.uint8 if self._COMPONENT_BITS == 1 else np.uint32)
+
+    @property
+    def _width(self) -> int:
+        return self._row_bytes // self._dtype.itemsize
+
+    def _joined(self, parts: Iterable[NDArray[Any]], batch: object = ()) -> "Signatures[Self]":
+        expected = len(batch) if isinstance(batch, list | tuple) else 0
+        return Signatures(self, join(parts, self._dtype, self._width, expected_rows=expected))
+
+    def _matrix_of(self, signatures: object) -> NDArray[Any]:
+        """The matrix of signatures that this family could have made."""
+        if not isinstance(signatures, Signatures):
+            raise TypeError(
+                f"expected Signatures, not {type(signatures).__name__}: sign the data first, or "
+                "wrap a stored matrix as Signatures(family, matrix)"
+            )
+        if signatures.family != self:
+            theirs = _settings(signatures.family)
+            name, value = next(
+                item for item in _settings(self).items() if item not in theirs.items()
+            )
+            raise IncompatibleFiltersError(
+                f"the signatures differ in {name}: {value} and {theirs.get(name)}"
+            )
+        return signatures.matrix
+
+    def _aligned(self, a: object, b: object) -> tuple[NDArray[Any], ...]:
+        """Two matrices of one length; a single signature stands for any number."""
+        one, other = self._matrix_of(a), self._matrix_of(b)
+        if len(one) != len(other) and 1 not in (len(one), len(other)):
+            raise ValueError(
+                f"cannot pair {len(one):,} signatures with {len(other):,}: give equally many, or "
+                "one on either side"
+            )
+        return tuple(np.broadcast_arrays(one, other))
+
+    def _matches(self, a: object, b: object) -> NDArray[np.int64]:
+        """The equal components, row by row; -1 where a signature is blank."""
+        one, other = self._aligned(a, b)
+        matches = np.empty(len(one), np.int64)
+        for rows in slices(len(one), _COMPARED_ROWS):
+            if self._COMPONENT_BITS == 1:
+                matches[rows] = np.bitwise_count(~one[rows] ^ other[rows]).sum(axis=1)
+            else:
+                matches[rows] = (one[rows] == other[rows]).sum(axis=1)
+            if self._HAS_BLANK:
+                matches[rows][~(~one[rows]).any(axis=1) | ~(~other[rows]).any(axis=1)] = -1
+        return matches
+
+
+def _settings(family: Family) -> dict[str, object]:
+    return {"family": type(family).__name__, **dataclasses.asdict(family)}
+
+
+@dataclasses.dataclass(frozen=True)
+class SetFamily(Family):
+    """A family that signs sets, and texts as the sets of their shingles."""
+
+    shingle: Shingle
+    lowercase: bool
+
+    def _set_shingling(self, shingle: Shingle, lowercase: bool) -> None:
+        self._set(shingle=check_shingle(shingle), lowercase=check_lowercase(lowercase))
+
+    def _signer(self, out: NDArray[Any]) -> Signer:
+        raise NotImplementedError
+
+    def sign_texts(self, texts: Keys, *, threads: int | None = None) -> "Signatures[Self]":
+        """A signature for the shingles of each text, from a list, a column or any iterable.
+
+        >>> bloomx.similarity.MinHash().sign_texts(["one text", "and another"]).matrix.shape
+        (2, 128)
+        """
+        shingling = Shingling(self.seed, self.shingle, self.lowercase)
+
+        def sign(block: TextBlock) -> NDArray[Any]:
+            out = np.empty((block.column.length, self._width), self._dtype)
+            shingling.feed(block, self._signer(out), 0)
+            return out
+
+        return self._joined(map_blocks(sign, text_blocks(texts), threads), texts)
+
+    def sign_sets(self, sets: Keys, *, threads: int | None = None) -> "Signatures[Self]":
+        """A signature for each set of tokens, which may be any keys. Order and repeats are ignored.
+
+        ``sets`` is an iterable of collections, an Arrow or Polars list column, or a 2-d array.
+
+        >>> signatures = bloomx.similarity.MinHash().sign_sets([["a", "b"], ["b", "a", "a"]])
+        >>> signatures[0] == signatures[1]
+        True
+        """
+
+        def sign(block: SetBlock) -> NDArray[Any]:
+            out = np.empty((len(block.offsets) - 1, self._width), self._dtype)
+            self._signer(out).sign_sets(0, *block)
+            return out
+
+        return self._joined(map_blocks(sign, set_blocks(sets, self.seed), threads), sets)
+
+
+class Signatures(Generic[_F]):
+    """A matrix with one signature in each row, and the family that made it.
+
+    The family goes along so that mixing seeds or sizes is an error. Indexing selects rows.
+
+    >>> from bloomx.similarity import MinHash, Signatures
+    >>> signatures = MinHash(64).sign_sets([[1, 2], [3]])
+    >>> np.save("signatures.npy", signatures.matrix)
+    >>> Signatures(MinHash(64), np.load("signatures.npy")) == signatures
+    True
+    """
+
+    def __init__(self, family: _F, matrix: ArrayLike) -> None:
+        check_family(family)
+        matrix = np.asarray(matrix)
+        if matrix.dtype.newbyteorder("=") != family._dtype:
+            raise TypeError(f"the matrix must be of {family._dtype}, not {matrix.dtype}")
+        if matrix.shape[1:] != (family._width,):
+            raise ValueError(
+                f"the matrix must have the shape (n, {family._width}), not {matrix.shape}"
+            )
+        self._family, self._matrix = family, np.ascontiguousarray(matrix, family._dtype)
+
+    @property
+    def family(self) -> _F:
+        """The :class:`MinHash`, :class:`Hyperplanes` or :class:`BitSampling` that made them."""
+        return self._family
+
+    @property
+    def matrix(self) -> NDArray[Any]:
+        """For MinHash a ``uint32`` for each hash; otherwise bits in ``uint8``, the lowest first."""
+        return self._matrix
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self._matrix, dtype, copy=copy)
+
+    def __len__(self) -> int:
+        return len(self._matrix)
+
+    def __getitem__(self, rows: Any) -> "Signatures[_F]":
+        if isinstance(rows, tuple):
+            raise TypeError("signatures are selected by row; index .matrix for their components")
+        return Signatures(self._family, np.atleast_2d(self._matrix[rows]))
+
+    def __iter__(self) -> Iterator["Signatures[_F]"]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Signatures):
+            return NotImplemented
+        return self._family == other._family and np.array_equal(self._matrix, other._matrix)
+
+    __hash__: ClassVar[None] = None  # type: ignore[assignment]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._family, self._matrix)
+
+    def __repr__(self) -> str:
+        return f"<Signatures, {len(self):,} of {self._family!r}>"
+
+
+def check_family(family: object) -> None:
+    if not isinstance(family, Family):
+        raise TypeError(f"family must be a MinHash, Hyperplanes or BitSampling, not {family!r}")

@@ -1,0 +1,63 @@
+"""MinHash: signatures for Jaccard similarity."""
+
+from typing import Any, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bloomx.similarity._family import SetFamily, Signatures
+from bloomx.similarity._signers import MinHashSigner, Signer
+from bloomx.similarity._texts import Shingle
+
+
+@final
+class MinHash(SetFamily):
+    """Signatures of sets and texts, whose components agree as often as the Jaccard similarity.
+
+    ``shingle`` and ``lowercase`` say how :meth:`sign_texts` turns a text into a set.
+
+    >>> minhash = bloomx.similarity.MinHash(num_hashes=1024)
+    >>> a, b = minhash.sign_sets([range(0, 75), range(25, 100)])
+    >>> minhash.estimated_jaccard(a, b).round(1).tolist()
+    [0.5]
+    """
+
+    _COMPONENT_BITS = 32
+
+    def __init__(
+        self,
+        num_hashes: int = 128,
+        *,
+        seed: int = 0,
+        shingle: Shingle = ("word", 5),
+        lowercase: bool = False,
+    ) -> None:
+        self._set_size_and_seed(num_hashes, seed)
+        self._set_shingling(shingle, lowercase)
+
+    def _signer(self, out: NDArray[Any]) -> Signer:
+        return MinHashSigner(self.seed, out)
+
+    def estimated_jaccard(
+        self, a: "Signatures[MinHash]", b: "Signatures[MinHash]"
+    ) -> NDArray[np.float64]:
+        """The Jaccard similarity row by row, or of one signature with many. An empty set gives 0.
+
+        It is unbiased, and its standard deviation is ``sqrt(J * (1 - J) / num_hashes)``.
+
+        >>> minhash = bloomx.similarity.MinHash()
+        >>> signatures = minhash.sign_texts(["cat", "dog", "cat", ""])
+        >>> minhash.estimated_jaccard(signatures[0], signatures).tolist()
+        [1.0, 0.0, 1.0, 0.0]
+        """
+        return self._score(np.maximum(self._matches(a, b), 0))
+
+    def union(self, a: "Signatures[MinHash]", b: "Signatures[MinHash]") -> "Signatures[MinHash]":
+        """The signatures of the sets' unions, row by row, or of one set with each of many.
+
+        >>> minhash = bloomx.similarity.MinHash()
+        >>> a, b, both = minhash.sign_sets([[1, 2], [2, 3], [1, 2, 3]])
+        >>> minhash.union(a, b) == both
+        True
+        """
+        return Signatures(self, np.minimum(*self._aligned(a, b)))

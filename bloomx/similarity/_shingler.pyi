@@ -1,0 +1,33 @@
+from enum import IntEnum
+
+from typing_extensions import disjoint_base
+
+from bloomx._kernel import Kernel
+from bloomx._keys.columns import Column
+from bloomx._types import Counts
+from bloomx.similarity._signers import Signer
+
+class Outcome(IntEnum):
+    SIGNED = 0
+    NOT_TEXT = 1
+    NO_MEMORY = 2
+
+@disjoint_base
+class ColumnSlice(Column):
+    def __init__(self, whole: Column, start: int, count: int) -> None: ...
+
+@disjoint_base
+class TextKernel(Kernel):
+    def __init__(
+        self,
+        signer: Signer,
+        first: int,
+        count: int,
+        *,
+        seed: int,
+        by_word: bool,
+        shingle_size: int,
+        lowercase: bool,
+    ) -> None: ...
+    @property
+    def outcomes(self) -> Counts: ...

@@ -1,0 +1,149 @@
+# distutils: sources = bloomx/_c/shingles.c
+"""The kernel through which the batch driver hands texts to a signer."""
+
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+
+from bloomx._cpu cimport kernels
+from bloomx._kernel cimport Kernel, Task
+from bloomx._keys.chunk cimport bx_chunk
+from bloomx._keys.columns cimport Column
+from bloomx._plain cimport (
+    BX_BYTES,
+    BX_MISSING,
+    BX_TEXT,
+    bx_key_data,
+    bx_key_size,
+    bx_keys,
+    bx_prefetch,
+    bx_splitmix,
+)
+from bloomx.similarity._signers cimport Signer, bx_buffer, bx_room
+
+import numpy as np
+
+from bloomx._probes import Probes
+
+
+cdef extern from "Python.h" nogil:
+    uint32_t Py_UNICODE_TOLOWER(uint32_t point)  # a look-up in constant tables
+
+
+cdef extern from "shingles.h" nogil:
+    size_t bx_hash_words(int tier, const uint8_t* text, size_t size, uint64_t seed, uint64_t* out)
+    size_t bx_hash_characters(const uint8_t* text, size_t size, uint64_t seed, uint64_t* out)
+    size_t bx_roll_shingles(int tier, uint64_t* hashes, size_t count, size_t width)
+    size_t bx_lowercase(
+        const uint8_t* text, size_t size, uint32_t (*lower)(uint32_t) noexcept nogil, uint8_t* out
+    )
+
+
+cpdef enum Outcome:
+    SIGNED
+    NOT_TEXT
+    NO_MEMORY
+
+
+cdef struct Scratch:
+    bx_buffer lowered
+    bx_buffer hashes
+    bx_buffer table
+
+
+cdef uint32_t lower_point(uint32_t point) noexcept nogil:
+    return Py_UNICODE_TOLOWER(point)
+
+
+cdef void fetch_start(const uint8_t* text, size_t size) noexcept nogil:
+    cdef size_t line
+    for line in range(min(size // 64, <size_t>32)):
+        bx_prefetch(text + 64 * line)
+
+
+cdef class ColumnSlice(Column):
+    """Up to ``count`` keys of a column, from ``start`` on."""
+
+    cdef Column whole
+    cdef size_t start
+
+    def __init__(self, Column whole not None, size_t start, size_t count):
+        self.whole, self.start = whole, min(start, <size_t>whole.length)
+        self.length = min(count, whole.length - self.start)
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        self.whole.read(self.start + start, count, chunk)
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t i
+        for i in range(count):
+            if rows[i] >= 0:
+                rows[i] += self.start
+        self.whole.take(rows, count, chunk)
+
+
+cdef class TextKernel(Kernel):
+    """Signs ``count`` texts as the rows from ``first`` on.
+
+    Run it with Op.COUNT and ``out=outcomes``: the place of a chunk's answers tells it their rows.
+    """
+
+    cdef readonly object outcomes
+    cdef uint64_t[::1] outcome_view
+    cdef Signer signer
+    cdef uint64_t key_seed
+    cdef size_t first, shingle_size
+    cdef bint by_word, lowercase
+
+    def __init__(
+        self,
+        Signer signer not None,
+        size_t first,
+        size_t count,
+        *,
+        uint64_t seed,
+        bint by_word,
+        size_t shingle_size,
+        bint lowercase,
+    ):
+        if first + count > <size_t>signer.num_rows:
+            raise RuntimeError("the texts changed while they were read")
+        Kernel.__init__(self, Probes(seed))
+        self.outcome_view = self.outcomes = np.zeros(count, np.uint64)
+        self.signer, self.first, self.key_seed = signer, first, bx_splitmix(seed, 0)
+        self.by_word, self.shingle_size, self.lowercase = by_word, shingle_size, lowercase
+
+    cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
+        cdef size_t i, size, row = self.first + (task.values - &self.outcome_view[0])
+        cdef Scratch scratch = [[NULL, 0], [NULL, 0], [NULL, 0]]
+        for i in range(keys.count):
+            if keys.tags[i] & ~(BX_TEXT | BX_BYTES):
+                task.values[i] = NOT_TEXT
+            elif self.signer.wants(row + i):
+                size = 0 if keys.tags[i] == BX_MISSING else bx_key_size(keys, i)
+                if i + 1 < keys.count and self.signer.wants(row + i + 1):
+                    fetch_start(bx_key_data(keys, i + 1), bx_key_size(keys, i + 1))
+                if not self.sign(row + i, bx_key_data(keys, i), size, &scratch):
+                    task.values[i] = NO_MEMORY
+        free(scratch.lowered.data)
+        free(scratch.hashes.data)
+        free(scratch.table.data)
+        return keys.count
+
+    cdef bint sign(
+        self, size_t row, const uint8_t* text, size_t size, Scratch* scratch
+    ) noexcept nogil:
+        if self.lowercase:
+            if not bx_room(&scratch.lowered, 2 * size):
+                return False
+            size = bx_lowercase(text, size, lower_point, <uint8_t*>scratch.lowered.data)
+            text = <uint8_t*>scratch.lowered.data
+        cdef size_t count = size // 2 + 1 if self.by_word else size
+        cdef uint64_t* hashes = <uint64_t*>bx_room(&scratch.hashes, 8 * count)
+        if not hashes:
+            return False
+        if self.by_word:
+            count = bx_hash_words(kernels().tier, text, size, self.key_seed, hashes)
+        else:
+            count = bx_hash_characters(text, size, self.key_seed, hashes)
+        count = bx_roll_shingles(kernels().tier, hashes, count, self.shingle_size)
+        return self.signer.take(row, hashes, count, &scratch.table)

@@ -1,0 +1,32 @@
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+@disjoint_base
+class BandTable:
+    def __init__(
+        self,
+        rows: NDArray[np.uint8],
+        links: NDArray[np.uint32],
+        heads: NDArray[np.uint32],
+        *,
+        band_bits: int,
+        component_bits: int,
+        scored_from: int = 0,
+        skips_blanks: bool = False,
+        seed: int = 0,
+    ) -> None: ...
+    def link(self, first: int, links: NDArray[np.uint32], heads: NDArray[np.uint32]) -> None: ...
+    def query(
+        self, queries: NDArray[np.uint8], first: int, min_matches: int
+    ) -> NDArray[np.int64]: ...
+    def query_earlier(self, rows: NDArray[np.int64], min_matches: int) -> NDArray[np.int64]: ...
+
+def exact_jaccard(
+    hashes: NDArray[np.uint64],
+    offsets: NDArray[np.int64],
+    pairs: NDArray[np.int64],
+    threshold: float,
+) -> NDArray[np.float64]: ...
+def component_leaders(count: int, pairs: NDArray[np.int64]) -> NDArray[np.int64]: ...
+def representative_leaders(count: int, pairs: NDArray[np.int64]) -> NDArray[np.int64]: ...

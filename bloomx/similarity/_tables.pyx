@@ -1,0 +1,188 @@
+# distutils: sources = bloomx/_c/bands.c
+"""Searches of band tables, exact Jaccard, and clusters. _c/bands.h has the layout."""
+
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from bloomx._cpu cimport kernels
+from bloomx._plain cimport bx_splitmix
+
+import numpy as np
+
+
+cdef extern from "bands.h" nogil:
+    ctypedef struct bx_bands:
+        const uint8_t* rows
+        size_t count, row_bytes, num_bands, band_bits, scored_from, component_bits
+        bint skips_blanks
+        uint64_t seed
+        const uint32_t* links
+        const uint32_t* heads
+        size_t num_buckets
+
+    ctypedef struct bx_candidate:
+        pass
+
+    ctypedef struct bx_candidates:
+        bx_candidate* items
+        size_t count, room
+        bint out_of_memory
+
+    void bx_link_rows(const bx_bands*, size_t, size_t, uint32_t*, uint32_t*)
+    void bx_find_candidates(int, const bx_bands*, const uint8_t*, int64_t, int64_t, bx_candidates*)
+    bint bx_exact_jaccard(const uint64_t*, const int64_t*, const int64_t*, size_t, double, double*)
+
+
+cdef int require(bint shapes_agree) except -1:
+    if not shapes_agree:
+        raise ValueError("the arrays of a band table do not agree in shape")
+    return 0
+
+
+cdef int require_rows(const int64_t[:, ::1] pairs, int64_t count) except -1:
+    cdef Py_ssize_t i
+    require(pairs.shape[1] == 2)
+    for i in range(pairs.shape[0]):
+        require(0 <= pairs[i, 0] < count and 0 <= pairs[i, 1] < count)
+    return 0
+
+
+cdef object take_candidates(bx_candidates* found):
+    cdef int64_t[:, ::1] out
+    try:
+        if found.out_of_memory:
+            raise MemoryError("no memory for the candidate pairs: try a higher threshold")
+        out = triples = np.empty((found.count, 3), np.int64)
+        if found.count:
+            memcpy(&out[0, 0], found.items, found.count * sizeof(bx_candidate))
+        return triples
+    finally:
+        free(found.items)
+
+
+cdef class BandTable:
+    """Rows of bytes and their chains. Searches give rows of (query, row, equal components)."""
+
+    cdef bx_bands bands
+    cdef const uint8_t[:, ::1] rows
+    cdef const uint32_t[:, ::1] links, heads
+
+    def __init__(
+        self,
+        const uint8_t[:, ::1] rows not None,
+        const uint32_t[:, ::1] links not None,
+        const uint32_t[:, ::1] heads not None,
+        *,
+        size_t band_bits,
+        size_t component_bits,
+        size_t scored_from=0,
+        bint skips_blanks=False,
+        uint64_t seed=0,
+    ):
+        cdef size_t row_bytes = rows.shape[1], num_bands = links.shape[1]
+        require(links.shape[0] == rows.shape[0] and heads.shape[0] == links.shape[1])
+        require(heads.shape[1] > 0 and 0 < num_bands * band_bits <= 8 * row_bytes)
+        if component_bits == 1:
+            require(band_bits <= 64 and row_bytes % 8 == 0 and scored_from == 0)
+        else:
+            require(component_bits in (8, 32) and scored_from <= row_bytes)
+            require(band_bits % 32 == 0 and row_bytes % 4 == 0)
+        self.rows, self.links, self.heads = rows, links, heads
+        cdef bx_bands* bands = &self.bands
+        if rows.shape[0]:
+            bands.rows, bands.links = &rows[0, 0], &links[0, 0]
+        bands.count, bands.row_bytes = rows.shape[0], row_bytes
+        bands.num_bands, bands.band_bits = num_bands, band_bits
+        bands.scored_from, bands.component_bits = scored_from, component_bits
+        bands.skips_blanks, bands.seed = skips_blanks, bx_splitmix(seed, 0)
+        bands.heads, bands.num_buckets = &heads[0, 0], heads.shape[1]
+
+    def link(self, size_t first, uint32_t[:, ::1] links not None, uint32_t[:, ::1] heads not None):
+        """Chain ``len(links)`` rows from ``first`` on into ``heads``, and write their links."""
+        cdef size_t count = links.shape[0]
+        require(count > 0 and first + count <= self.bands.count)
+        require(links.shape[1] == heads.shape[0] == self.heads.shape[0])
+        require(heads.shape[1] == self.heads.shape[1])
+        with nogil:
+            bx_link_rows(&self.bands, first, count, &heads[0, 0], &links[0, 0])
+
+    def query(self, const uint8_t[:, ::1] queries not None, int64_t first, int64_t min_matches):
+        """The candidates of the queries, which are numbered from ``first``."""
+        require(<size_t>queries.shape[1] == self.bands.row_bytes)
+        cdef bx_candidates found = [NULL, 0, 0, False]
+        cdef Py_ssize_t i
+        with nogil:
+            for i in range(queries.shape[0]):
+                bx_find_candidates(
+                    kernels().tier, &self.bands, &queries[i, 0], first + i, min_matches, &found
+                )
+        return take_candidates(&found)
+
+    def query_earlier(self, const int64_t[::1] rows not None, int64_t min_matches):
+        """The candidates of some of the table's own rows, among the rows before each."""
+        cdef bx_candidates found = [NULL, 0, 0, False]
+        cdef Py_ssize_t i
+        for i in range(rows.shape[0]):
+            require(<size_t>rows[i] < self.bands.count)
+        with nogil:
+            for i in range(rows.shape[0]):
+                bx_find_candidates(kernels().tier, &self.bands, NULL, rows[i], min_matches, &found)
+        return take_candidates(&found)
+
+
+def exact_jaccard(
+    const uint64_t[::1] hashes not None,
+    const int64_t[::1] offsets not None,
+    const int64_t[:, ::1] pairs not None,
+    double threshold,
+):
+    """The Jaccard similarity of pairs of a SetKeeper's sets; under the threshold it may be 0."""
+    require(pairs.shape[0] > 0 and hashes.shape[0] > 0)
+    require_rows(pairs, offsets.shape[0] - 1)
+    scores = np.empty(pairs.shape[0])
+    cdef double[::1] out = scores
+    cdef bint has_memory
+    with nogil:
+        has_memory = bx_exact_jaccard(
+            &hashes[0], &offsets[0], &pairs[0, 0], pairs.shape[0], threshold, &out[0]
+        )
+    if not has_memory:
+        raise MemoryError("no memory to compare two sets")
+    return scores
+
+
+cdef int64_t find_root(int64_t* parents, int64_t row) noexcept nogil:
+    while parents[row] != row:
+        parents[row] = parents[parents[row]]
+        row = parents[row]
+    return row
+
+
+def component_leaders(Py_ssize_t count, const int64_t[:, ::1] pairs not None):
+    """For each of ``count`` rows, the first row of its connected component."""
+    require_rows(pairs, count)
+    leaders = np.arange(count, dtype=np.int64)
+    cdef int64_t[::1] parents = leaders
+    cdef int64_t i, one, other
+    with nogil:
+        for i in range(pairs.shape[0]):
+            one, other = find_root(&parents[0], pairs[i, 0]), find_root(&parents[0], pairs[i, 1])
+            parents[max(one, other)] = min(one, other)
+        for i in range(count):
+            parents[i] = parents[parents[i]]
+    return leaders
+
+
+def representative_leaders(Py_ssize_t count, const int64_t[:, ::1] pairs not None):
+    """For each row, the first leader that it is paired with, or else itself. Pairs are sorted."""
+    require_rows(pairs, count)
+    leaders = np.arange(count, dtype=np.int64)
+    cdef int64_t[::1] leader = leaders
+    cdef int64_t i, low, high
+    with nogil:
+        for i in range(pairs.shape[0]):
+            low, high = pairs[i, 0], pairs[i, 1]
+            if leader[low] == low and leader[high] == high:
+                leader[high] = low
+    return leaders
