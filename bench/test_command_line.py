@@ -52,6 +52,7 @@ def shell_entrants(folder, commands):
     def call(name):
         launch = [sys.executable, "-S", "-c", LAUNCHER, commands[name]]
         environment = os.environ | {"LC_ALL": "C"}  # the fastest for awk and grep
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         peaks[name] = RSS_UNIT * int(subprocess.check_output(launch, cwd=folder, env=environment))
 
     return {name: lambda name=name: lambda: call(name) for name in commands}, peaks

@@ -36,7 +36,8 @@ class _LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             status = super().invoke(ctx)
-            sys.stdout.flush()
+            if sys.stdout:
+                sys.stdout.flush()
         except BrokenPipeError:  # click would exit with 1, which here means "nothing found"
             return _PIPE_CLOSED
         return status

@@ -22,10 +22,6 @@ class NotIntegerError(ValueError):
     """A cell cannot be read as a whole number. The argument is its row in the block."""
 
 
-class NoTextError(ValueError):
-    """The values of a column cannot be written out as text."""
-
-
 class Cells:
     """The cells of one column in a block."""
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bloomx._cli.blocks import Block, NoTextError, NotIntegerError, join_parts, mixes
+from bloomx._cli.blocks import Block, join_parts, mixes
 from bloomx._cli.layout import INT, TEXT, Layout
 from bloomx._cli.messages import CommandError, plural, warn
 from bloomx._filters.base import NUMBER_FAMILY, TEXT_FAMILY, Filter, family_names
@@ -99,8 +99,10 @@ def _compare_readings(block: Block, known: Filter, name: str, layout: Layout) ->
 def _possible_parts(block: Block, part: int) -> list[tuple[str, Column]]:
     possible = {block.types[part]: block.parts[part]}
     other = INT if TEXT in possible else TEXT
-    with contextlib.suppress(NotIntegerError, NoTextError):
-        possible[other] = block.cells[part].keys(other)
+    with contextlib.suppress(TypeError, ValueError):
+        keys = block.cells[part].keys(other)
+        hash_keys(join_parts([keys]))  # some values are refused only as they are read
+        possible[other] = keys
     return sorted(possible.items())
 
 

@@ -1,6 +1,7 @@
 """Makes, loads and describes filters of any kind."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, Literal
 
 import bloomx
@@ -61,8 +62,12 @@ def planned_filter(kind: str, capacity: int, error_rate: float) -> Filter:
 
 
 def load(path: str, mmap_mode: Literal["r"] | None = None) -> Stored:
+    loaded: Stored
     try:
-        loaded: Stored = bloomx.load(path, mmap_mode)
+        if Path(path).is_fifo():  # as in `bloomx check <(zcat big.bloomx.gz)`
+            loaded = bloomx.from_bytes(Path(path).read_bytes())
+        else:
+            loaded = bloomx.load(path, mmap_mode)
     except FormatError as error:
         raise CommandError(str(error) if path in str(error) else f"{path}: {error}") from error
     return loaded

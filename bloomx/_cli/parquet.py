@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bloomx._cli.blocks import Block, Cells, NoTextError, TextCells
+from bloomx._cli.blocks import Block, Cells, TextCells
 from bloomx._cli.layout import INT, TEXT, Layout, find_columns, list_columns, missing_columns
 from bloomx._cli.messages import CommandError
 from bloomx._extras import require
@@ -61,7 +61,7 @@ class ArrowCells(Cells):
             try:
                 array = _written_out(array)
             except pa.ArrowException as error:
-                raise NoTextError(f"values of type {array.type} have no text: {error}") from error
+                raise ValueError(f"values of type {array.type} have no text: {error}") from error
         array = array.cast(pa.binary()).fill_null(b"")
         _, offsets, data = array.buffers()
         bounds = np.frombuffer(offsets, np.uint32, len(array) + 1, 4 * array.offset)

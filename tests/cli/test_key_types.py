@@ -1,6 +1,7 @@
 """Keys that are read as another type than they went in as never give a silent empty result."""
 
 import datetime
+import decimal
 import sys
 from pathlib import Path
 
@@ -136,6 +137,15 @@ def test_parquet_columns_give_the_keys_that_python_would(array, key_type, keys):
     expected.update(keys)
     assert bloomx.load("f") == expected
     assert count("t.parquet", "--column", "x", "--type", key_type) == len(array)
+
+
+def test_values_that_are_no_keys_can_be_matched_as_text():
+    table = pa.table({"price": [decimal.Decimal("1.50")], "at": [datetime.time(9)]})
+    pq.write_table(table, "t.parquet")
+    arguments = "t.parquet", "--column", "price", "--column", "at"
+    assert "to text" in run("build", "-o", "f", *arguments).error
+    build(*arguments, "--type", "text")
+    assert count(*arguments, "--type", "text") == 1
 
 
 def test_only_parquet_strings_are_trimmed():

@@ -61,6 +61,18 @@ def test_an_endless_line_is_refused_early():
     assert process.returncode == 2
 
 
+def test_the_filter_and_the_input_may_both_be_named_pipes():
+    pipes = []
+    for data in (bloomx.BloomFilter.from_keys(["a"], 1e-6).to_bytes(), b"a\nb\n"):
+        reading, writing = os.pipe()
+        os.write(writing, data)
+        os.close(writing)
+        pipes.append(reading)
+    assert run("check", *(f"/dev/fd/{pipe}" for pipe in pipes)) == (0, b"a\n", "")
+    for pipe in pipes:
+        os.close(pipe)
+
+
 def test_output_is_not_appended_to_an_input():
     Path("keys").write_text("a\n")
     with open("keys", "ab") as keys, start("dedup", "keys", stdout=keys) as process:
