@@ -1,0 +1,115 @@
+"""Taking keys to their shards, and answers back.
+
+Only each key's 64-bit hash travels. Its top bits pick the shard, which holds the hash as an
+integer key and so hashes it afresh: the choice of shard says nothing about the probes inside it.
+
+A lookup takes partitions in groups, and groups in waves. Each shard has one task for each wave,
+which gets about as many keys as one group has. So no task's inputs grow with the number of keys.
+"""
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.delayed import Delayed
+from dask.task_spec import TaskRef
+from numpy.typing import NDArray
+
+from bloomx._hashing import hash_keys_with_families
+from bloomx._types import Counts, Keys
+from bloomx.dask._folder import ShardFile
+from bloomx.dask._graphs import Graph, groups_of
+from bloomx.dask._warnings import warn_of_strangers
+
+_MIN_GROUPS_IN_WAVE = 4
+
+
+class Layout(NamedTuple):
+    seed: int
+    num_shards: int
+
+    def shards_of(self, hashes: Counts) -> NDArray[np.uint16]:
+        return ((hashes >> 32) * self.num_shards >> 32).astype(np.uint16)
+
+    @property
+    def groups_in_wave(self) -> int:
+        return max(self.num_shards, _MIN_GROUPS_IN_WAVE)
+
+
+class Split(NamedTuple):
+    """A group of partitions, split up. Dask measures a tuple by its items."""
+
+    pieces: list[Counts]  # the hashes for each shard
+    shards: list[NDArray[np.uint16]]  # the shard of each key, in the shape of its partition
+    families: int
+
+
+def split_keys(layout: Layout, *partitions: Keys) -> Split:
+    hashed = [hash_keys_with_families(part, layout.seed, threads=1) for part in partitions]
+    shards = [layout.shards_of(hashes) for hashes, _ in hashed]
+    flat_shards = np.concatenate(shards, axis=None)
+    hashes = np.concatenate([hashes for hashes, _ in hashed], axis=None)
+    ends = np.bincount(flat_shards, minlength=layout.num_shards).cumsum()
+    order = np.argsort(flat_shards, kind="stable")
+    # Each piece owns its memory, so that it is freed as soon as its shard has it.
+    pieces = [hashes[members] for members in np.split(order, ends[:-1])]
+    return Split(pieces, shards, unite(*(families for _, families in hashed)))
+
+
+def _piece(split: Split, shard: int) -> Counts:
+    return split.pieces[shard]
+
+
+def unite(*families: int) -> int:
+    return functools.reduce(operator.or_, families, 0)
+
+
+def ask_shards(
+    graph: Graph,
+    layout: Layout,
+    shards: Sequence[ShardFile],
+    families: int,
+    method: str,
+    partitions: Sequence[Delayed | TaskRef],
+    group_size: int,
+) -> list[TaskRef]:
+    """Add the tasks of a lookup, and return those that give each partition's answers."""
+    results = []
+    for wave in groups_of(list(groups_of(partitions, group_size)), layout.groups_in_wave):
+        splits = [graph.add("split", split_keys, layout, *group) for group in wave]
+        replies = []
+        for number, shard in enumerate(shards):
+            pieces = [graph.add("piece", _piece, split, number) for split in splits]
+            replies.append(graph.add("ask", _ask_shard, shard, method, *pieces))
+        for place, (group, split) in enumerate(zip(wave, splits, strict=True)):
+            parts = [graph.add("reply", operator.getitem, reply, place) for reply in replies]
+            way_back = graph.add("way-back", _without_pieces, split)
+            joined = graph.add("join", _join, way_back, families, *parts)
+            results += [graph.add("part", operator.getitem, joined, at) for at in range(len(group))]
+    return results
+
+
+def _without_pieces(split: Split) -> Split:
+    return split._replace(pieces=[])
+
+
+def _ask_shard(shard: ShardFile, method: str, *pieces: Counts) -> list[NDArray[Any]]:
+    # The file is mapped inside the task. As a result of its own, a shard would be copied to any
+    # worker that Dask finds idle, until each held them all.
+    with shard.open() as opened:
+        return [getattr(opened, method)(piece, threads=1) for piece in pieces]
+
+
+def _join(split: Split, known_families: int, *parts: NDArray[Any]) -> list[NDArray[Any]]:
+    """Undo ``split_keys`` for the answers."""
+    warn_of_strangers(known_families, split.families)
+    by_shard = np.concatenate(parts)
+    answers = np.empty_like(by_shard)
+    answers[np.argsort(np.concatenate(split.shards, axis=None), kind="stable")] = by_shard
+    ends = np.cumsum([shards.size for shards in split.shards])
+    return [
+        flat.reshape(shards.shape)
+        for flat, shards in zip(np.split(answers, ends[:-1]), split.shards, strict=True)
+    ]

@@ -1,0 +1,312 @@
+"""A filter that is too large for one worker, split into shards by key hash."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from dask.task_spec import TaskRef
+
+import bloomx
+from bloomx._arguments import check_capacity, check_error_rate, check_int, check_one_hash_rate
+from bloomx._errors import FormatError
+from bloomx._files.format import Kind, Scheme
+from bloomx._filters.base import Merging
+from bloomx._hashing import hash_keys
+from bloomx._types import FilePath
+from bloomx.dask import _folder
+from bloomx.dask._filling import Blank
+from bloomx.dask._folder import ShardFile, shard_path
+from bloomx.dask._graphs import (
+    Collection,
+    Graph,
+    check_partitions_per_task,
+    form_of,
+    groups_of,
+    partitions_of,
+)
+from bloomx.dask._manifest import MAX_SHARDS, Manifest
+from bloomx.dask._routing import Layout, ask_shards
+from bloomx.dask._spools import build_shard, gather_spools, write_spool
+from bloomx.dask._warnings import warn_if_overfull
+
+
+class ShardedFilter:
+    """A filter that lives in a folder of shards, of which a process holds one for each thread.
+
+    Get one from :meth:`build` or :meth:`load`. It never changes. This process and all workers
+    must see the folder at the same path.
+
+    >>> import dask.array as da, bloomx.dask
+    >>> keys = da.arange(1000, chunks=250)
+    >>> f = bloomx.dask.ShardedFilter.build(keys, "seen", capacity=1000, num_shards=4)
+    >>> 17 in f, int(f.contains_many(keys).sum().compute())
+    (True, 1000)
+    """
+
+    _blank: Blank[Merging]
+    _manifest: Manifest
+    _shards: Sequence[ShardFile]
+
+    def __init__(self) -> None:
+        raise TypeError("use ShardedFilter.build or ShardedFilter.load")
+
+    @classmethod
+    def build(
+        cls,
+        keys: Collection,
+        path: FilePath,
+        capacity: int,
+        error_rate: float = 0.01,
+        *,
+        num_shards: int,
+        kind: type[Merging] = bloomx.BloomFilter,
+        seed: int = 0,
+        partitions_per_task: int = 4,
+        **options: Any,
+    ) -> Self:
+        """Build a filter of these keys now, into a folder. A crash leaves any old filter there.
+
+        ``capacity`` and ``error_rate`` are those of the whole. ``kind`` is the class of the
+        shards, which is any filter that merges, and options go to it. While it runs, the build
+        takes 8 bytes of the folder's disk for each key.
+
+        >>> import dask.array as da, bloomx.dask
+        >>> bloomx.dask.ShardedFilter.build(
+        ...     da.arange(1000), "seen", 1000, num_shards=8, kind=bloomx.BlockedBloomFilter
+        ... ).num_shards
+        8
+        """
+        folder, generation = Path(path).resolve(), _folder.new_generation()
+        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
+        num_shards = check_int("num_shards", num_shards, 1, MAX_SHARDS)
+        blank = _blank_shard(kind, capacity, error_rate, num_shards, seed=seed, **options)
+        graph, layout = Graph(), Layout(blank.spec.seed, num_shards)
+        groups = groups_of(partitions_of(keys), check_partitions_per_task(partitions_per_task))
+        spools = [graph.add("spool", write_spool, layout, folder, *group) for group in groups]
+        spooled = graph.add("gather", gather_spools, *spools)
+        writes = [
+            graph.add("shard", build_shard, blank, n, spooled, shard_path(folder, generation, n))
+            for n in range(num_shards)
+        ]
+        with _folder.saving(folder):
+            gathered, *checksums = graph.compute([spooled, *writes])
+            manifest = Manifest(
+                generation, capacity, error_rate, gathered.families, tuple(checksums)
+            )
+            _folder.commit(folder, manifest)
+            built = cls.load(folder, verify=False)
+        with built._shards[0].open() as shard:  # they fill evenly, so one speaks for all
+            warn_if_overfull(shard, cls.__name__)
+        return built
+
+    @classmethod
+    def load(cls, path: FilePath, *, verify: bool = True) -> Self:
+        """Open a folder that :meth:`build` or :meth:`save` wrote.
+
+        Lookups map the shards as they need them. ``verify`` has the workers check every byte
+        now; without it only the manifest and the headers are checked.
+
+        >>> import dask.array as da, bloomx.dask
+        >>> f = bloomx.dask.ShardedFilter.build(da.arange(1000), "seen", 1000, num_shards=4)
+        >>> 17 in bloomx.dask.ShardedFilter.load("seen")
+        True
+        """
+        folder = Path(path).resolve()
+        manifest = _folder.read_manifest(folder)
+        files = _folder.shard_files(folder, manifest)
+        spec, *other_specs = {file.spec() for file in files}
+        kind: Any = getattr(bloomx, spec.kind.name, None)
+        if other_specs or spec.scheme != Scheme.murmur2_64a or not _can_be_shard(kind):
+            raise FormatError(f"the files in {folder} cannot be the shards of one filter")
+        if verify:
+            graph = Graph()
+            graph.compute([graph.add("verify", ShardFile.verify, file) for file in files])
+        made = cls.__new__(cls)
+        made._blank, made._manifest, made._shards = Blank(kind, spec), manifest, files
+        return made
+
+    def save(self, path: FilePath) -> None:
+        """Have the workers copy it to a folder. A crash leaves the old filter there or the new.
+
+        >>> import dask.array as da, bloomx.dask
+        >>> f = bloomx.dask.ShardedFilter.build(da.arange(1000), "seen", 1000, num_shards=4)
+        >>> f.save("backup")
+        >>> 17 in bloomx.dask.ShardedFilter.load("backup")
+        True
+        """
+        folder, generation, graph = Path(path).resolve(), _folder.new_generation(), Graph()
+        if (
+            folder == self._shards[0].path.parent
+            and _folder.read_manifest(folder) == self._manifest
+        ):
+            return  # new names for the same shards would pull the files from under this object
+        copies = [
+            graph.add("copy", ShardFile.copy_to, shard, shard_path(folder, generation, number))
+            for number, shard in enumerate(self._shards)
+        ]
+        with _folder.saving(folder):
+            checksums = tuple(graph.compute(copies))
+            _folder.commit(
+                folder, self._manifest._replace(generation=generation, checksums=checksums)
+            )
+
+    @property
+    def capacity(self) -> int:
+        """The number of keys that all shards together were sized for."""
+        return self._manifest.capacity
+
+    @property
+    def error_rate(self) -> float:
+        """The ceiling on the false-positive rate at capacity."""
+        return self._manifest.error_rate
+
+    @property
+    def seed(self) -> int:
+        """The seed of the hashes, from 0 to 2**64 - 1."""
+        return self._blank.spec.seed
+
+    @property
+    def num_shards(self) -> int:
+        """The number of shards, which are all of one size."""
+        return len(self._shards)
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that all shards together take."""
+        return self.num_shards * sum(self._blank.kind._section_sizes(self._blank.spec))
+
+    @property
+    def _layout(self) -> Layout:
+        return Layout(self.seed, self.num_shards)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__}, {self.nbytes:,} bytes in {self.num_shards:,} shards of "
+            f"{self._blank.kind.__name__}, capacity {self.capacity:,}>"
+        )
+
+    def __contains__(self, key: object) -> bool:
+        hashes = hash_keys([key], self.seed)
+        with self._shards[self._layout.shards_of(hashes)[0]].open() as shard:
+            return int(hashes[0]) in shard
+
+    def contains_many(self, keys: Collection, *, partitions_per_task: int = 4) -> Collection:
+        """Whether each key may be present, lazily and in order.
+
+        An array gives an array of its shape, a bag a bag, and a series or dataframe a 1-d array.
+        To pick rows of a dataframe, use :meth:`select`.
+
+        >>> import dask.array as da, bloomx.dask
+        >>> f = bloomx.dask.ShardedFilter.build(da.arange(2), "seen", 1000, num_shards=4)
+        >>> f.contains_many(da.arange(3)).compute().tolist()
+        [True, True, False]
+        """
+        graph = Graph()
+        answers = self._ask(graph, "contains_many", partitions_of(keys), partitions_per_task)
+        return graph.to_answers(answers, keys, np.bool_)
+
+    def count_many(self, keys: Collection, *, partitions_per_task: int = 4) -> Collection:
+        """Each key's count, if the shards count. Otherwise like :meth:`contains_many`.
+
+        >>> import dask.array as da, bloomx.dask
+        >>> f = bloomx.dask.ShardedFilter.build(
+        ...     da.arange(4) // 2, "seen", 1000, num_shards=4, kind=bloomx.CountingBloomFilter
+        ... )
+        >>> f.count_many(da.arange(3)).compute().tolist()
+        [2, 2, 0]
+        """
+        if not hasattr(self._blank.kind, "count_many"):
+            raise TypeError(f"shards of {self._blank.kind.__name__} do not count")
+        graph = Graph()
+        answers = self._ask(graph, "count_many", partitions_of(keys), partitions_per_task)
+        return graph.to_answers(answers, keys, np.uint64)
+
+    def select(
+        self,
+        frame: Collection,
+        on: Any = None,
+        *,
+        present: bool = True,
+        partitions_per_task: int = 4,
+    ) -> Collection:
+        """The rows of a Dask series or dataframe whose key may be present, lazily.
+
+        ``on`` is the column or list of columns that make the key; by default all do.
+        ``present=False`` gives the other rows, whose keys are certainly absent.
+
+        >>> import dask.array as da, dask.dataframe as dd, bloomx.dask
+        >>> f = bloomx.dask.ShardedFilter.build(da.arange(2), "seen", 1000, num_shards=4)
+        >>> frame = dd.from_dict({"id": [1, 5], "name": ["a", "b"]}, npartitions=2)
+        >>> f.select(frame, on="id", present=False).compute()["name"].tolist()
+        ['b']
+        """
+        if form_of(frame) != "dataframe":
+            raise TypeError(f"select takes a Dask series or dataframe, not {type(frame).__name__}")
+        if on is not None:
+            if frame.ndim == 1:
+                raise TypeError("a series has no columns for on= to name")
+            frame[on]  # an unknown column fails now, and not in a task
+        import dask.dataframe
+
+        # Dask would align a separate mask by index, which mixes up rows whose labels repeat.
+        graph, frame = Graph(), frame.optimize()
+        partitions = frame.to_delayed(optimize_graph=False)
+        keys = [graph.add("keys", _key_columns, part, on) for part in partitions]
+        answers = self._ask(graph, "contains_many", keys, partitions_per_task)
+        rows = [
+            graph.add("select", _rows, part, answer, bool(present))
+            for part, answer in zip(partitions, answers, strict=True)
+        ]
+        return dask.dataframe.from_delayed(
+            graph.to_delayed(rows), frame._meta, frame.divisions, verify_meta=False
+        )
+
+    def _ask(
+        self, graph: Graph, method: str, partitions: Sequence[Any], partitions_per_task: int
+    ) -> list[TaskRef]:
+        group_size = check_partitions_per_task(partitions_per_task)
+        return ask_shards(
+            graph,
+            self._layout,
+            self._shards,
+            self._manifest.families,
+            method,
+            partitions,
+            group_size,
+        )
+
+
+def _can_be_shard(kind: object) -> bool:
+    if not isinstance(kind, type) or not issubclass(kind, Merging):
+        return False
+    return kind._KIND is not Kind.CountMinSketch
+
+
+def _blank_shard(
+    kind: Any, capacity: int, error_rate: float, num_shards: int, **options: Any
+) -> Blank[Merging]:
+    if not _can_be_shard(kind):
+        raise TypeError(
+            "kind must be a class of filter that merges and takes a capacity, such as "
+            f"bloomx.BloomFilter, not {kind!r}"
+        )
+    check_one_hash_rate("ShardedFilter", capacity, error_rate)
+    # A shard's share of the keys is binomial. The constant covers the long tail of tiny shares.
+    share = capacity / num_shards
+    most = min(math.ceil(share + 4 * math.sqrt(share)) + 16, capacity)
+    # An absent key is also reported present if its hash is that of some member.
+    # The shard's pages are never touched here, so they take no memory.
+    blank = Blank.like(kind(most, error_rate - capacity / 2**64, **options))
+    if blank.spec.scheme != Scheme.murmur2_64a:
+        raise ValueError("shards take only the default scheme: no other program reads them")
+    return blank
+
+
+def _key_columns(partition: Any, on: Any) -> Any:
+    return partition if on is None else partition[on]
+
+
+def _rows(partition: Any, answers: Any, present: bool) -> Any:
+    return partition[answers == present]

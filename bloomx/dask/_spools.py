@@ -1,0 +1,66 @@
+"""Building shards in two steps, with the hashes waiting in temporary files between them.
+
+A spool has the hashes of a group of partitions, sorted by shard: first a table that gives each
+shard's piece, then the pieces. So a shard is filled by one task and never passes through Dask.
+"""
+
+import struct
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bloomx._errors import FormatError
+from bloomx._filters.base import Merging
+from bloomx._types import Counts, Keys
+from bloomx.dask._filling import Blank, fill
+from bloomx.dask._folder import new_spool_path, write_shard
+from bloomx.dask._routing import Layout, split_keys, unite
+
+_ENTRY = struct.Struct("<QQI")  # a piece's offset, size and CRC-32
+_EMPTY_CHECKSUM = 1  # not zero, so that a table of zeros cannot pass for one of empty pieces
+
+
+class Spooled(NamedTuple):
+    paths: list[Path]
+    families: int
+
+
+def write_spool(layout: Layout, folder: Path, *partitions: Keys) -> Spooled:
+    split = split_keys(layout, *partitions)
+    pieces = [piece.astype("<u8", copy=False) for piece in split.pieces]
+    # A name of its own: a repeat of this task must not disturb those who read the first file.
+    path = new_spool_path(folder)
+    with path.open("xb") as file:
+        offset = _ENTRY.size * len(pieces)
+        for piece in pieces:
+            file.write(_ENTRY.pack(offset, piece.nbytes, zlib.crc32(piece.data, _EMPTY_CHECKSUM)))
+            offset += piece.nbytes
+        file.writelines(piece.data for piece in pieces)
+    return Spooled([path], split.families)
+
+
+def gather_spools(*parts: Spooled) -> Spooled:
+    paths = [path for part in parts for path in part.paths]
+    return Spooled(paths, unite(*(part.families for part in parts)))
+
+
+def build_shard(blank: Blank[Merging], number: int, spooled: Spooled, path: Path) -> int:
+    """Fill and save a shard, and return its checksum."""
+    shard = fill(blank)
+    for spool in spooled.paths:
+        shard.update(_read_piece(spool, number), threads=1)
+    return write_shard(shard, path)
+
+
+def _read_piece(path: Path, number: int) -> Counts:
+    with path.open("rb") as file:
+        file.seek(number * _ENTRY.size)
+        offset, size, checksum = _ENTRY.unpack(file.read(_ENTRY.size).ljust(_ENTRY.size, b"\0"))
+        if offset + size <= path.stat().st_size:
+            file.seek(offset)
+            data = file.read(size)
+            if zlib.crc32(data, _EMPTY_CHECKSUM) == checksum:
+                return np.frombuffer(data, "<u8")
+    raise FormatError(f"the temporary file {path} was damaged during the build")
