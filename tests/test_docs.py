@@ -15,13 +15,13 @@ import bloomx
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MODULES = ["", ".sizing", ".polars", ".interop", ".dask", ".similarity", ".apps", ".apps.network", ".ring"]  # fmt: skip
+SUBMODULES = ["sizing", "polars", "interop", "dask", "similarity", "apps", "apps.network", "ring"]
 
 
 def public_things():
     """Each public name with its object. An inherited method comes once."""
     seen = set()
-    for module in (importlib.import_module(f"bloomx{name}") for name in MODULES):
+    for module in (bloomx, *(importlib.import_module(f"bloomx.{name}") for name in SUBMODULES)):
         for name in module.__all__:
             thing = getattr(module, name)
             if callable(thing):

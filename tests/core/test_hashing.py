@@ -117,7 +117,7 @@ def test_textbook_schemes_match_other_implementations(scheme, function):
 def test_early_exit_answers_like_the_bits(tier, members):
     keys = EVERY_LENGTH[:40] + [f"{i}" for i in range(1500)]
     f = bloomx.BloomFilter.from_size(7000, 5)
-    f.update(keys[: int(members * len(keys))] + ["other"])
+    f.update([*keys[: int(members * len(keys))], "other"])
     bits = set_bits(f)
     expected = [bits.issuperset(reference.positions(key, 7000, 5)) for key in keys]
     assert f.contains_many(keys).tolist() == expected

@@ -155,8 +155,8 @@ def test_other_libraries_scalars_and_subclasses():
 
 @pytest.mark.parametrize(
     "key",
-    [object(), [1], {1}, {}, 1j, np.longdouble(1), np.arange(2), Decimal("0.5"), Decimal("1e-999999"),
-     fractions.Fraction(1, 2), dt.time(1), (1, (2, 3)), ((1, 2),), uuid.UUID],
+    [object(), [1], {1}, {}, 1j, np.longdouble(1), np.arange(2), Decimal("0.5"),
+     Decimal("1e-999999"), fractions.Fraction(1, 2), dt.time(1), (1, (2, 3)), ((1, 2),), uuid.UUID],
     ids=lambda key: type(key).__name__,
 )  # fmt: skip
 def test_other_objects_are_refused_with_advice(key):

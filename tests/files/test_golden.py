@@ -1,4 +1,4 @@
-"""Files and a pickle written by release 1.0. They are never regenerated: every release opens them."""
+"""Files and a pickle of release 1.0. They are never regenerated: every release opens them."""
 
 import pickle
 from pathlib import Path

@@ -48,7 +48,7 @@ KINDS = [
     Kind("ScalableBloomFilter", "adds sized"),
     Kind("VariableIncrementBloomFilter", "adds merges plus fills sized removes counts"),
     Kind("DeletableBloomFilter", f"{_BITS} sized"),
-    Kind("FloomFilter", f"{_BITS} sized"),
+    Kind("FloomFilter", f"{_BITS} and sized"),
     Kind("CuckooFilter", "adds sized removes counts"),
     Kind("QuotientFilter", "adds merges plus sized removes counts"),
     Kind("RotatingBloomFilter", "adds sized"),
