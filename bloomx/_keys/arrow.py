@@ -1,5 +1,6 @@
 """Reads any object that has the Arrow PyCapsule interface."""
 
+import contextlib
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -17,8 +18,14 @@ class Export(NamedTuple):
     length: int = -1  # while unknown
 
     def columns(self) -> Iterator[Column]:
-        decode = decoder(self.field)
-        return (decode(chunk) for chunk in self.chunks if chunk.length)
+        with contextlib.closing(self):
+            decode = decoder(self.field)
+            yield from (decode(chunk) for chunk in self.chunks if chunk.length)
+
+    def close(self) -> None:
+        """Left to a traceback, an open stream would keep a DuckDB connection busy."""
+        if isinstance(self.chunks, Stream):
+            self.chunks.close()
 
 
 def export(data: Any) -> Export | None:

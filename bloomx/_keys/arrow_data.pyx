@@ -193,9 +193,12 @@ cdef class Stream:
                 schema.release(&schema)
 
     def __dealloc__(self):
-        self.close()
+        self.release()
 
-    cdef void close(self) noexcept:
+    def close(self):
+        self.release()
+
+    cdef void release(self) noexcept:
         if self.stream.release != NULL:
             with nogil:
                 self.stream.release(&self.stream)

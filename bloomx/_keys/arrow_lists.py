@@ -1,5 +1,6 @@
 """Reads an Arrow column of lists as sets of keys."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import TypeAlias
 
@@ -29,17 +30,18 @@ def read_lists(data: Export) -> Lists | None:
         field, depth = field.children[0], depth + 1
     if field.format not in _OFFSET_DTYPES and not field.format.startswith(_FIXED_SIZE):
         return None
-    if len(field.children) != 1:
-        raise damaged("its lists have no type")
-    decode = decoder(field.children[0]._replace(name=field.name))
-    return (
-        lists
-        for chunk in data.chunks
-        for start in range(0, chunk.length, _LISTS_AT_ONCE)
-        for lists in _read(
-            chunk.window(start, min(_LISTS_AT_ONCE, chunk.length - start)), field, depth, decode
-        )
-    )
+    return _read_chunks(data, field, depth)
+
+
+def _read_chunks(data: Export, field: Field, depth: int) -> Lists:
+    with contextlib.closing(data):
+        if len(field.children) != 1:
+            raise damaged("its lists have no type")
+        decode = decoder(field.children[0]._replace(name=field.name))
+        for chunk in data.chunks:
+            for start in range(0, chunk.length, _LISTS_AT_ONCE):
+                piece = chunk.window(start, min(_LISTS_AT_ONCE, chunk.length - start))
+                yield from _read(piece, field, depth, decode)
 
 
 def _read(array: Array, field: Field, depth: int, decode: Decoder) -> Lists:

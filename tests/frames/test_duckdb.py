@@ -56,6 +56,15 @@ def test_types_that_hold_no_keys(database, value):
         bloomx.BloomFilter(10).update(database.sql(f"select {value} as v"))
 
 
+@pytest.mark.parametrize("value", ["time '12:00:00'", "0.5::decimal"])
+def test_an_error_that_is_kept_does_not_block_the_connection(value):
+    with duckdb.connect() as database:
+        with pytest.raises(TypeError) as kept:
+            bloomx.BloomFilter(10).update(database.sql(f"select {value} from range(3000000)"))
+        assert database.sql("select 1").fetchall() == [(1,)]
+        assert kept.value.index == 0
+
+
 def test_a_query_that_fails_midway():
     query = "select if(n < 1500000, n, error('row went bad')) from range(2000000) t(n)"
     with pytest.raises((OSError, ValueError, duckdb.Error), match="row went bad"):
