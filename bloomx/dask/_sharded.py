@@ -242,7 +242,8 @@ class ShardedFilter:
         >>> f.select(frame, on="id", present=False).compute()["name"].tolist()
         ['b']
         """
-        if form_of(frame) != "dataframe":
+        # Of the things in dask.dataframe, only an index has no index.
+        if form_of(frame) != "dataframe" or not hasattr(frame._meta, "index"):
             raise TypeError(f"select takes a Dask series or dataframe, not {type(frame).__name__}")
         if on is not None:
             if frame.ndim == 1:

@@ -36,7 +36,7 @@ def warn_if_overfull(built: MutableFilter, name: str) -> bool:
     if capacity is None or ceiling is None or not built._CAN_OVERFILL:
         return False
     rate = built.estimated_error_rate()
-    if rate < min(2 * ceiling, (1 + ceiling) / 2):
+    if rate < 2 * ceiling:
         return False
     # A small filter can reach that rate by luck alone.
     if built.estimated_count() <= capacity + 1.5 * math.sqrt(capacity):

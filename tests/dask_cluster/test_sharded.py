@@ -171,8 +171,9 @@ def test_bad_lookups_are_refused():
     frame = dd.from_dict({"id": [1]}, npartitions=1)
     with pytest.raises(TypeError, match="do not count"):
         f.count_many(da.arange(3))
-    with pytest.raises(TypeError, match="series or dataframe"):
-        f.select(da.arange(3))
+    for rowless in (da.arange(3), frame.index):
+        with pytest.raises(TypeError, match="series or dataframe"):
+            f.select(rowless)
     with pytest.raises(KeyError, match="name"):
         f.select(frame, on="name")
     with pytest.raises(TypeError, match="no columns"):
