@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bloomx._cli.blocks import TEXT, Block
+from bloomx._cli.blocks import Block
 from bloomx._cli.decoding import read_utf8
 from bloomx._cli.inputs import Inputs
-from bloomx._cli.layout import list_columns
+from bloomx._cli.layout import TEXT, list_columns
 from bloomx._cli.messages import CommandError, describe, progress, warn
 from bloomx._cli.sources import open_source
 from bloomx._keys.batches import open_batch

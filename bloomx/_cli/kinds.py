@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import bloomx
 from bloomx._cli.messages import CommandError
@@ -62,15 +62,12 @@ def planned_filter(kind: str, capacity: int, error_rate: float) -> Filter:
 
 
 def load(path: str, mmap_mode: Literal["r"] | None = None) -> Stored:
-    loaded: Stored
     try:
         if Path(path).is_fifo():  # as in `bloomx check <(zcat big.bloomx.gz)`
-            loaded = bloomx.from_bytes(Path(path).read_bytes())
-        else:
-            loaded = bloomx.load(path, mmap_mode)
+            return cast(Stored, bloomx.from_bytes(Path(path).read_bytes()))
+        return cast(Stored, bloomx.load(path, mmap_mode))
     except FormatError as error:
         raise CommandError(str(error) if path in str(error) else f"{path}: {error}") from error
-    return loaded
 
 
 def load_filter(path: str, mmap_mode: Literal["r"] | None = None) -> Filter:
