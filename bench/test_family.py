@@ -130,21 +130,41 @@ PEERS = {
 }
 
 
+@pytest.fixture(scope="module")
+def filled_peers():
+    """What the insert races leave behind, as the slow peers take many seconds to fill."""
+    return {}
+
+
+def race_peer(race, name, operation, ours, theirs):
+    rival, *_, ratio = PEERS[name]
+    race(
+        f"{name} against {rival}: {operation}",
+        {name: ours, rival: theirs},
+        items=COUNT,
+        targets=[(name, rival, ratio)],
+        once=[rival] if ratio > 10 else [],
+    )
+
+
 @pytest.mark.parametrize("name", PEERS)
-def test_against_a_peer(race, name, keys, queries, filled):
-    rival, make, insert, look_up, convert, ratio = PEERS[name]
-    their_keys, their_queries, made = convert(keys), convert(queries), []
-    rules = {"items": COUNT, "targets": [(name, rival, ratio)], "once": [rival] * (ratio > 10)}
+def test_insert_against_a_peer(race, name, keys, filled_peers):
+    _, make, insert, _, convert, _ = PEERS[name]
+    their_keys = convert(keys)
 
-    def their_insert():
-        made[:] = [make()]
-        return lambda: insert(made[0], their_keys)
+    def theirs():
+        filled_peers[name] = make()
+        return lambda: insert(filled_peers[name], their_keys)
 
-    entrants = {name: lambda: inserting(name, keys), rival: their_insert}
-    race(f"{name} against {rival}: insert", entrants, **rules)
-    assert all(look_up(made[0], their_keys[:1000]))
-    entrants = {
-        name: looking_up(filled[name], queries),
-        rival: lambda: lambda: look_up(made[0], their_queries),
-    }
-    race(f"{name} against {rival}: lookup", entrants, **rules)
+    race_peer(race, name, "insert", lambda: inserting(name, keys), theirs)
+
+
+@pytest.mark.parametrize("name", PEERS)
+def test_lookup_against_a_peer(race, name, keys, queries, filled, filled_peers):
+    _, make, insert, look_up, convert, _ = PEERS[name]
+    peer, their_queries = filled_peers.pop(name, None), convert(queries)
+    if peer is None:
+        insert(peer := make(), convert(keys))
+    assert all(look_up(peer, convert(keys[:1000])))
+    theirs = functools.partial(look_up, peer, their_queries)
+    race_peer(race, name, "lookup", looking_up(filled[name], queries), lambda: theirs)
