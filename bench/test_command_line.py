@@ -92,6 +92,9 @@ def test_build_and_check(race, folder):
         folder,
         {
             ours: f"{BLOOMX} build keys -o f && {BLOOMX} check f queries > ours",
+            f"{ours} (--kind bloom)": (
+                f"{BLOOMX} build keys -o f --kind bloom && {BLOOMX} check f queries > classic"
+            ),
             grep: f"{grep} keys queries > theirs",
         },
     )

@@ -15,12 +15,14 @@ from bloomx._filters.base import Filter
 
 # It costs about a kilobyte, and gives the filters of small files one geometry, so they merge.
 _LEAST_CAPACITY = 1000
+# Down to this rate the fastest kind takes less than a tenth more memory than the classic one.
+_LEAST_BLOCKED_RATE = 0.001
 
 
 @click.command("build")
 @click.argument("paths", nargs=-1, metavar="[INPUT]...")
 @click.option("-o", "--output", required=True, metavar="FILTER", help="The file to write.")
-@kind_option()
+@kind_option(default=None, show_default="blocked, or bloom for error rates below 0.001")
 @count_option(
     "--capacity",
     help="How many keys to make room for. Without it they are counted first. Filters that are "
@@ -34,7 +36,7 @@ _LEAST_CAPACITY = 1000
 def command(
     paths: tuple[str, ...],
     output: str,
-    kind: str,
+    kind: str | None,
     capacity: int | None,
     error_rate: float,
     seed: int,
@@ -42,6 +44,7 @@ def command(
 ) -> None:
     """Make a filter of the lines or columns of files, or of stdin."""
     require_writable(output)
+    kind = kind or ("blocked" if error_rate >= _LEAST_BLOCKED_RATE else "bloom")
     must_count = capacity is None and kind != FUSE
     with Inputs(paths, layout, rereadable=must_count, whole_rows=False) as inputs:
         if inputs.includes(output):

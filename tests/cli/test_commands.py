@@ -63,10 +63,15 @@ def test_build_makes_room_for_repeats_where_they_count():
     assert bloomx.load("f").capacity == 3000 and bloomx.load("f").count("key1") >= 3
 
 
+def test_build_takes_the_classic_kind_for_a_strict_rate():
+    run("build", "-o", "f", "--error-rate", 1e-9, stdin=b"a\n")
+    assert type(bloomx.load("f")) is bloomx.BloomFilter
+
+
 def test_build_follows_its_options():
     options = "--capacity", "2k", "--error-rate", "0.1%", "--seed", 7
     run("build", "-o", "f", *options, stdin=b"a\nb\n")
-    expected = bloomx.BloomFilter(2000, 0.001, seed=7)
+    expected = bloomx.BlockedBloomFilter(2000, 0.001, seed=7)
     expected.update(["a", "b"])
     assert Path("f").read_bytes() == expected.to_bytes()
 
@@ -211,7 +216,7 @@ def test_measure_finds_the_predicted_rate(arguments):
         ("build keys -o old --kind fuse --capacity 5", "leave out --capacity"),
         ("build keys -o old --kind blocked --error-rate 1e-12", "BloomFilter"),
         ("build keys -o old --kind cuckoo --capacity 10", "keys, line"),
-        ("build keys -o old --capacity 2e14", "must be from 1 to"),
+        ("build keys -o old --capacity 2e14", "limit"),
         ("build old -o new", "old is a bloomx filter"),
         ("check keys old", "keys: not a bloomx file"),
         ("check damaged keys", "damaged"),

@@ -133,7 +133,7 @@ def test_an_empty_cell_goes_in_as_the_missing_value():
 def test_parquet_columns_give_the_keys_that_python_would(array, key_type, keys):
     pq.write_table(pa.table({"x": array}), "t.parquet")
     build("t.parquet", "--column", "x", "--type", key_type, "--capacity", 100)
-    expected = bloomx.BloomFilter(100)
+    expected = bloomx.BlockedBloomFilter(100)
     expected.update(keys)
     assert bloomx.load("f") == expected
     assert count("t.parquet", "--column", "x", "--type", key_type) == len(array)

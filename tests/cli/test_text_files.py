@@ -61,7 +61,7 @@ def built_from(data, *options):
 
 
 def holding(keys):
-    expected = bloomx.BloomFilter(100)
+    expected = bloomx.BlockedBloomFilter(100)
     expected.update(keys)
     return expected
 
