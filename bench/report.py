@@ -119,13 +119,13 @@ def fill_performance_page():
 
 
 def fill_choosing_page():
-    """The last two cells of each kind's row are its insert and lookup times."""
+    """Each kind's row ends in its lookup time, its insert time and a remark."""
     page, family = DOCS / "choosing.md", races("test_family")
     text = page.read_text()
     for name in family["Every kind: lookup"]["ns"]:
-        cells = [family[f"Every kind: {call}"]["ns"][name] for call in ("insert", "lookup")]
-        row = rf"^(\| `{name}`.*)\|[^|]*\|[^|]*\|$"
-        text = re.sub(row, rf"\1| {cells[0]:.0f} | {cells[1]:.0f} |", text, flags=re.MULTILINE)
+        cells = [family[f"Every kind: {call}"]["ns"][name] for call in ("lookup", "insert")]
+        row = rf"^(\| `{name}`.*)\|[^|]*\|[^|]*(\|[^|]*\|)$"
+        text = re.sub(row, rf"\1| {cells[0]:.0f} | {cells[1]:.0f} \2", text, flags=re.MULTILINE)
     page.write_text(text)
 
 

@@ -83,7 +83,8 @@ cdef void sift(ProbedKernel kernel, const bx_keys* keys, Task* task) noexcept no
         left.count = keep_values(places, passed, before, origins)
         places = origins
         # When few keys fail, the rest are mostly members, and more rounds would save little.
-        if 8 * left.count > 7 * before or left.count * (probes - done) <= FEW_PROBES:
+        # A handful of keys is no evidence of that.
+        if 8 * left.count > 7 * before + 8 or left.count * (probes - done) <= FEW_PROBES:
             step = probes - done
     memset(flags, 0, keys.count)
     for i in range(left.count):

@@ -30,6 +30,8 @@ def classic_geometry(capacity: int, error_rate: float) -> tuple[int, int]:
     cells, num_hashes = sizing.strict_size(capacity, error_rate)
     if num_hashes > MAX_HASHES:
         raise ValueError(f"error_rate {error_rate} needs more than {MAX_HASHES} hashes")
+    if cells > 8 * MAX_BYTES:
+        raise ValueError(f"{capacity:,} keys at this rate pass the limit of 1 TiB for one filter")
     # The formula takes probes as independent, which flatters tiny filters; k more cells mend it.
     return round_up(cells + num_hashes, 64), num_hashes
 

@@ -9,6 +9,8 @@
 
 /* Beyond this a key's neighbours would mostly idle, so its group is hashed one by one. */
 #define MAX_VECTOR_WORDS 32
+#define TILE_GROUPS 4
+#define EACH_GROUP(g) _Pragma("GCC unroll 4") for (size_t g = 0; g < groups; g++)
 
 INLINE __m512i spread(uint64_t value) { return _mm512_set1_epi64((long long)value); }
 INLINE __m512i high(__m512i x) { return _mm512_srli_epi64(x, 32); }
@@ -77,27 +79,35 @@ INLINE void load_words(const uint8_t *const *data, __m512i sizes, size_t at, __m
     words[3] = _mm512_shuffle_i64x2(odd_low, odd_high, 0xDD);
 }
 
-/* Eight keys of at most `word_count` words, which is a multiple of four. */
-INLINE void hash_group(const uint8_t *const *data, __m512i sizes, size_t word_count,
-                       const bx_probes *probes, size_t first, size_t count, uint64_t *out,
-                       size_t stride) {
-    __m512i mixed[MAX_VECTOR_WORDS];
-    __mmask8 present[MAX_VECTOR_WORDS];
-    for (size_t word = 0; word < word_count; word += 4) {
-        __m512i words[4];
-        load_words(data, sizes, 8 * word, words);
-        for (size_t i = 0; i < 4; i++) {
-            mixed[word + i] = mix(words[i]);
-            present[word + i] = _mm512_cmpgt_epu64_mask(sizes, spread(8 * (word + i)));
-        }
+/* `groups` times eight keys of at most `word_count` words. Each step of a hash waits for a slow
+ * multiplication, so the groups take their steps in turn. */
+INLINE void hash_tile(const uint8_t *const *data, const uint64_t *sizes, size_t groups,
+                      size_t word_count, const bx_probes *probes, size_t first, size_t count,
+                      uint64_t *out, size_t stride) {
+    __m512i mixed[MAX_VECTOR_WORDS][TILE_GROUPS], size[TILE_GROUPS], start[TILE_GROUPS];
+    uint16_t present[MAX_VECTOR_WORDS][TILE_GROUPS];
+    EACH_GROUP(g) {
+        size[g] = _mm512_loadu_si512(sizes + 8 * g);
+        __m512i zeros = _mm512_sub_epi64(_mm512_setzero_si512(), size[g]) & spread(7);
+        start[g] = zeros ^ times_c(_mm512_add_epi64(size[g], zeros));
     }
-    __m512i zeros = _mm512_sub_epi64(_mm512_setzero_si512(), sizes) & spread(7);
-    __m512i start = zeros ^ times_c(_mm512_add_epi64(sizes, zeros));
+    for (size_t word = 0; word < word_count; word += 4) EACH_GROUP(g) {
+        __m512i words[4];
+        load_words(data + 8 * g, size[g], 8 * word, words);
+        for (size_t i = 0; i < 4; i++) mixed[word + i][g] = words[i];
+    }
+    for (size_t word = 0; word < word_count; word++) EACH_GROUP(g) {
+        mixed[word][g] = mix(mixed[word][g]);
+        present[word][g] = _mm512_cmpgt_epu64_mask(size[g], spread(8 * word));
+    }
     for (size_t j = 0; j < count; j++) {
-        __m512i hash = start ^ spread(probes->seeds[first + j]);
-        for (size_t word = 0; word < word_count; word++)
-            hash = _mm512_mask_mullo_epi64(hash, present[word], hash ^ mixed[word], spread(BX_MURMUR_C));
-        _mm512_storeu_si512(out + j * stride, place(probes, first + j, finish(hash)));
+        __m512i hash[TILE_GROUPS];
+        EACH_GROUP(g) hash[g] = start[g] ^ spread(probes->seeds[first + j]);
+        for (size_t word = 0; word < word_count; word++) EACH_GROUP(g)
+            hash[g] = _mm512_mask_mullo_epi64(hash[g], (__mmask8)present[word][g],
+                                              hash[g] ^ mixed[word][g], spread(BX_MURMUR_C));
+        EACH_GROUP(g)
+            _mm512_storeu_si512(out + j * stride + 8 * g, place(probes, first + j, finish(hash[g])));
     }
 }
 
@@ -107,22 +117,29 @@ TARGET static __attribute__((noinline)) void hash_singly(const bx_keys *keys, co
     bx_portable_hash(keys, probes, first, count, out, start, end);
 }
 
+/* Whole tiles of keys from `i` on. Returns where they end. */
+INLINE size_t hash_tiles(const bx_keys *keys, size_t i, size_t groups, const bx_probes *probes,
+                         size_t first, size_t count, uint64_t *out) {
+    const size_t total = keys->count, tile = 8 * groups;
+    for (; i + tile <= total; i += tile) {
+        __m512i longest = _mm512_setzero_si512();
+        EACH_GROUP(g) longest = _mm512_max_epu64(longest, _mm512_loadu_si512(keys->sizes + i + 8 * g));
+        size_t word_count = (_mm512_reduce_max_epu64(longest) + 7) / 8;
+        if (i + 3 * tile <= total)
+            for (size_t ahead = 2 * tile; ahead < 3 * tile; ahead++) bx_prefetch(keys->data[i + ahead]);
+        if (word_count <= MAX_VECTOR_WORDS)
+            hash_tile(keys->data + i, keys->sizes + i, groups, word_count, probes, first, count,
+                      out + i, total);
+        else
+            hash_singly(keys, probes, first, count, out, i, i + tile);
+    }
+    return i;
+}
+
 INLINE size_t hash_bytes(const bx_keys *keys, const bx_probes *probes, size_t first, size_t count,
                          uint64_t *out) {
-    const size_t total = keys->count, whole = total & ~(size_t)7;
-    for (size_t i = 0; i < whole; i += 8) {
-        __m512i sizes = _mm512_loadu_si512(keys->sizes + i);
-        if (!_mm512_cmpgt_epu64_mask(sizes, spread(32))) {
-            hash_group(keys->data + i, sizes, 4, probes, first, count, out + i, total);
-            continue;
-        }
-        size_t word_count = (_mm512_reduce_max_epu64(sizes) + 31) / 32 * 4;
-        if (word_count <= MAX_VECTOR_WORDS)
-            hash_group(keys->data + i, sizes, word_count, probes, first, count, out + i, total);
-        else
-            hash_singly(keys, probes, first, count, out, i, i + 8);
-    }
-    return whole;
+    size_t done = hash_tiles(keys, 0, TILE_GROUPS, probes, first, count, out);
+    return hash_tiles(keys, done, 1, probes, first, count, out);
 }
 
 TARGET static void hash(const bx_keys *keys, const bx_probes *spec, size_t first, size_t count,
