@@ -19,6 +19,7 @@ from bloomx.similarity._tables import BandTable, exact_jaccard
 
 SEARCHED_ROWS = 256
 _VERIFIED_PAIRS = 1024
+_CACHED_ROWS = 2048
 _HALF = np.uint64(32)
 
 
@@ -86,7 +87,7 @@ def _find_originals(
     _, firsts, groups = np.unique(sums, return_index=True, return_inverse=True)
     originals = firsts[groups].astype(np.int64)
     copies = np.flatnonzero(originals != np.arange(len(originals)))
-    for part in slices(len(copies), 4096):
+    for part in slices(len(copies), _CACHED_ROWS):
         rows = copies[part]
         # Among 10**8 sets, two sums may well be equal by chance.
         differs = (digests[rows] != digests[originals[rows]]).any(axis=1) | (sizes[rows] == 0)
@@ -105,7 +106,9 @@ def _find_candidates(
     num_bands = plan.bands.num_bands
     links = np.zeros((len(digests), num_bands), np.uint32)
     is_linked = np.zeros(len(digests), np.bool_)
-    keys, numbers = digests.view(np.uint32)[rows, :num_bands].T.copy(), rows.astype(np.uint64)
+    keys, numbers = np.empty((num_bands, len(rows)), np.uint32), rows.astype(np.uint64)
+    for part in slices(len(rows), _CACHED_ROWS):
+        keys[:, part] = digests.view(np.uint32)[rows[part], :num_bands].T
     # Sorting each band runs through memory in order, where a hash table would jump about.
     for band in range(num_bands):
         entries = keys[band].astype(np.uint64) << _HALF | numbers

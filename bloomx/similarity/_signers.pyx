@@ -71,12 +71,14 @@ cdef class Signer:
         for i in range(count):
             require(offsets[i] <= offsets[i + 1])
         cdef bx_buffer copy = [NULL, 0], scratch = [NULL, 0]
+        cdef uint64_t nothing = 0
+        cdef const uint64_t* start = &hashes[0] if hashes.shape[0] else &nothing
         cdef const uint64_t* members
         cdef size_t size
         cdef bint has_memory = True
         with nogil:
             for i in range(count):
-                members, size = &hashes[0] + offsets[i], offsets[i + 1] - offsets[i]
+                members, size = start + offsets[i], offsets[i + 1] - offsets[i]
                 if not self.needs_distinct:
                     self.sign(first + i, members, size)
                 elif has_memory and self.wants(first + i):
