@@ -19,7 +19,9 @@ from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._types import Mask
 
-_JSON_LINES_NAME = re.compile(r"\.(jsonl|ndjson)(\.(gz|bz2|xz))?$", re.IGNORECASE)
+_COMPRESSED = r"(\.(gz|bz2|xz))?$"
+_JSON_LINES_NAME = re.compile(r"\.(jsonl|ndjson)" + _COMPRESSED, re.IGNORECASE)
+_TABLE_NAME = re.compile(r"\.(csv|tsv)" + _COMPRESSED, re.IGNORECASE)
 
 
 def find_files(paths: Sequence[str]) -> list[str]:
@@ -65,6 +67,8 @@ class Rows:
         self._inputs, self._field = inputs, field
         if field is None and not inputs.layout.columns:
             self._field = "text" if any(map(_JSON_LINES_NAME.search, inputs.names)) else None
+            for name in filter(_TABLE_NAME.search, inputs.names):
+                warn(f"whole lines of {name} are compared; choose its text with --column")
 
     def texts(self) -> Reader:
         batches = map(self._batch, self._inputs.blocks())

@@ -73,6 +73,11 @@ def test_a_column_keeps_whole_rows_under_their_header(tmp_path):
     assert (tmp_path / "in.csv").read_text() == 'id;body\n1;"a\nb"\n2;\n4;\n'
 
 
+def test_a_table_without_a_column_gets_a_warning(tmp_path):
+    (tmp_path / "in.CSV").write_text("id,body\n1,a\n2,a\n")
+    assert "--column" in near_dups("in.CSV").err
+
+
 def test_parquet_stays_parquet():
     pq.write_table(pa.table({"id": range(6), "body": [*TEXTS, None]}), "in.parquet")
     near_dups("in.parquet", "--column", "body", "--print", "keep", "-o", "out.parquet")
