@@ -65,7 +65,7 @@ def missing_columns(wanted: Sequence[str], names: Sequence[str], source: str) ->
     return f"{source} has no column {list_columns(absent)}; it has {list_columns(names)}"
 
 
-def _check_encoding(context: object, option: object, name: str | None) -> str | None:
+def check_encoding(context: object, option: object, name: str | None) -> str | None:
     if name is not None:
         try:
             "".encode(codecs.lookup(name).name)
@@ -106,7 +106,7 @@ _OPTIONS = {
     "encoding": click.option(
         "--encoding",
         metavar="NAME",
-        callback=_check_encoding,
+        callback=check_encoding,
         help="The encoding of text that is not UTF-8 and has no byte-order mark.",
     ),
     "delimiter": click.option(

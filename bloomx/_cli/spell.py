@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from bloomx._cli.inputs import Inputs
-from bloomx._cli.layout import Layout, _check_encoding, layout_options
+from bloomx._cli.layout import Layout, check_encoding, layout_options
 from bloomx._cli.messages import CommandError
 from bloomx._cli.output import require_writable
 from bloomx._cli.sources import STDIN, is_regular, status_of
@@ -48,7 +48,7 @@ _SYSTEM_WORDS = "/usr/share/dict/words"
     "--dictionary-encoding",
     default="utf-8",
     metavar="NAME",
-    callback=_check_encoding,
+    callback=check_encoding,
     help="The same for the word lists.",
 )
 def command(

@@ -35,7 +35,7 @@ def _check_geometry(
     return *shape, bits, int(conservative)
 
 
-def _check_weights(weights: Any, keys: Keys) -> Counts | None:
+def check_weights(weights: Any, keys: Keys) -> Counts | None:
     """The weights as the driver takes them. All are checked before any key is counted."""
     if weights is None:
         return None
@@ -154,7 +154,7 @@ class CountMinSketch(WeightedAdd, Counting, Adding):
         >>> sketch.count_many([7, 8, 9]).tolist()
         [40, 20, 0]
         """
-        self._run_batch(Op.UPDATE, keys, threads, None, _check_weights(weights, keys))
+        self._run_batch(Op.UPDATE, keys, threads, None, check_weights(weights, keys))
 
     def add_many(
         self, keys: Keys, weights: Iterable[Any] | None = None, *, threads: int | None = None
@@ -164,7 +164,7 @@ class CountMinSketch(WeightedAdd, Counting, Adding):
         >>> bloomx.CountMinSketch(0.001, 0.01).add_many(["a", "b", "a"], [5, 1, 2]).tolist()
         [True, True, False]
         """
-        checked = _check_weights(weights, keys)
+        checked = check_weights(weights, keys)
         return cast(Mask, self._run_batch(Op.ADD, keys, threads, None, checked))
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 
 from bloomx._arguments import check_int
 from bloomx._errors import CapacityWarning, warn
-from bloomx._filters.count_min import CountMinSketch, _check_weights
+from bloomx._filters.count_min import CountMinSketch, check_weights
 from bloomx._keys.batches import open_batch
 from bloomx._types import Counts, Keys
 from bloomx.apps._batches import Piece, pieces, plain
@@ -153,7 +153,7 @@ class HeavyFlows:
 
 def _weights_for(flows: Keys, weights: Iterable[int] | None) -> Counts | None:
     """The weights as one array, after all checks that can come before any packet is counted."""
-    sizes = _check_weights(weights, flows)
+    sizes = check_weights(weights, flows)
     if sizes is not None and isinstance(flows, Sized):
         count = flows.size if isinstance(flows, np.ndarray) else len(flows)
         if count != len(sizes):
