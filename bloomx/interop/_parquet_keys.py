@@ -31,7 +31,11 @@ def with_parquet_values(keys: Any) -> Any:
     return open_frame(keys) or map(_rewrite, keys)
 
 
-def _rewrite(key: object) -> object:
+def _rewrite(key: Any) -> object:
+    if isinstance(key, tuple) and len(key) == 1:  # a row from a database cursor
+        key = key[0]
+    if type(key).__module__ == "pyarrow.lib" and hasattr(key, "as_py"):
+        return _rewrite_arrow(sys.modules["pyarrow"].repeat(key, 1))[0]
     if isinstance(key, Decimal):
         return Decimal.__str__(key) if key.is_finite() else None
     if isinstance(key, datetime.time):

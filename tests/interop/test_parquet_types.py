@@ -377,3 +377,13 @@ def test_columns_without_a_usable_filter_are_maybe(value, duck, tmp_path):
 )
 def test_nested_leaves(values, leaf, present, absent):
     assert answers(ParquetFilters(arrow_file(values, leaf), leaf), [present, absent]) == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "values", [[Decimal("1.25"), Decimal("2.75")], [dt.time(1, 2, 3, 4), dt.time(5)]]
+)
+def test_decimals_and_times_of_day_as_cursor_rows_and_arrow_scalars(values, tmp_path):
+    path = tmp_path / "t.parquet"
+    pq.write_table(pa.table({"c": values[:1]}), path, bloom_filter_options={"c": True})
+    for keys in ([(value,) for value in values], list(pa.array(values))):
+        assert ParquetFilters(path, "c").contains_many(keys).tolist() == [True, False]
