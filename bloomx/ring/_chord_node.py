@@ -188,7 +188,7 @@ class ChordNode:
         entry = Entry(self._id_of(key), value)
         self._ask(self.lookup_id(entry.key_id).owner, messages.Put(_key_bytes(key), entry))
 
-    def get(self, key: object, default: Any = None, /) -> Any:
+    def get(self, key: object, /, default: Any = None) -> Any:
         """The value that was last put for a key, or ``default``.
 
         >>> network = bloomx.ring.ChordNetwork([8, 21, 42], id_bits=6)

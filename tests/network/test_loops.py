@@ -1,4 +1,5 @@
 import math
+import pickle
 from itertools import chain, cycle
 
 import networkx as nx
@@ -122,3 +123,9 @@ def test_bad_graphs_are_refused():
         LoopNetwork(nx.DiGraph([(0, 1)]))
     with pytest.raises(TypeError, match="networkx graph"):
         LoopNetwork([(0, 1)])
+    with pytest.raises(TypeError, match="latency"):
+        LoopNetwork({0: {1: 5}, 1: {0: 5}})
+
+
+def test_a_pickled_header_names_the_public_module():
+    assert b"network._" not in pickle.dumps(LoopHeader())

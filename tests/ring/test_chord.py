@@ -132,7 +132,7 @@ def test_a_value_is_lost_with_all_its_replicas():
     network.nodes[1].put("key", "value")
     for victim in true_successors(TEXTBOOK, network.id_of("key"), 3):
         network.crash(victim)
-    assert next(iter(network.nodes.values())).get("key", "lost") == "lost"
+    assert next(iter(network.nodes.values())).get("key", default="lost") == "lost"
 
 
 def test_repair_rebuilds_the_ring_after_half_of_it_crashes():

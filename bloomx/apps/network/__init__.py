@@ -25,3 +25,7 @@ __all__ = [
     "Trip",
     "false_drop_rate",
 ]
+
+# Pickles name the public home, so that private modules are free to move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

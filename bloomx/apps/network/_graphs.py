@@ -45,6 +45,8 @@ def read_links(graph: Graph) -> Links:
 
 def _latencies(neighbours: Iterable[Node]) -> dict[Node, float]:
     if isinstance(neighbours, Mapping):
+        if not all(isinstance(edge, Mapping) for edge in neighbours.values()):
+            raise TypeError('an edge must be a dict of attributes, such as {"latency": 5}')
         return {node: edge.get("latency", 1) for node, edge in neighbours.items()}
     return dict.fromkeys(neighbours, 1)
 
