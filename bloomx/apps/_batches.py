@@ -4,9 +4,11 @@ Filters only answer with masks. The tools also hand chosen keys to a store, a mo
 """
 
 import sys
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -14,12 +16,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._extras import require
+from bloomx._keys.frames import open_frame
 from bloomx._types import Keys, Mask
 
 PIECE_KEYS = 1 << 16
 Rows: TypeAlias = NDArray[np.intp]
 
 _PLAIN_TYPES = frozenset({str, bytes, int, bool, type(None)})
+_BUFFERS = frozenset({bytearray, memoryview})
+_DAY_NS = 86_400 * 10**9
 
 
 @dataclass(frozen=True)
@@ -96,9 +101,13 @@ def plain(key: Any) -> Any:
     if type(key) in _PLAIN_TYPES:
         return key
     if isinstance(key, tuple):
+        if type(key) is not tuple and _is_from("pyarrow", key, "MonthDayNano"):
+            return _plain_interval(*key)
         return plain(key[0]) if len(key) == 1 else tuple(map(plain, key))
-    if isinstance(key, bytearray | memoryview):
-        return bytes(key)
+    if isinstance(key, bytes | bytearray | memoryview):
+        return bytes(memoryview(key))
+    if isinstance(key, np.str_):  # an array of it would drop trailing NULs
+        return str.__str__(key)
     if isinstance(key, float | np.floating):
         if key != key:
             return None
@@ -107,6 +116,8 @@ def plain(key: Any) -> Any:
         return _plain_time(key)
     if isinstance(key, np.generic):
         return _pick_numpy(np.array([key]), np.arange(1))[0]
+    if _is_from("pyarrow", key, "Scalar"):
+        return _pick_arrow(sys.modules["pyarrow"].repeat(key, 1), np.arange(1))[0]
     pandas = sys.modules.get("pandas")
     if key is np.ma.masked or (pandas and (key is pandas.NA or key is pandas.NaT)):
         return None
@@ -125,12 +136,28 @@ def _plain_time(time: Any) -> Any:
     return time
 
 
+def _plain_interval(months: int, days: int, nanoseconds: int) -> Any:
+    if months:
+        raise ValueError("a duration in months has no fixed length: use days")
+    total = days * _DAY_NS + nanoseconds
+    return _plain_time(
+        np.timedelta64(total, "ns") if total % 1000 else np.timedelta64(total // 1000, "us")
+    )
+
+
 def _all_plain(values: list[Any]) -> list[Any]:
     return values if _PLAIN_TYPES.issuperset(map(type, values)) else list(map(plain, values))
 
 
 def _zip_parts(columns: list[list[Any]]) -> list[Any]:
     return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+
+
+def _with_nulls(values: list[Any], is_null: Any) -> list[Any]:
+    """A null struct is the missing key, and not a row of missing parts."""
+    for at in np.flatnonzero(is_null).tolist():
+        values[at] = None
+    return values
 
 
 def _is_from(library: str, keys: object, *class_names: str) -> bool:
@@ -149,7 +176,11 @@ def _parts(keys: Any) -> Iterator[tuple[Any, Callable[[Any, Rows], list[Any]]]]:
     elif hasattr(keys, "__arrow_c_array__") or hasattr(keys, "__arrow_c_stream__"):
         yield from ((array, _pick_arrow) for array in _arrow_arrays(keys))
     else:
-        yield from ((block, _pick_list) for block in _lists(iter(keys)))
+        open_frame(keys)  # refuses another library's table, which iterates over its column names
+        iterator = iter(keys)
+        if not isinstance(keys, list | tuple | range):  # it may fill one buffer again and again
+            iterator = (bytes(key) if type(key) in _BUFFERS else key for key in iterator)
+        yield from ((block, _pick_list) for block in _lists(iterator))
 
 
 def _lists(iterator: Iterator[Any]) -> Iterator[list[Any]]:
@@ -170,12 +201,33 @@ def _arrow_arrays(keys: Any) -> Iterator[Any]:
     if hasattr(keys, "__arrow_c_array__"):
         yield pyarrow.array(keys)
         return
+    if isinstance(keys, pyarrow.ChunkedArray):
+        yield from keys.chunks
+        return
     try:
         batches = pyarrow.RecordBatchReader.from_stream(keys)
     except pyarrow.ArrowInvalid:  # a column, not a table
         yield from pyarrow.chunked_array(keys).chunks
     else:
-        yield from (batch.to_struct_array() for batch in batches)
+        types = keys.types if _is_from("duckdb", keys, "DuckDBPyRelation") else None
+        for batch in batches:
+            rows = batch.to_struct_array()
+            yield rows if types is None else _as_declared(rows, types)
+
+
+def _as_declared(rows: Any, types: list[Any]) -> Any:
+    """DuckDB's rows as the filters read them. Its export spells UUIDs out, for one."""
+    pyarrow, columns = sys.modules["pyarrow"], rows.flatten()
+    for at, declared in enumerate(types):
+        if declared.id in ("uhugeint", "bit"):
+            raise TypeError(f"cast the {declared} column to HUGEINT, VARCHAR or BLOB")
+        if declared.id == "struct":
+            columns[at] = _as_declared(columns[at], [child for _, child in declared.children])
+        elif declared.id == "uuid":
+            packed = [key and uuid.UUID(str(key)).bytes for key in columns[at].to_pylist()]
+            columns[at] = pyarrow.array(packed, pyarrow.uuid())
+    names = [field.name for field in rows.type]
+    return pyarrow.StructArray.from_arrays(columns, names, mask=rows.is_null())
 
 
 def _pick_list(keys: list[Any], rows: Rows) -> list[Any]:
@@ -193,6 +245,8 @@ def _pick_numpy(keys: Any, rows: Rows) -> list[Any]:
 def _pick_pandas(keys: Any, rows: Rows) -> list[Any]:
     if keys.ndim == 2:
         return _zip_parts([_pick_pandas(column, rows) for _, column in keys.items()])
+    if _is_from("pandas", keys.dtype, "ArrowDtype") and keys.dtype.type is dict:  # a struct
+        return _pick_arrow(keys.array.__arrow_array__().combine_chunks(), rows)
     return _all_plain(keys.take(rows).tolist())
 
 
@@ -200,16 +254,23 @@ def _pick_polars(keys: Any, rows: Rows) -> list[Any]:
     if _is_from("polars", keys, "DataFrame"):
         return _zip_parts([_pick_polars(column, rows) for column in keys.get_columns()])
     if _is_from("polars", keys.dtype, "Struct"):
-        return _pick_polars(keys.struct.unnest(), rows)
+        parts = _pick_polars(keys.struct.unnest(), rows)
+        return _with_nulls(parts, keys.is_null().to_numpy()[rows])
     if getattr(keys.dtype, "time_unit", None) == "ns":  # to_list would drop the nanoseconds
-        return _pick_numpy(keys.to_numpy(), rows)
+        times = _pick_numpy(keys.to_numpy(), rows)
+        if not getattr(keys.dtype, "time_zone", None):
+            return times
+        return [time.replace(tzinfo=UTC) if type(time) is datetime else time for time in times]
     return _all_plain(keys.gather(rows).to_list())
 
 
 def _pick_arrow(keys: Any, rows: Rows) -> list[Any]:
     if _is_from("pyarrow", keys, "StructArray"):
-        return _zip_parts([_pick_arrow(column, rows) for column in keys.flatten()])
+        parts = _zip_parts([_pick_arrow(column, rows) for column in keys.flatten()])
+        return _with_nulls(parts, np.asarray(keys.is_null())[rows])
     try:
         return _all_plain(keys.take(rows).to_pylist())
     except NotImplementedError:  # Arrow cannot take from every layout
         return _pick_list(keys.to_pylist(), rows)
+    except OverflowError:  # a time that datetime cannot hold
+        return _pick_numpy(keys.to_numpy(zero_copy_only=False), rows)

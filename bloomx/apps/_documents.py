@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx import BloomFilter, murmur2_64a
-from bloomx._arguments import check_int, check_seed
+from bloomx._arguments import check_seed
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._types import Keys
 from bloomx.apps._batches import convert_all
 from bloomx.apps._words import check_text
+from bloomx.similarity._texts import check_lowercase, check_shingle
 
 
 class Resemblance(NamedTuple):
@@ -49,12 +50,8 @@ class DocumentComparer:
         lowercase: bool = False,
         seed: int = 0,
     ) -> None:
-        if not isinstance(shingle, tuple | list) or len(shingle) != 2:
-            raise TypeError(f'shingle must be a pair such as ("word", 5), not {shingle!r}')
-        if shingle[0] not in ("word", "char"):
-            raise ValueError(f'a shingle is made of "word" or "char", not {shingle[0]!r}')
-        self._unit, self._size = shingle[0], check_int("shingle size", shingle[1], 1, 2**16)
-        self._lowercase = bool(lowercase)
+        self._unit, self._size = check_shingle(shingle)
+        self._lowercase = check_lowercase(lowercase)
         # The seed carries the version and the settings, so unlike summaries cannot be compared.
         settings = f"document v1 {self._unit} {self._size} {self._lowercase:d}"
         self._empty = BloomFilter(
@@ -114,7 +111,9 @@ class DocumentComparer:
         return document
 
     def _shingles(self, text: str) -> Iterable[str]:
-        text, size = text.lower() if self._lowercase else text, self._size
+        size = self._size
+        if self._lowercase:  # the two small sigmas are one letter, as in bloomx.similarity
+            text = text.lower().replace("\u03c2", "\u03c3")
         parts = text.split() if self._unit == "word" else text
         starts = range(max(len(parts) - size + 1, 1) if parts else 0)
         if isinstance(parts, str):

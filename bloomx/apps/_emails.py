@@ -29,6 +29,16 @@ class EmailList(EntryList):
     _MAX_GROUPS = 2
 
     def _key(self, entry: Any) -> str:
+        key = self._canonical(entry)
+        domain = _domain_key(key)
+        if key.startswith("*@") or domain.startswith("@.") or "*" in domain:
+            raise ValueError(
+                f"{entry!r} would cover nothing, as there are no wildcards: "
+                "list each whole domain as @example.org"
+            )
+        return key
+
+    def _canonical(self, entry: Any) -> str:
         if not isinstance(entry, str):
             raise TypeError(f"expected an e-mail address as str, not {type(entry).__name__}")
         # Not casefold, which would let the owner of "strasse" pass for "straße".
@@ -51,11 +61,13 @@ class EmailList(EntryList):
         return _DOMAINS if key.startswith("@") else _MAILBOXES
 
     def _covering_keys(self, address: Any) -> list[Any]:
-        key = self._key(address)
+        key = self._canonical(address)
         return [key, _domain_key(key)]
 
     def _match(self, piece: Piece, threads: int | None) -> Mask:
-        keys = piece.convert(lambda address: "" if address is None else self._key(address), [])
+        keys = piece.convert(
+            lambda address: "" if address is None else self._canonical(address), []
+        )
         covered = np.zeros(len(keys), bool)
         for group in self._groups:
             tried = keys if group == _MAILBOXES else list(map(_domain_key, keys))

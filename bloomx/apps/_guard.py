@@ -1,6 +1,7 @@
 """A filter in front of a database or cache."""
 
-from collections.abc import Callable, Iterable, Mapping, Sized
+import sys
+from collections.abc import Callable, Iterable, Mapping, Set, Sized
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
@@ -121,7 +122,7 @@ class StoreGuard:
         with self._inserting:
             if key in self:
                 return False
-            write([(plain(key), value)])
+            write([(plain(key), _plain_value(value))])
             return True
 
     def add_many(
@@ -135,12 +136,17 @@ class StoreGuard:
         [True, True, False]
         """
         write = self._writer()
+        if isinstance(values, str | bytes | Mapping | Set) or hasattr(values, "columns"):
+            raise TypeError(
+                f"values must list a value for each key, not be a {type(values).__name__}: "
+                "pass a column, or a list of rows"
+            )
         if isinstance(keys, np.ndarray) and keys.ndim != 1 and values is not None:
             raise ValueError("keys that come with values must be one-dimensional")
         if isinstance(keys, Sized) and isinstance(values, Sized) and len(keys) != len(values):
             raise ValueError(f"there are {len(keys):,} keys but {len(values):,} values")
         if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf":
-            values = values.tolist()  # sqlite3 would store a NumPy number as a blob
+            values = values.tolist()  # faster than one by one
         remaining = iter(() if values is None else values)
 
         def add_rows(piece: Piece, absent: Rows, given: list[Any]) -> Mask:
@@ -149,7 +155,7 @@ class StoreGuard:
                 first_rows.setdefault(key, row)
             rows = list(first_rows.values())
             try:
-                write([(key, given[row]) for key, row in first_rows.items()])
+                write([(key, _plain_value(given[row])) for key, row in first_rows.items()])
             except FilterFullError as error:
                 error.index = rows[error.index]
                 raise
@@ -232,6 +238,14 @@ class StoreGuard:
 
     def _stored(self, piece: Piece, threads: int | None) -> Mask:
         return _mask_of(self._look_up(piece, threads)[0], len(piece))
+
+
+def _plain_value(value: Any) -> Any:
+    """sqlite3 would store a NumPy number as a blob."""
+    if isinstance(value, np.generic):
+        return value.item() if value.dtype.kind in "biuf" else value
+    pyarrow = sys.modules.get("pyarrow")
+    return value.as_py() if pyarrow and isinstance(value, pyarrow.Scalar) else value
 
 
 def _mask_of(rows: Rows | list[int], length: int) -> Mask:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from bloomx import BloomFilter
 from bloomx._arguments import check_error_rate, check_fraction
 from bloomx._filters.base import Filter
-from bloomx._hashing import hash_keys
+from bloomx._hashing import hash_keys_with_families
 from bloomx._types import Keys, Mask
 from bloomx.apps._batches import Piece, mask_by_piece, pieces, plain
 
@@ -75,10 +75,11 @@ class LearnedFilter:
         if (absent_keys is None) == (threshold is None):
             raise TypeError("give either absent_keys or threshold")
         members: list[Any] = []
-        parts = [np.zeros(0)]
+        parts, families = [np.zeros(0)], 0
         for piece in pieces(keys):
             with piece.locating_errors():
-                hash_keys(piece.keys)  # refuses what is not a key, even if it scores high
+                # This also refuses what is not a key, even if it scores high.
+                families |= hash_keys_with_families(piece.keys)[1]
             members += piece.values()
             parts.append(_score(scorer, members[piece.start :]))
         scores = np.concatenate(parts)
@@ -90,6 +91,7 @@ class LearnedFilter:
             cut, backup_rate = _best_split(scores, np.concatenate(absent), error_rate, tolerance)
         doubtful = np.flatnonzero(scores < _raised(cut, tolerance)).tolist()
         backup = BloomFilter.from_keys([members[at] for at in doubtful], backup_rate, seed=seed)
+        backup._families |= families  # its KeyTypeWarning speaks for all members
         return cls(scorer, cut, backup)
 
     @property

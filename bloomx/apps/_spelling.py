@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import chain
 from typing import Any, Self
 
 from bloomx import BloomFilter, load
@@ -28,8 +29,11 @@ class SpellChecker:
     def __init__(self, words: Keys, error_rate: float = 0.001) -> None:
         entries = convert_all(words, _entry)
         # Text is checked word by word, so "ad hoc" and "e.g." must vouch for their parts.
-        parts = [part for entry in entries if not entry.isalpha() for _, part in _words_in(entry)]
-        known = set(_folded(entries + parts)) - {""}
+        # Folding can part a word too, as it does at the Catalan l with a middle dot.
+        folded = _folded(entries)
+        compounds = {entry for entry in chain(entries, folded) if not entry.isalpha()}
+        parts = [part for entry in compounds for _, part in _words_in(entry)]
+        known = {*folded, *_folded(parts)} - {""}
         self._filter = BloomFilter.from_keys(known, error_rate, seed=_SEED)
 
     @property

@@ -4,6 +4,7 @@ import datetime as dt
 import decimal
 import uuid
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,6 +18,10 @@ NOON = dt.datetime(2024, 2, 29, 12)
 NANOSECOND = np.datetime64("2024-02-29T12:00:00.000000001")
 ROWS = [("a", 1), ("b", None)]
 TABLE = {"name": ["a", "b"], "port": [1, None]}
+STRUCTS = pa.array([{"name": "a", "port": 1}, None, {"name": None, "port": None}])
+STRUCT_KEYS = [("a", 1), None, (None, None)]
+ZONED = NOON.replace(tzinfo=dt.UTC)
+ID = uuid.UUID(int=1)
 
 CASES = {
     "numpy scalars": ([np.int8(1), np.float32(0.5), np.str_("a")], [1, 0.5, "a"]),
@@ -41,6 +46,16 @@ CASES = {
     "arrow batch": (pa.record_batch(TABLE), ROWS),
     "arrow views": (pa.array(["a", None], pa.string_view()), ["a", None]),
     "arrow runs": (pa.RunEndEncodedArray.from_arrays([2, 3], ["a", "b"]), ["a", "b"]),
+    "trailing zeros": ([np.bytes_(b"a\0"), np.str_("b\0")], [b"a\0", "b\0"]),
+    "arrow scalars": ([pa.scalar("a"), pa.scalar(1), *STRUCTS[:2]], ["a", 1, ("a", 1), None]),
+    "arrow far time": (pa.array([2**40], pa.timestamp("s")), [np.datetime64(2**40, "s")]),
+    "arrow null struct": (pa.chunked_array([STRUCTS]), STRUCT_KEYS),
+    "polars null struct": (pl.Series(STRUCTS), STRUCT_KEYS),
+    "pandas null struct": (pd.Series(STRUCTS, dtype=pd.ArrowDtype(STRUCTS.type)), STRUCT_KEYS),
+    "polars zone": (pl.Series([ZONED], dtype=pl.Datetime("ns", "UTC")), [ZONED]),
+    "duckdb uuid": (duckdb.sql(f"values ('{ID}'::uuid), (null)"), [ID, None]),
+    "duckdb struct": (duckdb.sql(f"select {{a: '{ID}'::uuid, b: 2}}"), [(ID, 2)]),
+    "duckdb interval": (duckdb.sql("select interval 1 day"), [dt.timedelta(1)]),
 }
 
 
@@ -80,3 +95,24 @@ def test_an_error_counts_from_the_start_of_the_batch(small_pieces):
         guard.contains_many([*range(17), object()])
     assert caught.value.index == 17
     assert caught.value.__notes__ == ["at index 17 of the batch"]
+
+
+def test_a_buffer_that_is_filled_again_gives_each_of_its_contents():
+    def packets(buffer):
+        for buffer[0] in b"abb":
+            yield buffer
+
+    flows = HeavyFlows(0)
+    flows.update(packets(bytearray(1)))
+    assert flows.report() == {b"b": 2, b"a": 1}
+
+
+def test_tables_that_would_be_misread_are_refused():
+    class DataFrame:
+        def __iter__(self):
+            return iter(["a column's name"])
+
+    with pytest.raises(TypeError, match="cannot be read directly"):
+        HeavyFlows(0).update(DataFrame())
+    with pytest.raises(TypeError, match="UHUGEINT"):
+        HeavyFlows(0).update(duckdb.sql(f"select {2**127}::uhugeint"))

@@ -91,3 +91,9 @@ def test_misuse_is_named():
             DocumentComparer(shingle=shingle)
     with pytest.raises(TypeError, match="str"):
         DocumentComparer().compare(b"cat", "cat")
+
+
+def test_lowercase_means_what_it_does_in_similarity():
+    texts, options = ["ΟΔΟΣ", "οδοσ"], {"shingle": ("word", 1), "lowercase": True}
+    assert bloomx.similarity.near_duplicates(texts, **options).keep.tolist() == [True, False]
+    assert DocumentComparer(**options).compare(*texts).jaccard == 1

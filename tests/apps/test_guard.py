@@ -4,6 +4,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 import bloomx
@@ -94,6 +96,22 @@ def test_numpy_scalars_reach_sqlite_as_numbers():
     guard = Table([17]).guard()
     assert np.int64(17) in guard
     assert guard.get(np.float64(17)) == "value 17"
+
+
+@pytest.mark.parametrize(
+    "values", [pd.Series([5, 6], dtype="Int64"), pa.array([5, 6]), list(np.arange(5, 7))]
+)
+def test_values_reach_sqlite_as_numbers(values):
+    table = Table()
+    table.guard().add_many([1, 2], values)
+    table.guard().add(3, np.int64(7))
+    assert table.rows() == {1: 5, 2: 6, 3: 7}
+
+
+@pytest.mark.parametrize("values", ["ab", {1: 5, 2: 6}, pd.DataFrame({"a": [5, 6], "b": [7, 8]})])
+def test_values_that_iterate_over_something_else_are_refused(values):
+    with pytest.raises(TypeError, match="a value for each key"):
+        Table().guard().add_many([1, 2], values)
 
 
 def test_a_stored_none_is_not_the_default():

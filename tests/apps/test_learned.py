@@ -123,3 +123,12 @@ def test_misuse_is_named():
         LearnedFilter.from_keys([1], scorer=lambda keys: [[0.1, 0.9]], threshold=0.5)
     with pytest.raises(TypeError):
         LearnedFilter.from_keys([object()], scorer=lambda keys: [1], threshold=0.5)
+
+
+def test_the_key_type_warning_goes_by_all_members():
+    def is_text(keys):
+        return [isinstance(key, str) for key in keys]
+
+    assert LearnedFilter.from_keys([1, "a"], scorer=is_text, threshold=0.5).contains_many(["a"])[0]
+    with pytest.warns(bloomx.KeyTypeWarning):
+        LearnedFilter.from_keys(["17"], scorer=is_text, threshold=0.5).contains_many([17])

@@ -217,3 +217,10 @@ def test_emails_are_released_and_expire(form):
 def test_only_bare_email_addresses_are_taken(bad):
     with pytest.raises(ValueError, match="bare address"):
         EmailList(["@example.org"]).contains_many([bad])
+
+
+@pytest.mark.parametrize("entry", ["*@example.org", "@*.example.org", "@.example.org"])
+def test_a_wildcard_is_refused_as_an_entry_but_can_be_looked_up(entry):
+    with pytest.raises(ValueError, match="wildcards"):
+        EmailList([entry])
+    assert EmailList(["a@example.com"]).contains_many([entry]).tolist() == [False]

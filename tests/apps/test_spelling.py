@@ -110,3 +110,9 @@ def test_misuse_is_named(tmp_path):
         SpellChecker([b"word"])
     with pytest.raises(TypeError, match="str"):
         SpellChecker(["word"]).check(b"word")
+
+
+def test_a_word_that_another_unicode_form_parts_is_not_flagged():
+    forms = ["co\u0140legi", "col\u00b7legi"]
+    for listed in forms:
+        assert flagged(SpellChecker([listed]), " ".join(forms)) == []
