@@ -3,6 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.number cimport PyNumber_Index
@@ -33,6 +34,9 @@ from bloomx._plain cimport (
     bx_row_family,
 )
 
+import array
+import collections
+
 import numpy as np
 
 from bloomx._keys.values import plain_value
@@ -56,6 +60,12 @@ cdef enum:
 
 cdef object NUMPY_INTEGER = np.integer, NUMPY_DURATION = np.timedelta64
 TOO_LONG = "a key must be shorter than 2 GiB"
+# Exact types, as a subclass may yield other keys than it counts.
+cdef frozenset SIZED = frozenset({
+    list, tuple, set, frozenset, dict, range, array.array, type({}.keys()), type({}.values()),
+    type({}.items()), collections.Counter, collections.OrderedDict, collections.defaultdict,
+    collections.deque,
+})
 
 
 cdef object encode(object value, Key* key):
@@ -218,6 +228,7 @@ cdef class ObjectReader(Reader):
         cdef Py_ssize_t left = self.length - self.position
         cdef ObjectColumn column
         if self.source is not None:
+            PyErr_CheckSignals()  # a compiled iterator never does
             column = ObjectColumn.__new__(
                 ObjectColumn, left + 1 if 0 <= left < BX_CHUNK_KEYS else BX_CHUNK_KEYS
             )
@@ -291,5 +302,5 @@ cpdef Reader object_reader(object keys):
     if is_array:
         reader.length, reader.shape = keys.size, keys.shape
     else:
-        reader.length = len(keys) if dense or type(keys) in (set, frozenset, dict, range) else -1
+        reader.length = len(keys) if type(keys) in SIZED else -1
     return reader
