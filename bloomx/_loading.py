@@ -6,7 +6,7 @@ import os
 from typing import Any, Literal
 
 from bloomx._files.format import Kind
-from bloomx._files.reading import read_bytes, read_file, read_header
+from bloomx._files.reading import map_behind, read_bytes, read_file, read_header
 from bloomx._files.stored import Stored
 from bloomx._files.writing import FileWriter
 from bloomx._types import FilePath
@@ -48,7 +48,10 @@ def load(path: FilePath, mmap_mode: Literal["r", "r+"] | None = None, verify: bo
         os.fspath(path), "rb", opener=lambda at, how: os.open(at, how | os.O_NONBLOCK)
     ) as file:
         contents = read_file(file, _class_of, mmap.ACCESS_READ if mmap_mode else None, verify)
-    return _class_of(contents.spec.kind)._from_parts(*contents, writable=mmap_mode is None)
+    stored = _class_of(contents.spec.kind)._from_parts(*contents, writable=mmap_mode is None)
+    if mmap_mode and stored._WRITES_THROUGH:
+        stored._pages = map_behind(contents)
+    return stored
 
 
 def _load_for_writing(path: FilePath, verify: bool) -> Stored:
@@ -62,11 +65,13 @@ def _load_for_writing(path: FilePath, verify: bool) -> Stored:
                     f"mmap_mode='r+' is for classic, blocked and partitioned filters: a crash "
                     f"could leave a {kind.__name__} half changed. Load it and save it instead"
                 )
+            writer.fill_holes()
             contents = read_file(file, _class_of, mmap.ACCESS_WRITE, verify)
-        writer.attach(header, contents.sections[0])
         stored = kind._from_parts(*contents, writable=False)
+        stored._pages = map_behind(contents)
+        writer.attach(header, stored._pages)
+        stored._write_through(writer)
     except BaseException:
         writer.unlock()
         raise
-    stored._write_through(writer)
     return stored

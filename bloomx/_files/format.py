@@ -11,6 +11,7 @@ offset  size  field                      offset  size  field
     24     8  bytes in the payload                     the sections, each padded likewise
 """
 
+import mmap
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
@@ -170,6 +171,13 @@ def parse_header(start: bytes, total_size: int) -> Header:
     except ValueError as error:
         raise FormatError(f"the header is invalid, or from a newer bloomx: {error}") from None
     return Header(spec, families, payload_bytes, payload_sum, bool(flags))
+
+
+def families_in(start: bytes | mmap.mmap) -> int:
+    """The families that a file may hold now, given the start of a header that was checked."""
+    _, _, _, _, flags, *_, families, _ = _FIXED.unpack_from(start)
+    # A writer records the families when it closes, so until then any may have been added.
+    return ANY_FAMILY if flags & _DIRTY else int(families)
 
 
 def payload_size(section_sizes: Sequence[int]) -> int:

@@ -4,7 +4,7 @@ import mmap
 import os
 import stat
 from collections.abc import Callable, Sequence
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import Any, BinaryIO, NamedTuple, Protocol
 
 import numpy as np
 
@@ -126,6 +126,13 @@ def _map(file: BinaryIO, header: Header, access: int) -> Section:
     return np.frombuffer(pages, np.uint8)[header.size :]
 
 
+def map_behind(contents: Contents) -> mmap.mmap:
+    """The map of the whole file, for contents that were mapped."""
+    whole: Any = contents.sections[0].base
+    pages: mmap.mmap = whole.base.obj  # the array, its memoryview, the map
+    return pages
+
+
 def _contents(
     header: Header, payload: Section, sizes: Sequence[int], find_layout: LayoutFinder, verify: bool
 ) -> Contents:
@@ -139,5 +146,4 @@ def _contents(
             find_layout(spec.kind)._check_sections(spec, sections)
         except ValueError as error:
             raise FormatError(f"the payload is no valid {spec.kind.name}: {error}") from None
-    # A writer records the families when it closes, so until then any may have been added.
     return Contents(spec, sections, file_format.ANY_FAMILY if header.dirty else header.families)

@@ -2,6 +2,7 @@
 
 import copyreg
 import io
+import mmap
 import os
 import weakref
 from collections.abc import Sequence
@@ -39,6 +40,7 @@ class Stored(Driver):
     _sections: tuple[Section, ...] = ()
     _is_open = False
     _writer: FileWriter | None = None
+    _pages: mmap.mmap | None = None  # the map of a file that a writer may change
 
     @classmethod
     def _section_sizes(cls, spec: Spec) -> Sequence[int]:
@@ -71,9 +73,10 @@ class Stored(Driver):
         with Hold(write=self):
             if self._writer:
                 raise FilterAccessError("a filter that writes through to a file cannot be replaced")
-            self._install(kernel)
+            # Ctrl-C is heard after a call, so the only one that changes anything comes last.
             self._spec, self._sections, self._families = spec, tuple(sections), families
-            self._is_open, self._writable = True, writable
+            self._is_open, self._writable, self._pages = True, writable, None
+            self._install(kernel)
 
     @classmethod
     def _from_parts(
@@ -93,6 +96,13 @@ class Stored(Driver):
         """Make a mapped structure writable; the first change marks its file as dirty."""
         self._writer = writer
         _WRITING_THROUGH[id(self)] = self
+
+    def _known_families(self) -> int:
+        """The key families, with those that another writer has added to a mapped file."""
+        pages = self._pages
+        if pages is None or self._writer:
+            return self._families
+        return self._families | file_format.families_in(pages)
 
     def _reading(self, *others: "Stored") -> Hold:
         """Keeps writers away from this structure and the others."""
@@ -139,7 +149,7 @@ class Stored(Driver):
         """
         with self._reading():
             sections = [copy_of(section) for section in self._sections]
-            made = self._from_parts(self._spec, sections, self._families)
+            made = self._from_parts(self._spec, sections, self._known_families())
         vars(made).update(self._extra_attributes())
         return made
 
@@ -171,7 +181,7 @@ class Stored(Driver):
         """
         buffer = io.BytesIO()
         with self._reading():
-            file_format.write(buffer, self._spec, self._families, self._sections)
+            file_format.write(buffer, self._spec, self._known_families(), self._sections)
         return buffer.getvalue()
 
     def save(self, path: FilePath) -> None:
@@ -181,8 +191,10 @@ class Stored(Driver):
         >>> "a" in bloomx.load("seen.bloomx")
         True
         """
-        with replace_file(path) as file, self._reading():
-            file_format.write(file, self._spec, self._families, self._sections)
+        path = os.fspath(path)
+        # Locked until the rename, or this file could replace another thread's later save.
+        with self._reading(), replace_file(path) as file:
+            file_format.write(file, self._spec, self._known_families(), self._sections)
 
     def __reduce__(self) -> tuple[Any, ...]:
         blank = copyreg.__newobj__  # type: ignore[attr-defined]
@@ -218,12 +230,11 @@ class Stored(Driver):
         <BloomFilter, closed>
         """
         with Hold(write=self):
-            writer, sections = self._writer, self._sections
-            self._install(None)
             self._is_open = self._writable = False
-            self._writer, self._sections = None, ()
-            if writer:
-                writer.close(sections, self._families)
+            self._install(None)
+            if self._writer:  # kept until it is done, so that a second close can finish it
+                self._writer.close(self._sections, self._families)
+            self._writer, self._pages, self._sections = None, None, ()
 
     def __enter__(self) -> Self:
         return self
@@ -241,7 +252,7 @@ class Stored(Driver):
             self.close()
 
 
-_OWN_ATTRIBUTES = frozenset({"_spec", "_sections", "_is_open", "_writer"})
+_OWN_ATTRIBUTES = frozenset({"_spec", "_sections", "_is_open", "_writer", "_pages"})
 _WRITING_THROUGH: weakref.WeakValueDictionary[int, Stored] = weakref.WeakValueDictionary()
 
 

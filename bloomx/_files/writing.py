@@ -12,7 +12,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from bloomx._errors import FileLockedError
 from bloomx._files import format as file_format
@@ -22,6 +22,8 @@ from bloomx._types import FilePath, Section
 # A reader's look at the lock, and a save's rename, hold it for an instant.
 _PATIENCE_SECONDS = 0.2
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+_UNSUPPORTED = (errno.EINVAL, errno.EOPNOTSUPP)  # by this file system
+_CLOSED = -1
 
 
 def has_writer(file: BinaryIO) -> bool:
@@ -106,7 +108,7 @@ def sync_folder(folder: FilePath) -> None:
     try:
         os.fsync(descriptor)
     except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # some file systems cannot
+        if error.errno not in _UNSUPPORTED:
             raise
     finally:
         os.close(descriptor)
@@ -116,26 +118,39 @@ class FileWriter:
     """The one writer of a mapped file. It keeps the header true to the state of the payload."""
 
     def __init__(self, path: FilePath) -> None:
-        # Not the descriptor that is mapped: a map would keep the lock alive after close.
-        self._file = _open_locked(os.fsdecode(path), "r+", fcntl.LOCK_EX)
+        self._path = os.fsdecode(path)
+        # Not the descriptor that is mapped: a map would keep the lock alive after close. And no
+        # file object: the garbage collector might close that before the filter has finished.
+        with _open_locked(self._path, "r+", fcntl.LOCK_EX) as file:
+            self._descriptor = os.dup(file.fileno())
 
-    def attach(self, header: Header, payload: Section) -> None:
-        """Take charge of the file's header and of its mapped payload."""
-        owner: Any = payload.base
-        self._pages: mmap.mmap = owner.base.obj  # the array, its memoryview, the map
-        self._header = header
+    def fill_holes(self) -> None:
+        """Claim a sparse file's disk space now: through a map, a full disk would be SIGBUS."""
+        status = os.fstat(self._descriptor)
+        if 512 * status.st_blocks < status.st_size and hasattr(os, "posix_fallocate"):
+            try:
+                os.posix_fallocate(self._descriptor, 0, status.st_size)
+            except OSError as error:
+                if error.errno not in _UNSUPPORTED:
+                    error.filename = self._path
+                    raise
+
+    def attach(self, header: Header, pages: mmap.mmap) -> None:
+        """Take charge of the file's header and of its map."""
+        self._header, self._pages = header, pages
 
     def mark_dirty(self) -> None:
-        if not self._header.dirty:
-            self._write_header(self._header._replace(dirty=True))
+        # Noted first: if the write fails, the flag may be in the file, and close must clear it.
+        self._header = self._header._replace(dirty=True)
+        self._write_header(self._header)
 
     def flush(self) -> None:
         self._pages.flush()
-        os.fsync(self._file.fileno())
+        os.fsync(self._descriptor)
 
     def close(self, sections: Sequence[Section], families: int) -> None:
         try:
-            if self._header.dirty:
+            if self._header.dirty and self._descriptor != _CLOSED:
                 self.flush()  # the payload is on disk before a header vouches for it
                 checksum = file_format.payload_checksum(sections)
                 self._write_header(
@@ -145,15 +160,17 @@ class FileWriter:
             self.unlock()
 
     def unlock(self) -> None:
-        with self._file:
-            fcntl.flock(self._file, fcntl.LOCK_UN)
+        if self._descriptor != _CLOSED:
+            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+        self.let_go()
 
     def let_go(self) -> None:
-        """In a forked child: drop this copy of the descriptor, and leave the lock to the parent."""
-        self._file.close()
+        """Drop this copy of the descriptor. In a forked child, that leaves the parent its lock."""
+        descriptor, self._descriptor = self._descriptor, _CLOSED
+        if descriptor != _CLOSED:
+            os.close(descriptor)
 
     def _write_header(self, header: Header) -> None:
         # These kinds' headers fit one disk sector, so a crash cannot tear them.
-        os.pwrite(self._file.fileno(), file_format.pack_header(header), 0)
-        os.fsync(self._file.fileno())
-        self._header = header
+        os.pwrite(self._descriptor, file_format.pack_header(header), 0)
+        os.fsync(self._descriptor)

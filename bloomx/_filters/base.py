@@ -1,6 +1,7 @@
 """What every filter shares, and the mixins for removal, counting and merging."""
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self, cast
 
@@ -84,10 +85,11 @@ class Filter(Lookups, Stored):
                 )
 
     def _unknown_families(self, asked: int, /) -> None:
-        if self._families:
+        known = self._known_families()
+        if known and not known & asked:
             warn(
                 f"the keys asked for are {' and '.join(family_names(asked))}, but this filter "
-                f"was given only {' and '.join(family_names(self._families))}; "
+                f"was given only {' and '.join(family_names(known))}; "
                 'convert them ("17" and 17 are different keys)',
                 KeyTypeWarning,
             )
@@ -144,8 +146,8 @@ class MutableFilter(Inserts, Filter):
             self._families = self._inserts_until_check = 0
 
     def _clear_sections(self) -> None:
-        for section in self._sections:
-            section.fill(0)
+        # One compiled loop, so that Ctrl-C cannot leave some sections empty and others not.
+        list(map(operator.methodcaller("fill", 0), self._sections))
 
     def _check_fill(self) -> None:
         capacity, ceiling = self.capacity, self.error_rate
@@ -153,15 +155,17 @@ class MutableFilter(Inserts, Filter):
             self._inserts_until_check = _NEVER
             return
         with self._reading():
-            if self._inserts_until_check > 0:  # another thread has just checked
-                return
             count, rate = self._estimate(quick=True)
             # The margin keeps a small filter's luck from counting as overfilling.
             most = capacity + 1.5 * math.sqrt(capacity)
-            if count <= most or rate < 2 * ceiling:
-                self._inserts_until_check = int(max(most - count, capacity / 128, 1))
+            overfull = count > most and rate >= 2 * ceiling
+            inserts = _NEVER if overfull else int(max(most - count, capacity / 128, 1))
+            # No call between the test and the change, so no other thread runs in between.
+            if self._inserts_until_check > 0:  # another thread has just checked
                 return
-            self._inserts_until_check = _NEVER
+            self._inserts_until_check = inserts
+        if not overfull:
+            return
         warn(
             f"this {type(self).__name__} is filled beyond its capacity of {capacity:,} keys: its "
             f"false-positive rate is about {rate:.2g} instead of {ceiling:.2g}. No key is lost; "
@@ -239,7 +243,7 @@ class Merging(MutableFilter):
                 self._require_compatible(other)
             self._check_merge(others)
             for other in others:
-                self._families |= other._families
+                self._families |= other._known_families()
                 self._merge_sections(other)
             if self._inserts_until_check < _NEVER // 2:
                 self._inserts_until_check = 0

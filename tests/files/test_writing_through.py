@@ -1,5 +1,6 @@
 """mmap_mode="r+"."""
 
+import gc
 import signal
 import subprocess
 import threading
@@ -107,3 +108,25 @@ def test_a_forked_child_reads_but_leaves_the_writing_to_its_parent(path):
             print(open(sys.argv[1], "rb").read()[14])
     """
     assert run_python(code, path).split() == ["True", "1"]
+
+
+def test_a_forgotten_filter_in_a_reference_cycle_closes_its_file(path):
+    cycle = [bloomx.load(path, "r+")]
+    cycle.append(cycle)
+    cycle[0].add("a")
+    del cycle
+    gc.collect()
+    assert not is_dirty(path)
+
+
+def test_a_map_does_not_warn_of_families_that_a_writer_has_added_since(path):
+    bloomx.BloomFilter.from_keys(range(100)).save(path)
+    mapped, merged = bloomx.load(path, "r"), bloomx.load(path)
+    with bloomx.load(path, "r+") as f:
+        f.add("a")
+        assert mapped.contains_many(["a"]).all()
+    merged.merge(mapped)
+    for reader in (mapped, merged, mapped.copy(), bloomx.from_bytes(mapped.to_bytes())):
+        assert reader.contains_many(["a"]).all()
+        with pytest.warns(bloomx.KeyTypeWarning):
+            reader.contains_many([(1, 2)])

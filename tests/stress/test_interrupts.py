@@ -1,0 +1,95 @@
+"""Ctrl-C at every point where Python can hear it: as a function starts, or a compiled one ends."""
+
+import itertools
+import sys
+
+import numpy as np
+import pytest
+
+import bloomx
+
+from support.kinds import kinds
+
+OLD, LATER = np.arange(20), np.arange(100, 110)
+
+
+def was_interrupted(change, f, point):
+    points = itertools.count()
+
+    def interrupt(frame, event, argument):
+        if event in ("call", "c_return") and next(points) == point:
+            raise KeyboardInterrupt
+
+    before = sys.getprofile()
+    try:
+        sys.setprofile(interrupt)
+        change(f)
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.setprofile(before)
+    return False
+
+
+def after_each_interrupt(make, change):
+    """A fresh filter for each point at which the change can be cut short."""
+    for point in itertools.count():
+        f = make()
+        if not was_interrupted(change, f, point):
+            assert point > 1
+            return
+        yield f
+
+
+def assert_sound(f, kept):
+    f.update(LATER)
+    assert bloomx.from_bytes(f.to_bytes()).contains_many([*kept, *LATER]).all()
+
+
+@kinds("adds")
+def test_clear_empties_all_or_nothing(kind):
+    full, empty = kind.holding(OLD, 100), kind.empty(100)
+    for f in after_each_interrupt(full.copy, lambda f: f.clear()):
+        assert f in (full, empty)
+        assert_sound(f, [])
+
+
+@kinds("merges")
+def test_a_merge_loses_nothing(kind):
+    ours, theirs = kind.holding(OLD, 100), kind.holding(range(50, 70), 100)
+    for f in after_each_interrupt(ours.copy, lambda f: f.merge(theirs)):
+        assert_sound(f, OLD)
+
+
+def test_growth_loses_nothing():
+    full = bloomx.ScalableBloomFilter.from_keys(OLD, 1e-4)
+    for f in after_each_interrupt(full.copy, lambda f: f.add(50)):
+        assert_sound(f, OLD)
+
+
+def test_doubling_loses_nothing():
+    start = bloomx.QuotientFilter.from_keys(OLD)
+    for f in after_each_interrupt(start.copy, lambda f: f.double()):
+        assert_sound(f, OLD)
+
+
+@pytest.mark.filterwarnings("ignore::bloomx.UnclosedFileWarning")
+def test_closing_again_frees_the_file(tmp_path):
+    def opened():
+        f = bloomx.load(tmp_path / "f", "r+")
+        f.update(OLD)
+        return f
+
+    bloomx.BloomFilter(100).save(tmp_path / "f")
+    for f in after_each_interrupt(opened, lambda f: f.close()):
+        f.close()
+        with bloomx.load(tmp_path / "f", "r+") as again:
+            assert again.contains_many(OLD).all()
+
+
+def test_a_first_write_leaves_no_file_dirty(tmp_path):
+    path = tmp_path / "f"
+    bloomx.BloomFilter(100).save(path)
+    for f in after_each_interrupt(lambda: bloomx.load(path, "r+"), lambda f: f.add(1)):
+        f.close()
+        bloomx.load(path)  # warnings are errors here
