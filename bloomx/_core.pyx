@@ -32,6 +32,7 @@ from bloomx._keys.chunk cimport (
     bx_chunk_families,
     bx_chunk_free,
     bx_chunk_init,
+    bx_chunk_limit,
     bx_chunk_reset,
     bx_chunk_trim,
     bx_fail,
@@ -49,6 +50,8 @@ from bloomx._plain cimport (
 )
 from bloomx._probes cimport BX_MURMUR2_64A, Probes, bx_probes
 from bloomx._results cimport Results
+
+from contextlib import suppress
 
 from bloomx._arguments import thread_count
 from bloomx._errors import FilterFullError
@@ -78,6 +81,7 @@ cdef extern from "sync.h" nogil:
 cdef enum:
     SLICE_NS = 25_000_000
     SLOTS_PER_THREAD = 100_000  # less work than this does not pay for starting a thread
+    CHUNK_BYTES = 4_000_000     # so that long keys too leave time for Ctrl-C
     CHUNKS_PER_CLAIM = 4
     MAX_WRITERS = 8             # each reads every slot, so more would gain little
     STAGE_SLOTS = 32_000
@@ -86,6 +90,7 @@ cdef enum:
     # Why work stopped, besides a chunk's errors.
     NO_ROOM = -1
     NO_ACCESS = -2
+    NO_TIME = -3
 
 
 cdef struct Progress:
@@ -157,6 +162,10 @@ cdef inline bint writes(Op op) noexcept nogil:
     return op != CONTAINS and op != COUNT
 
 
+cdef inline bint inserts(Op op) noexcept nogil:
+    return op == UPDATE or op == ADD
+
+
 cdef inline Task task_at(const Job* job, Workspace* space, size_t row, size_t count) noexcept nogil:
     cdef Task task
     task.op, task.count = job.op, count
@@ -184,6 +193,7 @@ cdef const bx_keys* read_chunk(
     cdef size_t accepted
     bx_chunk_reset(chunk)
     (<Column>job.column).read(progress.reached, min(job.chunk_keys, end - progress.reached), chunk)
+    bx_chunk_limit(chunk, CHUNK_BYTES)
     if (<Kernel>job.kernel).picky:
         accepted = (<Kernel>job.kernel).probes.accepted(&chunk.keys)
         if accepted < chunk.keys.count:
@@ -211,7 +221,10 @@ cdef void work_alone(Job* job) noexcept nogil:
 
 
 cdef void look_up_together(void* shared, size_t member) noexcept nogil:
-    """Members claim runs of keys in order and finish each, so the work done is a prefix."""
+    """Members claim runs of keys in order and finish each, so the work done is a prefix.
+
+    If very long keys make one give up, the runs after it are done again in the next slice.
+    """
     cdef Job* job = <Job*>shared
     cdef Workspace* space = job.spaces[member]
     cdef size_t claim = CHUNKS_PER_CLAIM * job.chunk_keys, end
@@ -220,6 +233,8 @@ cdef void look_up_together(void* shared, size_t member) noexcept nogil:
         end = min(space.progress.reached + claim, job.end)
         while space.progress.reached < end and not space.progress.stop:
             run_chunk(job, space, end, &space.progress)
+            if space.progress.reached < end and bx_now_ns() >= job.deadline + 4 * SLICE_NS:
+                space.progress.stop = space.progress.stop or NO_TIME
         if space.progress.stop or end == job.end or bx_now_ns() >= job.deadline:
             return
 
@@ -335,7 +350,7 @@ cdef inline bint begin_work(Driver driver, Job* job) noexcept nogil:
 
 
 cdef inline void record_families(Driver driver, const Job* job) noexcept nogil:
-    if job.op == UPDATE or job.op == ADD:
+    if inserts(job.op):
         driver._families |= job.progress.families
 
 
@@ -404,7 +419,7 @@ cdef int resolve_stop(Driver driver, Job* job, Kernel kernel) except -1:
         # The kernel that stopped is only compared, as it may be gone by now.
         if job.kernel == <PyObject*>kernel:
             driver._make_room(kernel)
-    elif stop:
+    elif stop > 0:
         raise chunk_exception(stop, job.progress.message)
     return 0
 
@@ -439,6 +454,7 @@ cdef int run_column(Driver driver, Job* job, size_t threads, bint keep_gil) exce
         kernel = driver.kernel
         if keep_gil and may_skip_lock(driver, writes(job.op)):
             run_slice(driver, job, 1)
+            keep_gil = False
         else:
             driver.queue(&turn, writes(job.op))
             with nogil:
@@ -500,17 +516,20 @@ cdef class Driver(Lockable):
         return answer
 
     cdef object run_batch(self, Op op, object keys, object threads, object out, object weights):
-        cdef size_t team = 0 if threads is None else thread_count(threads), columns = 0
+        cdef size_t team, columns = 0
         cdef Py_ssize_t done = 0
+        cdef Reader reader
+        cdef Results results
         cdef Column column
         cdef Job job
         job.op, job.progress = op, Progress(0, 0, NULL, 0)
-        if self.kernel is None or (writes(op) and not self._writable):
-            job.progress.stop = NO_ACCESS
-            resolve_stop(self, &job, None)
-        cdef Reader reader = open_batch(keys)
-        cdef Results results = Results.start(op, reader, out, weights)
         try:
+            team = 0 if threads is None else thread_count(threads)
+            if self.kernel is None or (writes(op) and not self._writable):
+                job.progress.stop = NO_ACCESS
+                resolve_stop(self, &job, None)
+            reader = open_batch(keys)
+            results = Results.start(op, reader, out, weights)
             while (column := reader.next_column()) is not None:
                 results.reserve(done + column.length)
                 job.column, job.end = <PyObject*>column, column.length
@@ -519,24 +538,23 @@ cdef class Driver(Lockable):
                 job.weights = results.weights + done if results.weights else NULL
                 if not team and job.end > BX_CHUNK_KEYS:
                     team = thread_count(None)
+                if inserts(op):
+                    self._inserts_until_check -= column.length
                 # Taking the GIL back can cost more than a short column does.
                 columns += 1
                 run_column(self, &job, team, job.end <= BX_CHUNK_KEYS and columns % BRIEF_COLUMNS)
                 done, job.progress.reached = done + column.length, 0
             answers = results.finish(done)
+            if inserts(op):
+                if self._inserts_until_check <= 0:
+                    self._check_fill()
+            elif job.progress.families and not job.progress.families & self._families:
+                self._unknown_families(job.progress.families)
+            return answers
         except BaseException as error:
-            done += job.progress.reached
-            object.__setattr__(error, "index", done)
+            with suppress(AttributeError):  # an iterator's own error may have a fixed `index`
+                error.index = done + job.progress.reached
             raise
-        finally:
-            if op == UPDATE or op == ADD:
-                self._inserts_until_check -= done
-        if op == UPDATE or op == ADD:
-            if self._inserts_until_check <= 0:
-                self._check_fill()
-        elif job.progress.families and not job.progress.families & self._families:
-            self._unknown_families(job.progress.families)
-        return answers
 
 
 cdef class CellArray(ProbedKernel):

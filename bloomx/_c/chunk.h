@@ -148,6 +148,17 @@ BX_INLINE int bx_put_reserved(bx_chunk *chunk, size_t size, uint8_t tag) {
     return bx_put_bytes(chunk, data, size, tag);
 }
 
+/* Leaves the keys after the first `size` bytes, and any error after them, to the next chunk. */
+static inline void bx_chunk_limit(bx_chunk *chunk, size_t size) {
+    if (chunk->keys.words) return;
+    size_t total = 0;
+    for (size_t i = 0; i < chunk->keys.count; i++) total += chunk->keys.sizes[i];
+    while (chunk->keys.count > 1 && total > size) {
+        total -= chunk->keys.sizes[--chunk->keys.count];
+        chunk->error = 0;
+    }
+}
+
 static inline uint64_t bx_chunk_families(const bx_chunk *chunk) {
     uint8_t seen = 0;
     for (size_t i = 0; i < chunk->keys.count; i++) seen |= chunk->keys.tags[i];

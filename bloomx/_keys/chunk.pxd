@@ -27,6 +27,7 @@ cdef extern from "encode.h" nogil:
 
     bint bx_chunk_init(bx_chunk* chunk, size_t capacity)
     void bx_chunk_reset(bx_chunk* chunk)
+    void bx_chunk_limit(bx_chunk* chunk, size_t size)
     void bx_chunk_trim(bx_chunk* chunk)
     void bx_chunk_free(bx_chunk* chunk)
     bint bx_chunk_split(bx_chunk* chunk, size_t parts, size_t capacity)

@@ -126,3 +126,32 @@ def test_a_subclass_keeps_its_overrides_and_attributes():
     f.label = "mine"
     assert f.add(1) == ("added", True)
     assert (type(f.copy()), f.copy().label) == (Louder, "mine")
+
+
+def test_every_error_of_a_batch_has_an_index():
+    f = bloomx.BloomFilter(10)
+    for keys, index in ((np.ones(3, complex), 0), ("bare", 0), (range(100), 100)):
+        with pytest.raises((TypeError, bloomx.CapacityWarning)) as caught:
+            f.update(keys)
+        assert caught.value.index == index
+
+
+def test_an_iterators_error_with_its_own_index_passes_unchanged():
+    class OwnError(Exception):
+        index = property(lambda _: "mine")
+
+    def keys():
+        yield 1
+        raise OwnError
+
+    with pytest.raises(OwnError):
+        bloomx.BloomFilter(10).update(keys())
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_long_keys_among_short_ones(threads):
+    keys = [b"%d" % i * (1_000_000 if i % 5000 == 7 else 1) for i in range(40_000)]
+    column = pytest.importorskip("pyarrow").array(keys)
+    f = bloomx.BloomFilter.from_keys(column[:20_000], threads=threads)
+    assert f == bloomx.BloomFilter.from_keys(keys[:20_000])
+    assert f.contains_many(column, threads=threads).tolist() == [key in f for key in keys]

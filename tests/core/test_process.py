@@ -72,15 +72,16 @@ def test_ctrl_c_ends_an_endless_batch_and_leaves_a_prefix(threads):
     code = f"""
         import itertools, os, signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        for keys in (np.broadcast_to(7, 2**45), itertools.repeat(7)):
+        long = np.broadcast_to(np.zeros(1, "V40000000"), 10**6)
+        for key, keys in ((7, np.broadcast_to(7, 2**45)), (7, itertools.repeat(7)), (long[0], long)):
             f = bloomx.CountingBloomFilter.from_size(10**6, 3, counter_bits=32)
             threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
             try:
                 f.update(keys, threads={threads})
             except KeyboardInterrupt as interrupt:
-                print(f.count(7) == interrupt.index)
+                print(f.count(key) == interrupt.index, keys is not long or interrupt.index < 1000)
     """
-    assert run_python(code).split() == ["True", "True"]
+    assert run_python(code).split() == ["True"] * 6
 
 
 def test_a_child_forked_during_batches_has_a_whole_and_usable_filter():
