@@ -26,7 +26,7 @@ def together(*jobs):
 
 @kinds("adds")
 def test_only_one_thread_hears_new(kind):
-    f, keys = kind.empty(80_000, 1e-4), np.arange(10_000)
+    f, keys = kind.empty(400_000, 1e-4), np.arange(10_000)
     heard = together(
         lambda: f.add_many(keys),
         lambda: f.add_many(keys.tolist()),
