@@ -1,11 +1,16 @@
 # distutils: sources = bloomx/_c/gate.c
 """Each filter's reader-writer lock, for compiled and Python code, and its safety across fork."""
 
+from libc.stdint cimport int64_t
+
 import os
 import threading
+from sys import is_finalizing
 
 
 cdef extern from "sync.h" nogil:
+    int64_t bx_now_ns()
+    void bx_pause(unsigned* turns)
     uint32_t bx_lock_ticket(bx_lock* lock)
     bint bx_lock_is_due(const bx_lock* lock, uint32_t ticket, bint write)
     void bx_lock_enter(bx_lock* lock, uint32_t ticket, bint write)
@@ -34,6 +39,19 @@ cdef void enter_gate() noexcept:
             bx_gate_enter()
 
 
+cdef int refuse_if_abandoned(Lockable item, bint write) except -1:
+    """At exit Python stops daemon threads where they stand, so their locks may never come free."""
+    if bx_lock_is_free(&item.lock, write) or not is_finalizing():
+        return 0
+    cdef int64_t deadline = bx_now_ns() + 1_000_000_000  # a slice of a batch does run to its end
+    cdef unsigned turns = 0
+    while not bx_lock_is_free(&item.lock, write):
+        if bx_now_ns() > deadline:
+            raise RuntimeError("Python is exiting, and has stopped a thread that used this filter")
+        bx_pause(&turns)
+    return 0
+
+
 cdef class Lockable:
     """An object with a lock."""
 
@@ -41,6 +59,7 @@ cdef class Lockable:
         turn.write = write
         turn.needed = not (bx_gate_is_entered() and id(self) in held_locks())
         if turn.needed:
+            refuse_if_abandoned(self, write)
             enter_gate()
             turn.ticket = bx_lock_ticket(&self.lock)
         elif write:
@@ -96,6 +115,7 @@ cdef class Hold:
             if write and not held[id(item)]:
                 raise RuntimeError(REENTERED)
             return 0
+        refuse_if_abandoned(item, write)
         held[id(item)] = write
         self.taken.append(item)
         enter_gate()

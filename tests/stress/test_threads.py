@@ -11,6 +11,7 @@ import pytest
 
 import bloomx
 
+from support.children import run_python
 from support.effort import EFFORT
 
 ROUNDS = 30 * EFFORT
@@ -126,3 +127,25 @@ def test_two_threads_that_find_a_filter_overfull_warn_once():
         warnings.simplefilter("always")
         watched([f._check_fill] * 2, [])
     assert len(caught) == 1
+
+
+def test_a_finalizer_at_exit_does_not_wait_for_a_stopped_daemon_thread():
+    code = """
+        import threading
+
+        class Store:
+            def __del__(self):
+                for change in (lambda: self.filter.add(1), self.filter.close):
+                    try:
+                        change()
+                    except RuntimeError as error:
+                        print("exiting" in str(error))
+
+        store = Store()
+        store.filter = bloomx.BloomFilter(10)
+        # The thread ends with the lock held, as one does that Python stops inside a save.
+        holder = threading.Thread(target=store.filter._reading().__enter__)
+        holder.start()
+        holder.join()
+    """
+    assert run_python(code).split() == ["True", "True"]
