@@ -8,45 +8,104 @@ _PACKAGE_FOLDER = str(Path(__file__).parent / "_")[:-1]
 
 
 class BloomxError(Exception):
-    """The base of bloomx's own errors. Bad arguments raise plain TypeError or ValueError."""
+    """The base of bloomx's own errors. Bad arguments raise plain TypeError or ValueError.
+
+    >>> issubclass(bloomx.FormatError, bloomx.BloomxError)
+    True
+    """
 
 
 class FormatError(BloomxError, ValueError):
-    """The data is damaged, or is not in a format that this release knows."""
+    """The data is damaged, or is not in a format that this release knows.
+
+    >>> bloomx.from_bytes(b"hello")
+    Traceback (most recent call last):
+    bloomx.FormatError: not a bloomx file: ...
+    """
 
 
 class IncompatibleFiltersError(BloomxError, ValueError):
-    """Two structures differ in kind, scheme, seed or geometry, so they cannot be combined."""
+    """Two structures differ in kind, scheme, seed or geometry, so they cannot be combined.
+
+    >>> bloomx.BloomFilter(10, seed=1) | bloomx.BloomFilter(10, seed=2)
+    Traceback (most recent call last):
+    bloomx.IncompatibleFiltersError: the filters differ in seed: 1 and 2
+    """
 
 
 class FilterFullError(BloomxError):
-    """A key does not fit. In a batch, exactly the keys before ``index`` went in."""
+    """A key does not fit. In a batch, exactly the keys before ``index`` went in.
+
+    >>> try:
+    ...     bloomx.CuckooFilter(100).update(["again"] * 20)
+    ... except bloomx.FilterFullError as error:
+    ...     print(error.index)
+    8
+    """
 
     index: int
 
 
 class FilterAccessError(BloomxError, ValueError):
-    """The filter is closed, or it is read-only and was asked to change."""
+    """The filter is closed, or it is read-only and was asked to change.
+
+    >>> f = bloomx.BloomFilter(10)
+    >>> f.close()
+    >>> f.add("a")
+    Traceback (most recent call last):
+    bloomx.FilterAccessError: this BloomFilter is closed
+    """
 
 
 class FileLockedError(BloomxError, OSError):
-    """Another writer has the file open."""
+    """Another writer has the file open.
+
+    >>> bloomx.BloomFilter(10).save("seen.bloomx")
+    >>> with bloomx.load("seen.bloomx", mmap_mode="r+"):
+    ...     bloomx.load("seen.bloomx", mmap_mode="r+")
+    Traceback (most recent call last):
+    bloomx.FileLockedError: seen.bloomx is open with mmap_mode='r+', ...
+    """
 
 
 class BloomxWarning(UserWarning):
-    """The base of bloomx's warnings."""
+    """The base of bloomx's warnings.
+
+    >>> import warnings
+    >>> warnings.simplefilter("error", bloomx.BloomxWarning)
+    """
 
 
 class CapacityWarning(BloomxWarning):
-    """A filter holds so many keys that its false-positive rate has doubled."""
+    """A filter holds so many keys that its false-positive rate has doubled.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error"):
+    ...     bloomx.BloomFilter(100).update(range(200))
+    Traceback (most recent call last):
+    bloomx.CapacityWarning: this BloomFilter is filled beyond its capacity of 100 keys: ...
+    """
 
 
 class KeyTypeWarning(BloomxWarning):
-    """A whole batch asks for a family of keys that the filter was never given."""
+    """A whole batch asks for a family of keys that the filter was never given.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error"):
+    ...     bloomx.BloomFilter.from_keys([17]).contains_many(["17"])
+    Traceback (most recent call last):
+    bloomx.KeyTypeWarning: the keys asked for are text or bytes, ...
+    """
 
 
 class UnclosedFileWarning(BloomxWarning):
-    """A file's last writer did not close it, so its payload has no checksum to verify."""
+    """A file's last writer did not close it, so its payload has no checksum to verify.
+
+    To refuse such files instead:
+
+    >>> import warnings
+    >>> warnings.simplefilter("error", bloomx.UnclosedFileWarning)
+    """
 
 
 def warn(message: str, category: type[BloomxWarning]) -> None:
