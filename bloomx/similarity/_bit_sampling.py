@@ -105,6 +105,11 @@ def _integer_bytes(integers: Any, dimensions: int) -> NDArray[np.uint8]:
     integers = np.asarray(integers)
     if integers.dtype.kind not in "iu":
         raise TypeError(f"packed vectors must be integers or rows of bytes, not {integers.dtype}")
+    if 8 * integers.itemsize < dimensions:  # most likely the bytes of one vector
+        raise ValueError(
+            f"a {integers.dtype} cannot hold {dimensions} bits: use wider integers, or put the "
+            "bytes of a single vector in a list"
+        )
     words: NDArray[np.uint64] = integers.astype(f"<u{integers.itemsize}").astype("<u8")
     fits = words <= np.uint64(2**dimensions - 1)
     VectorBlock(0, words).require(fits, f"has bits beyond its {dimensions}")

@@ -1,7 +1,7 @@
 """Work in blocks: small enough to stay in cache and to answer Ctrl-C, and shared among threads."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -60,6 +60,12 @@ def join(
         count += len(part)
     joined.resize((count, *row_shape), refcheck=False)
     return joined
+
+
+def refuse_mapping(batch: object, advice: str) -> None:
+    """Iterating over it would quietly give its keys, such as the names of documents."""
+    if isinstance(batch, Mapping):
+        raise TypeError(f"a {type(batch).__name__} is not a batch: {advice}")
 
 
 def at_row(error: _Error, row: int) -> _Error:

@@ -11,7 +11,7 @@ from bloomx._kernel import Op
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column
 from bloomx._types import Keys
-from bloomx.similarity._blocks import at_row, locate
+from bloomx.similarity._blocks import at_row, locate, refuse_mapping
 from bloomx.similarity._shingler import ColumnSlice, Outcome, TextKernel
 from bloomx.similarity._signers import Signer
 
@@ -47,6 +47,7 @@ def check_lowercase(lowercase: Any) -> bool:
 def text_blocks(texts: Keys) -> Iterator[TextBlock]:
     if isinstance(texts, str | bytes | bytearray | memoryview):
         raise TypeError(f"a bare {type(texts).__name__} is one text, not a batch: put it in a list")
+    refuse_mapping(texts, "pass its .values()")
     reader, first = open_batch(texts), 0
     try:
         for column in reader:

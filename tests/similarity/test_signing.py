@@ -218,3 +218,17 @@ def test_a_bad_set_is_located(bad):
     with pytest.raises(TypeError) as caught:
         MinHash().sign_sets([["a", "b"]] * 15_000 + [[], bad, ["c"]])
     assert caught.value.index == 15_001
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        bloomx.similarity.near_duplicates,
+        bloomx.similarity.similar_items,
+        MinHash().sign_texts,
+        MinHash().sign_sets,
+    ],
+)
+def test_the_keys_of_a_dict_are_not_taken_for_its_documents(call):
+    with pytest.raises(TypeError, match="dict is not a batch"):
+        call({("shelf", 1): "cat", ("shelf", 2): "cat"})

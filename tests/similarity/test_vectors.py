@@ -158,3 +158,8 @@ def test_vectors_of_different_lengths_do_not_mix():
     longer = Hyperplanes(dimensions=3).sign_vectors([[1, 2, 3]])
     with pytest.raises(bloomx.IncompatibleFiltersError, match="dimensions: 2 and 3"):
         PLANES.estimated_cosine(longer, longer)
+
+
+def test_the_bytes_of_one_vector_are_not_taken_for_many():
+    with pytest.raises(ValueError, match="cannot hold 64 bits"):
+        BitSampling(dimensions=64).sign_packed(np.arange(8, dtype=np.uint8))
