@@ -16,6 +16,8 @@ from bloomx._cli.splitting import RowError, RowSplitter, select_rows, split_line
 from bloomx._cli.text import read_text
 from bloomx._hashing import hash_keys
 
+from support.effort import EFFORT
+
 BOM = b"\xef\xbb\xbf"
 
 
@@ -43,7 +45,7 @@ def spans_of(texts, kind):
 def test_lines_agree_with_plain_python():
     rng = random.Random(1)
     bits = [b"\n", b"\n", b"\r\n", b"\r", b"a", b"b", b" ", b"\0", b"\xff", BOM, b"x" * 130]
-    for _ in range(1500):
+    for _ in range(1500 * EFFORT):
         data = b"first\n" + b"".join(rng.choices(bits, k=rng.randrange(60)))
         expected = [
             (number, key, line + b"\n")
@@ -56,7 +58,7 @@ def test_lines_agree_with_plain_python():
 def test_rows_agree_with_what_the_csv_module_wrote():
     rng = random.Random(2)
     bits = ["a", "é", " ", '"', ",", ";", "\t", "\n", "\r\n", "\r"]
-    for _ in range(600):
+    for _ in range(600 * EFFORT):
         delimiter, line_end = rng.choice(",;\t|"), rng.choice(["\n", "\r\n", "\r"])
         quoting = rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
         columns = rng.choices("xyz", k=rng.randint(1, 3))
@@ -80,7 +82,7 @@ def test_rows_agree_with_what_the_csv_module_wrote():
 def test_any_bytes_are_split_as_the_csv_module_does_or_refused():
     rng = random.Random(3)
     accepted = 0
-    for _ in range(3000):
+    for _ in range(3000 * EFFORT):
         data = bytes(rng.choices(b'aa",,\n\r', k=rng.randrange(12))) + b"\n"
         try:
             read = list(csv.reader(io.StringIO(data.decode(), newline=""), strict=True))
@@ -97,7 +99,34 @@ def test_any_bytes_are_split_as_the_csv_module_does_or_refused():
             accepted += 1
             firsts = Spans(cells, table[:, 3], table[:, 4]).texts()
             assert firsts == [row[0] for row in read if any(row)], data
-    assert 1000 < accepted < 2900
+    assert 1000 < accepted / EFFORT < 2900
+
+
+def test_any_file_under_any_layout_gives_its_own_rows_or_a_message():
+    rng = random.Random(5)
+    bits = [b"x", b"y", b"1", b" ", b'"', b",", b",", b";", b"\t", b"\n", b"\n", b"\r", b"\0", BOM]
+    accepted = 0
+    for _ in range(1000 * EFFORT):
+        data = rng.choice([b"", b"x,y\n", b"x, y\r", b"y\tx\r\n", b"x\n"])
+        data += b"".join(rng.choices([*bits, b"\xff", b"\n1,x\n"], k=rng.randrange(14)))
+        no_header = rng.random() < 0.3
+        layout = Layout(
+            columns=tuple(rng.choices("12" if no_header else "xy", k=rng.randint(1, 2))),
+            types=rng.choice([(), (), ("int",)]),
+            trim=rng.choice([None, False, True]),
+            delimiter=rng.choice([None, None, ",", " ", "\0"]),
+            no_header=no_header,
+            no_quotes=rng.random() < 0.3,
+        )
+        try:
+            for block in read_text("f", in_pieces(data, rng), layout):
+                assert len(hash_keys(block.keys)) == len(block.texts()) == len(block)
+                for mask in np.eye(len(block), dtype=bool):
+                    assert block.select(mask) in data + b"\n", (data, layout)
+                    accepted += 1
+        except CommandError:
+            pass
+    assert accepted > 100 * EFFORT
 
 
 def test_integers_are_the_keys_of_python_ints():

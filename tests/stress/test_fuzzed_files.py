@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import bloomx
+from bloomx.similarity import BitSampling, Hyperplanes, LSHIndex, MinHash, Signatures
 
 from support.effort import EFFORT
 from support.kinds import kinds
@@ -74,23 +75,60 @@ def exercise(f, sound):
             f.merge(f.copy())
 
 
-@kinds()
-@pytest.mark.parametrize("verify", [True, False])
-def test_each_mutant_works_or_is_a_format_error(kind, verify, tmp_path):
-    chance, path, loaded = random.Random(f"{kind}{verify}"), tmp_path / "f", 0
-    grows = kind.name == "ScalableBloomFilter"
-    originals = [kind.holding(KEYS[:n], 10 if grows else 60, 0.05).to_bytes() for n in (0, 50)]
-    warnings.simplefilter("ignore", bloomx.BloomxWarning)
+def exercise_index(index, sound):
+    """An index that passed validation must find every row that it is then given."""
+    family, before = index.family, len(index)
+    assert repr(index) and index.copy() == index
+    for pairs in (index.pairs().pairs, index.query(index.signatures, min_score=0.5).pairs):
+        assert ((pairs >= 0) & (pairs < before)).all()
+    for value in range(2):  # the first moves the tables, and the second grows them in place
+        row = Signatures(family, np.full((1, family._width), value, family._dtype))
+        index.update(row)
+        assert [0, before + value] in index.query(row).pairs.tolist() or not sound
+
+
+def loaded_mutants(originals, chance, verify, path):
+    """Those that are not refused, as some must be."""
+    loaded = 0
     for _ in range(ROUNDS):
         data = mutated(chance.choice(originals), chance)
         try:
             if verify:
-                f = bloomx.from_bytes(data)
+                stored = bloomx.from_bytes(data)
             else:
                 path.write_bytes(data)
-                f = bloomx.load(path, verify=False)
+                stored = bloomx.load(path, verify=False)
         except bloomx.FormatError:
             continue
         loaded += 1
-        exercise(f, sound=verify)
+        yield stored
     assert 0 < loaded < ROUNDS
+
+
+@kinds()
+@pytest.mark.parametrize("verify", [True, False])
+def test_each_mutant_works_or_is_a_format_error(kind, verify, tmp_path):
+    chance = random.Random(f"{kind}{verify}")
+    grows = kind.name == "ScalableBloomFilter"
+    originals = [kind.holding(KEYS[:n], 10 if grows else 60, 0.05).to_bytes() for n in (0, 50)]
+    warnings.simplefilter("ignore", bloomx.BloomxWarning)
+    for f in loaded_mutants(originals, chance, verify, tmp_path / "f"):
+        exercise(f, sound=verify)
+
+
+@pytest.mark.parametrize(
+    "family",
+    [MinHash(16), Hyperplanes(64, dimensions=6), BitSampling(128, dimensions=6)],
+    ids=lambda family: type(family).__name__,
+)
+@pytest.mark.parametrize("verify", [True, False])
+def test_each_mutant_of_an_index_works_or_is_a_format_error(family, verify, tmp_path):
+    rows = np.random.default_rng(0).integers(0, 2, (20, 6))
+    sign = getattr(family, "sign_vectors", None) or family.sign_sets
+    index, originals = LSHIndex(family), []
+    for count in (0, 1, 20):
+        index.update(sign(rows[:count]))
+        originals.append(index.to_bytes())
+    chance = random.Random(f"{family}{verify}")
+    for mutant in loaded_mutants(originals, chance, verify, tmp_path / "f"):
+        exercise_index(mutant, sound=verify)
