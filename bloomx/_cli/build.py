@@ -5,33 +5,29 @@ import click
 from bloomx._cli.census import take_census
 from bloomx._cli.inputs import Inputs
 from bloomx._cli.key_types import noting_spaces
-from bloomx._cli.kinds import FUSE, empty_filter, fuse_filter, planned_filter
+from bloomx._cli.kinds import FUSE, default_kind, empty_filter, fuse_filter, planned_filter
 from bloomx._cli.layout import Layout, layout_options
 from bloomx._cli.messages import CommandError, warn
-from bloomx._cli.options import count_option, error_rate_option, kind_option
+from bloomx._cli.options import count_option, error_rate_option, kind_option, seed_option
 from bloomx._cli.output import require_writable
 from bloomx._errors import FilterFullError
 from bloomx._filters.base import Filter
 
 # It costs about a kilobyte, and gives the filters of small files one geometry, so they merge.
 _LEAST_CAPACITY = 1000
-# Down to this rate the fastest kind takes less than a tenth more memory than the classic one.
-_LEAST_BLOCKED_RATE = 0.001
 
 
 @click.command("build")
 @click.argument("paths", nargs=-1, metavar="[INPUT]...")
 @click.option("-o", "--output", required=True, metavar="FILTER", help="The file to write.")
-@kind_option(default=None, show_default="blocked, or bloom for error rates below 0.001")
+@kind_option()
 @count_option(
     "--capacity",
     help="How many keys to make room for. Without it they are counted first. Filters that are "
     "to be merged need the same capacity: that of all their keys together.",
 )
-@error_rate_option("The most that the chance of a false match may be.")
-@click.option(
-    "--seed", type=click.IntRange(0, 2**64 - 1), default=0, metavar="N", help="The hashes' seed."
-)
+@error_rate_option()
+@seed_option
 @layout_options()
 def command(
     paths: tuple[str, ...],
@@ -44,11 +40,12 @@ def command(
 ) -> None:
     """Make a filter of the lines or columns of files, or of stdin."""
     require_writable(output)
-    kind = kind or ("blocked" if error_rate >= _LEAST_BLOCKED_RATE else "bloom")
+    kind = kind or default_kind(error_rate)
     must_count = capacity is None and kind != FUSE
     with Inputs(paths, layout, rereadable=must_count, whole_rows=False) as inputs:
         if inputs.includes(output):
             raise CommandError(f"{output} is an input too, and the filter would replace it")
+        inputs.warn_of_unsplit_tables()
         if kind != FUSE:
             built = _fill(inputs, kind, capacity, error_rate, seed)
         elif capacity is None:

@@ -43,6 +43,7 @@ def command(
         raise CommandError(f"{output} is the filter, and the rows would replace it")
     known = load_filter(filter_path)
     with Inputs(paths, layout, whole_rows=not count) as inputs:
+        inputs.warn_of_unsplit_tables()
         counts = [0] * len(inputs.names)
 
         def selections(label: str | None) -> Iterator[tuple[Block, Mask]]:

@@ -3,6 +3,7 @@
 import codecs
 import importlib
 import itertools
+import os
 import re
 from collections.abc import Iterator
 
@@ -13,6 +14,7 @@ from bloomx._files.format import MAGIC
 MAGIC_BYTES = 10
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ\0": "lzma"}
+COMPRESSED_NAMES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _NOT_TEXT = {
     MAGIC: "a bloomx filter: check the order of the arguments",
     b"PAR1\x15": "a Parquet file: give it uncompressed, with --column",
@@ -56,6 +58,12 @@ def read_utf8(source: Source, encoding: str | None = None) -> Iterator[bytes]:
     if codecs.lookup(encoding).name == "utf-8":
         return pieces
     return _transcoded(source.name, pieces, encoding)
+
+
+def format_suffix(name: str) -> str:
+    """The suffix before that of a compression, in lower case: ".csv" for "a.CSV.gz"."""
+    stem, suffix = os.path.splitext(name.lower())
+    return os.path.splitext(stem)[1] if suffix in COMPRESSED_NAMES else suffix
 
 
 def _decompressed(source: Source) -> Iterator[bytes]:

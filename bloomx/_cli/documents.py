@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import stat
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bloomx._cli.blocks import Block
-from bloomx._cli.decoding import read_utf8
+from bloomx._cli.decoding import format_suffix, read_utf8
 from bloomx._cli.inputs import Inputs
 from bloomx._cli.layout import TEXT, list_columns
 from bloomx._cli.messages import CommandError, describe, progress, warn
@@ -19,9 +18,7 @@ from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._types import Mask
 
-_COMPRESSED = r"(\.(gz|bz2|xz))?$"
-_JSON_LINES_NAME = re.compile(r"\.(jsonl|ndjson)" + _COMPRESSED, re.IGNORECASE)
-_TABLE_NAME = re.compile(r"\.(csv|tsv)" + _COMPRESSED, re.IGNORECASE)
+_JSON_LINES_SUFFIXES = {".jsonl", ".ndjson"}
 
 
 def find_files(paths: Sequence[str]) -> list[str]:
@@ -66,9 +63,9 @@ class Rows:
     def __init__(self, inputs: Inputs, field: str | None) -> None:
         self._inputs, self._field = inputs, field
         if field is None and not inputs.layout.columns:
-            self._field = "text" if any(map(_JSON_LINES_NAME.search, inputs.names)) else None
-            for name in filter(_TABLE_NAME.search, inputs.names):
-                warn(f"whole lines of {name} are compared; choose its text with --column")
+            is_json = _JSON_LINES_SUFFIXES.intersection(map(format_suffix, inputs.names))
+            self._field = "text" if is_json else None
+            inputs.warn_of_unsplit_tables()
 
     def texts(self) -> Reader:
         batches = map(self._batch, self._inputs.blocks())
@@ -93,6 +90,10 @@ class Rows:
                 yield first + row, block.place(row), self._text(block, row, texts[row])
 
     def _batch(self, block: Block) -> Any:
+        if self._field is None and not self._inputs.layout.columns and len(block):
+            first = block.select(np.arange(len(block)) == 0).strip()
+            if first.startswith(b'{"') and first.endswith(b"}"):
+                warn(f"whole lines of {block.source} are compared; for JSON Lines, pass --field")
         if self._field is None and len(block.cells) == 1:
             return block.cells[0].keys(TEXT)  # the bytes as they are, even if they are not UTF-8
         return [self._text(block, row, line) for row, line in enumerate(block.texts())]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from bloomx._cli.decoding import format_suffix
 from bloomx._cli.layout import Layout, find_columns, missing_columns
 from bloomx._cli.messages import CommandError, plural
 
@@ -44,7 +45,7 @@ def find_header(
     if not ended:  # keep whole lines only; a last CR may be half of a CRLF
         data = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]
     delimiters = layout.delimiter or _DELIMITERS
-    if source.lower().endswith((".tsv", ".tab", ".tsv.gz")):
+    if format_suffix(source) in (".tsv", ".tab"):
         delimiters = layout.delimiter or "\t" + _DELIMITERS.replace("\t", "")
     tables = [_leading_rows(data, delimiter, layout, ended) for delimiter in delimiters]
     tables = [rows for rows in tables if rows]

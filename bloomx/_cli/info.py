@@ -1,6 +1,8 @@
 """``bloomx info``"""
 
+import dataclasses
 import math
+from typing import Any
 
 import click
 
@@ -14,20 +16,33 @@ from bloomx._filters.base import Filter, family_names
 @click.argument("path", metavar="FILTER")
 @json_option
 def command(path: str, as_json: bool) -> None:
-    """Verify a filter's file, and print its kind, size and fill."""
+    """Verify the file of a filter or an LSH index, and print its kind, size and fill."""
     with load(path, "r") as stored:
-        figures: dict[str, object] = {
-            "kind": type(stored).__name__,
-            "scheme": stored._spec.scheme.name,
-            "seed": stored.seed,
-            "capacity": stored._spec.capacity,
-            "error_rate": stored._spec.error_rate,
-            **geometry(stored),
-            "nbytes": stored.nbytes,
-        }
-        if isinstance(stored, Filter):
-            count, families = stored.estimated_count(), stored._families
-            figures["key_families"] = None if families == ANY_FAMILY else family_names(families)
-            figures["estimated_count"] = round(count) if math.isfinite(count) else None
-            figures["estimated_error_rate"] = stored.estimated_error_rate()
-    print_figures(figures, as_json)
+        figures = _of_filter(stored) if isinstance(stored, Filter) else _of_index(stored)
+    print_figures({"kind": type(stored).__name__, **figures}, as_json)
+
+
+def _of_filter(stored: Filter) -> dict[str, object]:
+    count, families = stored.estimated_count(), stored._families
+    return {
+        "scheme": stored._spec.scheme.name,
+        "seed": stored.seed,
+        "capacity": stored._spec.capacity,
+        "error_rate": stored._spec.error_rate,
+        **geometry(stored),
+        "nbytes": stored.nbytes,
+        "key_families": None if families == ANY_FAMILY else family_names(families),
+        "estimated_count": round(count) if math.isfinite(count) else None,
+        "estimated_error_rate": stored.estimated_error_rate(),
+    }
+
+
+def _of_index(index: Any) -> dict[str, object]:
+    return {
+        "num_rows": len(index),
+        "family": type(index.family).__name__,
+        **dataclasses.asdict(index.family),
+        "threshold": index.threshold,
+        **geometry(index),
+        "nbytes": index.nbytes,
+    }

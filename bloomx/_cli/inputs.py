@@ -7,9 +7,9 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import Self
 
 from bloomx._cli.blocks import Block
-from bloomx._cli.decoding import MAGIC_BYTES, read_utf8
+from bloomx._cli.decoding import MAGIC_BYTES, format_suffix, read_utf8
 from bloomx._cli.layout import INT, TEXT, Layout
-from bloomx._cli.messages import CommandError, progress
+from bloomx._cli.messages import CommandError, progress, warn
 from bloomx._cli.sources import (
     STDIN,
     Source,
@@ -66,6 +66,19 @@ class Inputs:
         return is_regular(status) and any(
             ours is not None and os.path.samestat(ours, status) for ours in self._statuses
         )
+
+    def warn_of_unsplit_tables(self) -> None:
+        """Whole rows hardly ever match what was meant, so a forgotten --column must not pass."""
+        for name in self.names:
+            if not self.layout.columns and format_suffix(name) in (".csv", ".tsv"):
+                warn(f"whole lines of {name} are compared; to use one column, pass --column")
+
+    def includes_parquet(self, path: str) -> bool:
+        """Whether a path leads to one of the inputs, and that is a Parquet file."""
+        if not self.includes(path):
+            return False
+        with open(path, "rb") as file:
+            return file.read(len(_PARQUET_START)) == _PARQUET_START
 
     @property
     def share_done(self) -> float | None:

@@ -32,6 +32,12 @@ KINDS = {
 COUNTS_REPEATS = frozenset({"counting", "variable-increment", "cuckoo", "quotient", "rotating"})
 # This one is made from all its keys at once, and has no capacity to choose.
 FUSE = "fuse"
+# Down to this rate the fastest kind takes less than a tenth more memory than the classic one.
+LEAST_BLOCKED_RATE = 0.001
+
+
+def default_kind(error_rate: float) -> str:
+    return "blocked" if error_rate >= LEAST_BLOCKED_RATE else "bloom"
 
 
 def kind_class(kind: str) -> Any:

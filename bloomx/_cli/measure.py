@@ -37,8 +37,8 @@ class _Sample(NamedTuple):
 @click.command("measure")
 @click.argument("path", required=False, metavar="[FILE]")
 @count_option("--keys", help="How many keys to generate without a FILE.  [default: 10M]")
-@error_rate_option("The most that the chance of a false match may be.")
-@kind_option("chosen", multiple=True, default=(), show_default="blocked and bloom")
+@error_rate_option()
+@kind_option("chosen", "blocked and bloom", multiple=True)
 @click.option(
     "--threads",
     type=click.IntRange(1),

@@ -11,6 +11,7 @@ from bloomx._cli.documents import Rows, find_files, read_files
 from bloomx._cli.inputs import Inputs
 from bloomx._cli.layout import Layout, layout_options
 from bloomx._cli.messages import CommandError, plural, report
+from bloomx._cli.options import seed_option
 from bloomx._cli.output import open_output, output_option
 from bloomx._types import Keys
 from bloomx.similarity import NearDuplicates, near_duplicates
@@ -67,7 +68,7 @@ def _parse_shingle(text: str) -> tuple[str, int]:
     show_default=True,
     help="Let matches chain, or have every member match the first of its cluster.",
 )
-@click.option("--seed", type=int, default=0, help="The seed of the hashes.")
+@seed_option
 @click.option("--files", is_flag=True, help="Compare whole files, as it does if given a folder.")
 @click.option(
     "--field",
@@ -140,8 +141,8 @@ def _compare_rows(
     output: str | None,
 ) -> NearDuplicates:
     with Inputs(paths, layout, rereadable=True) as inputs, open_output(output, inputs) as writer:
-        if shown in ("clusters", "pairs") and output and inputs.includes(output):
-            raise CommandError(f"{output} is an input, which only --print keep or drop may replace")
+        if shown != "keep" and output and inputs.includes(output):
+            raise CommandError(f"{output} is an input, which only --print keep may replace")
         rows = Rows(inputs, field)
         found = find(rows.texts())
         if shown in ("keep", "drop"):

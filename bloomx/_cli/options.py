@@ -7,11 +7,15 @@ from typing import Any, TypeVar
 import click
 
 from bloomx._arguments import MAX_CAPACITY, check_error_rate
-from bloomx._cli.kinds import KINDS
+from bloomx._cli.kinds import KINDS, LEAST_BLOCKED_RATE
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _SUFFIX_EXPONENTS = {"k": 3, "K": 3, "M": 6, "G": 9}
+
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**64 - 1), default=0, metavar="N", help="The hashes' seed."
+)
 
 
 def _parse_count(text: str) -> int:
@@ -41,7 +45,9 @@ def count_option(*names: str, help: str, **settings: Any) -> Callable[[_Function
     return click.option(*names, type=_parse_count, metavar="N", help=help, **settings)
 
 
-def error_rate_option(help: str, default: str | None = "0.01") -> Callable[[_Function], _Function]:
+def error_rate_option(
+    help: str = "The most that the chance of a false match may be.", default: str | None = "0.01"
+) -> Callable[[_Function], _Function]:
     return click.option(
         "--error-rate",
         type=_parse_rate,
@@ -53,15 +59,15 @@ def error_rate_option(help: str, default: str | None = "0.01") -> Callable[[_Fun
 
 
 def kind_option(
-    name: str = "kind", default: object = "bloom", show_default: bool | str = True, **settings: Any
+    name: str = "kind",
+    default_words: str = f"blocked, or bloom for error rates below {LEAST_BLOCKED_RATE}",
+    **settings: Any,
 ) -> Callable[[_Function], _Function]:
     return click.option(
         "--kind",
         name,
         type=click.Choice(list(KINDS), case_sensitive=False),
         metavar="KIND",
-        default=default,
-        show_default=show_default,
-        help=f"One of {', '.join(KINDS)}.",
+        help=f"One of {', '.join(KINDS)}.  [default: {default_words}]",
         **settings,
     )

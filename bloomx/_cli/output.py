@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import importlib
 import io
 import itertools
 import os
@@ -13,6 +14,7 @@ from typing import Any, BinaryIO
 import click
 
 from bloomx._cli.blocks import Block
+from bloomx._cli.decoding import COMPRESSED_NAMES
 from bloomx._cli.inputs import Inputs
 from bloomx._cli.messages import CommandError
 from bloomx._cli.sources import is_regular
@@ -25,7 +27,8 @@ output_option = click.option(
     "--output",
     metavar="FILE",
     help="Write the rows here instead of printing them. A name that ends in .parquet keeps "
-    "Parquet rows as Parquet; otherwise they become CSV.",
+    "Parquet rows as Parquet; otherwise they become CSV. One that ends in .gz, .bz2 or .xz is "
+    "compressed.",
 )
 
 
@@ -88,7 +91,7 @@ class _ParquetWriter(RowWriter):
             parquet = require("pyarrow.parquet", "arrow")
             self._writer = parquet.ParquetWriter(self._file, batch.schema)
         if mask.any():
-            self._writer.write_batch(batch.filter(mask))
+            self._writer.write_batch(block.rows(mask))  # type: ignore[attr-defined]
 
     def write_lines(self, lines: Iterable[str]) -> None:
         raise CommandError("only rows of Parquet input can be written as Parquet")
@@ -114,7 +117,10 @@ def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iter
         else:
             require_writable(path)
             file = stack.enter_context(replace_file(path))
-        is_parquet = path is not None and path.lower().endswith(".parquet")
+            file = stack.enter_context(_compressing(file, path))
+        is_parquet = path is not None and (
+            path.lower().endswith(".parquet") or inputs.includes_parquet(path)
+        )
         writer = _ParquetWriter(file) if is_parquet else RowWriter(file)
         try:
             yield writer
@@ -122,6 +128,18 @@ def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iter
             writer.finish(complete=False)
             raise
         writer.finish(complete=True)
+
+
+def _compressing(file: BinaryIO, path: str) -> contextlib.AbstractContextManager[BinaryIO]:
+    name = COMPRESSED_NAMES.get(os.path.splitext(path)[1].lower())
+    if name is None:
+        return contextlib.nullcontext(file)
+    module = importlib.import_module(name)
+    # gzip.open would record the temporary file's name, and work far harder than gzip does.
+    packed: BinaryIO = (
+        module.GzipFile("", "wb", 6, file, 0) if name == "gzip" else module.open(file, "wb")
+    )
+    return packed
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Reads Parquet in blocks, through pyarrow."""
 
 import io
+import uuid
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from bloomx._cli.blocks import Block, Cells, TextCells
 from bloomx._cli.layout import INT, TEXT, Layout, find_columns, list_columns, missing_columns
 from bloomx._cli.messages import CommandError
 from bloomx._extras import require
+from bloomx._hashing import hash_keys
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column
 from bloomx._types import Mask
@@ -82,6 +84,31 @@ def _written_out(array: Any) -> Any:
     return compute.if_else(whole, digits, others)
 
 
+def _needs_text(array: Any) -> bool:
+    if pa.types.is_time(array.type) or pa.types.is_decimal(array.type):
+        try:
+            hash_keys(array)
+        except TypeError:
+            return True
+    return False
+
+
+def _without_views(array: Any) -> Any:
+    """pyarrow can neither filter nor print the view types."""
+    plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(
+        str(array.type)
+    )
+    return array if plain is None else array.cast(plain)
+
+
+def _printable(array: Any) -> Any:
+    extension = getattr(array.type, "extension_name", None)
+    if extension == "arrow.uuid":
+        values = array.storage.to_pylist()
+        return pa.array([value and str(uuid.UUID(bytes=value)) for value in values], pa.string())
+    return _without_views(array.storage if extension == "arrow.json" else array)
+
+
 class ParquetBlock(Block):
     def __init__(
         self, source: str, batch: Any, names: list[str], layout: Layout, first_row: int
@@ -89,6 +116,12 @@ class ParquetBlock(Block):
         cells = [ArrowCells(batch.column(name)) for name in names]
         super().__init__(source, batch.num_rows, cells, layout)
         self.batch, self._first_row = batch, first_row
+        for name, key_type in zip(names, self.types, strict=True):
+            if key_type != TEXT and _needs_text(batch.column(name)):
+                raise CommandError(
+                    f"{source}: column {name!r} has times of day or decimals with a fraction, "
+                    "which are keys only as text: pass --type text"
+                )
 
     def place(self, row: int) -> str:
         return f"{self.source}, row {self._first_row + row}"
@@ -97,13 +130,19 @@ class ParquetBlock(Block):
         return self._as_csv(self.batch.slice(0, 0), header=True)
 
     def select(self, mask: Mask) -> bytes:
-        return self._as_csv(self.batch.filter(mask), header=False)
+        return self._as_csv(self.rows(mask), header=False)
+
+    def rows(self, mask: Mask) -> Any:
+        """The rows where the mask is true, as a record batch."""
+        columns = [_without_views(column).filter(mask) for column in self.batch.columns]
+        return pa.RecordBatch.from_arrays(columns, schema=self.batch.schema)
 
     def _as_csv(self, batch: Any, header: bool) -> bytes:
         csv = require("pyarrow.csv", "arrow")
         text = io.BytesIO()
         try:
-            csv.write_csv(batch, text, csv.WriteOptions(include_header=header))
+            printable = pa.record_batch(list(map(_printable, batch.columns)), batch.schema.names)
+            csv.write_csv(printable, text, csv.WriteOptions(include_header=header))
         except pa.ArrowException as error:
             raise CommandError(
                 f"the rows of {self.source} cannot be printed as CSV ({error}): "

@@ -49,8 +49,12 @@ def _for_people(name: str, value: object) -> str:
         return "unknown"
     if isinstance(value, list):
         return ", ".join(value) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, tuple):  # a shingle, as --shingle takes it
+        return ":".join(map(str, value))
     if isinstance(value, float):
         return format_rate(value) if name.endswith("error_rate") else f"{value:.4g}"
-    if name == "nbytes" and isinstance(value, int) and value >= 1000:
-        return f"{format_bytes(value)} ({value:,} bytes)"
+    if name == "nbytes" and isinstance(value, int):
+        return format_bytes(value) + (f" ({value:,} bytes)" if value >= 1000 else "")
     return f"{value:,}" if isinstance(value, int) and name != "seed" else str(value)

@@ -2,7 +2,7 @@
 
 import click
 
-from bloomx._cli.kinds import FUSE, KINDS, geometry, planned_filter
+from bloomx._cli.kinds import FUSE, KINDS, default_kind, geometry, planned_filter
 from bloomx._cli.messages import CommandError
 from bloomx._cli.options import count_option, error_rate_option, kind_option
 from bloomx._cli.reports import json_option, print_figures
@@ -10,11 +10,12 @@ from bloomx._cli.reports import json_option, print_figures
 
 @click.command("size")
 @count_option("--capacity", required=True, help="How many keys, such as 5000, 1e6 or 20M.")
-@error_rate_option("The most that the chance of a false match may be.")
+@error_rate_option()
 @kind_option()
 @json_option
-def command(capacity: int, error_rate: float, kind: str, as_json: bool) -> None:
-    """Print the geometry and memory of a filter, without making it."""
+def command(capacity: int, error_rate: float, kind: str | None, as_json: bool) -> None:
+    """Print the geometry and memory of the filter that build would make."""
+    kind = kind or default_kind(error_rate)
     if kind == FUSE:
         raise CommandError("a fuse filter takes its size from its keys: try 'bloomx measure'")
     planned = planned_filter(kind, capacity, error_rate)

@@ -70,6 +70,8 @@ class _Reader:
         while not self._ended and b"\n" not in self._pending and len(self._pending) < BLOCK_BYTES:
             self._read_more()
         line_end = b"\r" if b"\n" not in self._pending and b"\r" in self._pending[:-1] else b"\n"
+        if line_end == b"\n" and b"\r" in self._pending.partition(b"\n")[0].strip(b"\r"):
+            warn(f"{self.source} mixes CR and LF line ends; only LF ends a line, so keys have CRs")
 
         def split(data: bytes, final: bool) -> tuple[_Table, int, int, bytes]:
             if line_end == b"\r" and b"\n" in data:
@@ -104,7 +106,7 @@ class _Reader:
             [fields.index(field) if field in fields else -1 for field in range(header.num_fields)],
             header.min_fields,
             quotes=not self.layout.no_quotes,
-            trim=header.padded,
+            trim=header.padded and self.layout.trim is not False,
         )
         return self._blocks(splitter.split, (b"\n", b"\r"))
 

@@ -1,6 +1,9 @@
 """What each subcommand does with good input, and with bad arguments."""
 
+import bz2
+import gzip
 import json
+import lzma
 import math
 import random
 import re
@@ -11,6 +14,7 @@ import pytest
 
 import bloomx
 from bloomx._cli.kinds import KINDS
+from bloomx.similarity import LSHIndex, MinHash
 
 from support.command import run
 
@@ -181,8 +185,37 @@ def test_info_of_a_saturated_filter_is_valid_json():
     assert figures(run("info", "f"))["estimated error rate"] == ["100%"]
 
 
+def test_info_describes_an_index():
+    index = LSHIndex(MinHash(64, shingle=("char", 3)), 0.7)
+    index.update(index.family.sign_texts(["one", "two", "three"]))
+    index.save("f")
+    printed = figures(run("info", "f"))
+    assert [printed[name] for name in ("rows", "family", "hashes", "shingle", "threshold")] == [
+        ["3"], ["MinHash"], ["64"], ["char:3"], ["0.7"]
+    ]  # fmt: skip
+    assert printed["memory"] == [f"{index.nbytes / 1000:.1f} kB ({index.nbytes:,} bytes)"]
+    assert json.loads(run("info", "f", "--json").out)["num_bands"] == index.num_bands
+    LSHIndex.from_size(MinHash(), 2, 3).save("f")
+    assert figures(run("info", "f"))["memory"] == ["8 bytes"]
+
+
+@pytest.mark.parametrize("rate", [0.01, 1e-6])
+def test_size_predicts_build(rate):
+    options = "--capacity", 5000, "--error-rate", rate
+    run("build", "-o", "f", *options, stdin=b"a\n")
+    built, planned = bloomx.load("f"), json.loads(run("size", "--json", *options).out)
+    assert (planned["kind"], planned["nbytes"]) == (type(built).__name__, built.nbytes)
+
+
+@pytest.mark.parametrize(("name", "module"), [("a.gz", gzip), ("a.bz2", bz2), ("a.xz", lzma)])
+def test_a_compressed_file_that_is_replaced_stays_compressed(name, module):
+    Path(name).write_bytes(module.compress(b"b\na\nb\n"))
+    assert run("dedup", "-q", name, "-o", name) == (0, b"", "")
+    assert module.decompress(Path(name).read_bytes()) == b"b\na\n"
+
+
 def test_size_needs_no_memory():
-    printed = figures(run("size", "--capacity", "1e11", "--error-rate", "0.01"))
+    printed = figures(run("size", "--capacity", "1e11", "--error-rate", "0.01", "--kind", "bloom"))
     textbook_bits = 1e11 * math.log(100) / math.log(2) ** 2
     assert int(printed["bits"][0].replace(",", "")) == pytest.approx(textbook_bits, rel=0.002)
     assert printed["hashes"] == ["7"] and printed["memory"][0].startswith("119.9 GB")

@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import sys
+import uuid
 from pathlib import Path
 
 import pyarrow as pa
@@ -143,7 +144,8 @@ def test_values_that_are_no_keys_can_be_matched_as_text():
     table = pa.table({"price": [decimal.Decimal("1.50")], "at": [datetime.time(9)]})
     pq.write_table(table, "t.parquet")
     arguments = "t.parquet", "--column", "price", "--column", "at"
-    assert "to text" in run("build", "-o", "f", *arguments).error
+    for column in table.column_names:
+        assert "pass --type text" in run("build", "-o", "f", "t.parquet", "--column", column).error
     build(*arguments, "--type", "text")
     assert count(*arguments, "--type", "text") == 1
 
@@ -184,3 +186,20 @@ def test_parquet_that_cannot_be_read_is_named(orders, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert "'arrow' extra" in run("dedup", "orders.parquet", *BOTH).error
     assert run("dedup", "orders.csv", *BOTH).code == 0
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "printed"),
+    [
+        ("a", pa.string_view(), "a"),
+        ("[1]", pa.json_(), "[1]"),
+        (uuid.UUID(int=7).bytes, pa.uuid(), str(uuid.UUID(int=7))),
+    ],
+)
+def test_newer_arrow_types_are_printed_and_kept(value, kind, printed):
+    table = pa.table({"x": pa.array([value, value], kind)})
+    pq.write_table(table, "x.pq")
+    assert run("dedup", "x.pq", "--column", "x").lines == ['"x"', f'"{printed}"']
+    # Whatever its name, a Parquet file that is replaced stays Parquet.
+    assert run("dedup", "x.pq", "--column", "x", "-o", "x.pq").code == 0
+    assert pq.read_table("x.pq") == table[:1]

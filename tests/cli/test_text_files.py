@@ -195,3 +195,21 @@ def test_files_with_other_columns_cannot_share_one_output():
     assert run("dedup", "--column", "id", "a.csv", "b.csv").lines == ["id,x", "1,a", "2,b"]
     assert "differ in their columns" in run("dedup", "--column", "id", "a.csv", "c.csv").error
     assert built_from(b"", "--column", "id", "a.csv", "c.csv") == holding(["1", "3"])
+
+
+def test_a_forgotten_column_is_no_silent_empty_result():
+    Path("table.csv.gz").write_bytes(gzip.compress(TABLE.encode()))
+    assert "pass --column" in run("build", "table.csv.gz", "-o", "rows").err
+    run("build", "-o", "words", stdin=LINES.encode())
+    code, _, warning = run("check", "words", "table.csv.gz")
+    assert code == 1 and "pass --column" in warning
+
+
+def test_old_mac_lines_with_a_last_line_feed_are_not_silently_one_key():
+    assert "mixes CR and LF" in run("build", "-o", "f", stdin=b"a\rb\rc\n").err
+
+
+def test_no_trim_overrules_a_padded_header():
+    rows = b"id, word\n1, a\n2,a\n"
+    assert len(run("dedup", "--column", "word", stdin=rows).lines) == 2
+    assert run("dedup", "--column", "word", "--no-trim", stdin=rows).out == rows

@@ -155,3 +155,14 @@ def test_mistakes_are_explained(folder, arguments, words):
 
 def test_empty_input():
     assert near_dups()[:2] == near_dups(".")[:2] == (0, b"")
+
+
+def test_the_rows_to_drop_cannot_replace_the_input(tmp_path):
+    (tmp_path / "in.txt").write_bytes(LINES)
+    assert "is an input" in run("near-dups", "in.txt", "--print", "drop", "-o", "in.txt").error
+    assert (tmp_path / "in.txt").read_bytes() == LINES
+
+
+def test_json_lines_without_a_field_get_a_warning():
+    rows = b'{"id": 1, "text": "cat"}\n{"id": 2, "text": "cat"}\n'
+    assert "pass --field" in run("near-dups", stdin=rows).err
