@@ -1,15 +1,21 @@
+# distutils: sources = bloomx/_c/floom.c
 """The Floom filter's kernel: a bit array, then a table of the sets of regions that keys touch."""
 
 from libc.stdint cimport uint8_t, uint64_t
 
 from bloomx._core cimport BitArray
+from bloomx._cpu cimport kernels
 from bloomx._kernel cimport Op, Task, keep_keys
-from bloomx._plain cimport BX_CHUNK_KEYS, bx_keys, bx_scale
+from bloomx._plain cimport BX_CHUNK_KEYS, bx_keys
 from bloomx._probes cimport BX_MURMUR2_64A, Probes
+
+
+cdef extern from "floom.h" nogil:
+    void bx_floom_masks(int, const uint64_t*, size_t, size_t, uint64_t, unsigned, uint64_t*)
+
 
 cdef enum:
     _MAX_REGIONS = 30
-    HEADROOM = 5  # 2**HEADROOM exceeds the number of regions
 
 MAX_REGIONS = _MAX_REGIONS
 
@@ -18,32 +24,20 @@ cdef class FloomBits(BitArray):
     """FloomBits(probes, section, table, regions): UPDATE, ADD and CONTAINS."""
 
     cdef BitArray table
-    # The region of a position is max(0, (position * regions - 1) // num_bits). These two give it
-    # without a division, from a ratio that is just too small.
-    cdef uint64_t ratio
-    cdef unsigned ratio_shift
+    cdef unsigned regions
 
     def __init__(self, Probes probes not None, section, table, regions):
         if not 1 <= regions <= _MAX_REGIONS:
             raise ValueError(f"regions must be from 1 to {_MAX_REGIONS}")
         BitArray.__init__(self, probes, section)
         self.table = BitArray(Probes(0, 1, 1 << regions), table)
-        num_bits = <object>probes.spec.range
-        shift = num_bits.bit_length() - 1
-        self.ratio = ((regions << (64 - <object>HEADROOM + shift)) - 1) // num_bits
-        self.ratio_shift = shift
+        self.regions = regions
         self.direct = probes.spec.scheme == BX_MURMUR2_64A  # run_one uses it for lookups only
 
     cdef void find_masks(self, const uint64_t* slots, size_t count, uint64_t* masks) noexcept nogil:
-        cdef uint64_t mask, region, ratio = self.ratio
-        cdef unsigned shift = self.ratio_shift
-        cdef size_t i, j, width = self.width
-        for i in range(count):
-            mask = 0
-            for j in range(width):
-                region = bx_scale(slots[j * count + i] << HEADROOM, ratio) >> shift
-                mask |= <uint64_t>1 << region
-            masks[i] = mask
+        bx_floom_masks(
+            kernels().tier, slots, count, self.width, self.probes.spec.range, self.regions, masks
+        )
 
     cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
         return 0 if op == Op.CONTAINS and BitArray.run_one(self, op, data, size) == 0 else -1
