@@ -12,7 +12,9 @@ pytestmark = pytest.mark.unsanitized
 
 HERE = Path(__file__).parent
 SOURCES = HERE.parents[1] / "bloomx/_c"
-TIERS = [HERE / "tiers.c", *(SOURCES / "tiers").glob("*.c")]
+TIERS = list((SOURCES / "tiers").glob("*.c"))
+TABLES = [SOURCES / f"{name}.c" for name in ("cuckoo", "quotient", "fuse", "floom")]
+PROGRAMS = {"tiers": TIERS, "tables": TIERS + TABLES}
 OTHER, OTHER_TIER = ("x86_64", "avx2") if platform.machine() == "aarch64" else ("aarch64", "neon")
 
 
@@ -31,22 +33,27 @@ def build_and_run(folder, compiler, arguments, runner=()):
     return dict(line.split() for line in done.stdout.splitlines())
 
 
+@pytest.fixture(scope="module", params=PROGRAMS)
+def sources(request):
+    return [HERE / f"{request.param}.c", *PROGRAMS[request.param]]
+
+
 @pytest.fixture(scope="module")
-def digests(tmp_path_factory):
-    return build_and_run(tmp_path_factory.mktemp("native"), "cc", TIERS)
+def digests(sources, tmp_path_factory):
+    return build_and_run(tmp_path_factory.mktemp("native"), "cc", sources)
 
 
 def test_every_tier_equals_the_scalar_tier(digests):
     assert set(digests.values()) == {digests["scalar"]}
 
 
-def test_clang_gives_the_same_results(digests, tmp_path):
-    assert build_and_run(tmp_path, "clang", TIERS) == digests
+def test_clang_gives_the_same_results(sources, digests, tmp_path):
+    assert build_and_run(tmp_path, "clang", sources) == digests
 
 
-def test_the_other_architecture_gives_the_same_results(digests, tmp_path):
+def test_the_other_architecture_gives_the_same_results(sources, digests, tmp_path):
     emulator = [need(f"qemu-{OTHER}"), "-cpu", "max"]
-    emulated = build_and_run(tmp_path, f"{OTHER}-linux-gnu-gcc", ["-static", *TIERS], emulator)
+    emulated = build_and_run(tmp_path, f"{OTHER}-linux-gnu-gcc", ["-static", *sources], emulator)
     assert emulated["scalar"] == emulated[OTHER_TIER] == digests["scalar"]
 
 

@@ -1,27 +1,19 @@
 /* Runs every kernel of every tier that this processor has against the scalar tier, and prints a
  * digest of the scalar results, which must be the same on every architecture. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../../bloomx/_c/kernels.h"
+#include "digest.h"
 
 #define KEYS 997
 #define PROBES 9
 
-static uint64_t draws, digest;
-
-static uint64_t draw(void) { return bx_splitmix(1, draws++); }
-
-static void absorb(const void *data, size_t size) {
-    for (size_t i = 0; i < size; i++) digest = (digest ^ ((const uint8_t *)data)[i]) * 0x100000001B3u;
-}
-
-static void absorb_number(uint64_t number) { absorb(&number, 8); }
+static uint8_t *page;
+static size_t page_size;
 
 /* Keys start or end at a page that cannot be read, so reading outside one is a crash. */
-static void hash_keys(const bx_kernels *tier, const uint8_t *page, size_t page_size) {
+static void hash_keys(const bx_kernels *tier) {
     static uint64_t words[KEYS], sizes[KEYS], seeds[PROBES], out[KEYS * PROBES];
     static const uint8_t *data[KEYS];
     const uint64_t ranges[] = {0, 1, 9586, 0xFFFFFFFF, 0x100000000, 8000000000, (uint64_t)1 << 43};
@@ -81,19 +73,17 @@ static void use_cells(const bx_kernels *tier, size_t size) {
     free(blocks);
 }
 
+static void use_kernels(const bx_kernels *tier) {
+    hash_keys(tier);
+    use_cells(tier, 64 * 301);
+    use_cells(tier, 64 * 40001); /* large enough to prefetch */
+}
+
 int main(void) {
-    size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
-    uint8_t *page = (uint8_t *)mmap(NULL, 3 * page_size, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0) + page_size;
+    page_size = (size_t)sysconf(_SC_PAGESIZE);
+    page = (uint8_t *)mmap(NULL, 3 * page_size, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0) + page_size;
     if (mprotect(page, page_size, PROT_READ | PROT_WRITE)) return 2;
     for (size_t i = 0; i < page_size; i++) page[i] = (uint8_t)draw();
-    for (int number = 0; number < BX_TIERS; number++) {
-        const bx_kernels *tier = bx_tier_kernels(number);
-        if (!tier) continue;
-        draws = digest = 0;
-        hash_keys(tier, page, page_size);
-        use_cells(tier, 64 * 301);
-        use_cells(tier, 64 * 40001); /* large enough to prefetch */
-        printf("%s %016llx\n", tier->name, (unsigned long long)digest);
-    }
+    print_digests(use_kernels);
     return 0;
 }

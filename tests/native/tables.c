@@ -1,0 +1,136 @@
+/* Works the cuckoo, quotient and fuse tables and the Floom masks on every tier that this processor
+ * has, and prints a digest of the answers and bytes, which must be the same everywhere. */
+#include <stdlib.h>
+
+#include "../../bloomx/_c/cuckoo.h"
+#include "../../bloomx/_c/floom.h"
+#include "../../bloomx/_c/fuse.h"
+#include "../../bloomx/_c/quotient.h"
+#include "digest.h"
+
+#define KEYS 4003 /* about half are members */
+#define MEMBERS 2000
+
+#define REQUIRE(condition) \
+    if (!(condition)) printf("line %d: %s\n", __LINE__, #condition), exit(1)
+
+static uint64_t hashes[KEYS], numbers[KEYS];
+static uint8_t flags[KEYS];
+
+static size_t packed_size(uint64_t bits) { return (bits + 63) / 64 * 8 + 8; }
+
+static bx_ring new_ring(uint64_t bits) { return (bx_ring){calloc(packed_size(bits), 1), bits}; }
+
+static void absorb_and_free(bx_ring ring) {
+    absorb(ring.bytes, packed_size(ring.size));
+    free(ring.bytes);
+}
+
+/* Every seventh key is a repeat, if `repeats`. */
+static void draw_hashes(int repeats) {
+    for (size_t i = 0; i < KEYS; i++) hashes[i] = repeats && i % 7 == 6 ? hashes[i - 3] : draw();
+}
+
+static void absorb_lookups(size_t first_member, size_t end) {
+    REQUIRE(!memchr(flags + first_member, 0, end - first_member));
+    absorb(flags, KEYS);
+}
+
+static void use_cuckoo(int tier, unsigned width) {
+    uint64_t buckets = MEMBERS / 4 + width;
+    bx_ring slots = new_ring(4 * buckets * width);
+    bx_cuckoo table = {slots.bytes, buckets, width, tier};
+    draw_hashes(1);
+    size_t added = bx_cuckoo_add(&table, hashes, KEYS, flags); /* until it is full */
+    REQUIRE(added > MEMBERS / 2 && added < KEYS && bx_cuckoo_used(&table) == added);
+    absorb(flags, added);
+    absorb_number((uint64_t)bx_cuckoo_crowded(&table, hashes[added]));
+    bx_cuckoo_test(&table, hashes, KEYS, flags);
+    absorb_lookups(0, added);
+    REQUIRE(bx_cuckoo_remove(&table, hashes, added / 2, flags) == added / 2);
+    bx_cuckoo_test(&table, hashes, KEYS, flags);
+    absorb_lookups(added / 2, added);
+    bx_cuckoo_count(&table, hashes, KEYS, numbers);
+    absorb(numbers, sizeof numbers);
+    absorb_and_free(slots);
+}
+
+static bx_quotient new_quotient(int tier, uint64_t slots, unsigned width) {
+    return (bx_quotient){
+        new_ring(slots), new_ring(slots), new_ring(slots), new_ring(slots * width), width, tier};
+}
+
+static void finish_quotient(bx_quotient table, size_t first_member, size_t end) {
+    REQUIRE(bx_quotient_walk(&table, NULL) == end - first_member);
+    bx_quotient_test(&table, hashes, KEYS, flags);
+    absorb_lookups(first_member, end);
+    bx_quotient_count(&table, hashes, KEYS, numbers);
+    absorb(numbers, sizeof numbers);
+    absorb_and_free(table.occupied);
+    absorb_and_free(table.continued);
+    absorb_and_free(table.shifted);
+    absorb_and_free(table.remainders);
+}
+
+static void use_quotient(int tier, uint64_t slots, unsigned width) {
+    bx_quotient table = new_quotient(tier, slots, width);
+    bx_quotient doubled = new_quotient(tier, 2 * slots, width - 1);
+    size_t added = slots - 1, removed = slots / 4;
+    draw_hashes(1);
+    bx_quotient_add(&table, hashes, added, flags);
+    absorb(flags, added);
+    bx_quotient_test(&table, hashes, KEYS, flags);
+    absorb_lookups(0, added);
+    REQUIRE(bx_quotient_walk(&table, &doubled) == added);
+    finish_quotient(doubled, 0, added);
+    REQUIRE(bx_quotient_remove(&table, hashes, removed, flags) == removed);
+    finish_quotient(table, removed, added);
+}
+
+static void use_fuse(int tier, unsigned width) {
+    enum { SEGMENT = 128, CELLS = 26 * SEGMENT };
+    uint8_t loads[CELLS] = {0};
+    uint64_t xors[CELLS] = {0};
+    bx_ring cells = new_ring(CELLS * width);
+    bx_fuse table = {cells.bytes, SEGMENT, CELLS - 2 * SEGMENT, draw(), width, tier};
+    bx_peeling peeling = {loads, xors, numbers, 0};
+    draw_hashes(0);
+    for (size_t i = 0; i < MEMBERS; i++) numbers[i] = bx_fuse_key(hashes[i], table.salt);
+    REQUIRE(bx_fuse_enter(&table, &peeling, numbers, MEMBERS));
+    bx_fuse_peel(&table, &peeling, 0, CELLS);
+    REQUIRE(peeling.peeled == MEMBERS);
+    bx_fuse_assign(&table, &peeling, 0, MEMBERS);
+    bx_fuse_test(&table, hashes, KEYS, flags);
+    absorb_lookups(0, MEMBERS);
+    absorb_and_free(cells);
+}
+
+/* The masks come from floating point, so the positions next to each boundary are the hard ones. */
+static void use_floom(int tier, uint64_t num_bits, unsigned regions) {
+    size_t count = 0;
+    for (uint64_t region = 0; region <= regions; region++)
+        for (uint64_t near = -2; near != 3; near++)
+            if ((hashes[count] = region * num_bits / regions + near) < num_bits) count++;
+    bx_floom_masks(tier, hashes, count, 1, num_bits, regions, numbers);
+    for (size_t i = 0; i < count; i++)
+        REQUIRE(numbers[i] == (uint64_t)1 << (hashes[i] ? (hashes[i] * regions - 1) / num_bits : 0));
+}
+
+static void use_tables(const bx_kernels *kernels) {
+    int tier = kernels->tier;
+    for (unsigned width = 8; width <= 32; width++) use_cuckoo(tier, width);
+    for (unsigned width = 2; width <= 32; width++) use_quotient(tier, MEMBERS + width, width);
+    use_quotient(tier, 64, 56);
+    for (unsigned width = 1; width <= 32; width++) use_fuse(tier, width);
+    for (unsigned regions = 1; regions <= 30; regions++)
+        for (unsigned shift = 0; shift <= 43; shift++) {
+            uint64_t most = (uint64_t)1 << shift;
+            use_floom(tier, most, regions);
+            use_floom(tier, most - draw() % most / 2, regions);
+        }
+}
+
+int main(void) {
+    print_digests(use_tables);
+    return 0;
+}
