@@ -1,8 +1,9 @@
 """The count-min sketch."""
 
+import contextlib
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence, Set, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized
 from typing import Any, Self, cast
 
 import numpy as np
@@ -16,6 +17,8 @@ from bloomx._filters.cells import SAMPLE_BYTES, cell_bytes, check_unused_bits
 from bloomx._filters.count_min_kernel import CountMinKernel, WeightedAdd
 from bloomx._filters.tables import TALLY_BYTES, read_tally
 from bloomx._kernel import Kernel, Op
+from bloomx._keys.batches import open_batch
+from bloomx._keys.columns import Reader
 from bloomx._memory import MAX_BYTES
 from bloomx._probes import MAX_HASHES, Probes
 from bloomx._types import Counts, Keys, Mask, Section
@@ -43,9 +46,12 @@ def check_weights(weights: Any, keys: Keys) -> Counts | None:
         raise TypeError(f"weights must list a number for each key, not be {type(weights).__name__}")
     if np.ma.is_masked(weights):
         raise ValueError("weights must not be missing")
-    if not isinstance(weights, Sized) and isinstance(keys, Sized):  # they may be endless
-        count = keys.size if isinstance(keys, np.ndarray) else len(keys)
-        weights = itertools.islice(weights, count + 1)
+    if not isinstance(weights, Sized):  # they may be endless
+        if isinstance(keys, Reader):
+            weights = itertools.islice(weights, keys.length + 1 if keys.length >= 0 else None)
+        elif isinstance(keys, Sized):
+            count = keys.size if isinstance(keys, np.ndarray) else len(keys)
+            weights = itertools.islice(weights, count + 1)
     given = weights if hasattr(weights, "__array__") else list(weights)
     array = np.asarray(given)
     if isinstance(given, list) and array.dtype.kind not in "biu":
@@ -154,7 +160,7 @@ class CountMinSketch(WeightedAdd, Counting, Adding):
         >>> sketch.count_many([7, 8, 9]).tolist()
         [40, 20, 0]
         """
-        self._run_batch(Op.UPDATE, keys, threads, None, check_weights(weights, keys))
+        self._run_weighted(Op.UPDATE, keys, weights, threads)
 
     def add_many(
         self, keys: Keys, weights: Iterable[Any] | None = None, *, threads: int | None = None
@@ -164,8 +170,18 @@ class CountMinSketch(WeightedAdd, Counting, Adding):
         >>> bloomx.CountMinSketch(0.001, 0.01).add_many(["a", "b", "a"], [5, 1, 2]).tolist()
         [True, True, False]
         """
-        checked = check_weights(weights, keys)
-        return cast(Mask, self._run_batch(Op.ADD, keys, threads, None, checked))
+        return cast(Mask, self._run_weighted(Op.ADD, keys, weights, threads))
+
+    def _run_weighted(self, op: Op, keys: Keys, weights: object, threads: int | None) -> object:
+        try:
+            if isinstance(weights, Iterator) and not isinstance(keys, Sized):
+                keys = open_batch(keys).counted()  # only their number can end endless weights
+            checked = check_weights(weights, keys)
+        except BaseException as error:
+            with contextlib.suppress(AttributeError):
+                error.index = 0  # type: ignore[attr-defined]
+            raise
+        return self._run_batch(op, keys, threads, None, checked)
 
     @property
     def total(self) -> int:
@@ -237,8 +253,9 @@ class CountMinSketch(WeightedAdd, Counting, Adding):
         return sizing.estimated_count(self.width, 1, round(fill * self.width)), fill**self.depth
 
     def _merge_sections(self, other: Self) -> None:
-        add_cells(self._sections[0], other._sections[0], self.counter_bits)
+        # The total goes first: after Ctrl-C in between, no counter may exceed it.
         add_cells(self._sections[1], other._sections[1], 8 * TALLY_BYTES)
+        add_cells(self._sections[0], other._sections[0], self.counter_bits)
 
     def __bool__(self) -> bool:
         return self.total > 0

@@ -124,5 +124,8 @@ class DeletableBloomFilter(BitFilter, Removing):
         return DeletableBits(probes, sections[0], sections[1], -(-num_bits // regions))
 
     def _merge_sections(self, other: Self) -> None:
+        # Flags go first: after Ctrl-C, a shared bit without its flag could lose a key.
+        bits, flags = self._sections
         self._build_kernel(self._spec, self._sections).flag_common(other._sections[0])
-        super()._merge_sections(other)
+        flags |= other._sections[1]
+        bits |= other._sections[0]

@@ -6,6 +6,7 @@ import pytest
 
 import bloomx
 from bloomx import CountMinSketch
+from bloomx._filters import cell_sums, count_min
 
 from support.fingerprint_models import CountMinModel, stored
 
@@ -96,6 +97,18 @@ def test_a_sum_is_the_sketch_of_the_joint_stream(bits):
     assert total.count_many([1, 2, 3]).tolist() == [5, 2**bits - 1, 7]
 
 
+def test_a_merge_that_is_cut_short_can_be_saved_and_loaded(monkeypatch):
+    def add_then_interrupt(*arguments):
+        cell_sums.add_cells(*arguments)
+        raise KeyboardInterrupt
+
+    sketch = CountMinSketch.from_keys(["a"])
+    monkeypatch.setattr(count_min, "add_cells", add_then_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        sketch.merge(CountMinSketch.from_keys(["b"] * 9))
+    assert bloomx.from_bytes(sketch.to_bytes()).count("a") == 1
+
+
 def test_a_weight_of_zero_adds_nothing():
     sketch = CountMinSketch(0.1, 0.1)
     assert sketch.add("a", weight=0)
@@ -158,9 +171,19 @@ def test_weights_follow_the_shape_of_the_keys():
 )
 def test_bad_weights_change_nothing(weights, error):
     sketch = CountMinSketch(0.1, 0.1)
-    with pytest.raises(error, match="weight"):
+    with pytest.raises(error, match="weight") as refusal:
         sketch.update(["a", "b"], weights)
+    assert refusal.value.index == 0
     assert sketch == CountMinSketch(0.1, 0.1)
+
+
+def test_weights_are_read_no_further_than_keys_of_unknown_number_need():
+    sketch, weights = CountMinSketch(0.01, 0.01), iter(range(10**6))
+    with pytest.raises(ValueError, match="weight"):
+        sketch.update(iter("ab"), weights)
+    assert next(weights) == 3
+    assert sketch.add_many(iter("aba"), iter([5, 6, 7])).tolist() == [True, True, False]
+    assert sketch.count_many(["a", "b"]).tolist() == [12, 6]
 
 
 @pytest.mark.parametrize("weight", [-1, 0.5, 2**64, float("nan"), "1", None])

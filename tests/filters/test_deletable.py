@@ -90,6 +90,21 @@ def test_merging_equals_adding_to_one_filter():
     assert a.contains_many(range(1000, 2500)).all()
 
 
+def test_a_merge_that_is_cut_short_leaves_removal_safe():
+    class Interrupting(np.ndarray):
+        def __array_ufunc__(self, *args, **options):
+            raise KeyboardInterrupt
+
+    f, other = DeletableBloomFilter(1000), DeletableBloomFilter.from_keys(range(1000))
+    bits, flags = other._sections
+    other._sections = bits, flags.view(Interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        f.merge(other)
+    kept = f.contains_many(range(500, 1000))
+    f.remove_many(range(500))
+    assert (f.contains_many(range(500, 1000)) == kept).all()
+
+
 def test_has_no_intersection():
     with pytest.raises(TypeError):
         DeletableBloomFilter(10) & DeletableBloomFilter(10)
