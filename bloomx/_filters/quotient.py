@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Self
 
+from bloomx import sizing
 from bloomx._arguments import (
     MAX_CAPACITY,
     check_capacity,
@@ -17,6 +18,7 @@ from bloomx._files.format import Kind, Spec
 from bloomx._filters.base import Adding, Counting, Removing
 from bloomx._filters.cells import check_unused_bits
 from bloomx._filters.quotient_kernel import QuotientKernel
+from bloomx._filters.stages import share_set
 from bloomx._filters.tables import TALLY_BYTES, packed_bytes, read_tally
 from bloomx._kernel import Kernel
 from bloomx._memory import allocate, copy_of, round_up
@@ -37,7 +39,7 @@ def _check_geometry(num_slots: object, remainder_bits: object) -> tuple[int, int
     return slots, width
 
 
-def _rate(count: int, num_slots: int, remainder_bits: int) -> float:
+def _rate(count: float, num_slots: int, remainder_bits: int) -> float:
     """The chance that one of ``count`` keys has an absent key's home and remainder."""
     return -math.expm1(count * math.log1p(-1 / (num_slots << remainder_bits) - 2**-64))
 
@@ -58,7 +60,6 @@ class QuotientFilter(Removing, Counting, Adding):
 
     _KIND = Kind.QuotientFilter
     _FIELDS = ("num_slots", "remainder_bits")
-    _CAN_OVERFILL = False
 
     def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
         capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
@@ -147,7 +148,11 @@ class QuotientFilter(Removing, Counting, Adding):
         return read_tally(self._sections[4])
 
     def _estimate(self, quick: bool) -> tuple[float, float]:
-        return float(self._held()), _rate(self._held(), self.num_slots, self.remainder_bits)
+        held, slots, occupied = self._held(), self.num_slots, self._sections[0]
+        # Repeats do not raise the rate, and the homes in use tell how many keys are distinct.
+        homes = round(share_set(occupied, occupied, slots, quick) * slots)
+        distinct = min(held, sizing.estimated_count(slots, 1, homes))
+        return float(held), _rate(distinct, slots, self.remainder_bits)
 
     def _make_room(self, kernel: Kernel, /) -> None:
         with self._reading():

@@ -21,7 +21,7 @@ def filled(keys, num_slots=1000, bits=8):
 def test_rate_and_size_at_three_quarters_full():
     f = filled(np.arange(75_000), 100_000, 8)
     assert 8 * f.nbytes / 75_000 == pytest.approx(14.67, abs=0.01)
-    assert f.estimated_error_rate() == pytest.approx(0.002925, abs=1e-6)
+    assert f.estimated_error_rate() == pytest.approx(0.002925, rel=0.005)
     assert within_rate(f.contains_many(STRANGERS).sum(), len(STRANGERS), 0.002925)
 
 
@@ -60,6 +60,12 @@ def test_capacity_counts_repeats():
     f = QuotientFilter.from_keys(["a"] * 20_000)
     assert f.remove_many(["a"] * 19_999).all()
     assert f.count("a") == 1
+
+
+def test_repeats_do_not_raise_the_estimated_rate():
+    f = QuotientFilter.from_keys(np.repeat(np.arange(5000), 4))
+    measured = f.contains_many(STRANGERS).mean()
+    assert f.estimated_error_rate() == pytest.approx(measured, rel=0.15)
 
 
 def test_one_slot_stays_empty():
