@@ -26,9 +26,11 @@ def open_frame(keys: object) -> Reader | None:
         return reader
     if arrow := _export(keys):
         return Reader(arrow.columns(), arrow.length)
-    if type(keys).__name__ == "DataFrame":  # iterating would give the names of its columns
+    package, name = str(type(keys).__module__).partition(".")[0], type(keys).__name__
+    # Iterating would give the names of the columns, or lazy scalars.
+    if name == "DataFrame" or (package, name) == ("dask", "Array"):
         raise TypeError(
-            f"a {type(keys).__module__.partition('.')[0]} DataFrame cannot be read directly: "
+            f"a {package} {name} cannot be read directly: "
             "convert it to pandas or Arrow, or for Dask use bloomx.dask"
         )
     return None

@@ -39,6 +39,8 @@ def form_of(keys: Collection) -> Form:
 def partitions_of(keys: Collection) -> list[Delayed]:
     """Each partition; an array's blocks come in C order."""
     form = form_of(keys)
+    if form == "bag":  # a partition may be an iterator, which the first task to read would use up
+        keys = keys.map_partitions(list)
     partitions = keys.to_delayed()
     return list(partitions.flat if form == "array" else partitions)
 

@@ -260,9 +260,10 @@ class ShardedFilter:
             graph.add("select", _rows, part, answer, bool(present))
             for part, answer in zip(partitions, answers, strict=True)
         ]
-        return dask.dataframe.from_delayed(
-            graph.to_delayed(rows), frame._meta, frame.divisions, verify_meta=False
-        )
+        with dask.config.set({"dataframe.convert-string": False}):  # or objects become text
+            return dask.dataframe.from_delayed(
+                graph.to_delayed(rows), frame._meta, frame.divisions, verify_meta=False
+            )
 
     def _ask(
         self, graph: Graph, method: str, partitions: Sequence[Any], partitions_per_task: int

@@ -124,6 +124,13 @@ def test_select_keeps_the_index_and_its_divisions():
     pd.testing.assert_series_equal(picked.compute(), series[::2])
 
 
+def test_select_leaves_objects_as_they_are():
+    table = pd.DataFrame({"id": np.array([17, b"\xff", 18], object)})
+    frame = dd.from_dict({"row": range(3)}, 1).map_partitions(lambda _: table, meta=table[:0])
+    f = ShardedFilter.build(db.from_sequence([17, b"\xff"]), "f", 10, 1e-9, num_shards=2)
+    pd.testing.assert_frame_equal(f.select(frame, "id").compute(), table[:2])
+
+
 def test_no_keys_give_an_empty_filter():
     f = ShardedFilter.build(da.arange(0), "f", 10, num_shards=2)
     assert 1 not in f

@@ -87,6 +87,20 @@ def test_nothing_runs_until_it_is_computed():
         answers.compute()
 
 
+def test_partitions_that_are_generators_serve_every_task_that_shares_them():
+    keys = db.range(100, 2).map_partitions(lambda numbers: (number for number in numbers))
+    first, second = (bloomx.dask.build(bloomx.BloomFilter(100, seed=n), keys) for n in (1, 2))
+    for built in dask.compute(first, second):
+        assert built.contains_many(range(100)).all()
+    assert bloomx.dask.contains_many(first, keys).compute() == [True] * 100
+
+
+@pytest.mark.parametrize("form", ["array", "dataframe"])
+def test_a_local_call_points_to_bloomx_dask(form):
+    with pytest.raises(TypeError, match=r"bloomx\.dask"):
+        bloomx.BloomFilter(100).update(in_form(form, np.arange(100))[1])
+
+
 def test_answers_pick_the_right_rows_of_files_whose_index_repeats(tmp_path):
     table = pd.DataFrame({name: np.arange(800) for name in ["id", *"abcdefgh"]})
     for part in range(8):
