@@ -1,5 +1,6 @@
 """On a real cluster of two worker processes. Workers get this module's functions by value."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -25,12 +26,21 @@ from support import loopback
 from support.dask_keys import in_form, repeating_numbers
 
 TIMEOUT = 120
+WORKER_CONFIG = {
+    "distributed.worker.multiprocessing-method": "forkserver",
+    "distributed.worker.profile.enabled": False,
+}
 
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    # Workers and their replacements are forked from one process, which does the slow imports once.
+    with dask.config.set(WORKER_CONFIG):
+        distributed.utils.get_mp_context()  # sets a shorter list, the first time only
+    multiprocessing.set_forkserver_preload(["distributed", "dask.bag", "dask.dataframe"])
     with (
+        dask.config.set(WORKER_CONFIG),
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,

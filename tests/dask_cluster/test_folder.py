@@ -114,11 +114,15 @@ def die_at(step):
             os.kill(os.getpid(), signal.SIGKILL)
     sys.addaudithook(hook)
 
+def build(folder):
+    ShardedFilter.build(dask.bag.range(200, 1), folder, 200, 1e-9, num_shards=3)
+
+build("first")  # makes the imports that each child would repeat
 for step in range(6):
     folder = shutil.copytree(sys.argv[1], f"{sys.argv[1]}-{step}")
     if not (child := os.fork()):
         die_at(step)
-        ShardedFilter.build(dask.bag.range(200, 1), folder, 200, 1e-9, num_shards=3)
+        build(folder)
         os._exit(0)
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 """
