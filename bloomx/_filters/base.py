@@ -22,6 +22,17 @@ def family_names(families: int) -> list[str]:
     return [names.get(bit, f"rows of {bit} parts") for bit in range(64) if families >> bit & 1]
 
 
+def key_type_message(known: int, asked: int) -> str | None:
+    """What to warn of, if a filter's key families and a batch's have none in common."""
+    if not known or not asked or known & asked:
+        return None
+    return (
+        f"the keys asked for are {' and '.join(family_names(asked))}, but this filter "
+        f"was given only {' and '.join(family_names(known))}; "
+        'convert them ("17" and 17 are different keys)'
+    )
+
+
 class Filter(Lookups, Stored):
     """A structure that answers "is this key present?" with "no" or "maybe"."""
 
@@ -85,14 +96,8 @@ class Filter(Lookups, Stored):
                 )
 
     def _unknown_families(self, asked: int, /) -> None:
-        known = self._known_families()
-        if known and not known & asked:
-            warn(
-                f"the keys asked for are {' and '.join(family_names(asked))}, but this filter "
-                f"was given only {' and '.join(family_names(known))}; "
-                'convert them ("17" and 17 are different keys)',
-                KeyTypeWarning,
-            )
+        if message := key_type_message(self._known_families(), asked):
+            warn(message, KeyTypeWarning)
 
     def __repr__(self) -> str:
         name = type(self).__name__
@@ -149,11 +154,19 @@ class MutableFilter(Inserts, Filter):
         # One compiled loop, so that Ctrl-C cannot leave some sections empty and others not.
         list(map(operator.methodcaller("fill", 0), self._sections))
 
+    def _mute_fill_check(self) -> None:
+        self._inserts_until_check = _NEVER
+
     def _check_fill(self) -> None:
+        if message := self._overfill_message(type(self).__name__):
+            warn(f"{message} or a ScalableBloomFilter", CapacityWarning)
+
+    def _overfill_message(self, name: str) -> str | None:
+        """What to warn of, the first time that it is found overfull. Plans the next check."""
         capacity, ceiling = self.capacity, self.error_rate
         if capacity is None or ceiling is None or not self._CAN_OVERFILL:
-            self._inserts_until_check = _NEVER
-            return
+            self._mute_fill_check()
+            return None
         with self._reading():
             count, rate = self._estimate(quick=True)
             # The margin keeps a small filter's luck from counting as overfilling.
@@ -162,15 +175,14 @@ class MutableFilter(Inserts, Filter):
             inserts = _NEVER if overfull else int(max(most - count, capacity / 128, 1))
             # No call between the test and the change, so no other thread runs in between.
             if self._inserts_until_check > 0:  # another thread has just checked
-                return
+                return None
             self._inserts_until_check = inserts
         if not overfull:
-            return
-        warn(
-            f"this {type(self).__name__} is filled beyond its capacity of {capacity:,} keys: its "
+            return None
+        return (
+            f"this {name} is filled beyond its capacity of {capacity:,} keys: its "
             f"false-positive rate is about {rate:.2g} instead of {ceiling:.2g}. No key is lost; "
-            "use a larger capacity or a ScalableBloomFilter",
-            CapacityWarning,
+            "use a larger capacity"
         )
 
 

@@ -5,7 +5,6 @@ from typing import Generic, NamedTuple, TypeVar
 from bloomx._files.format import Spec
 from bloomx._filters.base import Merging
 from bloomx._types import Keys
-from bloomx.dask._warnings import mute
 
 F = TypeVar("F", bound=Merging)
 
@@ -22,7 +21,8 @@ class Blank(NamedTuple, Generic[F]):
 
 
 def fill(blank: Blank[F], *batches: Keys) -> F:
-    filled = mute(blank.kind._from_spec(blank.spec))
+    filled = blank.kind._from_spec(blank.spec)
+    filled._mute_fill_check()  # only the final result warns, once
     for batch in batches:
         # Dask already runs a task on each core.
         filled.update(batch, threads=1)
@@ -30,6 +30,7 @@ def fill(blank: Blank[F], *batches: Keys) -> F:
 
 
 def merge(first: F, *others: F) -> F:
-    merged = mute(first.copy())
+    merged = first.copy()
+    merged._mute_fill_check()
     merged.merge(*others)
     return merged

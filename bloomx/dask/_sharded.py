@@ -98,7 +98,7 @@ class ShardedFilter:
             _folder.commit(folder, manifest)
             built = cls.load(folder, verify=False)
         with built._shards[0].open() as shard:  # they fill evenly, so one speaks for all
-            warn_if_overfull(shard, cls.__name__)
+            warn_if_overfull(shard, f"shard of a {cls.__name__}")
         return built
 
     @classmethod

@@ -72,8 +72,7 @@ def _check_template(template: object) -> None:
 
 def _finish(*partials: F) -> F:
     built = merge(*partials)
-    if not warn_if_overfull(built, type(built).__name__):
-        built._inserts_until_check = 0
+    warn_if_overfull(built, type(built).__name__)
     return built
 
 
