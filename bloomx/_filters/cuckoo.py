@@ -45,7 +45,8 @@ class CuckooFilter(Removing, Counting):
 
     It is a multiset: ``add`` always inserts, and a key that was added twice must be removed twice.
     It holds ``capacity`` distinct keys, but one key at most 8 times, and many repeated keys crowd
-    it early. A key that does not fit raises :class:`FilterFullError` and changes nothing.
+    it early: if each key comes twice, about 90% of ``capacity`` fits; if four times, half.
+    A key that does not fit raises :class:`FilterFullError` and changes nothing.
 
     >>> f = bloomx.CuckooFilter(1000)
     >>> f.update(["a", "b"])
@@ -120,10 +121,10 @@ class CuckooFilter(Removing, Counting):
                 "CuckooFilter holds one key at most 8 times. Drop the repeats, or use a "
                 "CountingBloomFilter"
             )
-        if count < (self.capacity or 0):
+        if count < max(self.capacity or 0, slots // 2):
             raise FilterFullError(
-                f"this CuckooFilter has no room for the key after {count:,} of {self.capacity:,} "
-                "insertions: repeated keys crowd its buckets. Drop the repeats, or use a "
+                f"this CuckooFilter has no room for the key after {count:,} insertions into "
+                f"{slots:,} slots: repeated keys crowd its buckets. Drop the repeats, or use a "
                 "CountingBloomFilter"
             )
         raise FilterFullError(

@@ -97,6 +97,11 @@ def test_crowding_by_many_repeated_keys_is_named_too():
         CuckooFilter.from_keys(np.repeat(np.arange(1000), 5))
 
 
+def test_crowding_is_named_without_a_capacity():
+    with pytest.raises(bloomx.FilterFullError, match="repeated keys crowd"):
+        CuckooFilter.from_size(1000, 16).update(np.repeat(np.arange(800), 5))
+
+
 def test_a_rate_beyond_32_bits_is_refused_with_a_kind_that_can():
     with pytest.raises(ValueError, match=r"below 1\.7e-09; CountingBloomFilter can"):
         CuckooFilter(10**6, 1e-9)

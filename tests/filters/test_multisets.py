@@ -220,6 +220,18 @@ def test_removing_every_key_leaves_an_empty_filter(kind):
     assert not f
 
 
+@pytest.mark.parametrize("kind", [QuotientFilter])
+def test_a_small_table_warns_when_its_spare_slots_double_the_rate(kind):
+    f = kind(2, 0.002)
+    f.update([1, *[0] * 8])  # repeats do not count, and warnings are errors here
+    f.remove_many([0] * 7)
+    with pytest.warns(bloomx.CapacityWarning) as caught:
+        for key in range(2, 25):
+            f.add(key)
+    assert len(caught) == 1
+    assert f.contains_many(np.arange(100, 10**5)).mean() > 0.004
+
+
 def with_payload(structure, payload):
     """The structure's file with other contents, and checksums to match."""
     header = bytearray(structure.to_bytes()[: -len(payload)])
