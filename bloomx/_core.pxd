@@ -24,7 +24,7 @@ cdef class CellArray(ProbedKernel):
     cdef uint8_t* cells
     cdef size_t size
     cdef unsigned cell_shift  # log2 of the bits in a cell
-    cdef bint direct          # whether single keys take the short cut
+    cdef bint direct          # whether hashing and cells may be joined in one step
 
     cdef int attach(self, Probes probes, const uint8_t[::1] section, unsigned shift) except -1
 

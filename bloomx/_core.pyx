@@ -11,7 +11,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint16_t
 from libc.stdlib cimport free, malloc
 
-from bloomx._cpu cimport kernels
+from bloomx._cpu cimport BX_SET_BITS, BX_TEST_CELLS, bx_target, kernels
 from bloomx._kernel cimport (
     ADD,
     CHUNK_SLOTS,
@@ -578,6 +578,17 @@ cdef class CellArray(ProbedKernel):
     cdef void test(self, const uint64_t* slots, size_t count, uint8_t* passed) noexcept nogil:
         kernels().test_cells(self.cells, self.size, self.cell_shift, slots, count, passed)
 
+    cdef void probe(
+        self, const bx_keys* keys, size_t first, size_t count, uint64_t* slots, uint8_t* passed
+    ) noexcept nogil:
+        cdef bx_target target = bx_target(
+            BX_TEST_CELLS, self.cells, self.size, self.cell_shift, passed
+        )
+        if self.direct:
+            kernels().hash_into(keys, &self.probes.spec, first, count, slots, &target)
+        else:
+            ProbedKernel.probe(self, keys, first, count, slots, passed)
+
 
 cdef extern from "single.h" nogil:
     int bx_add_key(uint8_t* bits, const bx_probes* probes, const uint8_t* data, size_t size)
@@ -591,6 +602,13 @@ cdef class BitArray(CellArray):
 
     def __init__(self, Probes probes not None, const uint8_t[::1] section):
         self.attach(probes, section, 0)
+
+    cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
+        if task.op != UPDATE or not self.direct:
+            return ProbedKernel.run(self, keys, task)
+        cdef bx_target target = bx_target(BX_SET_BITS, self.cells, self.size, 0, NULL)
+        kernels().hash_into(keys, &self.probes.spec, 0, self.width, task.slots, &target)
+        return keys.count
 
     cdef size_t apply(self, Task* task) noexcept nogil:
         cdef size_t probes = self.probes.spec.count

@@ -11,12 +11,27 @@ cdef extern from "kernels.h" nogil:
         BX_NEON
         BX_AVX2
         BX_AVX512
+        BX_SET_BITS
+        BX_TEST_CELLS
+        BX_BLOCK_SET
+        BX_BLOCK_ADD
+        BX_BLOCK_TEST
+
+    ctypedef struct bx_target:
+        int action
+        uint8_t* cells
+        size_t size
+        unsigned shift
+        uint8_t* flags
 
     # _c/kernels.h describes each.
     ctypedef struct bx_kernels:
         int tier
         const char* name
         void (*hash)(const bx_keys*, const bx_probes*, size_t, size_t, uint64_t*) noexcept nogil
+        void (*hash_into)(
+            const bx_keys*, const bx_probes*, size_t, size_t, uint64_t*, const bx_target*
+        ) noexcept nogil
         size_t (*keep)(const uint64_t*, const uint8_t*, size_t, uint64_t*) noexcept nogil
         size_t (*keep_range)(const uint64_t*, size_t, uint64_t, uint64_t, uint64_t*) noexcept nogil
         void (*set_bits)(uint8_t*, size_t, const uint64_t*, size_t) noexcept nogil

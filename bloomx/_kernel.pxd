@@ -63,6 +63,10 @@ cdef class ProbedKernel(Kernel):
     # A kind whose lookup needs every probe to pass. Its run answers CONTAINS in rounds, and
     # hashes later probes only for the keys that are left.
     cdef void test(self, const uint64_t* slots, size_t count, uint8_t* passed) noexcept nogil
+    # One round: Probes.fill, then test.
+    cdef void probe(
+        self, const bx_keys* keys, size_t first, size_t count, uint64_t* slots, uint8_t* passed
+    ) noexcept nogil
 
 
 # The keys whose flag is 1, without tags. `storage` has 2 * BX_CHUNK_KEYS words, and may be

@@ -53,6 +53,12 @@ cdef class ProbedKernel(Kernel):
     cdef void test(self, const uint64_t* slots, size_t count, uint8_t* passed) noexcept nogil:
         memset(passed, 1, count)
 
+    cdef void probe(
+        self, const bx_keys* keys, size_t first, size_t count, uint64_t* slots, uint8_t* passed
+    ) noexcept nogil:
+        self.probes.fill(keys, first, count, slots)
+        self.test(slots, keys.count * count, passed)
+
     cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
         if task.op != CONTAINS:
             return Kernel.run(self, keys, task)
@@ -67,13 +73,14 @@ cdef void sift(ProbedKernel kernel, const bx_keys* keys, Task* task) noexcept no
     cdef uint8_t* flags = task.flags
     cdef const uint64_t* places = COUNTING_UP
     cdef bx_keys left = keys[0]
-    cdef size_t probes = kernel.probes.spec.count, done = 0, step = 1, before, i, j
+    cdef size_t probes = kernel.probes.spec.count, done = 0, before, strangers, i, j
+    # A round of longer keys must read and mix them again, which costs as much as a probe or two.
+    cdef size_t step = 1 if keys.words else 2, round_cost = 1 if keys.words else 6  # in quarters
     if left.count * probes <= FEW_PROBES:
         step = probes
     while left.count and done < probes:
-        before = left.count
-        kernel.probes.fill(&left, done, step, task.slots)
-        kernel.test(task.slots, before * step, passed)
+        before, step = left.count, min(step, probes - done)
+        kernel.probe(&left, done, step, task.slots, passed)
         for j in range(1, step):
             for i in range(before):
                 passed[i] &= passed[j * before + i]
@@ -82,10 +89,12 @@ cdef void sift(ProbedKernel kernel, const bx_keys* keys, Task* task) noexcept no
             left = keep_keys(&left, passed, task.sift)
         left.count = keep_values(places, passed, before, origins)
         places = origins
-        # When few keys fail, the rest are mostly members, and more rounds would save little.
-        # A handful of keys is no evidence of that.
-        if 8 * left.count > 7 * before + 8 or left.count * (probes - done) <= FEW_PROBES:
-            step = probes - done
+        if done < probes:
+            # A probe stops about half of the absent keys, so those that failed tell how many are
+            # left. Once probing them to the end wastes less than a round costs, do just that.
+            strangers = (before - left.count) // ((1 << step) - 1) + 1
+            if 4 * strangers * (probes - done - 1) <= round_cost * left.count + FEW_PROBES:
+                step = probes - done
     memset(flags, 0, keys.count)
     for i in range(left.count):
         flags[origins[i]] = 1

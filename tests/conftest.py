@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -25,3 +27,12 @@ def tier(request):
     _cpu.limit_tier(request.param)
     yield request.param
     _cpu.limit_tier(before)
+
+
+@pytest.fixture
+def eager_switching():
+    """Makes threads take turns often, so that races show."""
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(before)

@@ -10,6 +10,17 @@
 
 enum { BX_SCALAR, BX_NEON, BX_AVX2, BX_AVX512, BX_TIERS };
 
+enum { BX_SET_BITS, BX_TEST_CELLS, BX_BLOCK_SET, BX_BLOCK_ADD, BX_BLOCK_TEST };
+
+/* What to do with each probe, and where. */
+typedef struct {
+    int action;
+    uint8_t *cells;
+    size_t size;
+    unsigned shift; /* for BX_TEST_CELLS */
+    uint8_t *flags; /* one for each probe, unless the action only sets */
+} bx_target;
+
 typedef struct {
     int tier;
     const char *name;
@@ -17,6 +28,10 @@ typedef struct {
     /* The default scheme. Probe first+j of key i goes to out[j * keys->count + i]. */
     void (*hash)(const bx_keys *keys, const bx_probes *probes, size_t first, size_t count,
                  uint64_t *out);
+    /* `hash`, and then the kernel below that the action names. A tier may interleave the two, to
+     * compute while it waits for memory. */
+    void (*hash_into)(const bx_keys *keys, const bx_probes *probes, size_t first, size_t count,
+                      uint64_t *slots, const bx_target *target);
     /* Both copy some values to `kept`, which may be `values`, and return how many: those whose
      * flag is 1, and those from `low` up to but without `high`. */
     size_t (*keep)(const uint64_t *values, const uint8_t *flags, size_t count, uint64_t *kept);

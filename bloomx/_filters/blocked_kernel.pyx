@@ -3,8 +3,8 @@
 cimport cython
 from libc.stdint cimport uint8_t, uint64_t
 
-from bloomx._cpu cimport bx_kernels, kernels
-from bloomx._kernel cimport ADD, CONTAINS, UPDATE, Kernel, Op, Task, section_start
+from bloomx._cpu cimport BX_BLOCK_ADD, BX_BLOCK_SET, BX_BLOCK_TEST, bx_kernels, bx_target, kernels
+from bloomx._kernel cimport ADD, COUNT, REMOVE, UPDATE, Kernel, Op, Task, section_start
 from bloomx._plain cimport bx_hash_bytes, bx_hash_word, bx_keys, bx_load64
 from bloomx._probes cimport Probes
 
@@ -37,16 +37,18 @@ cdef class BlockArray(Kernel):
         self.tier.block_slots(slots, keys.count, self.block_count)
 
     cdef size_t apply(self, Task* task) noexcept nogil:
-        cdef size_t size = 64 * self.block_count
-        if task.op == CONTAINS:
-            self.tier.block_test(self.blocks, size, task.slots, task.count, task.flags)
-        elif task.op == ADD:
-            self.tier.block_add(self.blocks, size, task.slots, task.count, task.flags)
-        elif task.op == UPDATE:
-            self.scatter(task.slots, task.count)
-        else:
-            return 0
+        self.tier.block_add(self.blocks, 64 * self.block_count, task.slots, task.count, task.flags)
         return task.count
+
+    cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
+        cdef int action = BX_BLOCK_TEST
+        if task.op == REMOVE or task.op == COUNT:
+            return 0
+        if task.op == UPDATE or task.op == ADD:
+            action = BX_BLOCK_ADD if task.op == ADD else BX_BLOCK_SET
+        cdef bx_target target = bx_target(action, self.blocks, 64 * self.block_count, 0, task.flags)
+        self.tier.hash_into(keys, &self.probes.spec, 0, 1, task.slots, &target)
+        return keys.count
 
     cdef void scatter(self, const uint64_t* slots, size_t count) noexcept nogil:
         self.tier.block_add(self.blocks, 64 * self.block_count, slots, count, NULL)

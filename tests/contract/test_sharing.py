@@ -1,6 +1,5 @@
 """Threads that share a filter."""
 
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,13 +9,7 @@ import bloomx
 
 from support.kinds import kinds
 
-
-@pytest.fixture(autouse=True)
-def eager_switching():
-    before = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    yield
-    sys.setswitchinterval(before)
+pytestmark = pytest.mark.usefixtures("eager_switching")
 
 
 def together(*jobs):

@@ -155,3 +155,14 @@ def test_long_keys_among_short_ones(threads):
     f = bloomx.BloomFilter.from_keys(column[:20_000], threads=threads)
     assert f == bloomx.BloomFilter.from_keys(keys[:20_000])
     assert f.contains_many(column, threads=threads).tolist() == [key in f for key in keys]
+
+
+@pytest.mark.parametrize("kind", [bloomx.BloomFilter, bloomx.BlockedBloomFilter])
+def test_a_filter_beyond_the_cache_matches_single_keys(kind, tier):
+    """From 2 MiB on, a tier may interleave hashing with memory access."""
+    keys = np.random.default_rng(0).integers(0, 4000, 3003)
+    singly, answered, bulk = (kind(2_000_000) for _ in range(3))
+    assert answered.add_many(keys).tolist() == [singly.add(key) for key in keys.tolist()]
+    bulk.update(keys)
+    assert singly == answered == bulk
+    assert bulk.contains_many(np.arange(4003)).tolist() == np.isin(np.arange(4003), keys).tolist()

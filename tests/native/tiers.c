@@ -17,6 +17,9 @@ static void hash_keys(const bx_kernels *tier) {
     static uint64_t words[KEYS], sizes[KEYS], seeds[PROBES], out[KEYS * PROBES];
     static const uint8_t *data[KEYS];
     const uint64_t ranges[] = {0, 1, 9586, 0xFFFFFFFF, 0x100000000, 8000000000, (uint64_t)1 << 43};
+    static uint8_t cells[64 * 33001], flags[KEYS * PROBES]; /* large enough to stream */
+    memset(cells, 0, sizeof cells);
+    memset(flags, 0, sizeof flags);
     for (size_t j = 0; j < PROBES; j++) seeds[j] = draw();
     for (size_t round = 0; round < 56; round++) {
         const size_t longest[] = {9, 33, 70, 400};
@@ -31,7 +34,20 @@ static void hash_keys(const bx_kernels *tier) {
         size_t first = draw() % PROBES, count = 1 + draw() % (PROBES - first);
         tier->hash(&keys, &probes, first, count, out);
         absorb(out, 8 * count * keys.count);
+
+        keys.count >>= draw() % 5;
+        for (int action = BX_SET_BITS; action <= BX_BLOCK_TEST; action++) {
+            bx_target target = {action, cells, sizeof cells, round % 3 * 2, flags};
+            int blocked = action >= BX_BLOCK_SET;
+            probes.step = 0;
+            probes.range = blocked ? 0 : 8 * sizeof cells >> (action == BX_TEST_CELLS ? target.shift : 0);
+            keys = bx_keys_slice(&keys, 3, keys.count - 3);
+            size_t from = action == BX_BLOCK_SET && round % 4; /* so that some adds are new */
+            tier->hash_into(&keys, &probes, from, blocked ? 1 : count, out, &target);
+            absorb(flags, sizeof flags);
+        }
     }
+    absorb(cells, sizeof cells);
 }
 
 static void use_cells(const bx_kernels *tier, size_t size) {

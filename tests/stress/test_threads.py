@@ -1,7 +1,6 @@
 """Readers and writers on one filter while it rotates, doubles, warns and is saved."""
 
 import os
-import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -16,13 +15,7 @@ from support.effort import EFFORT
 
 ROUNDS = 30 * EFFORT
 
-
-@pytest.fixture(autouse=True)
-def eager_switching():
-    before = sys.getswitchinterval()
-    sys.setswitchinterval(1e-5)
-    yield
-    sys.setswitchinterval(before)
+pytestmark = pytest.mark.usefixtures("eager_switching")
 
 
 def watched(writers, readers):

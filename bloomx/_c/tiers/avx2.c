@@ -113,5 +113,5 @@ INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
 TARGET int bx_avx2_add_one(uint8_t *blocks, uint64_t slot) { return add_slot(blocks, slot); }
 TARGET int bx_avx2_test_one(const uint8_t *blocks, uint64_t slot) { return test_slot(blocks, slot); }
 
-BX_DEFINE_TIER(BX_AVX2, avx2, bx_avx2_add_one, bx_avx2_test_one);
+BX_DEFINE_TIER(BX_AVX2, avx2, hash_then_act, bx_avx2_add_one, bx_avx2_test_one);
 #endif

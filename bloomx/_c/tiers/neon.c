@@ -46,5 +46,5 @@ BX_INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
     return !any_clear(blocks + bx_block_offset(slot), bits);
 }
 
-BX_DEFINE_TIER(BX_NEON, neon, add_slot, test_slot);
+BX_DEFINE_TIER(BX_NEON, neon, hash_then_act, add_slot, test_slot);
 #endif

@@ -129,7 +129,7 @@ BX_INLINE double bx_portable_block_rate(const uint8_t *blocks, size_t size) {
 
 /* Defines the kernels that are the same C on every tier, and the tier's table. A tier first
  * defines TARGET, hash, keep, keep_range, block_slots, and for one slot add_slot and test_slot. */
-#define BX_DEFINE_TIER(tier, name, block_add_one, block_test_one)                                 \
+#define BX_DEFINE_TIER(tier, name, hash_into, block_add_one, block_test_one)                      \
     TARGET static void set_bits(uint8_t *bits, size_t size, const uint64_t *at, size_t count) {   \
         bx_portable_set_bits(bits, size, at, count);                                              \
     }                                                                                             \
@@ -162,9 +162,24 @@ BX_INLINE double bx_portable_block_rate(const uint8_t *blocks, size_t size) {
     TARGET static double block_rate(const uint8_t *blocks, size_t size) {                         \
         return bx_portable_block_rate(blocks, size);                                              \
     }                                                                                             \
+    TARGET static void hash_then_act(const bx_keys *keys, const bx_probes *probes, size_t first,  \
+                                     size_t count, uint64_t *slots, const bx_target *to) {        \
+        hash(keys, probes, first, count, slots);                                                  \
+        count *= keys->count;                                                                     \
+        if (to->action >= BX_BLOCK_SET) block_slots(slots, count, to->size / 64);                 \
+        if (to->action == BX_SET_BITS)                                                            \
+            set_bits(to->cells, to->size, slots, count);                                          \
+        else if (to->action == BX_TEST_CELLS)                                                     \
+            test_cells(to->cells, to->size, to->shift, slots, count, to->flags);                  \
+        else if (to->action == BX_BLOCK_TEST)                                                     \
+            block_test(to->cells, to->size, slots, count, to->flags);                             \
+        else                                                                                      \
+            block_add(to->cells, to->size, slots, count,                                          \
+                      to->action == BX_BLOCK_ADD ? to->flags : NULL);                             \
+    }                                                                                             \
     const bx_kernels bx_##name##_kernels = {                                                      \
-        tier,       #name,       hash,        keep,      keep_range, set_bits,      add_bits,     \
-        test_cells, count_cells, block_slots, block_add, block_test, block_add_one,               \
-        block_test_one, block_rate}
+        tier,       #name,         hash,           hash_into,   keep,        keep_range,          \
+        set_bits,   add_bits,      test_cells,     count_cells, block_slots, block_add,           \
+        block_test, block_add_one, block_test_one, block_rate}
 
 #endif

@@ -29,4 +29,4 @@ BX_INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
     return (int)all;
 }
 
-BX_DEFINE_TIER(BX_SCALAR, scalar, add_slot, test_slot);
+BX_DEFINE_TIER(BX_SCALAR, scalar, hash_then_act, add_slot, test_slot);
