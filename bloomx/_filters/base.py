@@ -114,7 +114,7 @@ class Filter(Lookups, Stored):
 class MutableFilter(Inserts, Filter):
     """A filter that takes keys after it is made."""
 
-    # False for kinds that grow, expire or refuse keys instead of filling up.
+    # False for kinds that grow or expire keys instead of filling up.
     _CAN_OVERFILL: ClassVar[bool] = True
 
     def __init_subclass__(cls) -> None:

@@ -56,7 +56,6 @@ class CuckooFilter(Removing, Counting):
 
     _KIND = Kind.CuckooFilter
     _FIELDS = ("num_buckets", "fingerprint_bits")
-    _CAN_OVERFILL = False
 
     def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
         capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
@@ -112,6 +111,15 @@ class CuckooFilter(Removing, Counting):
     def _estimate(self, quick: bool) -> tuple[float, float]:
         count = read_tally(self._sections[1])
         return float(count), _rate(count, self.num_buckets, self.fingerprint_bits)
+
+    def _check_fill(self) -> None:
+        # Only the spare slots of a small table can double its rate. One key's repeats do not count.
+        if self.capacity:
+            early = 2 * self.capacity + 2 * _BUCKET_SLOTS - 1 - int(self.estimated_count())
+            if early > 0:
+                self._inserts_until_check = max(self._inserts_until_check, early)
+                return
+        super()._check_fill()
 
     def _make_room(self, kernel: Kernel, /) -> None:
         count, slots = int(self.estimated_count()), _BUCKET_SLOTS * self.num_buckets

@@ -148,7 +148,7 @@ def test_a_bad_key_leaves_a_prefix(small_pieces):
 def test_a_full_filter_leaves_a_prefix(small_pieces):
     table, keys = Table(), [n // 2 for n in range(2000)]
     with pytest.raises(bloomx.FilterFullError) as caught:
-        table.guard(bloomx.CuckooFilter(20), batch_size=2).add_many(keys)
+        table.guard(bloomx.CuckooFilter.from_size(18, 10), batch_size=2).add_many(keys)
     assert set(table.rows()) == set(keys[: caught.value.index])
     assert keys[caught.value.index] not in table.rows()
 

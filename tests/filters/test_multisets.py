@@ -220,7 +220,7 @@ def test_removing_every_key_leaves_an_empty_filter(kind):
     assert not f
 
 
-@pytest.mark.parametrize("kind", [QuotientFilter])
+@pytest.mark.parametrize("kind", [CuckooFilter, QuotientFilter])
 def test_a_small_table_warns_when_its_spare_slots_double_the_rate(kind):
     f = kind(2, 0.002)
     f.update([1, *[0] * 8])  # repeats do not count, and warnings are errors here
