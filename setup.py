@@ -49,22 +49,24 @@ extensions = [extension(SHARED, "bloomx/_cython.c")] + [
     for source in sorted(Path("bloomx").rglob("*.pyx"))
 ]
 
-setup(
-    ext_modules=cythonize(
-        extensions,
-        shared_utility_qualified_name=SHARED,
-        create_extension=expand_sources,
-        build_dir="build/checked" if CHECKED else "build/cython",
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": CHECKED,
-            "initializedcheck": CHECKED,
-            "wraparound": False,
-            "cdivision": True,
-            "binding": False,
-            "always_allow_keywords": False,
-            "auto_pickle": False,
-        },
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    setup(
+        ext_modules=cythonize(
+            extensions,
+            shared_utility_qualified_name=SHARED,
+            nthreads=os.cpu_count(),
+            create_extension=expand_sources,
+            build_dir="build/checked" if CHECKED else "build/cython",
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": CHECKED,
+                "initializedcheck": CHECKED,
+                "wraparound": False,
+                "cdivision": True,
+                "binding": False,
+                "always_allow_keywords": False,
+                "auto_pickle": False,
+            },
+        ),
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )

@@ -26,10 +26,13 @@ def race(benchmark):
                 if name in once and times[name]:
                     continue
                 call = prepare()
-                gc.collect()
-                start = time.perf_counter()
-                result = call()
-                times[name].append(time.perf_counter() - start)
+                gc.disable()
+                try:
+                    start = time.perf_counter()
+                    result = call()
+                    times[name].append(time.perf_counter() - start)
+                finally:
+                    gc.enable()
                 del call, result
 
         benchmark.pedantic(one_round, rounds=rounds)

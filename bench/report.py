@@ -95,7 +95,9 @@ def machine():
 def draw_chart():
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     for axes, call in zip(figure.subplots(1, 2), ("insert", "lookup"), strict=True):
-        times = sorted(races("test_core")[f"int64 array: {call}"]["ns"].items(), key=lambda t: -t[1])
+        times = sorted(
+            races("test_core")[f"int64 array: {call}"]["ns"].items(), key=lambda t: -t[1]
+        )
         colours = ["#1f6fb2" if name.endswith("BloomFilter") else "#b0b0b0" for name, _ in times]
         bars = axes.barh([name for name, _ in times], [ns for _, ns in times], color=colours)
         axes.bar_label(bars, [number(ns) for _, ns in times], padding=3)

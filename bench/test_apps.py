@@ -1,7 +1,6 @@
 """The tools of bloomx.apps beside the plain ways of doing their jobs."""
 
 import ipaddress
-import os
 import random
 import sqlite3
 import sys
@@ -11,11 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scale import SCALE
 
 import bloomx
 from bloomx import apps
-
-SCALE = float(os.environ.get("BLOOMX_BENCH_SCALE", 1))
 
 
 def scaled(count):

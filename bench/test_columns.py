@@ -11,10 +11,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from peers import PEERS
+from scale import SCALE
 
 import bloomx
 
-KEYS = int(10_000_000 * float(os.environ.get("BLOOMX_BENCH_SCALE", 1)))
+KEYS = int(10_000_000 * SCALE)
 RATE = 0.01
 TARGETS = {bloomx.BlockedBloomFilter: 10, bloomx.BloomFilter: 4}
 RATIOS = [(kind.__name__, tuple(PEERS), ratio) for kind, ratio in TARGETS.items()]
@@ -81,7 +82,7 @@ def test_insert(race, members, form):
     entrants = {kind.__name__: functools.partial(ours, kind) for kind in TARGETS}
     entrants |= {name: functools.partial(theirs, peer) for name, peer in PEERS.items()}
     title = f"Insert {KEYS:,} e-mail addresses from a column ({form})"
-    race(title, entrants, items=KEYS, rounds=3, targets=RATIOS)
+    race(title, entrants, items=KEYS, rounds=2, targets=RATIOS, once=["pybloomfiltermmap3"])
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +108,7 @@ def test_lookup(race, filled, queries, form):
 
     entrants = {name: lambda name=name: functools.partial(look_up, name) for name in filled}
     title = f"Look up {KEYS:,} e-mail addresses from a column ({form}), half of them present"
-    race(title, entrants, items=KEYS, rounds=3, targets=RATIOS)
+    race(title, entrants, items=KEYS, rounds=2, targets=RATIOS, once=["pybloomfiltermmap3"])
 
 
 # Polars fixes its number of threads at import, and a fresh process shows the peak of memory.

@@ -9,8 +9,9 @@ import sys
 
 import numpy as np
 import pytest
+from scale import SCALE
 
-LINES = int(10_000_000 * float(os.environ.get("BLOOMX_BENCH_SCALE", 1)))
+LINES = int(10_000_000 * SCALE)
 BLOOMX = f"{shlex.quote(sys.executable)} -P -m bloomx"
 AWK = "mawk" if shutil.which("mawk") else "awk"  # the fastest one
 

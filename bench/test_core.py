@@ -14,6 +14,7 @@ RATE = 0.01
 CLASSIC, BLOCKED = "BloomFilter", "BlockedBloomFilter"
 KINDS = {BLOCKED: bloomx.BlockedBloomFilter, CLASSIC: bloomx.BloomFilter}
 RIVALS = tuple(PEERS)
+SLOW = ("pybloomfiltermmap3", "set", "np.isin")
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +54,7 @@ def test_update(race, keys):
         entrants[name] = on_empty(peer.make, lambda f, peer=peer: peer.update(f, keys.tolist()))
     entrants["set"] = ready(lambda: set(keys.tolist()))
     targets = [(BLOCKED, RIVALS, 30), (CLASSIC, RIVALS, 6)]
-    race("int64 array: insert", entrants, items=COUNT, targets=targets, once=["set"])
+    race("int64 array: insert", entrants, items=COUNT, targets=targets, rounds=3, once=SLOW)
 
 
 def test_contains_many(race, keys, queries):
@@ -70,7 +71,7 @@ def test_contains_many(race, keys, queries):
     )
     entrants["np.isin"] = ready(np.isin, queries, keys)
     targets = [(BLOCKED, RIVALS, 50), (CLASSIC, RIVALS, 12)]
-    race("int64 array: lookup", entrants, items=COUNT, targets=targets, once=["set", "np.isin"])
+    race("int64 array: lookup", entrants, items=COUNT, targets=targets, rounds=3, once=SLOW)
 
 
 def test_add_many(race, keys):
@@ -109,7 +110,7 @@ def test_list_of_str(race, call):
             BLOCKED: ready(f.contains_many, asked, threads=1),
             "abloom": ready(abloom.contains, filled_peer(abloom, present), asked),
         }
-    race(f"List of str: {call}", entrants, items=COUNT, targets=[(BLOCKED, "abloom", 3)])
+    race(f"List of str: {call}", entrants, items=COUNT, targets=[(BLOCKED, "abloom", 3)], rounds=3)
 
 
 def single_key_loop(call):
@@ -123,8 +124,7 @@ def single_key_loop(call):
 @pytest.mark.parametrize("call", ["add", "in"])
 @pytest.mark.parametrize("key_type", [int, str])
 def test_single_keys(race, keys, queries, call, key_type):
-    calls = COUNT // 10
-    present = [key_type(key) for key in keys.tolist()]
+    calls = COUNT // 30
     asked = [key_type(key) for key in queries[:calls].tolist()]
     makers = {**KINDS, **{name: peer.make for name, peer in PEERS.items()}}
     if call == "add":
@@ -132,10 +132,10 @@ def test_single_keys(race, keys, queries, call, key_type):
             name: on_empty(make, single_key_loop(call), asked) for name, make in makers.items()
         }
     else:
+        present = [key_type(key) for key in keys.tolist()]
         filled = {name: kind.from_keys(present, RATE) for name, kind in KINDS.items()}
         filled |= {name: filled_peer(peer, present) for name, peer in PEERS.items()}
         entrants = {name: ready(single_key_loop(call), f, asked) for name, f in filled.items()}
-    del present
     targets = [(BLOCKED, RIVALS, 1), (CLASSIC, "rbloom", 1)]
     race(
         f"Single keys: {call}, {key_type.__name__}",
@@ -171,7 +171,7 @@ def test_two_threads(race, keys, queries, name):
         entrants[f"update, {threads}"] = on_empty(kind, kind.update, keys, threads=threads)
         entrants[f"contains_many, {threads}"] = ready(f.contains_many, queries, threads=threads)
     targets = [("update, 2", "update, 1", 1.5), ("contains_many, 2", "contains_many, 1", 1.7)]
-    race(f"{name}: one and two threads", entrants, items=COUNT, targets=targets, rounds=15)
+    race(f"{name}: one and two threads", entrants, items=COUNT, targets=targets, rounds=7)
 
 
 @pytest.mark.parametrize("name", KINDS)

@@ -1,17 +1,17 @@
 """Every kind against BloomFilter, and three of them against their Python peers."""
 
 import functools
-import os
 
 import fastbloom_rs
 import numpy as np
 import probables
 import pybloom_live
 import pytest
+from scale import SCALE
 
 import bloomx
 
-COUNT = max(int(1_000_000 * float(os.environ.get("BLOOMX_BENCH_SCALE", 1))), 1000)
+COUNT = max(int(1_000_000 * SCALE), 1000)
 RATE = 0.01
 STAGES = 4  # of the scalable filters, which start with a tenth of the keys and double
 

@@ -1,16 +1,14 @@
 """Asking a Parquet file's Bloom filters about a batch of keys, against reading its column."""
 
-import os
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
+from scale import SCALE
 
 from bloomx.interop import ParquetFilters
 
-SCALE = float(os.environ.get("BLOOMX_BENCH_SCALE", 1))
 ROWS, KEYS, GROUPS = int(10_000_000 * SCALE), int(100_000 * SCALE), 10
 
 

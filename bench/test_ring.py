@@ -1,13 +1,12 @@
 """Batch placement on a ring, against uhashring with the same nodes and points."""
 
-import os
-
 import numpy as np
 import uhashring
+from scale import SCALE
 
 from bloomx.ring import HashRing
 
-COUNT = int(500_000 * float(os.environ.get("BLOOMX_BENCH_SCALE", 1)))
+COUNT = int(500_000 * SCALE)
 NODES = [f"cache-{i}.internal:11211" for i in range(100)]
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scale import SCALE
 
 from bloomx.similarity import LSHIndex, MinHash, near_duplicates
 
@@ -17,7 +18,6 @@ datasketch, rensa = pytest.importorskip("datasketch"), pytest.importorskip("rens
 sparse = pytest.importorskip("scipy.sparse")  # comes with datasketch
 csgraph = pytest.importorskip("scipy.sparse.csgraph")
 
-SCALE = float(os.environ.get("BLOOMX_BENCH_SCALE", 1))
 DOCUMENTS, WORDS = int(100_000 * SCALE), 200
 THRESHOLD, NUM_HASHES = 0.8, 128
 

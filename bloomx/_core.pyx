@@ -11,7 +11,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint16_t
 from libc.stdlib cimport free, malloc
 
-from bloomx._cpu cimport BX_SET_BITS, BX_TEST_CELLS, bx_target, kernels
+from bloomx._cpu cimport BX_ADD_BITS, BX_SET_BITS, BX_TEST_CELLS, bx_target, kernels
 from bloomx._kernel cimport (
     ADD,
     CHUNK_SLOTS,
@@ -182,7 +182,7 @@ cdef void refuse_key(bx_chunk* chunk, size_t index) noexcept nogil:
         chunk,
         BX_TYPE_ERROR,
         "the JVM could not have hashed this key for this filter: its scheme takes only 64-bit "
-        "signed integers, well-formed text and bytes, and of those only its key_type, if it has one",
+        "signed integers, well-formed text and bytes, and of those only its key_type, if any",
     )
 
 
@@ -204,7 +204,9 @@ cdef const bx_keys* read_chunk(
     return &chunk.keys
 
 
-cdef void run_chunk(const Job* job, Workspace* space, size_t end, Progress* progress) noexcept nogil:
+cdef void run_chunk(
+    const Job* job, Workspace* space, size_t end, Progress* progress
+) noexcept nogil:
     cdef size_t row = progress.reached, done
     cdef const bx_keys* keys = read_chunk(job, &space.chunk, end, progress)
     cdef Task task = task_at(job, space, row, keys.count)
@@ -604,9 +606,10 @@ cdef class BitArray(CellArray):
         self.attach(probes, section, 0)
 
     cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
-        if task.op != UPDATE or not self.direct:
+        if not inserts(task.op) or not self.direct:
             return ProbedKernel.run(self, keys, task)
-        cdef bx_target target = bx_target(BX_SET_BITS, self.cells, self.size, 0, NULL)
+        cdef int action = BX_ADD_BITS if task.op == ADD else BX_SET_BITS
+        cdef bx_target target = bx_target(action, self.cells, self.size, 0, task.flags)
         kernels().hash_into(keys, &self.probes.spec, 0, self.width, task.slots, &target)
         return keys.count
 

@@ -12,6 +12,7 @@ cdef extern from "kernels.h" nogil:
         BX_AVX2
         BX_AVX512
         BX_SET_BITS
+        BX_ADD_BITS
         BX_TEST_CELLS
         BX_BLOCK_SET
         BX_BLOCK_ADD

@@ -64,7 +64,7 @@ cdef class Results:
 
     cdef object finish(self, Py_ssize_t count):
         if count < self.expected:
-            raise ValueError(f"there are {count} keys for the {self.expected} of {self.expected_by}")
+            raise ValueError(f"only {count} keys for the {self.expected} of {self.expected_by}")
         if self.out is not None:
             if self.out is not self.answers:
                 self.out[...] = self.answers

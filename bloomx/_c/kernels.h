@@ -10,7 +10,7 @@
 
 enum { BX_SCALAR, BX_NEON, BX_AVX2, BX_AVX512, BX_TIERS };
 
-enum { BX_SET_BITS, BX_TEST_CELLS, BX_BLOCK_SET, BX_BLOCK_ADD, BX_BLOCK_TEST };
+enum { BX_SET_BITS, BX_ADD_BITS, BX_TEST_CELLS, BX_BLOCK_SET, BX_BLOCK_ADD, BX_BLOCK_TEST };
 
 /* What to do with each probe, and where. */
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
     uint8_t *cells;
     size_t size;
     unsigned shift; /* for BX_TEST_CELLS */
-    uint8_t *flags; /* one for each probe, unless the action only sets */
+    uint8_t *flags; /* one for each key that is added, or for each probe that is tested */
 } bx_target;
 
 typedef struct {

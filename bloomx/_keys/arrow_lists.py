@@ -76,7 +76,7 @@ def _valid(array: Array) -> NDArray[np.bool_]:
     bitmap, start = array.validity(), array.offset % 8
     if bitmap is None:
         return np.ones(array.length, bool)
-    return np.unpackbits(bitmap, bitorder="little")[start : start + array.length] != 0
+    return np.asarray(np.unpackbits(bitmap, bitorder="little")[start : start + array.length] != 0)
 
 
 def _extents(array: Array, code: str) -> tuple[Offsets, Offsets]:

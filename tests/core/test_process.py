@@ -73,7 +73,8 @@ def test_ctrl_c_ends_an_endless_batch_and_leaves_a_prefix(threads):
         import itertools, os, signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)
         long = np.broadcast_to(np.zeros(1, "V40000000"), 10**6)
-        for key, keys in ((7, np.broadcast_to(7, 2**45)), (7, itertools.repeat(7)), (long[0], long)):
+        endless = np.broadcast_to(7, 2**45)
+        for key, keys in ((7, endless), (7, itertools.repeat(7)), (long[0], long)):
             f = bloomx.CountingBloomFilter.from_size(10**6, 3, counter_bits=32)
             threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
             try:

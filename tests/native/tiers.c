@@ -42,7 +42,7 @@ static void hash_keys(const bx_kernels *tier) {
             probes.step = 0;
             probes.range = blocked ? 0 : 8 * sizeof cells >> (action == BX_TEST_CELLS ? target.shift : 0);
             keys = bx_keys_slice(&keys, 3, keys.count - 3);
-            size_t from = action == BX_BLOCK_SET && round % 4; /* so that some adds are new */
+            size_t from = (action == BX_BLOCK_SET || (action == BX_SET_BITS && count < PROBES)) && round % 4; /* so that some adds are new */
             tier->hash_into(&keys, &probes, from, blocked ? 1 : count, out, &target);
             absorb(flags, sizeof flags);
         }

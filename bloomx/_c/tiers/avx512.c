@@ -240,6 +240,7 @@ INLINE void act(const stream *to, size_t at, size_t count) {
         uint64_t slot = to->slots[i];
         switch (target.action) {
         case BX_SET_BITS: bx_set_bit(target.cells, slot); break;
+        case BX_ADD_BITS: break; /* see stream_words */
         case BX_TEST_CELLS: target.flags[i] = bx_cell(target.cells, target.shift, slot) != 0; break;
         case BX_BLOCK_SET: add_slot(target.cells, slot); break;
         case BX_BLOCK_ADD: target.flags[i] = (uint8_t)add_slot(target.cells, slot); break;
@@ -267,8 +268,8 @@ INLINE void stream_words(const bx_keys *keys, const bx_probes *spec, size_t firs
                          uint64_t *slots, bx_target target, int action) {
     const bx_probes probes = *spec; /* a copy, which the stores cannot alias */
     const uint64_t *words = keys->words;
-    const size_t total = keys->count, whole = total & ~(size_t)7;
-    size_t recent[ACT_LAG];
+    const size_t total = keys->count, whole = total & ~(size_t)7, lag = count < 4 ? 64 : 16;
+    size_t recent[ACT_LAG], added = 0;
     target.action = action;
     stream to = {target, slots, 0, recent};
     for (size_t i = 0; i < whole; i += 8) {
@@ -276,10 +277,15 @@ INLINE void stream_words(const bx_keys *keys, const bx_probes *spec, size_t firs
         for (size_t j = 0; j < count; j++) {
             __m512i hash = finish(times_c(mixed ^ spread(probes.seeds[first + j])));
             emit(&to, j * total + i, place(&probes, first + j, hash));
+            /* Whether a key is new depends on those before it, so these go key by key. */
+            for (size_t due = i + (j < 7 && j + 1 < count ? j + 1 : 8); action == BX_ADD_BITS && added + lag < due; added++)
+                target.flags[added] = bx_add_key_bits(target.cells, slots + added, total, count);
         }
     }
     hash_singly(keys, spec, first, count, slots, whole, total);
     if (action >= BX_BLOCK_SET) bx_portable_block_slots(slots + whole, total - whole, target.size / 64);
+    for (; action == BX_ADD_BITS && added < total; added++)
+        target.flags[added] = bx_add_key_bits(target.cells, slots + added, total, count);
     drain(&to);
     for (size_t j = 0; j < count; j++) act(&to, j * total + whole, total - whole);
 }
@@ -299,6 +305,7 @@ TARGET static void hash_into(const bx_keys *keys, const bx_probes *probes, size_
 #define STREAM(action, count) stream_words(keys, probes, first, count, slots, *target, action)
     switch (target->action) {
     case BX_SET_BITS: STREAM(BX_SET_BITS, count); break;
+    case BX_ADD_BITS: STREAM(BX_ADD_BITS, count); break;
     case BX_TEST_CELLS: STREAM(BX_TEST_CELLS, count); break;
     case BX_BLOCK_SET: STREAM(BX_BLOCK_SET, 1); break;
     case BX_BLOCK_ADD: STREAM(BX_BLOCK_ADD, 1); break;

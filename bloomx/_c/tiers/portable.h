@@ -78,13 +78,18 @@ BX_INLINE void bx_portable_set_bits(uint8_t *bits, size_t size, const uint64_t *
     BX_PREFETCHED_LOOP(i, count, size, bits + positions[i] / 8, bx_set_bit(bits, positions[i]));
 }
 
+/* Sets one key's bits, whose positions lie `stride` apart, and returns whether one was clear. */
+BX_INLINE uint8_t bx_add_key_bits(uint8_t *bits, const uint64_t *positions, size_t stride,
+                                  size_t width) {
+    uint64_t clear = 0;
+    for (size_t at = 0; at < width * stride; at += stride) clear |= bx_set_bit(bits, positions[at]);
+    return clear != 0;
+}
+
 BX_INLINE void bx_portable_add_bits(uint8_t *bits, size_t size, const uint64_t *positions,
                                     size_t count, size_t width, uint8_t *fresh) {
-    BX_PREFETCHED_KEYS(i, at, count, width, size, bits + positions[at] / 8, {
-        uint64_t clear = 0;
-        for (size_t at = i; at < width * count; at += count) clear |= bx_set_bit(bits, positions[at]);
-        fresh[i] = clear != 0;
-    });
+    BX_PREFETCHED_KEYS(i, at, count, width, size, bits + positions[at] / 8,
+                       fresh[i] = bx_add_key_bits(bits, positions + i, count, width));
 }
 
 BX_INLINE void bx_portable_test_cells(const uint8_t *cells, size_t size, unsigned shift,
@@ -163,11 +168,13 @@ BX_INLINE double bx_portable_block_rate(const uint8_t *blocks, size_t size) {
         return bx_portable_block_rate(blocks, size);                                              \
     }                                                                                             \
     TARGET static void hash_then_act(const bx_keys *keys, const bx_probes *probes, size_t first,  \
-                                     size_t count, uint64_t *slots, const bx_target *to) {        \
-        hash(keys, probes, first, count, slots);                                                  \
-        count *= keys->count;                                                                     \
+                                     size_t width, uint64_t *slots, const bx_target *to) {        \
+        hash(keys, probes, first, width, slots);                                                  \
+        size_t count = width * keys->count;                                                       \
         if (to->action >= BX_BLOCK_SET) block_slots(slots, count, to->size / 64);                 \
-        if (to->action == BX_SET_BITS)                                                            \
+        if (to->action == BX_ADD_BITS)                                                            \
+            add_bits(to->cells, to->size, slots, keys->count, width, to->flags);                  \
+        else if (to->action == BX_SET_BITS)                                                       \
             set_bits(to->cells, to->size, slots, count);                                          \
         else if (to->action == BX_TEST_CELLS)                                                     \
             test_cells(to->cells, to->size, to->shift, slots, count, to->flags);                  \
