@@ -25,7 +25,9 @@ cdef extern from "sync.h" nogil:
 
 
 cdef object this_thread = threading.local()
-REENTERED = "a signal handler or finalizer tried to change a filter that its own thread is using"
+cdef str REENTERED = (
+    "a signal handler or finalizer tried to change a filter that its own thread is using"
+)
 
 
 cdef dict held_locks():

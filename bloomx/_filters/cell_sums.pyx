@@ -11,7 +11,7 @@ cdef extern from "cells.h" nogil:
     uint64_t bx_cell(const uint8_t* cells, unsigned shift, uint64_t position)
 
 
-CELL_BITS = (1, 2, 4, 8, 16, 32, 64)
+cdef tuple CELL_BITS = (1, 2, 4, 8, 16, 32, 64)
 
 
 def count_cells(const uint8_t[::1] first not None, const uint8_t[::1] second, int cell_bits):

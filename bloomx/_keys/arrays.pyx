@@ -71,7 +71,7 @@ cdef extern from "numpy/arrayobject.h" nogil:
 cdef int64_t NOT_A_TIME = INT64_MIN
 
 # Each unit as nanoseconds over a divisor.
-TIME_UNITS = {
+cdef dict TIME_UNITS = {
     "W": (604_800_000_000_000, 1),
     "D": (86_400_000_000_000, 1),
     "h": (3_600_000_000_000, 1),
@@ -118,6 +118,7 @@ cdef Column row_column(array):
     return parts[0] if len(parts) == 1 else RowColumn(parts)
 
 
+@cython.internal
 cdef class ArrayColumn(Column):
     """Finds an array's items. It copies the layout, which the array's owner may change."""
 
@@ -187,6 +188,7 @@ cdef void widen(const Narrow* values, size_t count, uint64_t* words) noexcept no
 
 
 @cython.final
+@cython.internal
 cdef class IntegerColumn(ArrayColumn):
     cdef char kind
 
@@ -240,6 +242,7 @@ cdef class IntegerColumn(ArrayColumn):
 
 
 @cython.final
+@cython.internal
 cdef class FloatColumn(ArrayColumn):
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
         cdef uint64_t bits
@@ -263,6 +266,7 @@ cdef class FloatColumn(ArrayColumn):
 
 
 @cython.final
+@cython.internal
 cdef class TimeColumn(ArrayColumn):
     cdef int64_t multiple
     cdef uint64_t unit_ns  # 0 for units of no fixed length
@@ -299,6 +303,7 @@ cdef class TimeColumn(ArrayColumn):
 
 
 @cython.final
+@cython.internal
 cdef class BytesColumn(ArrayColumn):
     """``V`` items as they are, and ``S`` items without their trailing NULs."""
 
@@ -339,6 +344,7 @@ cdef inline size_t trimmed_size(const uint8_t* data, size_t size) noexcept nogil
 
 
 @cython.final
+@cython.internal
 cdef class Utf32Column(ArrayColumn):
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
         cdef size_t i
@@ -350,6 +356,7 @@ cdef class Utf32Column(ArrayColumn):
 
 
 @cython.final
+@cython.internal
 cdef class StringColumn(ArrayColumn):
     """``StringDType``. Its text is valid only under its lock, so each chunk is copied out."""
 
@@ -388,6 +395,7 @@ cdef inline bint put_string(
 
 
 @cython.final
+@cython.internal
 cdef class MaskedColumn(ArrayColumn):
     """A masked array: this column's own items are the mask."""
 

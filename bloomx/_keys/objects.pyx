@@ -59,7 +59,7 @@ cdef enum:
     OBJECTS_AHEAD = 16
 
 cdef object NUMPY_INTEGER = np.integer, NUMPY_DURATION = np.timedelta64
-TOO_LONG = "a key must be shorter than 2 GiB"
+cdef str TOO_LONG = "a key must be shorter than 2 GiB"
 # Exact types, as a subclass may yield other keys than it counts.
 cdef frozenset SIZED = frozenset({
     list, tuple, set, frozenset, dict, range, array.array, type({}.keys()), type({}.values()),
@@ -153,6 +153,7 @@ cdef object encode_row(object row, Key* key):
 
 
 @cython.final
+@cython.internal
 cdef class ObjectColumn(Column):
     """Encoded keys. It owns the objects that they point into, so the source may change."""
 
@@ -217,6 +218,7 @@ cdef class ObjectColumn(Column):
                 bx_put_bytes(chunk, self.held.data[row], self.held.sizes[row], self.held.tags[row])
 
 
+@cython.internal
 cdef class ObjectReader(Reader):
     """Hands out the keys before a bad one, and raises its error on the next call."""
 
@@ -257,6 +259,7 @@ cdef class ObjectReader(Reader):
 
 
 @cython.final
+@cython.internal
 cdef class SequenceReader(ObjectReader):
     """Lists, tuples and dense object arrays, whose objects can be fetched ahead."""
 
