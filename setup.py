@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy
 from Cython.Build import cythonize
-from Cython.Build.Dependencies import default_create_extension
 from setuptools import Extension, setup
 
 # BLOOMX_CHECKED=1 turns Cython's checks back on, for runs under the sanitizers.
@@ -36,14 +35,6 @@ def extension(name, source):
     )
 
 
-def expand_sources(template, settings):
-    """Lets a .pyx file name its C sources by a pattern."""
-    settings["sources"] = [
-        path for pattern in settings["sources"] for path in sorted(glob(pattern)) or [pattern]
-    ]
-    return default_create_extension(template, settings)
-
-
 extensions = [extension(SHARED, "bloomx/_cython.c")] + [
     extension(".".join(source.with_suffix("").parts), source)
     for source in sorted(Path("bloomx").rglob("*.pyx"))
@@ -55,7 +46,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
             extensions,
             shared_utility_qualified_name=SHARED,
             nthreads=os.cpu_count(),
-            create_extension=expand_sources,
+            aliases={"TIER_SOURCES": sorted(glob("bloomx/_c/tiers/*.c"))},
             build_dir="build/checked" if CHECKED else "build/cython",
             compiler_directives={
                 "language_level": 3,

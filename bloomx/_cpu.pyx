@@ -1,4 +1,4 @@
-# distutils: sources = bloomx/_c/tiers/*.c
+# distutils: sources = TIER_SOURCES
 """Chooses the instruction tier, once for all extensions."""
 
 import os
