@@ -26,7 +26,7 @@ def extension(name, source):
             ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
         ],
         extra_compile_args=[
-            *(["-O1", "-g", "-UNDEBUG"] if CHECKED else ["-O3", "-g0"]),
+            *(["-Og", "-g1", "-UNDEBUG"] if CHECKED else ["-O3", "-g0"]),
             "-ffp-contract=off",  # fused multiply-adds would make results differ by processor
             "-fvisibility=hidden",
             "-pthread",
@@ -57,6 +57,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
                 "binding": False,
                 "always_allow_keywords": False,
                 "auto_pickle": False,
+                "show_performance_hints": False,
             },
         ),
         options={"build_ext": {"parallel": os.cpu_count()}},

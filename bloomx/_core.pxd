@@ -24,7 +24,9 @@ cdef class CellArray(ProbedKernel):
     cdef uint8_t* cells
     cdef size_t size
     cdef unsigned cell_shift  # log2 of the bits in a cell
-    cdef bint direct          # whether hashing and cells may be joined in one step
+    # Whether hashing and cells may be joined in one step: for lookups, and for inserts too if
+    # slot_limit says that they only set their cells.
+    cdef bint direct
 
     cdef int attach(self, Probes probes, const uint8_t[::1] section, unsigned shift) except -1
 

@@ -606,7 +606,7 @@ cdef class BitArray(CellArray):
         self.attach(probes, section, 0)
 
     cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
-        if not inserts(task.op) or not self.direct:
+        if not (inserts(task.op) and self.direct and self.slot_limit):
             return ProbedKernel.run(self, keys, task)
         cdef int action = BX_ADD_BITS if task.op == ADD else BX_SET_BITS
         cdef bx_target target = bx_target(action, self.cells, self.size, 0, task.flags)
@@ -630,7 +630,7 @@ cdef class BitArray(CellArray):
         if not self.direct:
             return -1
         if op == ADD:
-            return bx_add_key(self.cells, &self.probes.spec, data, size)
+            return bx_add_key(self.cells, &self.probes.spec, data, size) if self.slot_limit else -1
         return bx_test_key(self.cells, 0, &self.probes.spec, data, size)
 
 

@@ -42,7 +42,7 @@ cdef class DeletableBits(BitArray):
             region_bits,
             UINT64_MAX // region_bits,
         )
-        self.direct = probes.spec.scheme == BX_MURMUR2_64A  # run_one uses it for lookups only
+        self.direct = probes.spec.scheme == BX_MURMUR2_64A
 
     def flag_common(self, const uint8_t[::1] other):
         """Flag the regions where `other` has one of our bits. The caller holds the write lock."""
@@ -57,9 +57,6 @@ cdef class DeletableBits(BitArray):
                     for bit in range(8 * at, min(8 * at + 8, num_bits)):
                         region = region_of(&regions, bit)
                         regions.flags[region >> 3] |= bit_at(&common, bit & 7) << (region & 7)
-
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
-        return BitArray.run_one(self, op, data, size) if op == Op.CONTAINS else -1
 
     cdef size_t apply(self, Task* task) noexcept nogil:
         cdef size_t i, j, count = task.count, width = self.width

@@ -32,7 +32,7 @@ cdef class FloomBits(BitArray):
         BitArray.__init__(self, probes, section)
         self.table = BitArray(Probes(0, 1, 1 << regions), table)
         self.regions = regions
-        self.direct = probes.spec.scheme == BX_MURMUR2_64A  # run_one uses it for lookups only
+        self.direct = probes.spec.scheme == BX_MURMUR2_64A
 
     cdef void find_masks(self, const uint64_t* slots, size_t count, uint64_t* masks) noexcept nogil:
         bx_floom_masks(
