@@ -26,7 +26,7 @@ def extension(name, source):
             ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
         ],
         extra_compile_args=[
-            *(["-Og", "-g1", "-UNDEBUG"] if CHECKED else ["-O3", "-g0"]),
+            *(["-O1", "-g1", "-UNDEBUG"] if CHECKED else ["-O3", "-g0"]),
             "-ffp-contract=off",  # fused multiply-adds would make results differ by processor
             "-fvisibility=hidden",
             "-pthread",

@@ -1,9 +1,10 @@
 """Runs the benchmarks, and writes their figures and chart into docs/performance.md.
 
     python bench/report.py                     everything
-    python bench/report.py test_core billion   only these; the rest keep their last figures
+    python bench/report.py test_core billion   only these; the rest come from earlier runs here
 
-Raw results stay in .benchmarks/, outside version control.
+Raw results stay in .benchmarks/, outside version control. The page needs at least test_core and
+test_family.
 """
 
 import json
@@ -111,7 +112,9 @@ def fill_performance_page():
     blocks = [machine()]
     for part, heading in PARTS.items():
         blocks.append(f"### {heading}")
-        if part == "billion":
+        if not (RESULTS / f"{part}.json").exists():
+            blocks.append(f"Not measured here: `python bench/report.py {part}` adds it.")
+        elif part == "billion":
             blocks.append(table(["`python bench/billion.py`", ""], stored(part).items()))
         else:
             blocks += map(race_section, races(part).values())
@@ -133,9 +136,8 @@ def fill_choosing_page():
 
 if __name__ == "__main__":
     RESULTS.mkdir(exist_ok=True)
-    for chosen in PARTS:
-        if chosen in (sys.argv[1:] or PARTS) or not (RESULTS / f"{chosen}.json").exists():
-            measure(chosen)
+    for chosen in sys.argv[1:] or PARTS:
+        measure(chosen)
     draw_chart()
     fill_performance_page()
     fill_choosing_page()
