@@ -102,9 +102,10 @@ def draw_chart():
         colours = ["#1f6fb2" if name.endswith("BloomFilter") else "#b0b0b0" for name, _ in times]
         bars = axes.barh([name for name, _ in times], [ns for _, ns in times], color=colours)
         axes.bar_label(bars, [number(ns) for _, ns in times], padding=3)
-        axes.set(title=f"{call.title()}: 10 million int64 keys, one thread", xlabel="ns per key")
+        axes.set(title=call.title(), xlabel="ns per key")
         axes.margins(x=0.14)
         axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle("Ten million int64 keys, one thread")
     figure.savefig(DOCS / "images/performance.png", dpi=90)
 
 
