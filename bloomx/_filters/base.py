@@ -59,6 +59,10 @@ class Filter(Lookups, Stored):
     def estimated_count(self) -> float:
         """About how many keys it holds; infinite if it is too full to tell.
 
+        Cuckoo, quotient and variable-increment filters count insertions less removals, so repeats
+        count each time; the first two are exact. Every other kind counts distinct keys, even
+        :class:`CountingBloomFilter` and :class:`CountMinSketch`.
+
         >>> round(bloomx.BloomFilter.from_keys(range(10_000)).estimated_count(), -3)
         10000.0
         """

@@ -218,3 +218,10 @@ def test_jaccard_is_corrected_for_chance(kind):
     assert a.estimated_jaccard(b) == pytest.approx(1 / 3, abs=0.02)
     assert a.estimated_jaccard(c) < 0.02
     assert a.estimated_jaccard(a) == kind.empty().estimated_jaccard(kind.empty()) == 1
+
+
+@kinds()
+def test_estimated_count_is_of_distinct_keys_or_of_insertions_as_documented(kind):
+    of_insertions = kind.name in ("CuckooFilter", "QuotientFilter", "VariableIncrementBloomFilter")
+    count = kind.holding([*range(300)] * 2).estimated_count()
+    assert count == pytest.approx(600 if of_insertions else 300, rel=0.1)
