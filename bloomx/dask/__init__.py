@@ -8,3 +8,7 @@ from bloomx.dask._sharded import ShardedFilter  # noqa: E402
 from bloomx.dask._whole import build, contains_many, count_many  # noqa: E402
 
 __all__ = ["ShardedFilter", "build", "contains_many", "count_many"]
+
+
+# Pickles and tracebacks name the public home, so that private modules are free to move.
+ShardedFilter.__module__ = __name__

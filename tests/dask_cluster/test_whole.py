@@ -155,3 +155,7 @@ def test_bad_arguments_are_refused():
     f.close()
     with pytest.raises(bloomx.BloomxError, match="closed"):
         bloomx.dask.build(f, keys)
+
+
+def test_the_class_names_its_public_home():
+    assert bloomx.dask.ShardedFilter.__module__ == "bloomx.dask"
