@@ -11,7 +11,7 @@ from bloomx._cli.documents import Rows, find_files, read_files
 from bloomx._cli.inputs import Inputs
 from bloomx._cli.layout import Layout, layout_options
 from bloomx._cli.messages import CommandError, plural, report
-from bloomx._cli.options import seed_option
+from bloomx._cli.options import seed_option, share_option
 from bloomx._cli.output import open_output, output_option
 from bloomx._types import Keys
 from bloomx.similarity import NearDuplicates, near_duplicates
@@ -38,11 +38,9 @@ def _parse_shingle(text: str) -> tuple[str, int]:
     help="The members of each cluster, the matching pairs with their scores, or the rows or file "
     "names to keep (the first of each cluster, and all that match nothing) or to drop.",
 )
-@click.option(
+@share_option(
     "--threshold",
-    type=float,
-    default=0.8,
-    show_default=True,
+    default="0.8",
     help="The least share of their shingles that two documents must have in common (Jaccard).",
 )
 @click.option(
@@ -54,11 +52,9 @@ def _parse_shingle(text: str) -> tuple[str, int]:
     help="Compare runs of N words, or with char:N of N characters, which suits short texts.",
 )
 @click.option("--lowercase", is_flag=True, help="Ignore case.")
-@click.option(
+@share_option(
     "--recall",
-    type=float,
-    default=0.99,
-    show_default=True,
+    default="0.99",
     help="The least chance of finding a pair right at the threshold.",
 )
 @click.option(

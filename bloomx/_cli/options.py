@@ -31,11 +31,17 @@ def _parse_count(text: str) -> int:
     )
 
 
+def _parse_share(text: str) -> float:
+    try:
+        return float(Decimal(text[:-1]) / 100 if text.endswith("%") else text)
+    except (ArithmeticError, ValueError):
+        raise ValueError(f"{text!r} is not a share, such as 0.8 or 80%") from None
+
+
 def _parse_rate(text: str) -> float:
     try:
-        is_percent = text.endswith("%")
-        return check_error_rate(float(Decimal(text[:-1]) / 100 if is_percent else text))
-    except (ArithmeticError, ValueError):
+        return check_error_rate(_parse_share(text))
+    except ValueError:
         raise ValueError(
             f"{text!r} is not a rate between 0 and 1, such as 0.01, 1e-6 or 0.1%"
         ) from None
@@ -43,6 +49,12 @@ def _parse_rate(text: str) -> float:
 
 def count_option(*names: str, help: str, **settings: Any) -> Callable[[_Function], _Function]:
     return click.option(*names, type=_parse_count, metavar="N", help=help, **settings)
+
+
+def share_option(name: str, default: str, help: str) -> Callable[[_Function], _Function]:
+    return click.option(
+        name, type=_parse_share, metavar="SHARE", default=default, show_default=True, help=help
+    )
 
 
 def error_rate_option(

@@ -11,6 +11,7 @@ import numpy as np
 from bloomx._cli.inputs import Inputs
 from bloomx._cli.layout import Layout, check_encoding, layout_options
 from bloomx._cli.messages import CommandError
+from bloomx._cli.options import error_rate_option
 from bloomx._cli.output import require_writable
 from bloomx._cli.sources import STDIN, is_regular, status_of
 from bloomx._cli.text import TextBlock
@@ -31,14 +32,7 @@ _SYSTEM_WORDS = "/usr/share/dict/words"
     help="A list with one word on each line, or a saved dictionary. Repeat it to use several. "
     f"The default is {_SYSTEM_WORDS}.",
 )
-@click.option(
-    "-p",
-    "--error-rate",
-    type=float,
-    default=1e-6,
-    show_default=True,
-    help="The share of misspellings that the word lists may let through.",
-)
+@error_rate_option("The share of misspellings that the word lists may let through.", "1e-6")
 @click.option("--words", "only_words", is_flag=True, help="Print each word once, without places.")
 @click.option(
     "--save", metavar="FILE", help="Save the word lists as one dictionary, and check nothing."

@@ -84,7 +84,8 @@ def test_the_system_word_list_is_the_default(spell, monkeypatch):
         ("-d empty text", "is empty"),
         ("-d plain text", "not a saved spelling dictionary"),
         ("-d hunspell text", "Hunspell"),
-        ("-d words -p 2 text", "between 0 and 1"),
+        ("-d words --error-rate 2 text", "between 0 and 1"),
+        ("-d words -p 0.1 text", "No such option"),
         ("-d words --save words", "another name"),
         ("-d words --save saved text", "only word lists"),
         ("-d -", "both"),
@@ -98,3 +99,9 @@ def test_errors_are_one_line(spell, arguments, cause):
     assert (status, printed, error.count("\n")) == (2, "", 1)
     assert cause in error
     assert Path("words").read_bytes() == WORDS.encode()
+
+
+def test_the_error_rate_is_written_as_for_other_commands(spell):
+    assert spell("-d words --error-rate 0.1% --save loose") == (0, "", "")
+    assert spell("-d words --save usual") == (0, "", "")
+    assert (bloomx.load("loose").error_rate, bloomx.load("usual").error_rate) == (0.001, 1e-6)

@@ -47,6 +47,8 @@ def test_pairs_span_inputs(tmp_path):
         (["--print", "keep"], [0, 1, 3]),
         (["--print", "drop"], [2, 4]),
         (["--print", "drop", "--threshold", "0.95"], [4]),
+        (["--print", "drop", "--threshold", "100%"], [4]),
+        (["--print", "drop", "--threshold", "80%", "--recall", "99%"], [2, 4]),
         (["--print", "drop", "--threshold", "0.93", "--shingle", "word:1"], [2, 4]),
     ],
 )
@@ -138,6 +140,7 @@ def test_a_folder_is_compared_file_by_file(folder):
     ("arguments", "words"),
     [
         (["--threshold", "80"], "threshold must be from 0 to 1"),
+        (["--recall", "most%"], "such as 0.8 or 80%"),
         (["--shingle", "5"], "word:5"),
         (["--shingle", "char:0"], "size of a shingle"),
         (["--field", "a", "--column", "b"], "only one of"),
