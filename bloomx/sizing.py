@@ -27,7 +27,7 @@ __all__ = [
     "approximate_error_rate",
     "best_num_hashes",
     "blocked_error_rate",
-    "blocked_num_blocks",
+    "blocked_size",
     "deletability",
     "error_rate",
     "estimated_count",
@@ -46,6 +46,7 @@ _LN2 = math.log(2)
 _LARGEST = 2**64
 _MAX_EXACT_HASHES = 2048  # the exact rate takes k**2 steps
 _BLOCK_LANES, _LANE_BITS = 8, 64
+_BLOCK_BITS = _BLOCK_LANES * _LANE_BITS
 
 
 class Size(NamedTuple):
@@ -214,27 +215,34 @@ def partitioned_size(capacity: int, error_rate: float) -> Size:
     return Size(k * _fewest_bits(n, k, p), k)
 
 
-def blocked_error_rate(num_blocks: int, count: float) -> float:
+def blocked_error_rate(num_bits: int, num_hashes: int, count: float) -> float:
     """The rate of a filter of 512-bit blocks, where a key sets one bit in each 64-bit lane.
 
+    ``num_bits`` is a multiple of 512 and ``num_hashes`` is 8, as in a ``BlockedBloomFilter``.
     The keys in a block are taken as binomial, not Poisson, so that it holds for few blocks too.
 
-    >>> round(bloomx.sizing.blocked_error_rate(20_000, 1_000_000), 4)
+    >>> round(bloomx.sizing.blocked_error_rate(10_240_000, 8, 1_000_000), 4)
     0.0093
     """
-    return _blocked_rate(check_int("num_blocks", num_blocks, 1, _LARGEST), _check_count(count))
+    m, k = _check_size(num_bits, num_hashes)
+    if m % _BLOCK_BITS:
+        raise ValueError(f"num_bits must be a multiple of {_BLOCK_BITS}, not {m}")
+    if k != _BLOCK_LANES:
+        raise ValueError(f"num_hashes is always {_BLOCK_LANES} in a blocked filter, not {k}")
+    return _blocked_rate(m // _BLOCK_BITS, _check_count(count))
 
 
-def blocked_num_blocks(capacity: int, error_rate: float) -> int:
-    """The fewest blocks for which :func:`blocked_error_rate` is at most p.
+def blocked_size(capacity: int, error_rate: float) -> Size:
+    """The fewest bits, in whole blocks, for which :func:`blocked_error_rate` is at most p.
 
-    >>> round(512 * bloomx.sizing.blocked_num_blocks(1_000_000, 0.01) / 1_000_000, 1)
+    >>> round(bloomx.sizing.blocked_size(1_000_000, 0.01).num_bits / 1_000_000, 1)
     10.1
     """
     n, p = check_capacity(capacity), check_error_rate(error_rate)
     check_one_hash_rate("BlockedBloomFilter", n, p)
-    guess = textbook_size(n, p).num_bits // (_BLOCK_LANES * _LANE_BITS) + 1
-    return _smallest(lambda blocks: _blocked_rate(blocks, n) <= p, guess)
+    guess = textbook_size(n, p).num_bits // _BLOCK_BITS + 1
+    fewest = _smallest(lambda blocks: _blocked_rate(blocks, n) <= p, guess)
+    return Size(_BLOCK_BITS * fewest, _BLOCK_LANES)
 
 
 def deletability(num_bits: int, num_hashes: int, count: float, *, regions: int) -> float:

@@ -176,5 +176,5 @@ def _predicted_rate(kind: str, measured: Any, count: int) -> float:
     if kind == "bloom":
         return sizing.error_rate(measured.num_bits, measured.num_hashes, count)
     if kind == "blocked":
-        return sizing.blocked_error_rate(measured.num_bits // 512, count)
+        return sizing.blocked_error_rate(measured.num_bits, measured.num_hashes, count)
     return float(measured.estimated_error_rate())

@@ -32,10 +32,10 @@ def blocked_geometry(capacity: int, error_rate: float) -> tuple[int, int]:
             "BloomFilter can"
         )
     check_one_hash_rate("BlockedBloomFilter", capacity, error_rate)
-    blocks = sizing.blocked_num_blocks(capacity, error_rate)
-    if blocks > MAX_BLOCKS:
+    num_bits, num_hashes = sizing.blocked_size(capacity, error_rate)
+    if num_bits > BLOCK_BITS * MAX_BLOCKS:
         raise ValueError("this passes a BlockedBloomFilter's limit of 256 GiB; use a BloomFilter")
-    return BLOCK_BITS * blocks, LANES
+    return num_bits, num_hashes
 
 
 def _check_geometry(num_bits: object, num_hashes: object) -> tuple[int, int]:

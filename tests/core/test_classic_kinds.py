@@ -23,7 +23,7 @@ def test_measured_rates_match_the_formulas(rate):
     blocked = bloomx.BlockedBloomFilter.from_keys(present, rate)
     for f, predicted in (
         (classic, sizing.error_rate(classic.num_bits, classic.num_hashes, len(present))),
-        (blocked, sizing.blocked_error_rate(blocked.num_bits // 512, len(present))),
+        (blocked, sizing.blocked_error_rate(blocked.num_bits, 8, len(present))),
     ):
         assert 0.99 * rate < predicted <= rate
         spread = 4 * (predicted / len(absent)) ** 0.5 + 0.01 * predicted

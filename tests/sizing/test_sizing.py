@@ -130,7 +130,7 @@ def test_empty_and_full_filters():
     for rate in (sizing.error_rate, sizing.approximate_error_rate, sizing.partitioned_error_rate):
         assert (rate(1, 1, 0), rate(100, 3, 0), rate(100, 3, math.inf)) == (0, 0, 1)
     assert (sizing.exact_error_rate(1, 3, 0), sizing.error_rate(1, 3, 1)) == (0, 1)
-    assert (sizing.blocked_error_rate(9, 0), sizing.blocked_error_rate(9, math.inf)) == (0, 1)
+    assert [sizing.blocked_error_rate(4608, 8, n) for n in (0, math.inf)] == [0, 1]
     assert sizing.estimated_count(1, 1, 0) == sizing.estimated_count(100, 3, 0) == 0
     assert sizing.estimated_count(1, 1, 1) == sizing.estimated_count(100, 3, 100) == math.inf
     assert math.isfinite(sizing.estimated_count(2**60, 3, 2**60 - 1))
@@ -171,7 +171,7 @@ def test_partitioned_size_meets_the_rate_and_wastes_nothing(n, p):
     ("p", "bits"), [(1e-2, 10.10), (1e-3, 15.72), (1e-4, 23.61), (1e-5, 34.98), (1e-6, 51.9)]
 )
 def test_known_blocked_sizes(p, bits):
-    assert 512 * sizing.blocked_num_blocks(10**7, p) / 10**7 == pytest.approx(bits, rel=1e-3)
+    assert sizing.blocked_size(10**7, p).num_bits / 10**7 == pytest.approx(bits, rel=1e-3)
 
 
 @pytest.mark.parametrize(("blocks", "n"), [(1, 1), (1, 50), (2, 300), (7, 90), (10**6, 3)])
@@ -182,29 +182,29 @@ def test_blocked_rate_by_summing_over_loads(blocks, n):
         for j in range(n + 1)
     )
     expected = rate + (1 - rate) * n / blocks / 2**32
-    assert sizing.blocked_error_rate(blocks, n) / expected == pytest.approx(1, rel=1e-9)
+    assert sizing.blocked_error_rate(512 * blocks, 8, n) / expected == pytest.approx(1, rel=1e-9)
 
 
 @pytest.mark.parametrize(("n", "p"), EXTREMES)
-def test_blocked_num_blocks_is_the_fewest(n, p):
+def test_blocked_size_is_the_fewest(n, p):
     if p < 100 * n / 2**64:
         with pytest.raises(ValueError, match="BloomFilter can"):
-            sizing.blocked_num_blocks(n, p)
+            sizing.blocked_size(n, p)
         return
-    blocks = sizing.blocked_num_blocks(n, p)
-    assert sizing.blocked_error_rate(blocks, n) <= p
-    assert blocks == 1 or sizing.blocked_error_rate(blocks - 1, n) > p
+    m, k = sizing.blocked_size(n, p)
+    assert sizing.blocked_error_rate(m, k, n) <= p
+    assert m == 512 or sizing.blocked_error_rate(m - 512, k, n) > p
 
 
 def test_the_callers_decimal_context_does_not_matter():
     with decimal.localcontext(prec=2, traps=[decimal.Inexact, decimal.FloatOperation]):
-        assert sizing.blocked_error_rate(1, 64) == pytest.approx((1 - (63 / 64) ** 64) ** 8)
+        assert sizing.blocked_error_rate(512, 8, 64) == pytest.approx((1 - (63 / 64) ** 64) ** 8)
         assert sizing.exact_error_rate(64, 4, 8) == pytest.approx(0.025354, abs=5e-7)
 
 
 @pytest.mark.parametrize(
     "size",
-    [sizing.strict_size, sizing.textbook_size, sizing.partitioned_size, sizing.blocked_num_blocks],
+    [sizing.strict_size, sizing.textbook_size, sizing.partitioned_size, sizing.blocked_size],
 )
 def test_bad_capacities_and_rates(size):
     for rate in (0, 1, 2, -1, math.nan):
@@ -228,7 +228,8 @@ def test_bad_capacities_and_rates(size):
         (sizing.exact_error_rate, (8, 10**6, 1), "num_hashes"),
         (sizing.estimated_count, (8, 1, 9), "bits_set"),
         (sizing.partitioned_error_rate, (3, 4, 1), "slices"),
-        (sizing.blocked_error_rate, (0, 1), "num_blocks"),
+        (sizing.blocked_error_rate, (1000, 8, 1), "multiple of 512"),
+        (sizing.blocked_error_rate, (512, 7, 1), "always 8"),
     ],
 )
 def test_bad_geometry(function, arguments, cause):
