@@ -46,7 +46,7 @@ def test_every_kind_is_built_from_a_pipe_checked_described_and_measured(kind):
 
     described = json.loads(run("info", "f", "--json").out)
     assert (described["kind"], described["nbytes"]) == (KINDS[kind], built.nbytes)
-    assert described["key_families"] == ["text or bytes"]
+    assert described["key_families"] == ["text"]
     assert described["estimated_count"] == pytest.approx(3000, rel=0.05)
     if kind != "fuse":
         planned = json.loads(run("size", "--capacity", 3000, "--kind", kind, "--json").out)
@@ -282,3 +282,10 @@ def test_a_failure_is_one_line_and_changes_no_file(arguments, cause):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cause in run(*arguments.split()).error
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_json_names_key_families_by_tokens():
+    bloomx.BloomFilter.from_keys(["a", 1, (1, 2), (0,) * 64]).save("f")
+    described = json.loads(run("info", "f", "--json").out)
+    assert described["key_families"] == ["text", "number", "row:2", "row:63"]
+    assert b"text or bytes, numbers or times, rows of 2 parts" in run("info", "f").out
