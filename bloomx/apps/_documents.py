@@ -20,12 +20,12 @@ class Resemblance(NamedTuple):
     """Estimated shares of two documents' shingles, each from 0 to 1.
 
     >>> bloomx.apps.DocumentComparer().compare("a cat", "a cat")
-    Resemblance(jaccard=1.0, first_in_second=1.0, second_in_first=1.0)
+    Resemblance(jaccard=1.0, a_in_b=1.0, b_in_a=1.0)
     """
 
     jaccard: float  # those in both, of those in either
-    first_in_second: float  # those in both, of the first document's
-    second_in_first: float
+    a_in_b: float  # those in both, of the first document's
+    b_in_a: float
 
 
 class DocumentComparer:
@@ -68,7 +68,7 @@ class DocumentComparer:
         summary.update(self._shingles(check_text(text)))
         return summary
 
-    def compare(self, first: str | BloomFilter, second: str | BloomFilter) -> Resemblance:
+    def compare(self, a: str | BloomFilter, b: str | BloomFilter, /) -> Resemblance:
         """How much two texts or summaries share.
 
         An empty document lies within any other. Summaries that together fill every bit give NaN.
@@ -77,7 +77,7 @@ class DocumentComparer:
         >>> [round(share, 2) for share in comparer.compare("a b", "a b c d")]
         [0.5, 1.0, 0.5]
         """
-        summaries = self._summary(first), self._summary(second)
+        summaries = self._summary(a), self._summary(b)
         jaccard = summaries[0].estimated_jaccard(summaries[1])
         if math.isnan(jaccard):
             return Resemblance(jaccard, jaccard, jaccard)

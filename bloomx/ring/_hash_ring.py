@@ -99,7 +99,7 @@ class HashRing(Generic[Node]):
         """The seed of the hashes, from 0 to 2**64 - 1."""
         return self._seed
 
-    def add(self, node: Node, weight: float = 1) -> None:
+    def add(self, node: Node, /, weight: float = 1) -> None:
         """Add a node, or give a present one this weight. Keys move only to or from that node.
 
         >>> ring = bloomx.ring.HashRing(["a"])
@@ -112,7 +112,7 @@ class HashRing(Generic[Node]):
             self._weights[name] = checked
             self._placement = None
 
-    def remove(self, node: Node) -> None:
+    def remove(self, node: Node, /) -> None:
         """Take out a node, or raise KeyError. Only its own keys move.
 
         >>> ring = bloomx.ring.HashRing(["a", "b"])

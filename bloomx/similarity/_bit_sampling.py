@@ -81,7 +81,7 @@ class BitSampling(Family):
         return self._joined(map_blocks(sign, vector_blocks(vectors, width, len(places)), threads))
 
     def estimated_hamming(
-        self, a: "Signatures[BitSampling]", b: "Signatures[BitSampling]"
+        self, a: "Signatures[BitSampling]", b: "Signatures[BitSampling]", /
     ) -> NDArray[np.float64]:
         """The number of differing bits, row by row or of one signature with many. It is unbiased.
 

@@ -94,7 +94,7 @@ class Hyperplanes(SetFamily):
         return self._joined(map_blocks(sign, blocks, threads))
 
     def estimated_angle(
-        self, a: "Signatures[Hyperplanes]", b: "Signatures[Hyperplanes]"
+        self, a: "Signatures[Hyperplanes]", b: "Signatures[Hyperplanes]", /
     ) -> NDArray[np.float64]:
         """The angle in radians, row by row or of one signature with many. It is unbiased.
 
@@ -108,7 +108,7 @@ class Hyperplanes(SetFamily):
         return self._angle(self._matches(a, b))
 
     def estimated_cosine(
-        self, a: "Signatures[Hyperplanes]", b: "Signatures[Hyperplanes]"
+        self, a: "Signatures[Hyperplanes]", b: "Signatures[Hyperplanes]", /
     ) -> NDArray[np.float64]:
         """The cosine of :meth:`estimated_angle`: for sets, ``len(A & B) / sqrt(len(A) * len(B))``.
 

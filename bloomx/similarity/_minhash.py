@@ -39,7 +39,7 @@ class MinHash(SetFamily):
         return MinHashSigner(self.seed, out)
 
     def estimated_jaccard(
-        self, a: "Signatures[MinHash]", b: "Signatures[MinHash]"
+        self, a: "Signatures[MinHash]", b: "Signatures[MinHash]", /
     ) -> NDArray[np.float64]:
         """The Jaccard similarity row by row, or of one signature with many. An empty set gives 0.
 
@@ -52,7 +52,7 @@ class MinHash(SetFamily):
         """
         return self._score(np.maximum(self._matches(a, b), 0))
 
-    def union(self, a: "Signatures[MinHash]", b: "Signatures[MinHash]") -> "Signatures[MinHash]":
+    def union(self, a: "Signatures[MinHash]", b: "Signatures[MinHash]", /) -> "Signatures[MinHash]":
         """The signatures of the sets' unions, row by row, or of one set with each of many.
 
         >>> minhash = bloomx.similarity.MinHash()

@@ -108,3 +108,9 @@ def test_a_bad_advertisement_changes_nothing(message, error):
 def test_too_small_a_capacity_warns():
     with pytest.warns(bloomx.CapacityWarning):
         stocked(nx.star_graph(20), 20, 0.01, each=10)
+
+
+def test_add_and_remove_tell_whether_anything_changed():
+    router = ResourceRouter(1, 0.5)
+    assert [router.add("a"), router.add("a"), router.remove("a")] == [True, False, True]
+    assert [router.remove("a"), router.add("a")] == [False, True]

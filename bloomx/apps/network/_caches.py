@@ -12,10 +12,10 @@ from bloomx.apps.network._summaries import apply_message, shortest_message, whol
 
 
 class SummaryCache:
-    """One proxy: the ``capacity`` documents it used last, and a summary from each peer.
+    """One proxy: the ``capacity`` documents it used last, and a summary from each neighbour.
 
-    A counting filter follows what is stored and evicted, and peers get its bits. Publishing is due
-    after ``publish_interval`` new documents, by default 1% of the capacity.
+    A counting filter follows what is stored and evicted, and neighbours get its bits. Publishing
+    is due after ``publish_interval`` new documents, by default 1% of the capacity.
 
     >>> from bloomx.apps.network import SummaryCache
     >>> a, b = SummaryCache(1000), SummaryCache(1000)
@@ -56,7 +56,7 @@ class SummaryCache:
         return self._num_unpublished >= self._publish_interval
 
     def get(self, url: str) -> bytes | None:
-        """The document if it is here, for a client or a peer. It then counts as just used.
+        """The document if it is here, for a client or a neighbour. It then counts as just used.
 
         >>> from bloomx.apps.network import SummaryCache
         >>> SummaryCache(10).get("/index.html") is None
@@ -86,7 +86,7 @@ class SummaryCache:
         self._documents[url] = document
 
     def publish(self) -> bytes:
-        """The message for all peers: the changes since the last, or the whole summary if shorter.
+        """The next message to send: the changes since the last, or the whole summary if shorter.
 
         >>> from bloomx.apps.network import SummaryCache
         >>> cache = SummaryCache(1000)
@@ -101,7 +101,7 @@ class SummaryCache:
         return message
 
     def summary(self) -> bytes:
-        """The whole summary as last published, for a peer that is new or has missed a message.
+        """The whole summary as last published, for a neighbour that is new or missed a message.
 
         >>> from bloomx.apps.network import SummaryCache
         >>> SummaryCache(1000).receive("b", SummaryCache(1000).summary())
@@ -109,8 +109,8 @@ class SummaryCache:
         """
         return self.publish() if self._published is None else whole_message(self._published)
 
-    def receive(self, peer: Node, message: bytes) -> bool:
-        """Apply a peer's message. False means that one was missed: ask for its :meth:`summary`.
+    def receive(self, neighbour: Node, /, message: bytes) -> bool:
+        """Apply a neighbour's message. False means that one was missed: get its :meth:`summary`.
 
         A message that cannot be applied changes nothing.
 
@@ -121,28 +121,28 @@ class SummaryCache:
         >>> a.receive("b", b.publish()), a.receive("b", b.summary())
         (False, True)
         """
-        summary = apply_message(self._summaries.get(peer), message)
+        summary = apply_message(self._summaries.get(neighbour), message)
         if summary is not None:
-            self._summaries[peer] = summary
+            self._summaries[neighbour] = summary
         return summary is not None
 
-    def forget(self, peer: Node) -> None:
-        """Drop the summary of a peer that has gone.
+    def forget(self, neighbour: Node, /) -> None:
+        """Drop the summary of a neighbour that has gone.
 
         >>> from bloomx.apps.network import SummaryCache
         >>> SummaryCache(1000).forget("b")
         """
-        self._summaries.pop(peer, None)
+        self._summaries.pop(neighbour, None)
 
     def candidates(self, url: str) -> list[Node]:
-        """The peers worth asking for a URL, by their last summaries.
+        """The neighbours worth asking for a URL, by their last summaries.
 
         >>> from bloomx.apps.network import SummaryCache
         >>> SummaryCache(1000).candidates("/index.html")
         []
         """
         _check_url(url)
-        return [peer for peer, summary in self._summaries.items() if url in summary]
+        return [neighbour for neighbour, summary in self._summaries.items() if url in summary]
 
 
 def _check_url(url: str) -> str:
@@ -154,9 +154,9 @@ def _check_url(url: str) -> str:
 class CacheStats(NamedTuple):
     """What happened in a :class:`CacheNetwork`. Each request counts in one of the first three.
 
-    A false hit is a question to a peer that lacked the document, through a false positive or an
-    eviction since it published. A stale miss is an origin fetch although a peer had the document,
-    stored since it published. Messages are counted once for each peer that gets them.
+    A false hit is a question to a neighbour that lacked the document, through a false positive or
+    an eviction since it published. A stale miss is an origin fetch although a neighbour had the
+    document, stored since it published. Messages count once for each neighbour that gets them.
 
     >>> from bloomx.apps.network import CacheNetwork
     >>> CacheNetwork({"a": []}, str.encode, capacity=10).stats.false_hits
@@ -164,7 +164,7 @@ class CacheStats(NamedTuple):
     """
 
     local_hits: int = 0
-    peer_hits: int = 0
+    neighbour_hits: int = 0
     origin_fetches: int = 0
     false_hits: int = 0
     stale_misses: int = 0
@@ -173,7 +173,7 @@ class CacheStats(NamedTuple):
 
 
 class CacheNetwork:
-    """A :class:`SummaryCache` at each node, whose peers are its neighbours.
+    """A :class:`SummaryCache` at each node, which shares summaries along its links.
 
     ``origin`` gives the document for a URL that no cache supplies. Options go to the caches.
 
@@ -181,7 +181,7 @@ class CacheNetwork:
     >>> network = CacheNetwork({"a": ["b"], "b": ["a"]}, str.encode, capacity=100)
     >>> network.request("a", "/index.html") == network.request("b", "/index.html")
     True
-    >>> network.stats.origin_fetches, network.stats.peer_hits
+    >>> network.stats.origin_fetches, network.stats.neighbour_hits
     (1, 1)
     """
 
@@ -210,7 +210,7 @@ class CacheNetwork:
         return CacheStats(**self._counts)
 
     def request(self, node: Node, url: str) -> bytes:
-        """Serve a client at a node: from its cache, from a peer that matches, or from the origin.
+        """Serve a client at a node: from its cache, a neighbour that matches, or the origin.
 
         >>> from bloomx.apps.network import CacheNetwork
         >>> CacheNetwork({"a": []}, str.encode, capacity=10).request("a", "/index.html")
@@ -228,25 +228,27 @@ class CacheNetwork:
         return document
 
     def _fetch(self, node: Node, url: str) -> bytes:
-        for peer in self._caches[node].candidates(url):
-            document = self._caches[peer].get(url)
+        for neighbour in self._caches[node].candidates(url):
+            document = self._caches[neighbour].get(url)
             if document is not None:
-                self._counts["peer_hits"] += 1
+                self._counts["neighbour_hits"] += 1
                 return document
             self._counts["false_hits"] += 1
         document = self._origin(url)
         self._counts["origin_fetches"] += 1
         # No cache can know this: it takes a view of them all.
-        self._counts["stale_misses"] += any(url in self._caches[peer] for peer in self._links[node])
+        self._counts["stale_misses"] += any(
+            url in self._caches[neighbour] for neighbour in self._links[node]
+        )
         return document
 
     def _publish(self, node: Node) -> None:
         cache = self._caches[node]
         message = cache.publish()
-        for peer in self._links[node]:
-            if not self._deliver(node, peer, message):
-                self._deliver(node, peer, cache.summary())
+        for neighbour in self._links[node]:
+            if not self._deliver(node, neighbour, message):
+                self._deliver(node, neighbour, cache.summary())
 
-    def _deliver(self, sender: Node, peer: Node, message: bytes) -> bool:
+    def _deliver(self, sender: Node, neighbour: Node, message: bytes) -> bool:
         self._counts.update(messages=1, message_bytes=len(message))
-        return self._caches[peer].receive(sender, message)
+        return self._caches[neighbour].receive(sender, message)

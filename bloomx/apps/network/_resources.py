@@ -26,6 +26,7 @@ class ResourceRouter:
     >>> from bloomx.apps.network import ResourceRouter
     >>> a, b = ResourceRouter(100), ResourceRouter(100)
     >>> b.add("report.pdf")
+    True
     >>> a.receive("b", b.advertise("a"))
     >>> a.next_hop("report.pdf"), a.next_hop("other.pdf")
     ('b', None)
@@ -49,20 +50,23 @@ class ResourceRouter:
     def __contains__(self, resource: Hashable) -> bool:
         return resource in self._resources
 
-    def add(self, resource: Hashable) -> None:
-        """Hold a resource, named by any key. Others learn of it from the next advertisements.
+    def add(self, resource: Hashable, /) -> bool:
+        """Hold a resource, named by any key, and return whether it is new here.
+
+        Others learn of it from the next advertisements.
 
         >>> from bloomx.apps.network import ResourceRouter
         >>> router = ResourceRouter(100)
-        >>> router.add("report.pdf")
-        >>> "report.pdf" in router
-        True
+        >>> router.add("report.pdf"), router.add("report.pdf"), "report.pdf" in router
+        (True, False, True)
         """
         hash(resource)  # before either container changes
+        is_new = resource not in self._resources
         self._local.add(resource)
         self._resources.add(resource)
+        return is_new
 
-    def remove(self, resource: Hashable) -> bool:
+    def remove(self, resource: Hashable, /) -> bool:
         """Stop holding a resource, and return whether it was held.
 
         >>> from bloomx.apps.network import ResourceRouter
@@ -75,7 +79,7 @@ class ResourceRouter:
         self._has_removed = True
         return True
 
-    def advertise(self, neighbour: Node) -> tuple[bytes, ...]:
+    def advertise(self, neighbour: Node, /) -> tuple[bytes, ...]:
         """The message for a neighbour: a filter for each level, without what came from there.
 
         >>> from bloomx.apps.network import ResourceRouter
@@ -94,7 +98,7 @@ class ResourceRouter:
             levels.append(level.to_bytes())
         return tuple(levels)
 
-    def receive(self, neighbour: Node, message: Sequence[bytes], *, latency: float = 1) -> None:
+    def receive(self, neighbour: Node, /, message: Sequence[bytes], *, latency: float = 1) -> None:
         """Take a neighbour's advertisement in place of its last one.
 
         >>> from bloomx.apps.network import ResourceRouter
@@ -110,7 +114,7 @@ class ResourceRouter:
         received: list[Any] = [bloomx.from_bytes(data) for data in message]
         self._links[neighbour] = _Link(latency, tuple(self._empty | level for level in received))
 
-    def forget(self, neighbour: Node) -> None:
+    def forget(self, neighbour: Node, /) -> None:
         """Drop the filters of a link that has gone down.
 
         >>> from bloomx.apps.network import ResourceRouter
@@ -127,6 +131,7 @@ class ResourceRouter:
         >>> from bloomx.apps.network import ResourceRouter
         >>> a, b = ResourceRouter(100), ResourceRouter(100)
         >>> b.add("report.pdf")
+        True
         >>> a.receive("b", b.advertise("a"))
         >>> a.next_hop("report.pdf", visited=["b"]) is None
         True
@@ -148,6 +153,7 @@ class ResourceNetwork:
     >>> from bloomx.apps.network import ResourceNetwork
     >>> network = ResourceNetwork({0: [1], 1: [0, 2], 2: [1]}, capacity=100)
     >>> network.nodes[2].add("report.pdf")
+    True
     >>> network.exchange()
     >>> network.find(0, "report.pdf")
     Trip(path=(0, 1, 2), arrived=True)
@@ -172,6 +178,7 @@ class ResourceNetwork:
         >>> from bloomx.apps.network import ResourceNetwork
         >>> network = ResourceNetwork({0: [1], 1: [0]}, capacity=100)
         >>> network.nodes[1].add("report.pdf")
+        True
         >>> network.exchange()
         >>> network.nodes[0].next_hop("report.pdf")
         1
