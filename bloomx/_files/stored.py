@@ -209,18 +209,6 @@ class Stored(Driver):
         """What a subclass or a user has attached."""
         return {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES}
 
-    def flush(self) -> None:
-        """Make every key so far durable, if this was loaded with ``mmap_mode="r+"``.
-
-        >>> bloomx.BloomFilter(100).save("seen.bloomx")
-        >>> with bloomx.load("seen.bloomx", mmap_mode="r+") as f:
-        ...     f.update(["a", "b"])
-        ...     f.flush()
-        """
-        with self._reading():
-            if self._writer:
-                self._writer.flush()
-
     def close(self) -> None:
         """Let go of the memory or the mapped file, and finish a file opened with ``"r+"``.
 

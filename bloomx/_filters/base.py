@@ -78,6 +78,18 @@ class Filter(Lookups, Stored):
         with self._reading():
             return self._estimate(quick=False)[1]
 
+    def flush(self) -> None:
+        """Make every key so far durable, if this was loaded with ``mmap_mode="r+"``.
+
+        >>> bloomx.BloomFilter(100).save("seen.bloomx")
+        >>> with bloomx.load("seen.bloomx", mmap_mode="r+") as f:
+        ...     f.update(["a", "b"])
+        ...     f.flush()
+        """
+        with self._reading():
+            if self._writer:
+                self._writer.flush()
+
     def __bool__(self) -> bool:
         with self._reading():
             return self._estimate(quick=True)[0] > 0 or self._estimate(quick=False)[0] > 0

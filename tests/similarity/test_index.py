@@ -205,3 +205,7 @@ def test_other_families_are_refused():
 def test_bad_arguments_are_explained(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_an_index_never_writes_through_and_so_has_no_flush():
+    assert not hasattr(LSHIndex, "flush")
