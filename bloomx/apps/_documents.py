@@ -71,7 +71,8 @@ class DocumentComparer:
     def compare(self, a: str | BloomFilter, b: str | BloomFilter, /) -> Resemblance:
         """How much two texts or summaries share.
 
-        An empty document lies within any other. Summaries that together fill every bit give NaN.
+        An empty document lies within any other, and two of them have a Jaccard of 1, not 0 as in
+        :mod:`bloomx.similarity`. Summaries that together fill every bit give NaN.
 
         >>> comparer = bloomx.apps.DocumentComparer(shingle=("word", 1))
         >>> [round(share, 2) for share in comparer.compare("a b", "a b c d")]

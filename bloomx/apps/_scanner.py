@@ -204,6 +204,8 @@ class SignatureScanner:
 class SignatureStream:
     """One stream's place in a scan. It keeps fewer bytes than the longest signature has.
 
+    Get one from :meth:`SignatureScanner.stream`. The class is public only to name that result.
+
     >>> stream = bloomx.apps.SignatureScanner([b"abc"]).stream()
     >>> [match for chunk in (b"ab", b"cab", b"c") for match in stream.feed(chunk)]
     [(0, b'abc'), (3, b'abc')]
