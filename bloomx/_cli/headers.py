@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bloomx._cli.decoding import format_suffix
-from bloomx._cli.layout import Layout, find_columns, missing_columns
+from bloomx._cli.layout import Layout, find_columns, list_columns, missing_columns
 from bloomx._cli.messages import CommandError, plural
 
 MAX_LEADING_ROWS = 50
@@ -55,6 +55,7 @@ def find_header(
     found = [match for rows in tables if (match := _named_header(source, rows, layout))]
     if found:
         header = min(found, key=lambda header: (-header.num_fields, header.start))
+        _refuse_joined_names(source, header, tables, layout)
         return header._replace(padded=_is_padded(data[header.start : header.end], header.delimiter))
     if not (ended or (seen_enough and tables)):
         return None
@@ -108,6 +109,21 @@ def _named_header(source: str, rows: list[_Row], layout: Layout) -> Header | Non
             return Header(*row[:3], key_fields, len(row.fields), needed)
         widest_above = max(widest_above, row.filled)
     return None
+
+
+def _refuse_joined_names(
+    source: str, header: Header, tables: list[list[_Row]], layout: Layout
+) -> None:
+    """A delimiter that a header lacks makes it one column, which ``--column id,name`` finds."""
+    if header.num_fields > 1:
+        return
+    for rows in tables:
+        for row in rows:
+            if row.start == header.start and row.filled > 1:
+                raise CommandError(
+                    f"{source} has the columns {list_columns(row.fields)}: repeat --column for "
+                    f"each one. If {layout.columns[0]!r} is one name, pass --delimiter"
+                )
 
 
 def _names_all(row: _Row, layout: Layout, source: str) -> bool:

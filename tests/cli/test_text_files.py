@@ -213,3 +213,17 @@ def test_no_trim_overrules_a_padded_header():
     rows = b"id, word\n1, a\n2,a\n"
     assert len(run("dedup", "--column", "word", stdin=rows).lines) == 2
     assert run("dedup", "--column", "word", "--no-trim", stdin=rows).out == rows
+
+
+@pytest.mark.parametrize("delimiter", ",;|\t")
+def test_names_joined_in_one_column_option_are_refused(delimiter):
+    table = "id,name\n1,ant\n".replace(",", delimiter).encode()
+    assert "repeat --column" in run("dedup", "--column", f"id{delimiter}name", stdin=table).error
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [(b"id,name\n1,a\n", ["--delimiter", ";"]), (b'"id,name"\n1\n', []), (b"id,name;x\n1;a\n", [])],
+)
+def test_a_name_may_have_a_comma(table, options):
+    assert run("dedup", "--column", "id,name", *options, stdin=table)[:2] == (0, table)
