@@ -17,7 +17,7 @@ _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8P)": "bz2", rb"\xf
 COMPRESSED_NAMES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _NOT_TEXT = {
     MAGIC: "a bloomx filter: check the order of the arguments",
-    b"PAR1\x15": "a Parquet file: give it uncompressed, with --column",
+    b"PAR1\x15": "a Parquet file: give it uncompressed, to a command that takes --column",
     b"PK\x03\x04": "a ZIP archive or a spreadsheet: unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "an Office document: save it as CSV",
     b"\x28\xb5\x2f\xfd": "compressed with Zstandard: pipe it through zstdcat",

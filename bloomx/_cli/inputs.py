@@ -129,6 +129,11 @@ class Inputs:
                 yield text_block, source.position
             return
 
+        if self.layout.lines_only:
+            raise CommandError(
+                f"{source.name} is a Parquet file, but this command reads only lines of text: "
+                "export a column as text"
+            )
         from bloomx._cli.parquet import read_parquet
 
         can_seek = is_regular(self._statuses[index])

@@ -25,6 +25,7 @@ class Layout:
     delimiter: str | None = None
     no_header: bool = False
     no_quotes: bool = False
+    lines_only: bool = False  # the command has no --column to advise
 
     def __post_init__(self) -> None:
         if len(self.types) not in (0, 1, len(self.columns)):
@@ -131,7 +132,8 @@ def layout_options(*names: str) -> Callable[[Callable[..., Any]], Callable[..., 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)
         def with_layout(**arguments: Any) -> Any:
-            layout = Layout(**{name: arguments.pop(name) for name in names})
+            given = {name: arguments.pop(name) for name in names}
+            layout = Layout(**given, lines_only="columns" not in names)
             return function(layout=layout, **arguments)
 
         decorated: Callable[..., Any] = with_layout

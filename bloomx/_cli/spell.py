@@ -97,7 +97,7 @@ def _is_filter(path: str) -> bool:
 
 def _lines(paths: Sequence[str], encoding: str, option: str) -> Iterator[TextBlock]:
     """Blocks of lines. Other commands can pass bytes on unread; here they must be text."""
-    with Inputs(paths, Layout(encoding=encoding)) as inputs:
+    with Inputs(paths, Layout(encoding=encoding, lines_only=True)) as inputs:
         for block in inputs.blocks(None):
             data = block.select(np.ones(len(block), bool))
             try:

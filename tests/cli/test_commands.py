@@ -10,6 +10,8 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import bloomx
@@ -289,3 +291,10 @@ def test_json_names_key_families_by_tokens():
     described = json.loads(run("info", "f", "--json").out)
     assert described["key_families"] == ["text", "number", "row:2", "row:63"]
     assert b"text or bytes, numbers or times, rows of 2 parts" in run("info", "f").out
+
+
+@pytest.mark.parametrize("command", [["measure"], ["spell", "-d"]])
+def test_commands_without_columns_advise_none_for_parquet(command):
+    pq.write_table(pa.table({"word": ["ant"]}), "words.parquet")
+    error = run(*command, "words.parquet").error
+    assert "only lines of text" in error and "--column" not in error
