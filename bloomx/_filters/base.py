@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self, cast
 
 from bloomx._errors import CapacityWarning, IncompatibleFiltersError, KeyTypeWarning, warn
@@ -149,8 +149,18 @@ class MutableFilter(Inserts, Filter):
         >>> f.capacity, "a" in f
         (2, True)
         """
+        if "capacity" in options:
+            raise TypeError(
+                "from_keys takes its capacity from the keys: to choose one, call "
+                f"{cls.__name__}(capacity) and then update(keys)"
+            )
+        return cls._holding(keys, lambda n: cast(Any, cls)(n, error_rate, **options), threads)
+
+    @classmethod
+    def _holding(cls, keys: Keys, make: Callable[[int], Self], threads: int | None) -> Self:
+        """The work of :meth:`from_keys`. ``make`` gives an empty filter of a capacity."""
         reader = open_batch(keys).counted()
-        made: Self = cast(Any, cls)(max(reader.length, 1), error_rate, **options)
+        made = make(max(reader.length, 1))
         made.update(reader, threads=threads)
         return made
 

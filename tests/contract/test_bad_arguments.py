@@ -86,3 +86,9 @@ def test_a_closed_or_unmade_filter_raises(kind):
             with pytest.raises(bloomx.FilterAccessError, match="closed"):
                 use()
         assert "closed" in repr(f)
+
+
+@kinds("adds", "sized")
+def test_from_keys_explains_that_it_takes_no_capacity(kind):
+    with pytest.raises(TypeError, match=rf"capacity from the keys.*{kind.name}\(capacity\)"):
+        kind.cls.from_keys([1], capacity=100)
