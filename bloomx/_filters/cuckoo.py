@@ -1,7 +1,7 @@
 """The cuckoo filter."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self, cast
 
 from bloomx._arguments import (
@@ -18,13 +18,17 @@ from bloomx._filters.cells import check_unused_bits
 from bloomx._filters.cuckoo_kernel import CuckooKernel
 from bloomx._filters.tables import TALLY_BYTES, packed_bytes, read_tally
 from bloomx._kernel import Kernel
+from bloomx._keys.batches import open_batch
+from bloomx._keys.columns import Reader
 from bloomx._memory import round_up
 from bloomx._probes import Probes
-from bloomx._types import Section
+from bloomx._types import Keys, Section
 
 _BUCKET_SLOTS = 4
 _LOAD = 0.94
 _WIDTHS = range(8, 33)  # shorter fingerprints offer too few other buckets to fill a large table
+# What from_keys tries, in capacity for each insertion. Beyond it a counting filter is smaller.
+_HEADROOMS = (1, 1.25, 2.5, 4)
 
 
 def _check_geometry(num_buckets: object, fingerprint_bits: object) -> tuple[int, int]:
@@ -40,6 +44,18 @@ def _rate(count: int, num_buckets: int, fingerprint_bits: int) -> float:
     return -math.expm1(count * math.log1p(-alike))
 
 
+def _passes(keys: Keys) -> Iterator[Reader]:
+    """Any number of readers of the keys. Those that come only once are held in memory."""
+    reader = open_batch(keys)
+    if reader.length >= 0 and reader is not keys:
+        while True:
+            yield reader
+            reader = open_batch(keys)
+    columns = list(reader)
+    while True:
+        yield Reader(columns, sum(column.length for column in columns))
+
+
 class CuckooFilter(Removing, Counting):
     """A table of short fingerprints: removal and fast lookups in about a Bloom filter's memory.
 
@@ -47,6 +63,7 @@ class CuckooFilter(Removing, Counting):
     It holds ``capacity`` distinct keys, but one key at most 8 times, and many repeated keys crowd
     it early: if each key comes twice, about 90% of ``capacity`` fits; if four times, half.
     A key that does not fit raises :class:`FilterFullError` and changes nothing.
+    :meth:`from_keys` makes room for repeats, by up to four times the capacity.
 
     >>> f = bloomx.CuckooFilter(1000)
     >>> f.update(["a", "b"])
@@ -81,6 +98,24 @@ class CuckooFilter(Removing, Counting):
         """
         fields = _check_geometry(num_buckets, fingerprint_bits)
         return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields))
+
+    @classmethod
+    def _holding(cls, keys: Keys, make: Callable[[int], Self], threads: int | None) -> Self:
+        passes, refused_at = _passes(keys), None
+        for headroom in _HEADROOMS:
+            reader = next(passes)
+            made = make(max(math.ceil(headroom * reader.length), 1))
+            try:
+                made.update(reader, threads=threads)
+                break
+            except FilterFullError as error:
+                # Crowding moves with the table's size, but a key's ninth copy stays where it is.
+                index = vars(error)["index"]
+                if index == refused_at or headroom == _HEADROOMS[-1]:
+                    raise
+                refused_at = index
+            made.close()  # so that two tables are never held at once
+        return made
 
     @property
     def num_buckets(self) -> int:

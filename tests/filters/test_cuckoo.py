@@ -1,10 +1,12 @@
 import math
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import bloomx
 from bloomx import CuckooFilter, FilterFullError
+from bloomx._keys.batches import open_batch
 
 from support.fingerprint_models import within_rate
 
@@ -94,7 +96,7 @@ def test_long_chains_of_repeated_keys_give_way():
 
 def test_crowding_by_many_repeated_keys_is_named_too():
     with pytest.raises(FilterFullError, match="repeated keys crowd"):
-        CuckooFilter.from_keys(np.repeat(np.arange(1000), 5))
+        CuckooFilter.from_keys(np.repeat(np.arange(1000), 7))
 
 
 def test_crowding_is_named_without_a_capacity():
@@ -111,3 +113,34 @@ def test_a_rate_beyond_32_bits_is_refused_with_a_kind_that_can():
 def test_bad_geometry_is_refused(geometry):
     with pytest.raises(ValueError, match=r"must be|limit"):
         CuckooFilter.from_size(*geometry)
+
+
+@pytest.mark.parametrize("copies", [2, 3, 4])
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, iter, pa.array, open_batch])
+def test_from_keys_makes_room_for_modest_repeats(copies, form):
+    distinct = np.arange(20_000 // copies)
+    keys = np.repeat(distinct, copies)
+    f = CuckooFilter.from_keys(form(keys), seed=3)
+    assert (f.count_many(distinct) >= copies).all()
+    assert f.estimated_count() == len(keys) < f.capacity <= 2.5 * len(keys)
+    assert (f.seed, f.error_rate) == (3, 0.01) and f.estimated_error_rate() <= 0.01
+
+
+def test_from_keys_takes_no_more_room_than_it_must():
+    keys = [*range(5000), *range(50)]
+    plain = CuckooFilter(len(keys))
+    plain.update(keys)
+    assert CuckooFilter.from_keys(keys).to_bytes() == plain.to_bytes()
+
+
+def test_from_keys_soon_gives_up_on_a_ninth_copy():
+    capacities = []
+
+    class Watched(CuckooFilter):
+        def __init__(self, capacity, error_rate):
+            capacities.append(capacity)
+            super().__init__(capacity, error_rate)
+
+    with pytest.raises(FilterFullError, match="at most 8 times") as refusal:
+        Watched.from_keys([*range(991), *["a"] * 9])
+    assert (refusal.value.index, capacities) == (999, [1000, 1250])
