@@ -9,6 +9,8 @@ from bloomx.apps.network import ResourceRouter, SummaryCache
 from bloomx.ring import HashRing
 from bloomx.similarity import BitSampling, Hyperplanes, MinHash
 
+from support.children import run_python
+
 SUBJECTS = {
     "node": [HashRing.add, HashRing.remove],
     "resource": [ResourceRouter.add, ResourceRouter.remove],
@@ -29,3 +31,11 @@ def test_like_arguments_have_one_name_and_are_positional(names):
         parameters = inspect.signature(method).parameters.values()
         positional = [each.name for each in parameters if each.kind is each.POSITIONAL_ONLY]
         assert positional == ["self", *names.split()], method
+
+
+def test_the_network_models_load_on_first_use():
+    code = """
+        print(hasattr(bloomx.apps, "other"), "bloomx.apps.network" in sys.modules)
+        print(bloomx.apps.network.Trip.__name__)
+    """
+    assert run_python(code).split() == ["False", "False", "Trip"]

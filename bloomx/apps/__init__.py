@@ -1,5 +1,8 @@
 """Finished tools for the classic jobs of Bloom filters."""
 
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
+
 from bloomx.apps._addresses import AddressList
 from bloomx.apps._documents import DocumentComparer, Resemblance
 from bloomx.apps._emails import EmailList
@@ -26,6 +29,14 @@ __all__ = [
     "SpellChecker",
     "StoreGuard",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """The network models load on first use."""
+    if name == "network":
+        return _import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 # Pickles and tracebacks name the public home, so that private modules are free to move.
 for _name in __all__:

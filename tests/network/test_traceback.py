@@ -104,3 +104,9 @@ def test_bad_input_is_refused():
         network.trace(7, 0)
     with pytest.raises(ValueError, match="num_cleared"):
         TracebackRouter("a", num_cleared=0)
+
+
+def test_the_routers_are_those_that_mark():
+    network = TracebackNetwork({"a": ["b"], "b": ["a"]})
+    assert list(network.nodes) == ["a", "b"]
+    assert network.send("ab") == network.nodes["a"].mark(0)

@@ -1,7 +1,8 @@
 """IP traceback from one packet, with the generalized Bloom filter of Laufer and others."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from bloomx._arguments import check_int
@@ -92,6 +93,11 @@ class TracebackNetwork:
         self._routers = {
             node: TracebackRouter(number, **options) for number, node in enumerate(self._links)
         }
+
+    @property
+    def nodes(self) -> Mapping[Node, TracebackRouter]:
+        """The router at each node."""
+        return MappingProxyType(self._routers)
 
     def send(self, route: Iterable[Node], initial: int = 0) -> int:
         """The filter that reaches the route's last node, after each node before it has marked it.
