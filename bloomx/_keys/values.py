@@ -11,6 +11,7 @@ from bloomx._keys.arrays import array_column
 # The tags of _c/keys.h that a plain value does not imply.
 _UUID, _TIME = 4, 64
 
+_REFUSED = "_refused_key"
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _ARROW_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -50,8 +51,16 @@ def _is_instance(key: object, module: str, name: str) -> bool:
 def _no_key(key: object) -> TypeError:
     advice = "convert it to str, bytes, int, float or a tuple of those"
     if isinstance(key, list | np.ndarray):
-        advice = "convert it to a tuple for one key, or pass it to a batch call for many"
-    return TypeError(f"{type(key).__name__} is no key type: {advice}")
+        # It may have been given as a single key, or be an item of a batch.
+        advice = "convert it to a tuple if it is one key, or give its items as one flat batch"
+    error = TypeError(f"{type(key).__name__} is no key type: {advice}")
+    vars(error)[_REFUSED] = True
+    return error
+
+
+def is_refused_key(error: BaseException) -> bool:
+    """Whether the error is about a key's type, rather than one that the user's iterator raised."""
+    return _REFUSED in vars(error)
 
 
 def _numpy_scalar(key: np.generic) -> tuple[object, int | None]:

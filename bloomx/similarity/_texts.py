@@ -10,6 +10,7 @@ from bloomx._core import Driver
 from bloomx._kernel import Op
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column
+from bloomx._keys.values import is_refused_key
 from bloomx._types import Keys
 from bloomx.similarity._blocks import at_row, locate, refuse_mapping
 from bloomx.similarity._shingler import ColumnSlice, Outcome, TextKernel
@@ -44,6 +45,11 @@ def check_lowercase(lowercase: Any) -> bool:
     return bool(lowercase)
 
 
+def _no_text(row: int) -> TypeError:
+    advice = "give one text column. For sets of tokens, use sign_sets and an LSHIndex"
+    return at_row(TypeError(f"text {row:,} is not a str or bytes: {advice}"), row)
+
+
 def text_blocks(texts: Keys) -> Iterator[TextBlock]:
     if isinstance(texts, str | bytes | bytearray | memoryview):
         raise TypeError(f"a bare {type(texts).__name__} is one text, not a batch: put it in a list")
@@ -55,6 +61,8 @@ def text_blocks(texts: Keys) -> Iterator[TextBlock]:
                 yield TextBlock(first + start, ColumnSlice(column, start, _BLOCK_TEXTS))
             first += column.length
     except (TypeError, ValueError) as error:
+        if is_refused_key(error):
+            raise _no_text(first) from None
         locate(error, "text", first)
         raise
 
@@ -79,6 +87,4 @@ class Shingling(NamedTuple):
             row = block.first + place
             if kernel.outcomes[place] == Outcome.NO_MEMORY:
                 raise at_row(MemoryError(f"no memory for the shingles of text {row:,}"), row)
-            raise at_row(
-                TypeError(f"text {row:,} is not a str or bytes: give one text column"), row
-            )
+            raise _no_text(row)

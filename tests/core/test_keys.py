@@ -218,3 +218,10 @@ def test_a_list_that_changes_during_a_batch_is_an_error_after_a_prefix():
         f.update(keys)
     assert caught.value.index == 1501
     assert f.contains_many(f"key {i}" for i in range(1500)).all()
+
+
+def test_the_advice_for_a_list_fits_single_keys_and_batches():
+    f = bloomx.BloomFilter(10)
+    for call, argument in ((f.add, [1, 2]), (f.update, [[1, 2], [3, 4]])):
+        with pytest.raises(TypeError, match=r"tuple if it is one key, or .* one flat batch"):
+            call(argument)

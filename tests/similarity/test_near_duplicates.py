@@ -5,7 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from bloomx.similarity import near_duplicates
+from bloomx.similarity import MinHash, near_duplicates
 
 from support import similarity as reference
 
@@ -159,3 +159,16 @@ def test_long_copies_are_told_from_long_near_copies(form):
     found = near_duplicates(form([text + " ", text, near, text, near, blank, blank]))
     assert found.pairs.tolist() == [[0, 1], [0, 2], [0, 3], [2, 4]]
     assert (found.scores == 1).tolist() == [True, False, True, True]
+
+
+@pytest.mark.parametrize("call", [near_duplicates, MinHash().sign_texts])
+@pytest.mark.parametrize("form", [list, tuple, set, np.array])
+def test_tokens_in_place_of_a_text_point_to_sign_sets(call, form):
+    with pytest.raises(TypeError, match=r"text 1 is not a str.*sign_sets") as caught:
+        call(["a b", form(["a", "b"])])
+    assert caught.value.index == 1
+
+
+def test_the_error_of_an_iterator_is_left_as_it_is():
+    with pytest.raises(TypeError, match="has no len"):
+        near_duplicates(map(len, [1]))
