@@ -38,8 +38,11 @@ def _check_geometry(
     return *shape, bits, int(conservative)
 
 
-def check_weights(weights: Any, keys: Keys) -> Counts | None:
-    """The weights as the driver takes them. All are checked before any key is counted."""
+def check_weights(weights: Any, keys: Keys, first: int = 0) -> Counts | None:
+    """The weights as the driver takes them. All are checked before any key is counted.
+
+    Messages number them from ``first``.
+    """
     if weights is None:
         return None
     if isinstance(weights, str | bytes | Mapping | Set) or not isinstance(weights, Iterable):
@@ -69,7 +72,8 @@ def check_weights(weights: Any, keys: Keys) -> Counts | None:
     if refused.any():
         at = refused.argmax()
         raise ValueError(
-            f"weights must be whole numbers from 0 to 2**64 - 1, but weight {at} is {flat[at]}"
+            "weights must be whole numbers from 0 to 2**64 - 1, "
+            f"but weight {first + at} is {flat[at]}"
         )
     return np.require(flat, np.uint64, ["C", "A"])
 

@@ -1,7 +1,9 @@
 """Finds the flows whose total weight passes a threshold, in fixed memory."""
 
-from collections.abc import Iterable, Sized
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, cast
 
 import numpy as np
 
@@ -79,15 +81,9 @@ class HeavyFlows:
         >>> flows.report()
         {7: 3}
         """
-        sizes, done = _weights_for(flows, weights), 0
-        for piece in pieces(flows):
-            done += len(piece)
-            if sizes is not None and len(sizes) < done:
-                raise ValueError(f"there are more flows than the {len(sizes):,} weights")
+        for piece, sizes in _weighted_pieces(flows, weights):
             with self._lock, piece.locating_errors():
-                self._count(piece, None if sizes is None else sizes[piece.start : done], threads)
-        if sizes is not None and len(sizes) > done:
-            raise ValueError(f"there are {done:,} flows but {len(sizes):,} weights")
+                self._count(piece, sizes, threads)
         self._check_crowding()
 
     def report(self) -> dict[Any, int]:
@@ -151,11 +147,44 @@ class HeavyFlows:
             )
 
 
-def _weights_for(flows: Keys, weights: Iterable[int] | None) -> Counts | None:
-    """The weights as one array, after all checks that can come before any packet is counted."""
-    sizes = check_weights(weights, flows)
-    if sizes is not None and isinstance(flows, Sized):
-        count = flows.size if isinstance(flows, np.ndarray) else len(flows)
-        if count != len(sizes):
-            raise ValueError(f"there are {count:,} flows but {len(sizes):,} weights")
-    return sizes
+def _weighted_pieces(
+    flows: Keys, weights: Iterable[int] | None
+) -> Iterator[tuple[Piece, Counts | None]]:
+    """Each piece with its weights. An error's ``index`` tells how many packets came before it."""
+    if weights is None:
+        yield from ((piece, None) for piece in pieces(flows))
+        return
+    take, done = _weight_source(flows, weights), 0
+    for piece in pieces(flows):
+        with _after(done):
+            sizes = take(done, len(piece))
+            if len(sizes) < len(piece):
+                raise ValueError(f"there are more flows than the {done + len(sizes):,} weights")
+        yield piece, sizes
+        done += len(piece)
+    with _after(done):
+        if len(take(done, 1)):
+            raise ValueError(f"there are more weights than the {done:,} flows")
+
+
+def _weight_source(flows: Keys, weights: Iterable[int]) -> Callable[[int, int], Counts]:
+    """A function from a start and a count to those weights, to be asked in order."""
+    if isinstance(weights, Iterable) and not any(isinstance(x, Sized) for x in (flows, weights)):
+        stream = iter(weights)  # it may be endless, and no length tells where to stop
+        return lambda start, n: cast(Counts, check_weights(list(islice(stream, n)), (), start))
+    with _after(0):
+        sizes = cast(Counts, check_weights(weights, flows))
+        if isinstance(flows, Sized):
+            count = flows.size if isinstance(flows, np.ndarray) else len(flows)
+            if count != len(sizes):
+                raise ValueError(f"there are {count:,} flows but {len(sizes):,} weights")
+    return lambda start, n: sizes[start : start + n]
+
+
+@contextmanager
+def _after(counted: int) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        vars(error)["index"] = counted
+        raise

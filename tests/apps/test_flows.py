@@ -132,3 +132,19 @@ def test_a_pickle_goes_on_counting():
     copy = pickle.loads(pickle.dumps(flows))
     assert copy.add("b")
     assert (copy.report(), flows.report()) == ({"a": 3, "b": 3}, {"a": 3})
+
+
+def test_endless_weights_are_read_only_as_far_as_the_flows(small_pieces):
+    flows, weights = HeavyFlows(0), iter(range(10**6))
+    with pytest.raises(ValueError, match="more weights than the 20 flows") as caught:
+        flows.update(iter("a" * 20), weights)
+    assert (caught.value.index, flows.report(), next(weights)) == (20, {"a": 190}, 21)
+
+
+def test_streams_of_flows_and_weights_keep_in_step(small_pieces):
+    flows = HeavyFlows(0)
+    flows.update(iter("ab" * 10), iter(range(20)))
+    assert flows.reset() == {"b": 100, "a": 90}
+    with pytest.raises(ValueError, match="weight 9 is -1") as caught:
+        flows.update(iter("a" * 10), iter([1] * 9 + [-1]))
+    assert flows.total == caught.value.index == 7
