@@ -29,6 +29,10 @@ _LOAD = 0.94
 _WIDTHS = range(8, 33)  # shorter fingerprints offer too few other buckets to fill a large table
 # What from_keys tries, in capacity for each insertion. Beyond it a counting filter is smaller.
 _HEADROOMS = (1, 1.25, 2.5, 4)
+_TOO_OFTEN = (
+    "this key was repeated too often: its copies fill both its buckets, and a CuckooFilter holds "
+    "one key at most 8 times. Drop the repeats, or use a CountingBloomFilter"
+)
 
 
 def _check_geometry(num_buckets: object, fingerprint_bits: object) -> tuple[int, int]:
@@ -109,9 +113,10 @@ class CuckooFilter(Removing, Counting):
                 made.update(reader, threads=threads)
                 break
             except FilterFullError as error:
-                # Crowding moves with the table's size, but a key's ninth copy stays where it is.
+                # Keys that share a fingerprint part in another table; a ninth copy fails again.
                 index = vars(error)["index"]
-                if index == refused_at or headroom == _HEADROOMS[-1]:
+                is_ninth_copy = index == refused_at and error.args == (_TOO_OFTEN,)
+                if is_ninth_copy or headroom == _HEADROOMS[-1]:
                     raise
                 refused_at = index
             made.close()  # so that two tables are never held at once
@@ -159,11 +164,7 @@ class CuckooFilter(Removing, Counting):
     def _make_room(self, kernel: Kernel, /) -> None:
         count, slots = int(self.estimated_count()), _BUCKET_SLOTS * self.num_buckets
         if cast(CuckooKernel, kernel).refused_a_repeat:
-            raise FilterFullError(
-                "this key was repeated too often: its copies fill both its buckets, and a "
-                "CuckooFilter holds one key at most 8 times. Drop the repeats, or use a "
-                "CountingBloomFilter"
-            )
+            raise FilterFullError(_TOO_OFTEN)
         if count < max(self.capacity or 0, slots // 2):
             raise FilterFullError(
                 f"this CuckooFilter has no room for the key after {count:,} insertions into "

@@ -144,3 +144,8 @@ def test_from_keys_soon_gives_up_on_a_ninth_copy():
     with pytest.raises(FilterFullError, match="at most 8 times") as refusal:
         Watched.from_keys([*range(991), *["a"] * 9])
     assert (refusal.value.index, capacities) == (999, [1000, 1250])
+
+
+def test_from_keys_goes_on_when_small_tables_are_crowded_at_one_place():
+    for seed in range(100):
+        assert CuckooFilter.from_keys([0, 1, 2] * 5, seed=seed).estimated_count() == 15
