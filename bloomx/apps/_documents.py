@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx import BloomFilter, murmur2_64a
-from bloomx._arguments import check_seed
+from bloomx._arguments import check_lowercase, check_seed, check_shingle
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._types import Keys
 from bloomx.apps._batches import convert_all
 from bloomx.apps._words import check_text
-from bloomx.similarity._texts import check_lowercase, check_shingle
 
 
 class Resemblance(NamedTuple):

@@ -7,20 +7,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._arguments import check_seed
+from bloomx._arguments import Shingle, check_lowercase, check_seed, check_shingle
 from bloomx._types import Keys, Mask
 from bloomx.similarity._blocks import run_blocks
 from bloomx.similarity._matches import sorted_matches
 from bloomx.similarity._search import make_plan, search
 from bloomx.similarity._signers import Signer
 from bloomx.similarity._tables import component_leaders, representative_leaders
-from bloomx.similarity._texts import (
-    Shingle,
-    Shingling,
-    check_lowercase,
-    check_shingle,
-    text_blocks,
-)
+from bloomx.similarity._texts import Shingling, text_blocks
 
 _LEADERS = {"components": component_leaders, "representative": representative_leaders}
 _LONG_TEXT = 2048

@@ -7,20 +7,13 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from bloomx._arguments import check_int, check_seed
+from bloomx._arguments import Shingle, check_int, check_lowercase, check_seed, check_shingle
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._types import Keys
 from bloomx.similarity._blocks import join, map_blocks, slices
 from bloomx.similarity._sets import SetBlock, set_blocks
 from bloomx.similarity._signers import MAX_HASHES, Signer
-from bloomx.similarity._texts import (
-    Shingle,
-    Shingling,
-    TextBlock,
-    check_lowercase,
-    check_shingle,
-    text_blocks,
-)
+from bloomx.similarity._texts import Shingling, TextBlock, text_blocks
 
 _F = TypeVar("_F", bound="Family", covariant=True)
 _COMPARED_ROWS = 4096

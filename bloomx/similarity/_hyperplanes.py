@@ -9,11 +9,11 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bloomx._arguments import Shingle
 from bloomx._hashing import hash_keys
 from bloomx.similarity._blocks import map_blocks
 from bloomx.similarity._family import SetFamily, Signatures
 from bloomx.similarity._signers import NUM_QUANTILES, Planes, PlaneSigner, Signer
-from bloomx.similarity._texts import Shingle
 from bloomx.similarity._vectors import VectorBlock, check_dimensions, vector_blocks
 
 

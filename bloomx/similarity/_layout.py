@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._arguments import check_int
+from bloomx._arguments import SHINGLE_UNITS, check_int
 from bloomx._files.format import Kind, Spec, field_to_float, float_to_field
 from bloomx._types import Section
 from bloomx.similarity._banding import Bands, check_threshold
@@ -16,7 +16,6 @@ from bloomx.similarity._hyperplanes import Hyperplanes
 from bloomx.similarity._matches import MAX_ROWS
 from bloomx.similarity._minhash import MinHash
 from bloomx.similarity._tables import BandTable
-from bloomx.similarity._texts import UNITS
 
 _FAMILIES = (MinHash, Hyperplanes, BitSampling)  # by their codes in files
 
@@ -78,7 +77,11 @@ class Layout(NamedTuple):
     def to_spec(self) -> Spec:
         family, shingling = self.family, (0, 0, 0)
         if isinstance(family, SetFamily):
-            shingling = UNITS.index(family.shingle[0]), family.shingle[1], int(family.lowercase)
+            shingling = (
+                SHINGLE_UNITS.index(family.shingle[0]),
+                family.shingle[1],
+                int(family.lowercase),
+            )
         code = [isinstance(family, known) for known in _FAMILIES].index(True)
         dimensions = getattr(family, "dimensions", None) or 0
         fields = self.num_rows, *self.bands, float_to_field(self.threshold or 0.0)
@@ -107,11 +110,11 @@ class Layout(NamedTuple):
 def _read_family(
     seed: int, code: int, num_hashes: int, dimensions: int, unit: int, size: int, lowercase: int
 ) -> Family | None:
-    if code >= len(_FAMILIES) or unit >= len(UNITS):
+    if code >= len(_FAMILIES) or unit >= len(SHINGLE_UNITS):
         return None
     kind, options = _FAMILIES[code], dict[str, Any](seed=seed)
     if kind is not MinHash:
         options["dimensions"] = dimensions if kind is BitSampling else dimensions or None
     if kind is not BitSampling:
-        options.update(shingle=(UNITS[unit], size), lowercase=bool(lowercase))
+        options.update(shingle=(SHINGLE_UNITS[unit], size), lowercase=bool(lowercase))
     return kind(num_hashes, **options)

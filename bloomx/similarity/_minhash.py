@@ -5,9 +5,9 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
+from bloomx._arguments import Shingle
 from bloomx.similarity._family import SetFamily, Signatures
 from bloomx.similarity._signers import MinHashSigner, Signer
-from bloomx.similarity._texts import Shingle
 
 
 @final

@@ -1,11 +1,11 @@
 """Reads a batch of texts in blocks, and hands their shingles to a signer."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from bloomx._arguments import check_int
+from bloomx._arguments import Shingle
 from bloomx._core import Driver
 from bloomx._kernel import Op
 from bloomx._keys.batches import open_batch
@@ -16,11 +16,6 @@ from bloomx.similarity._blocks import at_row, locate, refuse_mapping
 from bloomx.similarity._shingler import ColumnSlice, Outcome, TextKernel
 from bloomx.similarity._signers import Signer
 
-Shingle: TypeAlias = tuple[Literal["word", "char"], int]
-
-UNITS: tuple[Literal["word", "char"], ...] = ("word", "char")
-# The rolling hash is a polynomial modulo 2**64, and those have known collisions from 1024 units on.
-MAX_SHINGLE_SIZE = 256
 # The driver's own threads start at far more keys than this, since most keys are a few bytes long.
 _BLOCK_TEXTS = 1000
 
@@ -28,21 +23,6 @@ _BLOCK_TEXTS = 1000
 class TextBlock(NamedTuple):
     first: int
     column: Column
-
-
-def check_shingle(shingle: Any) -> Shingle:
-    if not isinstance(shingle, tuple | list) or len(shingle) != 2:
-        raise TypeError(f'shingle must be a pair like ("word", 5) or ("char", 10), not {shingle!r}')
-    unit, size = shingle
-    if unit not in UNITS:
-        raise ValueError(f'a shingle is made of "word" or "char", not {unit!r}')
-    return unit, check_int("the size of a shingle", size, 1, MAX_SHINGLE_SIZE)
-
-
-def check_lowercase(lowercase: Any) -> bool:
-    if lowercase not in (False, True):
-        raise TypeError(f"lowercase must be True or False, not {lowercase!r}")
-    return bool(lowercase)
 
 
 def _no_text(row: int) -> TypeError:
