@@ -38,6 +38,13 @@ def plain_value(key: Any) -> tuple[object, int | None]:
     raise _no_key(key)
 
 
+def interval_nanoseconds(months: int, days: int, nanoseconds: int) -> int:
+    """The length of an Arrow interval."""
+    if months:
+        raise ValueError("a duration in months has no fixed length: use days")
+    return days * 86_400 * _ARROW_UNITS["s"] + nanoseconds
+
+
 def _loaded(module: str, name: str) -> Any:
     """A name from a module, if that was imported: otherwise no key can come from it."""
     return getattr(sys.modules.get(module), name, None)
@@ -116,8 +123,5 @@ def _arrow_scalar(key: Any) -> tuple[object, int | None]:
     if isinstance(key, pyarrow.DictionaryScalar | pyarrow.RunEndEncodedScalar):
         return key.value, None
     if isinstance(key, pyarrow.MonthDayNanoIntervalScalar):
-        months, days, nanoseconds = key.value
-        if months:
-            raise ValueError("a duration in months has no fixed length: use days")
-        return days * 86_400 * _ARROW_UNITS["s"] + nanoseconds, _TIME
+        return interval_nanoseconds(*key.value), _TIME
     return key.as_py(), None

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._types import Mask
-from bloomx.apps._batches import Piece, Rows
+from bloomx.apps._batches import Piece
 from bloomx.apps._lists import EntryList
+from bloomx.apps._plain_keys import Rows
 
 _MAPPED = bytes(10) + b"\xff\xff"
 _IPV6_GROUPS = 256  # a group is the prefix length, plus this for IPv6

@@ -12,8 +12,9 @@ from bloomx._errors import CapacityWarning, warn
 from bloomx._filters.count_min import CountMinSketch, check_weights
 from bloomx._keys.batches import open_batch
 from bloomx._types import Counts, Keys
-from bloomx.apps._batches import Piece, pieces, plain
+from bloomx.apps._batches import Piece, pieces
 from bloomx.apps._lock import Lock
+from bloomx.apps._plain_keys import plain
 
 
 class HeavyFlows:

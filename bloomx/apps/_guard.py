@@ -11,8 +11,9 @@ from bloomx._arguments import check_int
 from bloomx._errors import FilterFullError
 from bloomx._filters.base import Filter, MutableFilter
 from bloomx._types import Keys, Mask
-from bloomx.apps._batches import Piece, Rows, mask_by_piece, pieces, plain
+from bloomx.apps._batches import Piece, mask_by_piece, pieces
 from bloomx.apps._lock import Lock
+from bloomx.apps._plain_keys import Rows, plain
 
 Fetch: TypeAlias = Callable[[list[Any]], Mapping[Any, Any] | Iterable[tuple[Any, Any]]]
 Insert: TypeAlias = Callable[[list[tuple[Any, Any]]], object]

@@ -13,7 +13,8 @@ from bloomx._arguments import check_error_rate, check_fraction
 from bloomx._filters.base import Filter
 from bloomx._hashing import hash_keys_with_families
 from bloomx._types import Keys, Mask
-from bloomx.apps._batches import Piece, mask_by_piece, pieces, plain
+from bloomx.apps._batches import Piece, mask_by_piece, pieces
+from bloomx.apps._plain_keys import plain
 
 Scorer: TypeAlias = Callable[[list[Any]], ArrayLike]
 Scores: TypeAlias = NDArray[np.float64]

@@ -14,8 +14,9 @@ import numpy as np
 from bloomx import CountingBloomFilter
 from bloomx._arguments import check_error_rate, check_seed
 from bloomx._types import Keys, Mask
-from bloomx.apps._batches import Piece, mask_by_piece, pieces, plain
+from bloomx.apps._batches import Piece, mask_by_piece, pieces
 from bloomx.apps._lock import Lock
+from bloomx.apps._plain_keys import plain
 
 _FIRST_CAPACITY = 1024
 

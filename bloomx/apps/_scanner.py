@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from bloomx import BlockedBloomFilter
 from bloomx._arguments import check_seed
 from bloomx._types import Keys, Section
-from bloomx.apps._batches import Rows, convert_all
+from bloomx.apps._batches import convert_all
+from bloomx.apps._plain_keys import Rows
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
