@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from bloomx._arguments import Shingle, check_lowercase, check_seed, check_shingle
 from bloomx._types import Keys, Mask
 from bloomx.similarity._blocks import run_blocks
+from bloomx.similarity._clusters import component_leaders, representative_leaders
 from bloomx.similarity._matches import sorted_matches
 from bloomx.similarity._search import make_plan, search
 from bloomx.similarity._signers import Signer
-from bloomx.similarity._tables import component_leaders, representative_leaders
 from bloomx.similarity._texts import Shingling, text_blocks
 
 _LEADERS = {"components": component_leaders, "representative": representative_leaders}

@@ -1,5 +1,5 @@
 # distutils: sources = bloomx/_c/bands.c
-"""Searches of band tables, exact Jaccard, and clusters. _c/bands.h has the layout."""
+"""Finds candidates in band tables, and verifies them. _c/bands.h has the layout."""
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
@@ -150,39 +150,3 @@ def exact_jaccard(
     if not has_memory:
         raise MemoryError("no memory to compare two sets")
     return scores
-
-
-cdef int64_t find_root(int64_t* parents, int64_t row) noexcept nogil:
-    while parents[row] != row:
-        parents[row] = parents[parents[row]]
-        row = parents[row]
-    return row
-
-
-def component_leaders(Py_ssize_t count, const int64_t[:, ::1] pairs not None):
-    """For each of ``count`` rows, the first row of its connected component."""
-    require_rows(pairs, count)
-    leaders = np.arange(count, dtype=np.int64)
-    cdef int64_t[::1] parents = leaders
-    cdef int64_t i, one, other
-    with nogil:
-        for i in range(pairs.shape[0]):
-            one, other = find_root(&parents[0], pairs[i, 0]), find_root(&parents[0], pairs[i, 1])
-            parents[max(one, other)] = min(one, other)
-        for i in range(count):
-            parents[i] = parents[parents[i]]
-    return leaders
-
-
-def representative_leaders(Py_ssize_t count, const int64_t[:, ::1] pairs not None):
-    """For each row, the first leader that it is paired with, or else itself. Pairs are sorted."""
-    require_rows(pairs, count)
-    leaders = np.arange(count, dtype=np.int64)
-    cdef int64_t[::1] leader = leaders
-    cdef int64_t i, low, high
-    with nogil:
-        for i in range(pairs.shape[0]):
-            low, high = pairs[i, 0], pairs[i, 1]
-            if leader[low] == low and leader[high] == high:
-                leader[high] = low
-    return leaders
