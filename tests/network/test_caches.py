@@ -39,7 +39,7 @@ def browse(publish_interval, requests=1200):
         if node in holders:
             seen["local_hits"] += 1
         else:
-            seen["false_hits"] += [*(neighbour in holders for neighbour in asked), True].index(True)
+            seen["false_hits"] += [*(peer in holders for peer in asked), True].index(True)
     return network, seen
 
 
@@ -58,9 +58,9 @@ def test_the_counts_are_what_happened_and_staleness_is_the_price_of_fewer_messag
 
 def test_with_fresh_summaries_false_hits_are_peers_times_the_error_rate():
     network = CacheNetwork(nx.star_graph(8), str.encode, 1000, 0.02, publish_interval=1000)
-    for neighbour in range(1, 9):
-        for url in urls(range(neighbour * 1000, neighbour * 1000 + 1000)):
-            network.request(neighbour, url)
+    for peer in range(1, 9):
+        for url in urls(range(peer * 1000, peer * 1000 + 1000)):
+            network.request(peer, url)
     for url in urls(range(-5000, 0)):
         network.request(0, url)
     expected = 5000 * 8 * 0.02
@@ -68,22 +68,18 @@ def test_with_fresh_summaries_false_hits_are_peers_times_the_error_rate():
 
 
 def test_changes_keep_a_peer_equal_to_a_filter_of_what_is_cached():
-    cache, neighbour = SummaryCache(500, 0.05), SummaryCache(1)
+    cache, peer = SummaryCache(500, 0.05), SummaryCache(1)
     store_all(cache, range(500))
     whole = cache.publish()
-    assert neighbour.receive("c", whole)
+    assert peer.receive("c", whole)
     for end in range(505, 700, 5):
         store_all(cache, range(end - 5, end))
         message = cache.publish()
         assert len(message) < len(whole) / 2
-        assert neighbour.receive("c", message) and neighbour.receive(
-            "c", message
-        )  # repeats are harmless
+        assert peer.receive("c", message) and peer.receive("c", message)  # repeats are harmless
     reference = bloomx.BloomFilter.from_keys(urls(range(end - 500, end)), 0.05)
     asked = urls(range(3000))
-    assert [bool(neighbour.candidates(url)) for url in asked] == reference.contains_many(
-        asked
-    ).tolist()
+    assert [bool(peer.candidates(url)) for url in asked] == reference.contains_many(asked).tolist()
 
 
 def test_many_changes_go_as_a_whole_summary():
@@ -94,20 +90,20 @@ def test_many_changes_go_as_a_whole_summary():
 
 
 def test_a_missed_or_late_message_is_noticed_and_a_summary_mends_it():
-    cache, neighbour, messages = SummaryCache(500, 1e-6), SummaryCache(1), []
+    cache, peer, messages = SummaryCache(500, 1e-6), SummaryCache(1), []
     for number in range(4):
         store_all(cache, [number])
         messages.append(cache.publish())
 
     def known():
-        return [bool(neighbour.candidates(url)) for url in urls(range(4))]
+        return [bool(peer.candidates(url)) for url in urls(range(4))]
 
-    assert [neighbour.receive("c", messages[n]) for n in (0, 2)] == [True, False]
+    assert [peer.receive("c", messages[n]) for n in (0, 2)] == [True, False]
     assert known() == [True, False, False, False]
-    assert neighbour.receive("c", cache.summary())
-    assert not neighbour.receive("c", messages[1])
+    assert peer.receive("c", cache.summary())
+    assert not peer.receive("c", messages[1])
     assert known() == [True] * 4
-    neighbour.forget("c")
+    peer.forget("c")
     assert known() == [False] * 4
 
 
@@ -120,30 +116,30 @@ def test_the_network_mends_a_peer_that_lost_its_summary():
 
 
 def test_damaged_messages_change_nothing():
-    cache, neighbour = SummaryCache(100), SummaryCache(1)
+    cache, peer = SummaryCache(100), SummaryCache(1)
     whole = cache.publish()
     cache.store("/a", b"A")
     changes = cache.publish()
     for message in (whole, changes):
         for at in range(len(message)):
-            assert neighbour.receive("c", whole)
+            assert peer.receive("c", whole)
             damaged = message[:at] + bytes([message[at] ^ 0x10]) + message[at + 1 :]
             try:
-                applied = neighbour.receive("c", damaged)
+                applied = peer.receive("c", damaged)
             except bloomx.FormatError:
                 applied = False
-            assert not applied and not neighbour.candidates("/a")
+            assert not applied and not peer.candidates("/a")
     with pytest.raises(bloomx.FormatError, match="CountingBloomFilter"):
-        neighbour.receive("c", whole[:1] + bloomx.CountingBloomFilter(10).to_bytes())
+        peer.receive("c", whole[:1] + bloomx.CountingBloomFilter(10).to_bytes())
 
 
 def test_the_least_recently_used_document_goes_and_a_repeat_is_stored_once():
-    cache, neighbour = SummaryCache(2, 1e-6), SummaryCache(1)
+    cache, peer = SummaryCache(2, 1e-6), SummaryCache(1)
     for url in ["/a", "/b", "/b", "/a", "/c"]:
         cache.store(url, b"")
-    neighbour.receive("c", cache.publish())
+    peer.receive("c", cache.publish())
     assert [cache.get(url) for url in ("/a", "/b", "/c")] == [b"", None, b""]
-    assert [neighbour.candidates(url) for url in ("/a", "/b", "/c")] == [["c"], [], ["c"]]
+    assert [peer.candidates(url) for url in ("/a", "/b", "/c")] == [["c"], [], ["c"]]
 
 
 def test_bad_input_is_refused():
