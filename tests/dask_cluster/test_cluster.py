@@ -1,16 +1,13 @@
-"""On a real cluster of two worker processes. Workers get this module's functions by value."""
+"""On a real cluster of two worker processes."""
 
 import multiprocessing
 import os
 import signal
-import sys
 import warnings
-import weakref
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import cloudpickle
 import dask
 import dask.array as da
 import distributed
@@ -24,8 +21,8 @@ from bloomx.dask import ShardedFilter
 
 from support import loopback
 from support.dask_keys import in_form, repeating_numbers
+from support.worker_tasks import TIMEOUT, count_arrivals, read_block, stop_watching, watch_filters
 
-TIMEOUT = 120
 WORKER_CONFIG = {
     "distributed.worker.multiprocessing-method": "forkserver",
     "distributed.worker.profile.enabled": False,
@@ -34,7 +31,6 @@ WORKER_CONFIG = {
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    cloudpickle.register_pickle_by_value(sys.modules[__name__])
     # Workers and their replacements are forked from one process, which does the slow imports once.
     with dask.config.set(WORKER_CONFIG):
         distributed.utils.get_mp_context()  # sets a shorter list, the first time only
@@ -50,7 +46,6 @@ def client(tmp_path_factory):
         distributed.Client(cluster) as client,
     ):
         yield client
-    cloudpickle.unregister_pickle_by_value(sys.modules[__name__])
 
 
 def test_two_worker_processes_use_loopback_only(client):
@@ -79,17 +74,6 @@ def test_builds_and_lookups_match_local_ones(client, form):
         assert len(sharded.select(asked)) == expected.sum()
 
 
-def count_arrivals():
-    """From now on, count each BloomFilter that this process unpickles."""
-    from bloomx._files.stored import Stored
-
-    def counted(self, state):
-        bloomx.BloomFilter.arrivals += 1
-        Stored.__setstate__(self, state)
-
-    bloomx.BloomFilter.arrivals, bloomx.BloomFilter.__setstate__ = 0, counted
-
-
 @pytest.mark.parametrize(
     ("given_as", "form"),
     [("filter", "array"), ("filter", "series"), ("delayed", "bag"), ("future", "series")],
@@ -106,26 +90,6 @@ def test_the_filter_reaches_each_worker_at_most_once(client, given_as, form):
     arrivals = client.run(lambda: bloomx.BloomFilter.arrivals).values()
     assert max(arrivals) <= 1
     assert given_as != "filter" or sum(arrivals) >= 1
-
-
-def watch_filters():
-    """From now on, record the most bytes that this process's open filters take together."""
-    from bloomx._files.stored import Stored
-
-    kind, opened = bloomx.CountingBloomFilter, []
-
-    def watched(self, *args):
-        Stored._become(self, *args)
-        opened.append(weakref.ref(self))
-        alive = [f for reference in opened if (f := reference()) is not None and f._is_open]
-        kind.peak = max(kind.peak, sum(f.nbytes for f in alive))
-
-    kind.peak, kind._become = 0, watched
-
-
-def stop_watching():
-    del bloomx.CountingBloomFilter._become
-    return bloomx.CountingBloomFilter.peak
 
 
 def test_no_process_ever_holds_more_than_one_shard(client):
@@ -157,18 +121,6 @@ def test_warnings_reach_the_client(client):
     assert categories(overfull) == {bloomx.CapacityWarning}
     mistyped = bloomx.dask.contains_many(bloomx.BloomFilter.from_keys(["17"]), da.arange(20))
     assert categories(mistyped) == {bloomx.KeyTypeWarning}
-
-
-def read_block(numbers, log, block_id=None):
-    """Logs each read. A worker that has done its share offers itself to be killed."""
-    with open(log, "a") as file:
-        file.write(f"{os.getpid()} {block_id[0]}\n")
-    with open(log) as file:
-        is_late = sum(line.startswith(f"{os.getpid()} ") for line in file) >= 7
-    if is_late and not distributed.Event(log).is_set():
-        distributed.Queue(log).put(os.getpid())
-        distributed.Event(log).wait(TIMEOUT)
-    return numbers
 
 
 def kill_a_worker_during(client, work):
