@@ -2,18 +2,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define AHEAD 32
-
 static inline uint64_t *line_of(uint64_t *memory, uint64_t lines, uint64_t key) {
     return memory + 8 * (uint64_t)(((unsigned __int128)key * lines) >> 64);
 }
 
 /* The keys are random already, so they stand in for hashes. */
 #define TOUCH_LINES(name, locality, touch)                                                        \
-    uint64_t name(uint64_t *memory, uint64_t lines, const uint64_t *keys, size_t count) {         \
+    uint64_t name(uint64_t *memory, uint64_t lines, const uint64_t *keys, size_t count,           \
+                  size_t ahead) {                                                                 \
         uint64_t sum = 0;                                                                         \
-        for (size_t i = 0; i + AHEAD < count; i++) {                                              \
-            if (locality) __builtin_prefetch(line_of(memory, lines, keys[i + AHEAD]), 0, locality); \
+        for (size_t i = 0; i + ahead < count; i++) {                                              \
+            if (locality) __builtin_prefetch(line_of(memory, lines, keys[i + ahead]), 0, locality); \
             uint64_t *line = line_of(memory, lines, keys[i]);                                     \
             touch;                                                                                \
         }                                                                                         \

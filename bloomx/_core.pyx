@@ -42,13 +42,15 @@ from bloomx._keys.objects cimport Key, encode, encode_common
 from bloomx._locking cimport Turn, may_skip_lock
 from bloomx._plain cimport (
     BX_CHUNK_KEYS,
+    BX_MURMUR2_64A,
     BX_ROW,
     bx_keys,
     bx_load64,
+    bx_probes,
     bx_row_family,
     bx_tag_families,
 )
-from bloomx._probes cimport BX_MURMUR2_64A, Probes, bx_probes
+from bloomx._probes cimport Probes
 from bloomx._results cimport Results
 
 from contextlib import suppress

@@ -1,8 +1,7 @@
 # The instruction tier, chosen once for all extensions, and the shared kernels built for it.
 from libc.stdint cimport uint8_t, uint64_t
 
-from bloomx._plain cimport bx_keys
-from bloomx._probes cimport bx_probes
+from bloomx._plain cimport bx_keys, bx_probes
 
 
 cdef extern from "kernels.h" nogil:

@@ -1,4 +1,4 @@
-# The inline C helpers of _c/common.h, _c/keys.h and murmur2.h.
+# The inline C helpers of _c/common.h, _c/keys.h, _c/schemes.h and murmur2.h.
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 
@@ -44,6 +44,21 @@ cdef extern from "keys.h" nogil:
     bx_keys bx_keys_slice(const bx_keys* keys, size_t start, size_t count)
     uint64_t bx_tag_families(uint8_t tags)
     uint64_t bx_row_family(size_t parts)
+
+
+cdef extern from "schemes.h" nogil:
+    enum:
+        BX_MAX_HASHES
+        BX_MURMUR2_64A
+
+    ctypedef struct bx_probes:
+        int scheme
+        int key_type
+        uint32_t count
+        uint64_t seed
+        const uint64_t* seeds
+        uint64_t range
+        uint64_t step
 
 
 cdef extern from "murmur2.h" nogil:

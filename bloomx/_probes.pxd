@@ -1,22 +1,7 @@
 # Hashing: from encoded keys to hashes or positions. It knows neither input forms nor cells.
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint64_t
 
-from bloomx._plain cimport bx_keys
-
-
-cdef extern from "schemes.h" nogil:
-    enum:
-        BX_MAX_HASHES
-        BX_MURMUR2_64A
-
-    ctypedef struct bx_probes:
-        int scheme
-        int key_type
-        uint32_t count
-        uint64_t seed
-        const uint64_t* seeds
-        uint64_t range
-        uint64_t step
+from bloomx._plain cimport bx_keys, bx_probes
 
 
 cdef class Probes:

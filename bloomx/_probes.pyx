@@ -2,10 +2,10 @@
 """Hashing: the probes of a filter, and the plain MurmurHash2 functions."""
 
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint32_t
 
 from bloomx._cpu cimport kernels
-from bloomx._plain cimport bx_splitmix
+from bloomx._plain cimport BX_MAX_HASHES, BX_MURMUR2_64A, bx_splitmix
 
 from bloomx._arguments import check_int
 

@@ -42,12 +42,16 @@ BX_INLINE uint64_t bx_hash_word(uint64_t word, uint64_t seed) {
     return bx_murmur_finish(bx_murmur_step(seed ^ bx_padded_start(8), bx_murmur_mix(word)));
 }
 
-BX_INLINE uint64_t bx_hash_bytes(const uint8_t *data, size_t size, uint64_t seed) {
+/* A padded key's hash, short of bx_murmur_finish. */
+BX_INLINE uint64_t bx_absorb_one(const uint8_t *data, size_t size, uint64_t seed) {
     uint64_t hash = seed ^ bx_padded_start(size);
     for (size_t at = 0; at + 8 < size; at += 8)
         hash = bx_murmur_step(hash, bx_murmur_mix(bx_load64(data + at)));
-    if (size) hash = bx_murmur_step(hash, bx_murmur_mix(bx_padded_last(data, size)));
-    return bx_murmur_finish(hash);
+    return size ? bx_murmur_step(hash, bx_murmur_mix(bx_padded_last(data, size))) : hash;
+}
+
+BX_INLINE uint64_t bx_hash_bytes(const uint8_t *data, size_t size, uint64_t seed) {
+    return bx_murmur_finish(bx_absorb_one(data, size, seed));
 }
 
 #endif

@@ -120,8 +120,7 @@ BX_INLINE size_t bx_find_strings(bx_strings strings, size_t slot_size, size_t st
                                  const uint8_t **restrict data, uint64_t *restrict sizes) {
     size_t i = 0;
     for (; i < count; i++) {
-        /* The processor's own prefetching stops at the end of each page. */
-        bx_prefetch((const void *)((uintptr_t)strings.slots + (start + i) * slot_size + 2048));
+        bx_prefetch_stream(strings.slots + (start + i) * slot_size);
         if (!bx_find_string(&strings, slot_size, start + i, data + i, sizes + i)) break;
         if (sizes[i] > BX_MAX_KEY_BYTES) break;
     }

@@ -52,4 +52,12 @@ BX_INLINE uint64_t bx_set_bit(uint8_t *bits, uint64_t position) {
     return bit & ~word;
 }
 
+/* Sets a bit, whose old value is the lowest bit of the result. */
+BX_INLINE uint64_t bx_test_and_set(uint8_t *bits, uint64_t position) {
+    uint8_t *at = bits + position / 64 * 8;
+    uint64_t word = bx_load64(at);
+    bx_store64(at, word | (uint64_t)1 << position % 64);
+    return word >> position % 64;
+}
+
 #endif

@@ -14,7 +14,7 @@ ctypedef fused counter_t:
     uint64_t
 
 cdef enum:
-    KEYS_AHEAD = 8
+    KEYS_AHEAD = 16
 
 
 cdef class WeightedAdd(Driver):
@@ -81,6 +81,8 @@ cdef void test_counters(
     const counter_t* counters, const uint64_t* slots, size_t count, uint8_t* passed
 ) noexcept nogil:
     cdef size_t i
+    for i in range(min(count, <size_t>BX_AHEAD)):
+        bx_prefetch(counters + slots[i])
     for i in range(count):
         if i + BX_AHEAD < count:
             bx_prefetch(counters + slots[i + BX_AHEAD])

@@ -4,11 +4,11 @@ from libc.stdint cimport UINT64_MAX, uint8_t, uint64_t
 
 from bloomx._core cimport BitArray
 from bloomx._kernel cimport Op, Task, section_start
-from bloomx._plain cimport bx_prefetch, bx_scale
-from bloomx._probes cimport BX_MURMUR2_64A, Probes
+from bloomx._plain cimport BX_MURMUR2_64A, bx_prefetch, bx_scale
+from bloomx._probes cimport Probes
 
 cdef enum:
-    KEYS_AHEAD = 4
+    KEYS_AHEAD = 8
 
 
 cdef inline uint8_t bit_at(const uint8_t* bits, uint64_t index) noexcept nogil:

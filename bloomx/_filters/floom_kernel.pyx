@@ -6,8 +6,8 @@ from libc.stdint cimport uint8_t, uint64_t
 from bloomx._core cimport BitArray
 from bloomx._cpu cimport kernels
 from bloomx._kernel cimport Op, Task, keep_keys
-from bloomx._plain cimport BX_CHUNK_KEYS, bx_keys
-from bloomx._probes cimport BX_MURMUR2_64A, Probes
+from bloomx._plain cimport BX_MURMUR2_64A, BX_CHUNK_KEYS, bx_keys
+from bloomx._probes cimport Probes
 
 
 cdef extern from "floom.h" nogil:

@@ -14,7 +14,6 @@ HERE = Path(__file__).parent
 SOURCES = HERE.parents[1] / "bloomx/_c"
 TIERS = list((SOURCES / "tiers").glob("*.c"))
 TABLES = [SOURCES / f"{name}.c" for name in ("cuckoo", "quotient", "fuse", "floom")]
-PROGRAMS = {"tiers": TIERS, "tables": TIERS + TABLES}
 OTHER, OTHER_TIER = ("x86_64", "avx2") if platform.machine() == "aarch64" else ("aarch64", "neon")
 
 
@@ -24,36 +23,42 @@ def need(program):
     return program
 
 
-def build_and_run(folder, compiler, arguments, runner=()):
-    program = folder / "program"
+def compile_in(folder, compiler, *arguments):
     strict = ["-O2", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off", "-pthread"]
-    subprocess.run([need(compiler), *strict, *arguments, "-o", program], check=True)
-    done = subprocess.run([*runner, program], capture_output=True, text=True, timeout=300)
+    subprocess.run([need(compiler), *strict, *arguments], cwd=folder, check=True)
+
+
+def build_and_run(folder, compiler, arguments, runner=()):
+    compile_in(folder, compiler, *arguments, "-o", "program")
+    done = subprocess.run([*runner, folder / "program"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return dict(line.split() for line in done.stdout.splitlines())
 
 
-@pytest.fixture(scope="module", params=PROGRAMS)
-def sources(request):
-    return [HERE / f"{request.param}.c", *PROGRAMS[request.param]]
+def digests_by_tier(folder, compiler, *flags, runner=()):
+    compile_in(folder, compiler, "-c", *TIERS)
+    tiers = list(folder.glob("*.o"))
+    kernels = build_and_run(folder, compiler, [*flags, HERE / "tiers.c", *tiers], runner)
+    tables = build_and_run(folder, compiler, [*flags, HERE / "tables.c", *TABLES, *tiers], runner)
+    return {tier: (kernels[tier], tables[tier]) for tier in kernels}
 
 
 @pytest.fixture(scope="module")
-def digests(sources, tmp_path_factory):
-    return build_and_run(tmp_path_factory.mktemp("native"), "cc", sources)
+def digests(tmp_path_factory):
+    return digests_by_tier(tmp_path_factory.mktemp("native"), "cc")
 
 
 def test_every_tier_equals_the_scalar_tier(digests):
     assert set(digests.values()) == {digests["scalar"]}
 
 
-def test_clang_gives_the_same_results(sources, digests, tmp_path):
-    assert build_and_run(tmp_path, "clang", sources) == digests
+def test_clang_gives_the_same_results(digests, tmp_path):
+    assert digests_by_tier(tmp_path, "clang") == digests
 
 
-def test_the_other_architecture_gives_the_same_results(sources, digests, tmp_path):
+def test_the_other_architecture_gives_the_same_results(digests, tmp_path):
     emulator = [need(f"qemu-{OTHER}"), "-cpu", "max"]
-    emulated = build_and_run(tmp_path, f"{OTHER}-linux-gnu-gcc", ["-static", *sources], emulator)
+    emulated = digests_by_tier(tmp_path, f"{OTHER}-linux-gnu-gcc", "-static", runner=emulator)
     assert emulated["scalar"] == emulated[OTHER_TIER] == digests["scalar"]
 
 

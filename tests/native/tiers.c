@@ -1,53 +1,101 @@
 /* Runs every kernel of every tier that this processor has against the scalar tier, and prints a
- * digest of the scalar results, which must be the same on every architecture. */
+ * digest of the scalar results, which must be the same on every architecture. The tiers share
+ * their streaming, so that is also checked against one key at a time. */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "../../bloomx/murmur2.h"
 #include "digest.h"
 
 #define KEYS 997
-#define PROBES 9
+#define PROBES 19
+#define FILTER_BYTES (64 * 17001) /* large enough to stream */
 
 static uint8_t *page;
 static size_t page_size;
 
-/* Keys start or end at a page that cannot be read, so reading outside one is a crash. */
+static void require(int holds, const char *what) {
+    if (holds) return;
+    fprintf(stderr, "wrong %s\n", what);
+    exit(1);
+}
+
+static uint64_t probe_of(const bx_keys *keys, size_t i, const bx_probes *probes, size_t probe) {
+    uint64_t hash = bx_hash_bytes(bx_key_data(keys, i), bx_key_size(keys, i), probes->seeds[probe]);
+    return bx_place(probes, probe, hash);
+}
+
+/* What hash_into must equal. */
+static void act_singly(const bx_kernels *tier, const bx_keys *keys, const bx_probes *probes,
+                       size_t first, size_t width, const bx_target *to) {
+    for (size_t i = 0; i < keys->count; i++) {
+        int fresh = 0;
+        for (size_t j = 0; j < width; j++) {
+            uint64_t probe = probe_of(keys, i, probes, first + j), bit = probe << to->shift;
+            uint64_t slot = bx_block_slot(probe, to->size / 64);
+            if (to->action == BX_BLOCK_TEST) {
+                to->flags[i] = (uint8_t)tier->block_test_one(to->cells, slot);
+            } else if (to->action >= BX_BLOCK_SET) {
+                fresh = tier->block_add_one(to->cells, slot);
+            } else if (to->action == BX_TEST_CELLS) {
+                to->flags[j * keys->count + i] = (to->cells[bit / 8] >> bit % 8 & ((1 << (1 << to->shift)) - 1)) != 0;
+            } else {
+                fresh |= !(to->cells[bit / 8] >> bit % 8 & 1);
+                to->cells[bit / 8] |= (uint8_t)(1 << bit % 8);
+            }
+        }
+        if (to->action == BX_ADD_BITS || to->action == BX_BLOCK_ADD) to->flags[i] = (uint8_t)fresh;
+    }
+}
+
+static void hash_into_cells(const bx_kernels *tier, const bx_keys *all, bx_probes probes,
+                            size_t first, size_t count, size_t size) {
+    static uint8_t cells[2][FILTER_BYTES], flags[2][KEYS * PROBES];
+    static uint64_t slots[KEYS * PROBES];
+    memset(flags, 0, sizeof flags);
+    for (int action = BX_SET_BITS; action <= BX_BLOCK_TEST; action++) {
+        const int blocked = action >= BX_BLOCK_SET;
+        const unsigned shift = action == BX_TEST_CELLS ? draw() % 3 * 3 / 2 : 0;
+        const size_t start = draw() % all->count, width = blocked ? 1 : count;
+        const bx_keys keys = bx_keys_slice(all, start, (all->count - start) >> draw() % 2 * (draw() % 8));
+        const bx_target streamed = {action, cells[0], size, shift, flags[0]};
+        const bx_target singly = {action, cells[1], size, shift, flags[1]};
+        if (action == BX_SET_BITS || action == BX_BLOCK_SET) memset(cells, 0, sizeof cells);
+        probes.range = blocked ? 0 : (8 * size >> shift) / (probes.step ? PROBES : 1);
+        probes.step = probes.step ? probes.range : 0;
+        tier->hash_into(&keys, &probes, first, width, slots, &streamed);
+        act_singly(tier, &keys, &probes, first, width, &singly);
+        require(!memcmp(flags[0], flags[1], sizeof flags[0]), "answers");
+        require(!memcmp(cells[0], cells[1], size), "cells");
+        absorb(flags[0], width * keys.count);
+    }
+}
+
+/* Keys start or end at a page that cannot be read, so reading outside one is a crash. Some repeat
+ * a close neighbour, of which only the first is new. */
 static void hash_keys(const bx_kernels *tier) {
     static uint64_t words[KEYS], sizes[KEYS], seeds[PROBES], out[KEYS * PROBES];
     static const uint8_t *data[KEYS];
     const uint64_t ranges[] = {0, 1, 9586, 0xFFFFFFFF, 0x100000000, 8000000000, (uint64_t)1 << 43};
-    static uint8_t cells[64 * 33001], flags[KEYS * PROBES]; /* large enough to stream */
-    memset(cells, 0, sizeof cells);
-    memset(flags, 0, sizeof flags);
+    const size_t longest[] = {9, 33, 70, 400};
     for (size_t j = 0; j < PROBES; j++) seeds[j] = draw();
-    for (size_t round = 0; round < 56; round++) {
-        const size_t longest[] = {9, 33, 70, 400};
+    for (size_t round = 0; round < 8 * PROBES; round++) {
         for (size_t i = 0; i < KEYS; i++) {
-            words[i] = draw();
-            sizes[i] = draw() % longest[round / 14];
+            words[i] = i > 9 && draw() % 8 == 0 ? words[i - 1 - draw() % 9] : draw();
+            sizes[i] = draw() % longest[round / 2 % 4];
             data[i] = i % 2 ? page : page + page_size - sizes[i];
         }
         bx_keys keys = {KEYS - draw() % 16, round % 2 ? words : NULL, data, sizes, NULL};
         uint64_t range = ranges[round % 7];
         bx_probes probes = {0, 0, PROBES, 0, seeds, range, draw() % 2 * range};
-        size_t first = draw() % PROBES, count = 1 + draw() % (PROBES - first);
+        size_t count = 1 + round % PROBES, first = draw() % (PROBES - count + 1);
         tier->hash(&keys, &probes, first, count, out);
-        absorb(out, 8 * count * keys.count);
-
-        keys.count >>= draw() % 5;
-        for (int action = BX_SET_BITS; action <= BX_BLOCK_TEST; action++) {
-            bx_target target = {action, cells, sizeof cells, round % 3 * 2, flags};
-            int blocked = action >= BX_BLOCK_SET;
-            probes.step = 0;
-            probes.range = blocked ? 0 : 8 * sizeof cells >> (action == BX_TEST_CELLS ? target.shift : 0);
-            keys = bx_keys_slice(&keys, 3, keys.count - 3);
-            size_t from = (action == BX_BLOCK_SET || (action == BX_SET_BITS && count < PROBES)) && round % 4; /* so that some adds are new */
-            tier->hash_into(&keys, &probes, from, blocked ? 1 : count, out, &target);
-            absorb(flags, sizeof flags);
-        }
+        for (size_t at = 0; at < count * keys.count; at++)
+            require(out[at] == probe_of(&keys, at % keys.count, &probes, first + at / keys.count), "probe");
+        absorb(out, 8 * keys.count);
+        hash_into_cells(tier, &keys, probes, first, count, round % 5 ? FILTER_BYTES : 64 * 301);
     }
-    absorb(cells, sizeof cells);
 }
 
 static void use_cells(const bx_kernels *tier, size_t size) {

@@ -26,22 +26,40 @@ INLINE __m256i scale_top(__m256i hash, __m256i range) {
     return _mm256_add_epi64(_mm256_mul_epu32(high(hash), range), high(_mm256_mul_epu32(hash, range)));
 }
 
-TARGET static void hash(const bx_keys *keys, const bx_probes *spec, size_t first, size_t count,
-                        uint64_t *out) {
-    const bx_probes probes = *spec;
-    const uint64_t *words = keys->words;
-    const size_t total = keys->count;
-    size_t i = 0;
-    for (; words && probes.range >> 32 == 0 && i + 4 <= total; i += 4) {
-        __m256i mixed = times_c(fold(times_c(load(words + i)))) ^ spread(bx_padded_start(8));
-        for (size_t j = 0; j < count; j++) {
-            __m256i h = fold(times_c(fold(times_c(mixed ^ spread(probes.seeds[first + j])))));
-            if (probes.range) h = high(scale_top(h, spread(probes.range)));
-            if (probes.step) h = _mm256_add_epi64(h, spread((first + j) * probes.step));
-            store(out + j * total + i, h);
-        }
+INLINE __m256i place(const bx_probes *probes, size_t probe, __m256i hash) {
+    if (!probes->range) return hash;
+    __m256i top = scale_top(hash, spread(probes->range)), position = high(top);
+    if (probes->range >> 32) {
+        __m256i upper = spread(probes->range >> 32);
+        __m256i middle = _mm256_add_epi64(_mm256_mul_epu32(hash, upper), top & spread(0xFFFFFFFFu));
+        position = _mm256_add_epi64(_mm256_add_epi64(position, high(middle)),
+                                    _mm256_mul_epu32(high(hash), upper));
     }
-    bx_portable_hash(keys, spec, first, count, out, i, total);
+    return probes->step ? _mm256_add_epi64(position, spread(probe * probes->step)) : position;
+}
+
+/* Two vectors, so that one's multiplications fill the other's waits. */
+typedef struct {
+    __m256i low, high;
+} group;
+
+INLINE group mix_group(const uint64_t *words) {
+    return (group){times_c(fold(times_c(load(words)))), times_c(fold(times_c(load(words + 4))))};
+}
+
+INLINE void store_finished(uint64_t *out, group hashes, const bx_probes *probes, size_t probe) {
+    __m256i first = fold(times_c(fold(hashes.low))), second = fold(times_c(fold(hashes.high)));
+    store(out, place(probes, probe, first));
+    store(out + 4, place(probes, probe, second));
+}
+
+INLINE void store_probes(uint64_t *out, group mixed, const bx_probes *probes, size_t probe) {
+    const __m256i seed = spread(probes->seeds[probe] ^ bx_padded_start(8));
+    store_finished(out, (group){times_c(mixed.low ^ seed), times_c(mixed.high ^ seed)}, probes, probe);
+}
+
+INLINE void finish_probes(uint64_t *hashes, const bx_probes *probes, size_t probe) {
+    store_finished(hashes, (group){load(hashes), load(hashes + 4)}, probes, probe);
 }
 
 /* Stores the lanes whose bit is set in `mask` side by side, then rubbish up to four lanes. */
@@ -75,7 +93,7 @@ TARGET static size_t keep_range(const uint64_t *values, size_t count, uint64_t l
     return total + bx_portable_keep_range(values + i, count - i, low, end, kept + total);
 }
 
-TARGET static void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
+INLINE void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
     size_t i = 0;
     for (; i + 4 <= count; i += 4) {
         __m256i h = load(hashes + i);
@@ -84,34 +102,35 @@ TARGET static void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) 
     bx_portable_block_slots(hashes + i, count - i, blocks);
 }
 
-/* One bit in each lane of half a block. */
-INLINE __m256i slot_bits(uint64_t slot, int half) {
-    const uint32_t *salt = BX_BLOCK_SALTS + 4 * half;
-    __m256i salts = _mm256_setr_epi64x(salt[0], salt[1], salt[2], salt[3]);
-    __m256i product = _mm256_mul_epu32(_mm256_set1_epi32((int)slot), salts);
-    return _mm256_sllv_epi64(spread(1), _mm256_srli_epi64(product, 26) & spread(63));
-}
-
-INLINE int has_bits(const uint8_t *block, __m256i first, __m256i second) {
-    __m256i clear = (~load(block) & first) | (~load(block + 32) & second);
-    return _mm256_testz_si256(clear, clear);
+/* The number of the slot's bit in each lane of the block's two halves. */
+INLINE group slot_bits(uint64_t slot) {
+    const uint32_t *salt = BX_BLOCK_SALTS;
+    __m256i salts = _mm256_setr_epi32(salt[0], salt[4], salt[1], salt[5], salt[2], salt[6], salt[3], salt[7]);
+    __m256i products = _mm256_mullo_epi32(_mm256_set1_epi32((int)slot), salts);
+    return (group){_mm256_srli_epi64(products, 26) & spread(63), _mm256_srli_epi64(products, 58)};
 }
 
 INLINE int add_slot(uint8_t *blocks, uint64_t slot) {
     uint8_t *block = blocks + bx_block_offset(slot);
-    __m256i first = slot_bits(slot, 0), second = slot_bits(slot, 1);
-    int found = has_bits(block, first, second);
+    group bits = slot_bits(slot);
+    __m256i first = _mm256_sllv_epi64(spread(1), bits.low), second = _mm256_sllv_epi64(spread(1), bits.high);
+    __m256i clear = (~load(block) & first) | (~load(block + 32) & second);
     store(block, load(block) | first);
     store(block + 32, load(block + 32) | second);
-    return !found;
+    return !_mm256_testz_si256(clear, clear);
 }
 
 INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
-    return has_bits(blocks + bx_block_offset(slot), slot_bits(slot, 0), slot_bits(slot, 1));
+    const uint8_t *block = blocks + bx_block_offset(slot);
+    group bits = slot_bits(slot);
+    __m256i both = _mm256_srlv_epi64(load(block), bits.low) & _mm256_srlv_epi64(load(block + 32), bits.high);
+    return _mm256_testc_si256(both, spread(1));
 }
 
 TARGET int bx_avx2_add_one(uint8_t *blocks, uint64_t slot) { return add_slot(blocks, slot); }
 TARGET int bx_avx2_test_one(const uint8_t *blocks, uint64_t slot) { return test_slot(blocks, slot); }
 
-BX_DEFINE_TIER(BX_AVX2, avx2, hash_then_act, bx_avx2_add_one, bx_avx2_test_one);
+#include "stream.h"
+
+BX_DEFINE_TIER(BX_AVX2, avx2, bx_avx2_add_one, bx_avx2_test_one);
 #endif

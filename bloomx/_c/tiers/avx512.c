@@ -37,9 +37,13 @@ INLINE __m512i place(const bx_probes *probes, size_t probe, __m512i hash) {
     return probes->step ? _mm512_add_epi64(position, spread(probe * probes->step)) : position;
 }
 
-INLINE __m512i next_words(const uint64_t *words) {
-    bx_prefetch((const void *)((uintptr_t)words + 2048)); /* the hardware stops at each page */
-    return _mm512_loadu_si512(words);
+typedef __m512i group;
+
+INLINE group mix_group(const uint64_t *words) { return mix(_mm512_loadu_si512(words)); }
+
+INLINE void store_probes(uint64_t *out, group mixed, const bx_probes *probes, size_t probe) {
+    __m512i hash = finish(times_c(mixed ^ spread(probes->seeds[probe] ^ bx_padded_start(8))));
+    _mm512_storeu_si512(out, place(probes, probe, hash));
 }
 
 INLINE size_t hash_words(const uint64_t *words, size_t total, const bx_probes *probes, size_t first,
@@ -48,8 +52,10 @@ INLINE size_t hash_words(const uint64_t *words, size_t total, const bx_probes *p
      * processor overlap the slow multiplications of many vectors. */
     uint64_t *mixed = out + (count - 1) * total;
     const size_t whole = total & ~(size_t)7;
-    for (size_t i = 0; i < whole; i += 8)
-        _mm512_storeu_si512(mixed + i, mix(next_words(words + i)));
+    for (size_t i = 0; i < whole; i += 8) {
+        bx_prefetch_stream(words + i);
+        _mm512_storeu_si512(mixed + i, mix_group(words + i));
+    }
     for (size_t j = 0; j < count; j++) {
         const __m512i seed = spread(probes->seeds[first + j] ^ bx_padded_start(8));
         for (size_t i = 0; i < whole; i += 8) {
@@ -116,12 +122,6 @@ INLINE void hash_tile(const uint8_t *const *data, const uint64_t *sizes, size_t 
     }
 }
 
-TARGET static __attribute__((noinline)) void hash_singly(const bx_keys *keys, const bx_probes *probes,
-                                                         size_t first, size_t count, uint64_t *out,
-                                                         size_t start, size_t end) {
-    bx_portable_hash(keys, probes, first, count, out, start, end);
-}
-
 /* Whole tiles of keys from `i` on. Returns where they end. */
 INLINE size_t hash_tiles(const bx_keys *keys, size_t i, size_t groups, const bx_probes *probes,
                          size_t first, size_t count, uint64_t *out) {
@@ -136,7 +136,7 @@ INLINE size_t hash_tiles(const bx_keys *keys, size_t i, size_t groups, const bx_
             hash_tile(keys->data + i, keys->sizes + i, groups, word_count, probes, first, count,
                       out + i, total);
         else
-            hash_singly(keys, probes, first, count, out, i, i + tile);
+            bx_hash_singly(keys, probes, first, count, out, i, i + tile);
     }
     return i;
 }
@@ -155,7 +155,7 @@ TARGET static void hash(const bx_keys *keys, const bx_probes *spec, size_t first
         done = keys->words ? hash_words(keys->words, keys->count, &probes, first, count, out)
                            : hash_bytes(keys, &probes, first, count, out);
     }
-    if (done < keys->count) hash_singly(keys, spec, first, count, out, done, keys->count);
+    if (done < keys->count) bx_hash_singly(keys, spec, first, count, out, done, keys->count);
 }
 
 /* Packs in a register: packing straight to memory is very slow on some processors. */
@@ -189,7 +189,7 @@ INLINE __m512i to_block_slots(__m512i hashes, uint64_t blocks) {
     return _mm512_mask_blend_epi32(0xAAAA, hashes, scale_top(hashes, spread(blocks)));
 }
 
-TARGET static void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
+INLINE void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
     size_t i = 0;
     for (; i + 8 <= count; i += 8)
         _mm512_storeu_si512(hashes + i, to_block_slots(_mm512_loadu_si512(hashes + i), blocks));
@@ -214,108 +214,12 @@ INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
     return !_mm512_testn_epi64_mask(_mm512_loadu_si512(blocks + bx_block_offset(slot)), slot_bits(slot));
 }
 
-/* Takes probes as they are computed, eight at a time. It fetches the cells of a vector that came
- * a little earlier, and acts on one that came well before, so that hashing hides in the wait. */
-typedef struct {
-    bx_target target; /* its action is a constant, so each gets code of its own */
-    uint64_t *slots;
-    size_t vectors;
-    size_t *recent; /* where in `slots` the last ACT_LAG vectors are */
-} stream;
-
-#define FETCH_LAG 2
-#define ACT_LAG 8
-
-INLINE void fetch(const stream *to, size_t at) {
-    const int action = to->target.action;
-    for (size_t i = at; i < at + 8; i++)
-        bx_prefetch(to->target.cells + (action >= BX_BLOCK_SET    ? bx_block_offset(to->slots[i])
-                                        : action == BX_TEST_CELLS ? (to->slots[i] << to->target.shift) / 8
-                                                                  : to->slots[i] / 8));
-}
-
-INLINE void act(const stream *to, size_t at, size_t count) {
-    const bx_target target = to->target;
-    for (size_t i = at; i < at + count; i++) {
-        uint64_t slot = to->slots[i];
-        switch (target.action) {
-        case BX_SET_BITS: bx_set_bit(target.cells, slot); break;
-        case BX_ADD_BITS: break; /* see stream_words */
-        case BX_TEST_CELLS: target.flags[i] = bx_cell(target.cells, target.shift, slot) != 0; break;
-        case BX_BLOCK_SET: add_slot(target.cells, slot); break;
-        case BX_BLOCK_ADD: target.flags[i] = (uint8_t)add_slot(target.cells, slot); break;
-        case BX_BLOCK_TEST: target.flags[i] = (uint8_t)test_slot(target.cells, slot);
-        }
-    }
-}
-
-INLINE void emit(stream *to, size_t at, __m512i probes) {
-    if (to->target.action >= BX_BLOCK_SET) probes = to_block_slots(probes, to->target.size / 64);
-    _mm512_storeu_si512(to->slots + at, probes);
-    if (to->vectors >= FETCH_LAG) fetch(to, to->recent[(to->vectors - FETCH_LAG) % ACT_LAG]);
-    if (to->vectors >= ACT_LAG) act(to, to->recent[to->vectors % ACT_LAG], 8);
-    to->recent[to->vectors++ % ACT_LAG] = at;
-}
-
-INLINE void drain(stream *to) {
-    for (size_t lag = to->vectors < FETCH_LAG ? to->vectors : FETCH_LAG; lag; lag--)
-        fetch(to, to->recent[(to->vectors - lag) % ACT_LAG]);
-    for (size_t lag = to->vectors < ACT_LAG ? to->vectors : ACT_LAG; lag; lag--)
-        act(to, to->recent[(to->vectors - lag) % ACT_LAG], 8);
-}
-
-INLINE void stream_words(const bx_keys *keys, const bx_probes *spec, size_t first, size_t count,
-                         uint64_t *slots, bx_target target, int action) {
-    const bx_probes probes = *spec; /* a copy, which the stores cannot alias */
-    const uint64_t *words = keys->words;
-    const size_t total = keys->count, whole = total & ~(size_t)7, lag = count < 4 ? 64 : 16;
-    size_t recent[ACT_LAG], added = 0;
-    target.action = action;
-    stream to = {target, slots, 0, recent};
-    for (size_t i = 0; i < whole; i += 8) {
-        __m512i mixed = mix(next_words(words + i)) ^ spread(bx_padded_start(8));
-        for (size_t j = 0; j < count; j++) {
-            __m512i hash = finish(times_c(mixed ^ spread(probes.seeds[first + j])));
-            emit(&to, j * total + i, place(&probes, first + j, hash));
-            /* Whether a key is new depends on those before it, so these go key by key. */
-            for (size_t due = i + (j < 7 && j + 1 < count ? j + 1 : 8); action == BX_ADD_BITS && added + lag < due; added++)
-                target.flags[added] = bx_add_key_bits(target.cells, slots + added, total, count);
-        }
-    }
-    hash_singly(keys, spec, first, count, slots, whole, total);
-    if (action >= BX_BLOCK_SET) bx_portable_block_slots(slots + whole, total - whole, target.size / 64);
-    for (; action == BX_ADD_BITS && added < total; added++)
-        target.flags[added] = bx_add_key_bits(target.cells, slots + added, total, count);
-    drain(&to);
-    for (size_t j = 0; j < count; j++) act(&to, j * total + whole, total - whole);
-}
-
-TARGET static void hash_then_act(const bx_keys *, const bx_probes *, size_t, size_t, uint64_t *,
-                                 const bx_target *);
-
-/* Streaming costs instructions. It pays when hashing is quick and the cells are far from the core. */
-#define STREAMED_BYTES (2 << 20)
-
-TARGET static void hash_into(const bx_keys *keys, const bx_probes *probes, size_t first,
-                             size_t count, uint64_t *slots, const bx_target *target) {
-    if (!keys->words || keys->count < 64 || target->size < STREAMED_BYTES) {
-        hash_then_act(keys, probes, first, count, slots, target);
-        return;
-    }
-#define STREAM(action, count) stream_words(keys, probes, first, count, slots, *target, action)
-    switch (target->action) {
-    case BX_SET_BITS: STREAM(BX_SET_BITS, count); break;
-    case BX_ADD_BITS: STREAM(BX_ADD_BITS, count); break;
-    case BX_TEST_CELLS: STREAM(BX_TEST_CELLS, count); break;
-    case BX_BLOCK_SET: STREAM(BX_BLOCK_SET, 1); break;
-    case BX_BLOCK_ADD: STREAM(BX_BLOCK_ADD, 1); break;
-    default: STREAM(BX_BLOCK_TEST, 1);
-    }
-}
+#define OWN_HASH
+#include "stream.h"
 
 /* One key is not worth waking the wide units, which slows the interpreter around it. */
 int bx_avx2_add_one(uint8_t *blocks, uint64_t slot);
 int bx_avx2_test_one(const uint8_t *blocks, uint64_t slot);
 
-BX_DEFINE_TIER(BX_AVX512, avx512, hash_into, bx_avx2_add_one, bx_avx2_test_one);
+BX_DEFINE_TIER(BX_AVX512, avx512, bx_avx2_add_one, bx_avx2_test_one);
 #endif

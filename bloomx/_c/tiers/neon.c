@@ -9,11 +9,6 @@
 #define keep_range bx_portable_keep_range
 #define block_slots bx_portable_block_slots
 
-static void hash(const bx_keys *keys, const bx_probes *probes, size_t first, size_t count,
-                 uint64_t *out) {
-    bx_portable_hash(keys, probes, first, count, out, 0, keys->count);
-}
-
 BX_INLINE void slot_bits(uint64_t slot, uint8x16_t bits[4]) {
     const uint64x2_t one = vdupq_n_u64(1);
     for (int half = 0; half < 2; half++) {
@@ -46,5 +41,8 @@ BX_INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
     return !any_clear(blocks + bx_block_offset(slot), bits);
 }
 
-BX_DEFINE_TIER(BX_NEON, neon, hash_then_act, add_slot, test_slot);
+#include "plain_groups.h"
+#include "stream.h"
+
+BX_DEFINE_TIER(BX_NEON, neon, add_slot, test_slot);
 #endif

@@ -9,48 +9,16 @@
 static const uint32_t BX_BLOCK_SALTS[8] = {0x47B6137Bu, 0x44974D91u, 0x8824AD5Bu, 0xA2B7289Du,
                                            0x705495C7u, 0x2DF1424Bu, 0x9EFC4947u, 0x5C6BFB31u};
 
-/* The probes of one key of any length, `stride` apart. Words are mixed once for eight seeds. */
-BX_INLINE void bx_probe_bytes(const uint8_t *data, size_t size, const bx_probes *probes,
-                              size_t first, size_t count, uint64_t *out, size_t stride) {
-    if (count == 1) {
-        *out = bx_place(probes, first, bx_hash_bytes(data, size, probes->seeds[first]));
-        return;
-    }
-    for (size_t base = 0; base < count; base += 8) {
-        size_t group = count - base < 8 ? count - base : 8;
-        uint64_t hashes[8];
-        for (size_t j = 0; j < group; j++)
-            hashes[j] = probes->seeds[first + base + j] ^ bx_padded_start(size);
-        for (size_t at = 0; at + 8 < size; at += 8) {
-            uint64_t mixed = bx_murmur_mix(bx_load64(data + at));
-            for (size_t j = 0; j < group; j++) hashes[j] = bx_murmur_step(hashes[j], mixed);
-        }
-        uint64_t last = bx_murmur_mix(bx_padded_last(data, size));
-        for (size_t j = 0; j < group; j++) {
-            uint64_t hash = bx_murmur_finish(size ? bx_murmur_step(hashes[j], last) : hashes[j]);
-            out[(base + j) * stride] = bx_place(probes, first + base + j, hash);
-        }
-    }
-}
+/* Keys are hashed this many at a time. */
+#define BX_HASH_GROUP 8
+#define BX_EACH_OF_GROUP(g) _Pragma("GCC unroll 8") for (size_t g = 0; g < BX_HASH_GROUP; g++)
 
+/* bx_absorb_one under `count` seeds; the results lie `stride` apart. */
+void bx_absorb(const uint8_t *data, size_t size, const uint64_t *seeds, size_t count, uint64_t *out,
+               size_t stride);
 /* The hash kernel for keys from `start` up to `end`. */
-BX_INLINE void bx_portable_hash(const bx_keys *batch, const bx_probes *spec, size_t first,
-                                size_t count, uint64_t *out, size_t start, size_t end) {
-    const bx_keys keys = *batch; /* copies, which the stores to `out` cannot alias */
-    const bx_probes probes = *spec;
-    if (!keys.words) {
-        for (size_t i = start; i < end; i++)
-            bx_probe_bytes(keys.data[i], keys.sizes[i], &probes, first, count, out + i, keys.count);
-        return;
-    }
-    for (size_t i = start; i < end; i++) {
-        uint64_t mixed = bx_murmur_mix(keys.words[i]) ^ bx_padded_start(8);
-        for (size_t j = 0; j < count; j++) {
-            uint64_t hash = bx_murmur_finish(bx_murmur_step(probes.seeds[first + j], mixed));
-            out[j * keys.count + i] = bx_place(&probes, first + j, hash);
-        }
-    }
-}
+void bx_hash_singly(const bx_keys *keys, const bx_probes *probes, size_t first, size_t count,
+                    uint64_t *out, size_t start, size_t end);
 
 BX_INLINE size_t bx_portable_keep(const uint64_t *values, const uint8_t *flags, size_t count,
                                   uint64_t *kept) {
@@ -81,9 +49,22 @@ BX_INLINE void bx_portable_set_bits(uint8_t *bits, size_t size, const uint64_t *
 /* Sets one key's bits, whose positions lie `stride` apart, and returns whether one was clear. */
 BX_INLINE uint8_t bx_add_key_bits(uint8_t *bits, const uint64_t *positions, size_t stride,
                                   size_t width) {
-    uint64_t clear = 0;
-    for (size_t at = 0; at < width * stride; at += stride) clear |= bx_set_bit(bits, positions[at]);
-    return clear != 0;
+    uint64_t all = 1;
+#define BX_NEXT_BIT                               \
+    all &= bx_test_and_set(bits, *positions);     \
+    positions += stride;                          \
+    __attribute__((fallthrough))
+    for (; width > 8; width--, positions += stride) all &= bx_test_and_set(bits, *positions);
+    switch (width) { /* a loop would cost as much as its body */
+    case 8: BX_NEXT_BIT;
+    case 7: BX_NEXT_BIT;
+    case 6: BX_NEXT_BIT;
+    case 5: BX_NEXT_BIT;
+    case 4: BX_NEXT_BIT;
+    case 3: BX_NEXT_BIT;
+    case 2: BX_NEXT_BIT;
+    default: return !(all & bx_test_and_set(bits, *positions));
+    }
 }
 
 BX_INLINE void bx_portable_add_bits(uint8_t *bits, size_t size, const uint64_t *positions,
@@ -133,8 +114,8 @@ BX_INLINE double bx_portable_block_rate(const uint8_t *blocks, size_t size) {
 }
 
 /* Defines the kernels that are the same C on every tier, and the tier's table. A tier first
- * defines TARGET, hash, keep, keep_range, block_slots, and for one slot add_slot and test_slot. */
-#define BX_DEFINE_TIER(tier, name, hash_into, block_add_one, block_test_one)                      \
+ * defines keep and keep_range, and includes stream.h. */
+#define BX_DEFINE_TIER(tier, name, block_add_one, block_test_one)                                 \
     TARGET static void set_bits(uint8_t *bits, size_t size, const uint64_t *at, size_t count) {   \
         bx_portable_set_bits(bits, size, at, count);                                              \
     }                                                                                             \
@@ -167,8 +148,9 @@ BX_INLINE double bx_portable_block_rate(const uint8_t *blocks, size_t size) {
     TARGET static double block_rate(const uint8_t *blocks, size_t size) {                         \
         return bx_portable_block_rate(blocks, size);                                              \
     }                                                                                             \
-    TARGET static void hash_then_act(const bx_keys *keys, const bx_probes *probes, size_t first,  \
-                                     size_t width, uint64_t *slots, const bx_target *to) {        \
+    TARGET static void hash_into(const bx_keys *keys, const bx_probes *probes, size_t first,      \
+                                 size_t width, uint64_t *slots, const bx_target *to) {            \
+        if (stream_into(keys, probes, first, width, slots, to)) return;                           \
         hash(keys, probes, first, width, slots);                                                  \
         size_t count = width * keys->count;                                                       \
         if (to->action >= BX_BLOCK_SET) block_slots(slots, count, to->size / 64);                 \

@@ -6,11 +6,6 @@
 #define keep_range bx_portable_keep_range
 #define block_slots bx_portable_block_slots
 
-static void hash(const bx_keys *keys, const bx_probes *probes, size_t first, size_t count,
-                 uint64_t *out) {
-    bx_portable_hash(keys, probes, first, count, out, 0, keys->count);
-}
-
 BX_INLINE unsigned lane_bit(uint64_t slot, unsigned lane) {
     return (uint32_t)slot * BX_BLOCK_SALTS[lane] >> 26;
 }
@@ -29,4 +24,7 @@ BX_INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
     return (int)all;
 }
 
-BX_DEFINE_TIER(BX_SCALAR, scalar, hash_then_act, add_slot, test_slot);
+#include "plain_groups.h"
+#include "stream.h"
+
+BX_DEFINE_TIER(BX_SCALAR, scalar, add_slot, test_slot);
