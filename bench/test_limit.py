@@ -12,8 +12,13 @@ from scale import scaled
 import bloomx
 from bloomx._memory import allocate
 
-COUNT = scaled(4_000_000)
+COUNT = scaled(1_000_000)
 SIZES = {"128 KB": 128_000, "12 MB": 12_000_000, "1.2 GB": scaled(1_200_000_000)}
+PREFETCHING = {"no prefetch": ("plain", 0)} | {
+    f"{ahead} ahead to {cache}": (f"to_{cache.lower()}", ahead)
+    for cache in ("L1", "L2")
+    for ahead in (32, 96)
+}
 
 # The lines that the lookup of a present key must touch, where that is not num_hashes.
 LINES = {"BlockedBloomFilter": 1, "CuckooFilter": 2, "QuotientFilter": 1, "BinaryFuseFilter": 3}
@@ -22,6 +27,8 @@ KINDS = [
     "ScalableBloomFilter", "VariableIncrementBloomFilter", "DeletableBloomFilter", "FloomFilter",
     "RotatingBloomFilter", "CuckooFilter", "QuotientFilter", "BinaryFuseFilter", "CountMinSketch",
 ]  # fmt: skip
+# The others would fill up or grow, as they get many more keys than they hold.
+ENDLESS = [kind for kind in KINDS if not kind.startswith(("Scalable", "Cuckoo", "Quot", "Binary"))]
 
 
 @pytest.fixture(scope="module")
@@ -37,16 +44,25 @@ def keys():
     return np.random.default_rng(0).integers(-(2**63), 2**63, COUNT)
 
 
+def warmed(call):
+    """An entrant that starts with as much of its memory in the cache as fits."""
+
+    def prepare():
+        call()
+        return call
+
+    return prepare
+
+
 def limit_entrants(loops, action, size, keys):
     memory = allocate(size)
     memory.fill(1)
-    arguments = [memory.ctypes.data, size // 64, keys.ctypes.data, len(keys)]
-    return {
-        f"limit ({how.replace('_', ' ')})": lambda how=how, _keep=memory: partial(
-            getattr(loops, f"{action}_{how}"), *map(ctypes.c_uint64, arguments)
-        )
-        for how in ("plain", "to_l2", "to_l1")
-    }
+
+    def touch(how, ahead):
+        arguments = [memory.ctypes.data, size // 64, keys.ctypes.data, len(keys), ahead]
+        getattr(loops, f"{action}_{how}")(*map(ctypes.c_uint64, arguments))
+
+    return {f"limit, {name}": warmed(partial(touch, *way)) for name, way in PREFETCHING.items()}
 
 
 def of_size(name, size, keys):
@@ -66,13 +82,13 @@ def of_size(name, size, keys):
 def lines_of(name, f):
     if name == "ScalableBloomFilter":
         return 10  # its first stage has a tenth of the rate
-    return LINES.get(name) or f.num_hashes
+    return LINES.get(name) or (f.depth if name == "CountMinSketch" else f.num_hashes)
 
 
 def add_ratios(notes, best, limits, lines):
     limit = min(best[name] for name in limits)
     for name, count in lines.items():
-        notes[name] = f"{count} lines, {best[name] / count / limit:.2f} times the limit"
+        notes[name] = f"lines: {count}; {best[name] / count / limit:.2f}× the limit for each"
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -83,11 +99,11 @@ def test_lookup_of_present_keys(race, loops, keys, size):
         if name == "BinaryFuseFilter" and SIZES[size] > 10**8:
             continue  # building it would take over 25 GB
         f, present = of_size(name, SIZES[size], keys)
-        entrants[name] = lambda f=f, present=present: partial(f.contains_many, present, threads=1)
+        entrants[name] = warmed(partial(f.contains_many, present, threads=1))
         lines[name] = lines_of(name, f)
     targets = [(name, tuple(limits), 1 / 1.25 / lines[name]) for name in KINDS[:2]]
     best = race(
-        f"Memory limit, {size}: lookup", entrants, items=COUNT, notes=notes, rounds=7,
+        f"Memory limit, {size}: lookup", entrants, items=COUNT, notes=notes, rounds=11,
         targets=targets if size == "1.2 GB" else (),
     )  # fmt: skip
     add_ratios(notes, best, limits, lines)
@@ -98,13 +114,13 @@ def test_lookup_of_present_keys(race, loops, keys, size):
 def test_insert(race, loops, keys, size):
     limits = limit_entrants(loops, "write", SIZES[size], keys)
     entrants, lines, notes = dict(limits), {}, {}
-    for name in KINDS[:4]:
+    for name in ENDLESS:
         f, _ = of_size(name, SIZES[size], keys)
-        entrants[name] = lambda f=f: partial(f.update, keys, threads=1)
+        entrants[name] = warmed(partial(f.update, keys, threads=1))
         lines[name] = lines_of(name, f)
     targets = [(name, tuple(limits), 1 / 1.25 / lines[name]) for name in KINDS[:2]]
     best = race(
-        f"Memory limit, {size}: insert", entrants, items=COUNT, notes=notes, rounds=7,
+        f"Memory limit, {size}: insert", entrants, items=COUNT, notes=notes, rounds=11,
         targets=targets if size == "1.2 GB" else (),
     )  # fmt: skip
     add_ratios(notes, best, limits, lines)

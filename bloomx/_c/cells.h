@@ -13,6 +13,7 @@
         size_t done_ = 0;                                                              \
         if ((size) > BX_CACHED_BYTES) {                                                \
             for (size_t i = 0; i < (count) && i < BX_AHEAD; i++) bx_prefetch(address); \
+            _Pragma("GCC unroll 4")                                                    \
             for (; done_ + BX_AHEAD < (count); done_++) {                              \
                 size_t i = done_ + BX_AHEAD;                                           \
                 bx_prefetch(address);                                                  \
