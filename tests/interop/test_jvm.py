@@ -13,6 +13,8 @@ import bloomx
 from bloomx import BloomFilter, FormatError
 from bloomx.interop import from_guava, from_spark, to_guava, to_spark
 
+from support.effort import EFFORT
+
 GOLDEN = Path(__file__).parents[1] / "data" / "jvm"
 EXPECTED = json.loads((GOLDEN / "expected.json").read_text())
 PROBES = {"long": list(range(1000, 3000)), "string": [f"probe-{i}" for i in range(2000)]}
@@ -203,7 +205,7 @@ def test_every_other_length_is_a_format_error(name):
 def test_fuzzed_headers_give_a_working_filter_or_a_format_error(name):
     rng, data = random.Random(name), (GOLDEN / name).read_bytes()
     key, accepted = PROBES[EXPECTED["files"][name]["keys"]][0], 0
-    for _ in range(500):
+    for _ in range(500 * EFFORT):
         damaged = bytearray(data)
         for _ in range(rng.randint(1, 3)):
             damaged[rng.randrange(16)] = rng.choice([0, 1, 2, 127, 128, 255, rng.randrange(256)])
@@ -215,4 +217,4 @@ def test_fuzzed_headers_give_a_working_filter_or_a_format_error(name):
         assert export(f) == damaged
         f.add(key)
         assert key in f
-    assert 0 < accepted < 500
+    assert 0 < accepted < 500 * EFFORT

@@ -18,6 +18,7 @@ from bloomx import FormatError
 from bloomx.interop import ParquetFilters
 from bloomx.interop._parquet_structs import Place, find_places, parse_header
 
+from support.effort import EFFORT
 from support.parquet import HEADER_END, arrow_file, blocks_hold, filter_extent
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "data" / "parquet-testing"
@@ -221,7 +222,7 @@ def test_every_cut_is_a_format_error():
 
 def test_fuzzed_headers_parse_within_bounds_or_are_a_format_error():
     rng, parsed = random.Random(0), 0
-    for _ in range(10_000):
+    for _ in range(10_000 * EFFORT):
         data = bytearray(SIZE_1024 + HEADER_END + rng.randbytes(12))
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(data))
@@ -232,13 +233,13 @@ def test_fuzzed_headers_parse_within_bounds_or_are_a_format_error():
             continue
         parsed += 1
         assert header_size <= len(data) and 0 < size < 2**31 and size % 32 == 0
-    assert 0 < parsed < 10_000
+    assert 0 < parsed < 10_000 * EFFORT
 
 
 def test_fuzzed_files_give_working_filters_or_a_format_error():
     rng, data, opened = random.Random(0), small_file().getvalue(), 0
     start, _ = filter_extent(small_file())
-    for _ in range(1500):
+    for _ in range(1500 * EFFORT):
         damaged = bytearray(data)
         for _ in range(rng.randint(1, 3)):
             damaged[rng.randrange(start, len(data))] = rng.choice([0, 2, 255, rng.randrange(256)])
@@ -250,4 +251,4 @@ def test_fuzzed_files_give_working_filters_or_a_format_error():
         opened += 1
         assert filters.nbytes < len(data)
         assert filters.row_groups([None]) == list(range(filters.num_row_groups))
-    assert 0 < opened < 1500
+    assert 0 < opened < 1500 * EFFORT
