@@ -7,16 +7,17 @@ static inline uint64_t *line_of(uint64_t *memory, uint64_t lines, uint64_t key) 
 }
 
 /* The keys are random already, so they stand in for hashes. */
-#define TOUCH_LINES(name, locality, touch)                                                        \
-    uint64_t name(uint64_t *memory, uint64_t lines, const uint64_t *keys, size_t count,           \
-                  size_t ahead) {                                                                 \
-        uint64_t sum = 0;                                                                         \
-        for (size_t i = 0; i + ahead < count; i++) {                                              \
-            if (locality) __builtin_prefetch(line_of(memory, lines, keys[i + ahead]), 0, locality); \
-            uint64_t *line = line_of(memory, lines, keys[i]);                                     \
-            touch;                                                                                \
-        }                                                                                         \
-        return sum;                                                                               \
+#define TOUCH_LINES(name, locality, touch)                                                \
+    uint64_t name(uint64_t *memory, uint64_t lines, const uint64_t *keys, size_t count,   \
+                  size_t ahead) {                                                         \
+        uint64_t sum = 0;                                                                 \
+        for (size_t i = 0; i + ahead < count; i++) {                                      \
+            if (locality)                                                                 \
+                __builtin_prefetch(line_of(memory, lines, keys[i + ahead]), 0, locality); \
+            uint64_t *line = line_of(memory, lines, keys[i]);                             \
+            touch;                                                                        \
+        }                                                                                 \
+        return sum;                                                                       \
     }
 
 /* Which prefetch is best, if any, depends on the size: the benchmark takes the fastest. */

@@ -7,7 +7,7 @@
 /* Up to this size a filter sits in the core's own cache, and prefetching only costs. */
 #define BX_CACHED_BYTES (256 * 1024)
 
-/* Runs the statement for each i below `count`, with `address`, an expression of i, fetched ahead. */
+/* Runs the statement for each i below `count`, fetching `address`, an expression of i, ahead. */
 #define BX_PREFETCHED_LOOP(i, count, size, address, ...)                               \
     do {                                                                               \
         size_t done_ = 0;                                                              \

@@ -93,7 +93,7 @@ static inline int bx_chunk_split(bx_chunk *chunk, size_t parts, size_t capacity)
            bx_fail(chunk, BX_MEMORY_ERROR, "no memory for the parts of a row");
 }
 
-/* Room for one key of up to `size` bytes, to be followed by bx_put_reserved; NULL ends the chunk. */
+/* Room for a key of up to `size` bytes, to be followed by bx_put_reserved; NULL ends the chunk. */
 static inline uint8_t *bx_reserve(bx_chunk *chunk, size_t size) {
     if (chunk->arena && size <= chunk->arena_size - chunk->arena_used)
         return chunk->arena + chunk->arena_used;

@@ -47,8 +47,10 @@ BX_INLINE uint64_t bx_scale(uint64_t hash, uint64_t range) {
 
 BX_INLINE void bx_prefetch(const void *at) { __builtin_prefetch(at, 0, 2); }
 
-/* For input that is read in order: the processor's own prefetching stops at the end of each page. */
-BX_INLINE void bx_prefetch_stream(const void *at) { bx_prefetch((const void *)((uintptr_t)at + 2048)); }
+/* For input read in order: the processor's own prefetching stops at the end of each page. */
+BX_INLINE void bx_prefetch_stream(const void *at) {
+    bx_prefetch((const void *)((uintptr_t)at + 2048));
+}
 
 /* Output `index` (from 0) of SplitMix64 started at `seed`. */
 BX_INLINE uint64_t bx_splitmix(uint64_t seed, uint64_t index) {

@@ -62,7 +62,8 @@ static inline void bx_remove_counted(uint8_t *cells, size_t size, unsigned shift
                                      const uint64_t *positions, size_t count, size_t width,
                                      uint8_t *removed) {
     BX_PREFETCHED_KEYS(i, at, count, width, size, BX_COUNTER_ADDRESS(at),
-                       removed[i] = (uint8_t)bx_remove_key(cells, shift, positions + i, count, width));
+                       removed[i] =
+                           (uint8_t)bx_remove_key(cells, shift, positions + i, count, width));
 }
 
 static inline void bx_least_counters(const uint8_t *cells, size_t size, unsigned shift,

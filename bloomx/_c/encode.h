@@ -62,7 +62,8 @@ BX_INLINE double bx_half_to_double(uint16_t half) {
 /* `ticks` of `tick_ns` nanoseconds each. The product may need three words. */
 BX_INLINE int bx_put_time(bx_chunk *chunk, bx_i128 ticks, uint64_t tick_ns) {
     int64_t small;
-    if (ticks == (int64_t)ticks && !__builtin_mul_overflow((int64_t)ticks, (int64_t)tick_ns, &small))
+    if (ticks == (int64_t)ticks &&
+        !__builtin_mul_overflow((int64_t)ticks, (int64_t)tick_ns, &small))
         return bx_put_word(chunk, (uint64_t)small, BX_TIME);
     bx_u128 size = ticks < 0 ? -(bx_u128)ticks : (bx_u128)ticks;
     bx_u128 low = (bx_u128)(uint64_t)size * tick_ns;

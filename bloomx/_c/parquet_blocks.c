@@ -57,7 +57,8 @@ BX_INLINE int holds(const uint8_t *block, uint32_t hash) {
 BX_INLINE void probe_with(int (*test)(const uint8_t *, uint32_t), const uint8_t *blocks,
                           size_t block_count, const uint64_t *hashes, size_t count,
                           uint8_t *found) {
-    for (size_t i = 0; i < count && i < BX_AHEAD; i++) bx_prefetch(block_of(blocks, block_count, hashes[i]));
+    for (size_t i = 0; i < count && i < BX_AHEAD; i++)
+        bx_prefetch(block_of(blocks, block_count, hashes[i]));
     for (size_t i = 0; i < count; i++) {
         if (i + BX_AHEAD < count) bx_prefetch(block_of(blocks, block_count, hashes[i + BX_AHEAD]));
         uint64_t hash = hashes[i];

@@ -32,7 +32,8 @@ BX_INLINE void murmur3_128(const uint8_t *data, size_t size, uint64_t *first, ui
     size_t at = 0;
     for (; at + 16 <= size; at += 16) {
         a = (rotate64(a ^ rotate64(bx_load64(data + at) * c1, 31) * c2, 27) + b) * 5 + 0x52DCE729;
-        b = (rotate64(b ^ rotate64(bx_load64(data + at + 8) * c2, 33) * c1, 31) + a) * 5 + 0x38495AB5;
+        b = (rotate64(b ^ rotate64(bx_load64(data + at + 8) * c2, 33) * c1, 31) + a) * 5 +
+            0x38495AB5;
     }
     if (size - at >= 8) {
         low = bx_load64(data + at);

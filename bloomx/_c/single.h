@@ -21,11 +21,13 @@ BX_INLINE void bx_mix_key(bx_mixed_key *key, const uint8_t *data, size_t size) {
     key->words = (size + 7) / 8;
     key->start = bx_padded_start(size);
     if (!size || key->words > BX_SHORT_WORDS) return;
-    for (size_t i = 0; i + 1 < key->words; i++) key->mixed[i] = bx_murmur_mix(bx_load64(data + 8 * i));
+    for (size_t i = 0; i + 1 < key->words; i++)
+        key->mixed[i] = bx_murmur_mix(bx_load64(data + 8 * i));
     key->mixed[key->words - 1] = bx_murmur_mix(bx_padded_last(data, size));
 }
 
-BX_INLINE uint64_t bx_mixed_position(const bx_mixed_key *key, const bx_probes *probes, size_t probe) {
+BX_INLINE uint64_t bx_mixed_position(const bx_mixed_key *key, const bx_probes *probes,
+                                     size_t probe) {
     uint64_t hash = probes->seeds[probe];
     if (key->words > BX_SHORT_WORDS) {
         hash = bx_hash_bytes(key->data, key->size, hash);
@@ -37,7 +39,8 @@ BX_INLINE uint64_t bx_mixed_position(const bx_mixed_key *key, const bx_probes *p
     return bx_scale(hash, probes->range) + probe * probes->step;
 }
 
-BX_INLINE int bx_add_sized(uint8_t *bits, const bx_probes probes, const uint8_t *data, size_t size) {
+BX_INLINE int bx_add_sized(uint8_t *bits, const bx_probes probes, const uint8_t *data,
+                           size_t size) {
     bx_mixed_key key;
     uint64_t clear = 0;
     bx_mix_key(&key, data, size);
@@ -62,7 +65,8 @@ BX_INLINE int bx_test_sized(const uint8_t *cells, unsigned shift, const bx_probe
 
 /* A constant size gives 8-byte keys straight-line code. */
 BX_INLINE int bx_add_key(uint8_t *bits, const bx_probes *probes, const uint8_t *data, size_t size) {
-    return size == 8 ? bx_add_sized(bits, *probes, data, 8) : bx_add_sized(bits, *probes, data, size);
+    return size == 8 ? bx_add_sized(bits, *probes, data, 8)
+                     : bx_add_sized(bits, *probes, data, size);
 }
 
 BX_INLINE int bx_test_key(const uint8_t *cells, unsigned shift, const bx_probes *probes,

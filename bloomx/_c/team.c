@@ -93,7 +93,8 @@ static int try_produce(pipeline *line, size_t member) {
 static void await_change(pipeline *line) {
     uint32_t seen = BX_LOAD(&line->changes);
     pthread_mutex_unlock(&line->mutex);
-    for (int64_t until = bx_now_ns() + SPIN_NS; BX_LOAD(&line->changes) == seen && bx_now_ns() < until;)
+    for (int64_t until = bx_now_ns() + SPIN_NS;
+         BX_LOAD(&line->changes) == seen && bx_now_ns() < until;)
         bx_spin();
     lock(line);
     while (BX_LOAD(&line->changes) == seen) pthread_cond_wait(&line->changed, &line->mutex);

@@ -8,7 +8,8 @@ static uint64_t draws, digest;
 static uint64_t draw(void) { return bx_splitmix(1, draws++); }
 
 static void absorb(const void *data, size_t size) {
-    for (size_t i = 0; i < size; i++) digest = (digest ^ ((const uint8_t *)data)[i]) * 0x100000001B3u;
+    for (size_t i = 0; i < size; i++)
+        digest = (digest ^ ((const uint8_t *)data)[i]) * 0x100000001B3u;
 }
 
 static void absorb_number(uint64_t number) { absorb(&number, 8); }

@@ -113,7 +113,8 @@ static void use_floom(int tier, uint64_t num_bits, unsigned regions) {
             if ((hashes[count] = region * num_bits / regions + near) < num_bits) count++;
     bx_floom_masks(tier, hashes, count, 1, num_bits, regions, numbers);
     for (size_t i = 0; i < count; i++)
-        REQUIRE(numbers[i] == (uint64_t)1 << (hashes[i] ? (hashes[i] * regions - 1) / num_bits : 0));
+        REQUIRE(numbers[i] == (uint64_t)1
+                                  << (hashes[i] ? (hashes[i] * regions - 1) / num_bits : 0));
 }
 
 static void use_tables(const bx_kernels *kernels) {

@@ -39,7 +39,8 @@ static void act_singly(const bx_kernels *tier, const bx_keys *keys, const bx_pro
             } else if (to->action >= BX_BLOCK_SET) {
                 fresh = tier->block_add_one(to->cells, slot);
             } else if (to->action == BX_TEST_CELLS) {
-                to->flags[j * keys->count + i] = (to->cells[bit / 8] >> bit % 8 & ((1 << (1 << to->shift)) - 1)) != 0;
+                to->flags[j * keys->count + i] =
+                    (to->cells[bit / 8] >> bit % 8 & ((1 << (1 << to->shift)) - 1)) != 0;
             } else {
                 fresh |= !(to->cells[bit / 8] >> bit % 8 & 1);
                 to->cells[bit / 8] |= (uint8_t)(1 << bit % 8);
@@ -58,7 +59,8 @@ static void hash_into_cells(const bx_kernels *tier, const bx_keys *all, bx_probe
         const int blocked = action >= BX_BLOCK_SET;
         const unsigned shift = action == BX_TEST_CELLS ? draw() % 3 * 3 / 2 : 0;
         const size_t start = draw() % all->count, width = blocked ? 1 : count;
-        const bx_keys keys = bx_keys_slice(all, start, (all->count - start) >> draw() % 2 * (draw() % 8));
+        const bx_keys keys =
+            bx_keys_slice(all, start, (all->count - start) >> draw() % 2 * (draw() % 8));
         const bx_target streamed = {action, cells[0], size, shift, flags[0]};
         const bx_target singly = {action, cells[1], size, shift, flags[1]};
         if (action == BX_SET_BITS || action == BX_BLOCK_SET) memset(cells, 0, sizeof cells);
@@ -92,7 +94,8 @@ static void hash_keys(const bx_kernels *tier) {
         size_t count = 1 + round % PROBES, first = draw() % (PROBES - count + 1);
         tier->hash(&keys, &probes, first, count, out);
         for (size_t at = 0; at < count * keys.count; at++)
-            require(out[at] == probe_of(&keys, at % keys.count, &probes, first + at / keys.count), "probe");
+            require(out[at] == probe_of(&keys, at % keys.count, &probes, first + at / keys.count),
+                    "probe");
         absorb(out, 8 * keys.count);
         hash_into_cells(tier, &keys, probes, first, count, round % 5 ? FILTER_BYTES : 64 * 301);
     }
@@ -109,7 +112,8 @@ static void use_cells(const bx_kernels *tier, size_t size) {
         tier->set_bits(cells, size, slots, count / 2);
         tier->add_bits(cells, size, slots, count, 1 + round % 3, flags);
         absorb(flags, count);
-        for (size_t i = 0; i < count; i++) slots[i] = (i % 2 ? slots[i] : draw() % (8 * size)) >> shift;
+        for (size_t i = 0; i < count; i++)
+            slots[i] = (i % 2 ? slots[i] : draw() % (8 * size)) >> shift;
         tier->test_cells(cells, size, shift, slots, count, flags);
         absorb(flags, count);
         absorb(kept, 8 * tier->keep(slots, flags, count, kept));
@@ -145,7 +149,8 @@ static void use_kernels(const bx_kernels *tier) {
 
 int main(void) {
     page_size = (size_t)sysconf(_SC_PAGESIZE);
-    page = (uint8_t *)mmap(NULL, 3 * page_size, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0) + page_size;
+    page =
+        (uint8_t *)mmap(NULL, 3 * page_size, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0) + page_size;
     if (mprotect(page, page_size, PROT_READ | PROT_WRITE)) return 2;
     for (size_t i = 0; i < page_size; i++) page[i] = (uint8_t)draw();
     print_digests(use_kernels);

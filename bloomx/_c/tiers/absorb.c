@@ -37,7 +37,8 @@ void bx_absorb(const uint8_t *data, size_t size, const uint64_t *seeds, size_t c
     default:
         ABSORB(MOST_SEEDS);
         if (count > MOST_SEEDS)
-            bx_absorb(data, size, seeds + MOST_SEEDS, count - MOST_SEEDS, out + MOST_SEEDS * stride, stride);
+            bx_absorb(data, size, seeds + MOST_SEEDS, count - MOST_SEEDS, out + MOST_SEEDS * stride,
+                      stride);
     }
 }
 
@@ -46,7 +47,8 @@ void bx_hash_singly(const bx_keys *keys, const bx_probes *spec, size_t first, si
     const bx_probes probes = *spec; /* a copy, which the stores to `out` cannot alias */
     const size_t total = keys->count;
     for (size_t i = start; i < end; i++) {
-        bx_absorb(bx_key_data(keys, i), bx_key_size(keys, i), probes.seeds + first, count, out + i, total);
+        bx_absorb(bx_key_data(keys, i), bx_key_size(keys, i), probes.seeds + first, count, out + i,
+                  total);
         for (size_t j = 0; j < count; j++)
             out[j * total + i] = bx_place(&probes, first + j, bx_murmur_finish(out[j * total + i]));
     }

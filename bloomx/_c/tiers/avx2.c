@@ -23,7 +23,8 @@ INLINE __m256i times_c(__m256i x) {
 
 /* The top 64 of the 96 bits of a product with a range below 2^32. */
 INLINE __m256i scale_top(__m256i hash, __m256i range) {
-    return _mm256_add_epi64(_mm256_mul_epu32(high(hash), range), high(_mm256_mul_epu32(hash, range)));
+    return _mm256_add_epi64(_mm256_mul_epu32(high(hash), range),
+                            high(_mm256_mul_epu32(hash, range)));
 }
 
 INLINE __m256i place(const bx_probes *probes, size_t probe, __m256i hash) {
@@ -55,7 +56,8 @@ INLINE void store_finished(uint64_t *out, group hashes, const bx_probes *probes,
 
 INLINE void store_probes(uint64_t *out, group mixed, const bx_probes *probes, size_t probe) {
     const __m256i seed = spread(probes->seeds[probe] ^ bx_padded_start(8));
-    store_finished(out, (group){times_c(mixed.low ^ seed), times_c(mixed.high ^ seed)}, probes, probe);
+    store_finished(out, (group){times_c(mixed.low ^ seed), times_c(mixed.high ^ seed)}, probes,
+                   probe);
 }
 
 INLINE void finish_probes(uint64_t *hashes, const bx_probes *probes, size_t probe) {
@@ -77,7 +79,8 @@ TARGET static size_t keep(const uint64_t *values, const uint8_t *flags, size_t c
                           uint64_t *kept) {
     size_t i = 0, total = 0;
     for (; i + 4 <= count; i += 4) /* the product gathers four flags in its top byte */
-        total += store_packed(kept + total, load(values + i), bx_load32(flags + i) * 0x01020408u >> 24 & 15);
+        total += store_packed(kept + total, load(values + i),
+                              bx_load32(flags + i) * 0x01020408u >> 24 & 15);
     return total + bx_portable_keep(values + i, flags + i, count - i, kept + total);
 }
 
@@ -87,7 +90,8 @@ TARGET static size_t keep_range(const uint64_t *values, size_t count, uint64_t l
     size_t i = 0, total = 0;
     for (; i + 4 <= count; i += 4) {
         __m256i some = load(values + i);
-        __m256i inside = _mm256_cmpgt_epi64(spread((end - low) ^ sign), _mm256_sub_epi64(some, spread(low ^ sign)));
+        __m256i inside = _mm256_cmpgt_epi64(spread((end - low) ^ sign),
+                                            _mm256_sub_epi64(some, spread(low ^ sign)));
         total += store_packed(kept + total, some, (unsigned)_mm256_movemask_pd((__m256d)inside));
     }
     return total + bx_portable_keep_range(values + i, count - i, low, end, kept + total);
@@ -105,7 +109,8 @@ INLINE void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
 /* The number of the slot's bit in each lane of the block's two halves. */
 INLINE group slot_bits(uint64_t slot) {
     const uint32_t *salt = BX_BLOCK_SALTS;
-    __m256i salts = _mm256_setr_epi32(salt[0], salt[4], salt[1], salt[5], salt[2], salt[6], salt[3], salt[7]);
+    __m256i salts =
+        _mm256_setr_epi32(salt[0], salt[4], salt[1], salt[5], salt[2], salt[6], salt[3], salt[7]);
     __m256i products = _mm256_mullo_epi32(_mm256_set1_epi32((int)slot), salts);
     return (group){_mm256_srli_epi64(products, 26) & spread(63), _mm256_srli_epi64(products, 58)};
 }
@@ -113,7 +118,8 @@ INLINE group slot_bits(uint64_t slot) {
 INLINE int add_slot(uint8_t *blocks, uint64_t slot) {
     uint8_t *block = blocks + bx_block_offset(slot);
     group bits = slot_bits(slot);
-    __m256i first = _mm256_sllv_epi64(spread(1), bits.low), second = _mm256_sllv_epi64(spread(1), bits.high);
+    __m256i first = _mm256_sllv_epi64(spread(1), bits.low),
+            second = _mm256_sllv_epi64(spread(1), bits.high);
     __m256i clear = (~load(block) & first) | (~load(block + 32) & second);
     store(block, load(block) | first);
     store(block + 32, load(block + 32) | second);
@@ -123,12 +129,15 @@ INLINE int add_slot(uint8_t *blocks, uint64_t slot) {
 INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
     const uint8_t *block = blocks + bx_block_offset(slot);
     group bits = slot_bits(slot);
-    __m256i both = _mm256_srlv_epi64(load(block), bits.low) & _mm256_srlv_epi64(load(block + 32), bits.high);
+    __m256i both =
+        _mm256_srlv_epi64(load(block), bits.low) & _mm256_srlv_epi64(load(block + 32), bits.high);
     return _mm256_testc_si256(both, spread(1));
 }
 
 TARGET int bx_avx2_add_one(uint8_t *blocks, uint64_t slot) { return add_slot(blocks, slot); }
-TARGET int bx_avx2_test_one(const uint8_t *blocks, uint64_t slot) { return test_slot(blocks, slot); }
+TARGET int bx_avx2_test_one(const uint8_t *blocks, uint64_t slot) {
+    return test_slot(blocks, slot);
+}
 
 #include "stream.h"
 

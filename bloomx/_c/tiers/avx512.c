@@ -71,13 +71,16 @@ INLINE size_t hash_words(const uint64_t *words, size_t total, const bx_probes *p
 INLINE void load_words(const uint8_t *const *data, __m512i sizes, size_t at, __m512i words[4]) {
     __m512i left = _mm512_max_epi64(_mm512_sub_epi64(sizes, spread(at)), _mm512_setzero_si512());
     uint32_t masks[8];
-    _mm256_storeu_si256((__m256i *)masks, _mm512_cvtepi64_epi32(~_mm512_sllv_epi64(spread(UINT64_MAX), left)));
+    _mm256_storeu_si256((__m256i *)masks,
+                        _mm512_cvtepi64_epi32(~_mm512_sllv_epi64(spread(UINT64_MAX), left)));
     __asm__("" : "+m"(masks)); /* or the masks take a slow way through integer registers */
     __m512i pairs[4];
     for (int i = 0; i < 4; i++) {
         int key = i / 2 * 4 + i % 2;
-        __m256i one = _mm256_maskz_loadu_epi8(masks[key], (const void *)((uintptr_t)data[key] + at));
-        __m256i other = _mm256_maskz_loadu_epi8(masks[key + 2], (const void *)((uintptr_t)data[key + 2] + at));
+        __m256i one =
+            _mm256_maskz_loadu_epi8(masks[key], (const void *)((uintptr_t)data[key] + at));
+        __m256i other =
+            _mm256_maskz_loadu_epi8(masks[key + 2], (const void *)((uintptr_t)data[key + 2] + at));
         pairs[i] = _mm512_inserti64x4(_mm512_castsi256_si512(one), other, 1);
     }
     __m512i even_low = _mm512_unpacklo_epi64(pairs[0], pairs[1]);
@@ -118,7 +121,8 @@ INLINE void hash_tile(const uint8_t *const *data, const uint64_t *sizes, size_t 
             hash[g] = _mm512_mask_mullo_epi64(hash[g], (__mmask8)present[word][g],
                                               hash[g] ^ mixed[word][g], spread(BX_MURMUR_C));
         EACH_GROUP(g)
-            _mm512_storeu_si512(out + j * stride + 8 * g, place(probes, first + j, finish(hash[g])));
+            _mm512_storeu_si512(out + j * stride + 8 * g,
+                                place(probes, first + j, finish(hash[g])));
     }
 }
 
@@ -128,10 +132,12 @@ INLINE size_t hash_tiles(const bx_keys *keys, size_t i, size_t groups, const bx_
     const size_t total = keys->count, tile = 8 * groups;
     for (; i + tile <= total; i += tile) {
         __m512i longest = _mm512_setzero_si512();
-        EACH_GROUP(g) longest = _mm512_max_epu64(longest, _mm512_loadu_si512(keys->sizes + i + 8 * g));
+        EACH_GROUP(g)
+            longest = _mm512_max_epu64(longest, _mm512_loadu_si512(keys->sizes + i + 8 * g));
         size_t word_count = (_mm512_reduce_max_epu64(longest) + 7) / 8;
         if (i + 3 * tile <= total)
-            for (size_t ahead = 2 * tile; ahead < 3 * tile; ahead++) bx_prefetch(keys->data[i + ahead]);
+            for (size_t ahead = 2 * tile; ahead < 3 * tile; ahead++)
+                bx_prefetch(keys->data[i + ahead]);
         if (word_count <= MAX_VECTOR_WORDS)
             hash_tile(keys->data + i, keys->sizes + i, groups, word_count, probes, first, count,
                       out + i, total);
@@ -179,7 +185,8 @@ TARGET static size_t keep_range(const uint64_t *values, size_t count, uint64_t l
     size_t i = 0, total = 0;
     for (; i + 8 <= count; i += 8) {
         __m512i some = _mm512_loadu_si512(values + i);
-        __mmask8 inside = _mm512_cmplt_epu64_mask(_mm512_sub_epi64(some, spread(low)), spread(end - low));
+        __mmask8 inside =
+            _mm512_cmplt_epu64_mask(_mm512_sub_epi64(some, spread(low)), spread(end - low));
         total += store_packed(kept + total, some, inside);
     }
     return total + bx_portable_keep_range(values + i, count - i, low, end, kept + total);
@@ -198,7 +205,8 @@ INLINE void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
 
 INLINE __m512i slot_bits(uint64_t slot) {
     const uint32_t *salt = BX_BLOCK_SALTS;
-    __m512i salts = _mm512_setr_epi64(salt[0], salt[1], salt[2], salt[3], salt[4], salt[5], salt[6], salt[7]);
+    __m512i salts =
+        _mm512_setr_epi64(salt[0], salt[1], salt[2], salt[3], salt[4], salt[5], salt[6], salt[7]);
     __m512i product = _mm512_mul_epu32(_mm512_set1_epi32((int)slot), salts);
     return _mm512_rolv_epi64(spread(1), _mm512_srli_epi64(product, 26)); /* uses 6 bits only */
 }
@@ -211,7 +219,8 @@ INLINE int add_slot(uint8_t *blocks, uint64_t slot) {
 }
 
 INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
-    return !_mm512_testn_epi64_mask(_mm512_loadu_si512(blocks + bx_block_offset(slot)), slot_bits(slot));
+    return !_mm512_testn_epi64_mask(_mm512_loadu_si512(blocks + bx_block_offset(slot)),
+                                    slot_bits(slot));
 }
 
 #define OWN_HASH

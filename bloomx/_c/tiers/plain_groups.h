@@ -13,7 +13,8 @@ BX_INLINE group mix_group(const uint64_t *words) {
 
 BX_INLINE void store_probes(uint64_t *out, group mixed, const bx_probes *probes, size_t probe) {
     const uint64_t seed = probes->seeds[probe] ^ bx_padded_start(8);
-    BX_EACH_OF_GROUP(g) out[g] = bx_place(probes, probe, bx_murmur_finish(bx_murmur_step(seed, mixed.words[g])));
+    BX_EACH_OF_GROUP(g)
+        out[g] = bx_place(probes, probe, bx_murmur_finish(bx_murmur_step(seed, mixed.words[g])));
 }
 
 BX_INLINE void finish_probes(uint64_t *hashes, const bx_probes *probes, size_t probe) {

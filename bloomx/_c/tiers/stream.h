@@ -84,14 +84,16 @@ STREAM_INLINE void stream_bytes(const stream *s, size_t whole) {
     const size_t total = s->keys.count, turns = s->width > BX_HASH_GROUP ? s->width : BX_HASH_GROUP;
     const uint64_t *seeds = s->probes.seeds + s->first;
     for (size_t i = 0; i <= whole; i += BX_HASH_GROUP) {
-        if (i + TEXT_AHEAD < whole) BX_EACH_OF_GROUP(g) bx_prefetch(s->keys.data[i + TEXT_AHEAD + g]);
+        if (i + TEXT_AHEAD < whole)
+            BX_EACH_OF_GROUP(g) bx_prefetch(s->keys.data[i + TEXT_AHEAD + g]);
         if (s->width == 1 && i < whole)
             for (size_t key = i; key < i + BX_HASH_GROUP; key++)
                 s->slots[key] = bx_absorb_one(s->keys.data[key], s->keys.sizes[key], *seeds);
         for (size_t turn = 0; turn < (s->width == 1 ? 1 : turns); turn++) {
             const size_t key = i + turn;
             if (s->width > 1 && i < whole && turn < BX_HASH_GROUP)
-                bx_absorb(s->keys.data[key], s->keys.sizes[key], seeds, s->width, s->slots + key, total);
+                bx_absorb(s->keys.data[key], s->keys.sizes[key], seeds, s->width, s->slots + key,
+                          total);
             if (i == 0 || turn >= s->width) continue;
             finish_probes(s->slots + turn * total + i - BX_HASH_GROUP, &s->probes, s->first + turn);
             advance(s, i - BX_HASH_GROUP, turn);
@@ -105,7 +107,9 @@ STREAM_INLINE void run_stream(const bx_keys *keys, const bx_probes *probes, size
                               size_t width, uint64_t *slots, const bx_target *to, int action,
                               unsigned shift) {
     const size_t total = keys->count, whole = total - total % BX_HASH_GROUP;
-    stream s = {*keys, *probes, *to, first, width, slots, width == 1 ? 2 * BX_HASH_GROUP : BX_HASH_GROUP, 0};
+    stream s = {
+        *keys, *probes, *to, first, width, slots, width == 1 ? 2 * BX_HASH_GROUP : BX_HASH_GROUP,
+        0};
     s.act_lag = s.fetch_lag + (BX_AHEAD / BX_HASH_GROUP + width - 1) / width * BX_HASH_GROUP;
     s.to.action = action;
     s.to.shift = shift;
@@ -118,7 +122,8 @@ STREAM_INLINE void run_stream(const bx_keys *keys, const bx_probes *probes, size
     if (action == ONLY_HASH) return;
     if (is_blocked(&s)) bx_portable_block_slots(slots + whole, total - whole, s.to.size / 64);
     for (size_t j = 0; j < width; j++)
-        for (size_t i = whole > s.fetch_lag ? whole - s.fetch_lag : 0; i < total; i++) fetch(&s, j * total + i);
+        for (size_t i = whole > s.fetch_lag ? whole - s.fetch_lag : 0; i < total; i++)
+            fetch(&s, j * total + i);
     for (size_t i = whole > s.act_lag ? whole - s.act_lag : 0; i < total; i++) act_on_key(&s, i);
 }
 
