@@ -32,7 +32,8 @@ ANY_FAMILY = 2**64 - 1  # for a filter whose keys are of unknown families: it ne
 _FIXED = struct.Struct("<8sHHHHIIQQQdQQ")
 _HEADER_CHECKSUM = slice(16, 20)
 _DIRTY = 1
-_PIECE_BYTES = 1 << 20
+# Writes of whole huge pages let Linux cache the file in them, which speeds up lookups in a map.
+_PIECE_BYTES = 2 << 20
 
 
 class Kind(IntEnum):
@@ -99,8 +100,9 @@ def field_to_float(field: int) -> float:
 def write(file: BinaryIO, spec: Spec, families: int, sections: Sequence[Section]) -> None:
     """Write a structure to an empty, seekable file."""
     size = checksum = 0
-    file.write(bytes(_header_size(len(spec.fields))))
-    for piece in _payload_pieces(sections):
+    header_size = _header_size(len(spec.fields))
+    file.write(bytes(header_size))
+    for piece in _payload_pieces(sections, header_size):
         # Sum a copy: another process may be writing to a mapped section.
         stable = bytes(piece)
         size += file.write(stable)
@@ -116,11 +118,13 @@ def payload_checksum(sections: Sequence[Section]) -> int:
     return checksum
 
 
-def _payload_pieces(sections: Sequence[Section]) -> Iterator[bytes | memoryview]:
+def _payload_pieces(sections: Sequence[Section], offset: int = 0) -> Iterator[bytes | memoryview]:
+    """The padded sections, cut where a file that has them at ``offset`` starts a new piece."""
     for section in sections:
-        for start in range(0, len(section), _PIECE_BYTES):
-            yield section[start : start + _PIECE_BYTES].data
+        for start in range(-(offset % _PIECE_BYTES), len(section), _PIECE_BYTES):
+            yield section[max(start, 0) : start + _PIECE_BYTES].data
         yield bytes(-len(section) % ALIGNMENT)
+        offset += payload_size([len(section)])
 
 
 def pack_header(header: Header) -> bytes:

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import pickle
 
+import numpy as np
 import pytest
 
 import bloomx
@@ -87,3 +88,14 @@ def test_a_filter_travels_to_a_spawned_process_and_back():
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.apply(f.contains_many, (range(50),)).all()
         assert pool.apply(f.copy) == f
+
+
+@pytest.mark.parametrize("first_stage", [1000, 300_000, 1_200_000])
+def test_sections_that_straddle_the_pieces_of_a_write_come_back_whole(path, first_stage):
+    keys = np.arange(4_000_000)
+    f = bloomx.ScalableBloomFilter(first_stage)
+    f.update(keys)
+    f.save(path)
+    assert path.stat().st_size > 4 << 20
+    loaded = bloomx.load(path, mmap_mode="r")
+    assert loaded == f and loaded.contains_many(keys).all()
