@@ -8,6 +8,10 @@ import threading
 from sys import is_finalizing
 
 
+cdef extern from "Python.h":
+    unsigned long PyThread_get_thread_ident()
+
+
 cdef extern from "sync.h" nogil:
     int64_t bx_now_ns()
     void bx_pause(unsigned* turns)
@@ -81,6 +85,7 @@ cdef class Lockable:
 cdef class Hold:
     """Holds several locks for a ``with`` block. Holds nest, but reading cannot turn into writing.
 
+    Make it in the ``with`` statement itself, and keep no other reference: see ``__del__``.
     If ``checked``, each object's ``_require_access`` is called once it is locked.
     """
 
@@ -88,6 +93,7 @@ cdef class Hold:
     cdef list objects
     cdef list taken
     cdef bint checked
+    cdef unsigned long thread
 
     def __cinit__(self, *, write=None, read=(), bint checked=False):
         distinct = {id(item): item for item in (*read, write) if item is not None}
@@ -98,6 +104,7 @@ cdef class Hold:
         self.checked = checked
 
     def __enter__(self):
+        self.thread = PyThread_get_thread_ident()
         try:
             for item in self.objects:
                 self.take(item, item is self.writer)
@@ -110,6 +117,12 @@ cdef class Hold:
 
     def __exit__(self, kind, error, traceback):
         self.release()
+
+    def __del__(self):
+        # In Python 3.14, Ctrl-C can strike between __enter__ and the block. Then __exit__ is
+        # never called, but the unwinding drops the only reference to this hold.
+        if self.thread == PyThread_get_thread_ident():
+            self.release()
 
     cdef int take(self, Lockable item, bint write) except -1:
         cdef dict held = held_locks()

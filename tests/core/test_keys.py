@@ -99,7 +99,7 @@ def test_months_and_years_are_their_first_day(unit):
 def test_missing_values_are_one_key():
     pandas, pyarrow = pytest.importorskip("pandas"), pytest.importorskip("pyarrow")
     missing = [
-        None, float("nan"), -float("nan"), np.float32("nan"), np.datetime64("NaT"), np.ma.masked,
+        None, float("nan"), -float("nan"), np.float32("nan"), np.datetime64("NaT", "s"), np.ma.masked,
         np.timedelta64("NaT", "Y"), Decimal("NaN"), Decimal("sNaN"), pandas.NA, pandas.NaT,
         pyarrow.scalar(None, pyarrow.string()),
     ]  # fmt: skip

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import bloomx
+from bloomx._locking import Hold
 
 from support.kinds import kinds
 
@@ -93,3 +94,15 @@ def test_a_first_write_leaves_no_file_dirty(tmp_path):
     for f in after_each_interrupt(lambda: bloomx.load(path, "r+"), lambda f: f.add(1)):
         f.close()
         bloomx.load(path)  # warnings are errors here
+
+
+def test_a_hold_that_is_dropped_before_its_block_frees_the_filter():
+    """Python 3.14 does this when Ctrl-C comes just as a ``with`` statement begins."""
+    f = bloomx.BloomFilter.from_keys(OLD, 1e-4)
+    hold = Hold(read=[f])
+    hold.__enter__()
+    with pytest.raises(RuntimeError, match="its own thread"):
+        f.update(LATER)
+    del hold
+    f.clear()
+    assert_sound(f, [])
