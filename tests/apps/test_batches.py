@@ -26,7 +26,7 @@ ID = uuid.UUID(int=1)
 CASES = {
     "numpy scalars": ([np.int8(1), np.float32(0.5), np.str_("a")], [1, 0.5, "a"]),
     "buffers": ([bytearray(b"a"), memoryview(b"b"), np.void(b"c\0")], [b"a", b"b", b"c\0"]),
-    "missing": ([float("nan"), pd.NA, pd.NaT, np.datetime64("NaT"), None], [None]),
+    "missing": ([float("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "s"), None], [None]),
     "one part": ([(1,), 1, 1.0], [1]),
     "others": ([uuid.UUID(int=1), decimal.Decimal(3), 2**70], [uuid.UUID(int=1), 3, 2**70]),
     "whole floats": (np.array([17.0, np.nan, 0.25, np.inf]), [17, None, 0.25, float("inf")]),

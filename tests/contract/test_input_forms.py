@@ -30,7 +30,9 @@ def any_values(values):
 
 def array_layouts(array):
     yield read_only(array.copy())
-    yield np.repeat(array[::-1], 2)[::-2]
+    spaced = np.zeros(2 * len(array), array.dtype)  # not np.repeat, which breaks StringDType in 2.0
+    spaced[::-2] = array
+    yield spaced[::-2]
     yield np.asfortranarray(array.reshape(5, -1))
     yield np.ma.masked_array(array, mask=False)
     yield list(array)

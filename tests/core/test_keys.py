@@ -99,9 +99,9 @@ def test_months_and_years_are_their_first_day(unit):
 def test_missing_values_are_one_key():
     pandas, pyarrow = pytest.importorskip("pandas"), pytest.importorskip("pyarrow")
     missing = [
-        None, float("nan"), -float("nan"), np.float32("nan"), np.datetime64("NaT", "s"), np.ma.masked,
+        None, float("nan"), -float("nan"), np.float32("nan"), np.datetime64("NaT", "s"),
         np.timedelta64("NaT", "Y"), Decimal("NaN"), Decimal("sNaN"), pandas.NA, pandas.NaT,
-        pyarrow.scalar(None, pyarrow.string()),
+        np.ma.masked, pyarrow.scalar(None, pyarrow.string()),
     ]  # fmt: skip
     assert encoded(missing) == [MISSING] * len(missing)
     for dtype in ("i8", "f4", "U3", "S3", "M8[s]", object, StringDType()):

@@ -178,7 +178,7 @@ def test_calls_release_everything_even_when_they_fail(held_bytes):
         lambda: pa.chunked_array([[Decimal("1.0")], [Decimal("0.5")], [Decimal("2.0")]]),
         lambda: pa.array([[1]]),
         lambda: pa.table({"a": [[1]]}),
-        lambda: StreamOnly(failing_reader(ValueError())),
+        lambda: StreamOnly(failing_reader(ValueError)),  # an instance would be in a cycle
     ]
     failures = 0
     for source in sources:

@@ -137,7 +137,8 @@ def test_a_finalizer_at_exit_does_not_wait_for_a_stopped_daemon_thread():
         store = Store()
         store.filter = bloomx.BloomFilter(10)
         # The thread ends with the lock held, as one does that Python stops inside a save.
-        holder = threading.Thread(target=store.filter._reading().__enter__)
+        store.hold = store.filter._reading()
+        holder = threading.Thread(target=store.hold.__enter__)
         holder.start()
         holder.join()
     """
