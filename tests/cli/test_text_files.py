@@ -164,7 +164,7 @@ def test_tables_without_a_header_or_without_quoting():
         (b"1,2\n", "--no-header --column 3", "only 2 columns"),
         (b"1,2\n", "--no-header --column a", "numbers from 1"),
         (b"1\n\n1.5\n", "--type int", "line 3: '1.5' is not a whole number"),
-        (gzip.compress(LINES.encode())[:-6], "", "damaged or cut short"),
+        (gzip.compress(LINES.encode(), mtime=0)[:-6], "", "damaged or cut short"),
         (LINES.encode("utf-16")[:-1], "", "not valid utf-16"),
         (b"PK\x03\x04....", "", "save it as CSV"),
         (b"\x28\xb5\x2f\xfd....", "", "zstdcat"),
