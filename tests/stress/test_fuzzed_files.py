@@ -62,7 +62,8 @@ def exercise(f, sound):
     assert f.estimated_count() >= 0
     assert repr(f)
     assert f.copy() == f
-    with contextlib.suppress(bloomx.FilterFullError):
+    late = [] if sound else [bloomx.FormatError]  # a merge validates what the load did not
+    with contextlib.suppress(bloomx.FilterFullError, *late):
         if hasattr(f, "count_many"):
             f.count_many(KEYS)
         if hasattr(f, "remove_many"):
