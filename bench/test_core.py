@@ -54,7 +54,7 @@ def test_update(race, keys):
         entrants[name] = on_empty(peer.make, lambda f, peer=peer: peer.update(f, keys.tolist()))
     entrants["set"] = ready(lambda: set(keys.tolist()))
     targets = [(BLOCKED, RIVALS, 30), (CLASSIC, RIVALS, 6)]
-    race("int64 array: insert", entrants, items=COUNT, targets=targets, rounds=3, once=SLOW)
+    race("int64 array: insert", entrants, items=COUNT, targets=targets, rounds=5, once=SLOW)
 
 
 def test_contains_many(race, keys, queries):
@@ -71,7 +71,7 @@ def test_contains_many(race, keys, queries):
     )
     entrants["np.isin"] = ready(np.isin, queries, keys)
     targets = [(BLOCKED, RIVALS, 50), (CLASSIC, RIVALS, 12)]
-    race("int64 array: lookup", entrants, items=COUNT, targets=targets, rounds=3, once=SLOW)
+    race("int64 array: lookup", entrants, items=COUNT, targets=targets, rounds=5, once=SLOW)
 
 
 def test_add_many(race, keys):
