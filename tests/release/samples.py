@@ -1,0 +1,61 @@
+"""What is stored as a sample of each release, and from which keys."""
+
+import datetime
+import uuid
+
+import numpy as np
+
+from bloomx.ring import HashRing
+from bloomx.similarity import BitSampling, Hyperplanes, LSHIndex, MinHash
+
+from support.kinds import KINDS
+
+KEYS = [
+    *range(-20, 20),
+    *("", "é", "user42@example.com", b"\0\xff", 0.5, 2**70, None, ("a", 1)),
+    *(uuid.UUID(int=7), datetime.date(9999, 12, 31), datetime.timedelta(seconds=90)),
+]
+TEXTS = ["the rent is due on friday", "the rent is due on monday", "lunch is at noon", "Straße"]
+VECTORS = np.arange(32).reshape(4, 8) % 5 - 2
+SEARCH_KEY = bytes(range(32))
+LINES = b"".join(b"line %d\n" % number for number in range(300))
+ROWS = b"id,shop\n" + b"".join(b"%d,shop %d\n" % (number, number % 7) for number in range(300))
+# For each dedup state: its input, and the flags that say how to read it.
+STATES = {
+    "lines": (LINES, []),
+    "rows": (ROWS, ["--column", "id", "--type", "int", "--column", "shop", "--type", "text"]),
+}
+
+
+def filters():
+    return {
+        str(kind): kind.holding(KEYS, 10 if kind.name == "ScalableBloomFilter" else 60, 0.02, 42)
+        for kind in KINDS
+    }
+
+
+def signatures():
+    return {
+        "MinHash": MinHash(32, shingle=("word", 2), lowercase=True, seed=3).sign_texts(TEXTS),
+        "Hyperplanes": Hyperplanes(64, dimensions=8, seed=3).sign_vectors(VECTORS),
+        "BitSampling": BitSampling(64, dimensions=8, seed=3).sign_vectors(VECTORS > 0),
+    }
+
+
+def indexes():
+    made = {}
+    for name, signed in signatures().items():
+        made[f"LSHIndex-{name}"] = index = LSHIndex.from_size(signed.family, 4, 8)
+        index.update(signed)
+    return made
+
+
+def pickled():
+    """Everything whose pickles are promised to last."""
+    return {
+        **filters(),
+        **indexes(),
+        **{name: signed.family for name, signed in signatures().items()},
+        **{f"Signatures-{name}": signed for name, signed in signatures().items()},
+        "HashRing": HashRing({"a": 1, "b": 2.5, 7: 1}, virtual_nodes=20, seed=3),
+    }
