@@ -37,7 +37,7 @@ from bloomx._keys.chunk cimport (
     bx_chunk_trim,
     bx_fail,
 )
-from bloomx._keys.columns cimport Column, Reader, chunk_exception
+from bloomx._keys.columns cimport Column, JoinedColumn, Reader, chunk_exception
 from bloomx._keys.objects cimport Key, encode, encode_common
 from bloomx._locking cimport Turn, may_skip_lock
 from bloomx._plain cimport (
@@ -93,6 +93,7 @@ cdef enum:
     NO_ROOM = -1
     NO_ACCESS = -2
     NO_TIME = -3
+    WANTS_GROUPS = -4
 
 
 cdef struct Progress:
@@ -216,12 +217,39 @@ cdef void run_chunk(
         done = (<Kernel>job.kernel).run(keys, &task)
         if done < keys.count:
             progress.reached, progress.stop = row + done, NO_ROOM
+        elif (<Kernel>job.kernel).group and not progress.stop:
+            progress.stop = WANTS_GROUPS
 
 
 cdef void work_alone(Job* job) noexcept nogil:
     run_chunk(job, job.spaces[0], job.end, &job.progress)
     while job.progress.reached < job.end and not job.progress.stop and bx_now_ns() < job.deadline:
         run_chunk(job, job.spaces[0], job.end, &job.progress)
+
+
+cdef void work_on_group(Job* job, size_t group) noexcept nogil:
+    """Locate up to `group` keys, and apply them in one go."""
+    cdef size_t start = job.progress.reached, end = min(start + group, job.end), row, done
+    cdef uint64_t* slots = <uint64_t*>malloc((end - start) * (sizeof(uint64_t) + 1))
+    cdef const bx_keys* keys
+    if slots == NULL:
+        work_alone(job)
+        return
+    while job.progress.reached < end and not job.progress.stop:
+        row = job.progress.reached
+        keys = read_chunk(job, &job.spaces[0].chunk, end, &job.progress)
+        if keys.count:
+            (<Kernel>job.kernel).locate(keys, slots + (row - start))
+        if bx_now_ns() >= job.deadline:
+            break
+    cdef Task task = task_at(job, job.spaces[0], start, job.progress.reached - start)
+    task.slots = slots
+    if job.flags == NULL:
+        task.flags = <uint8_t*>(slots + (end - start))
+    done = (<Kernel>job.kernel).apply(&task) if task.count else 0
+    if done < task.count:
+        job.progress.reached, job.progress.stop = start + done, NO_ROOM
+    free(slots)
 
 
 cdef void look_up_together(void* shared, size_t member) noexcept nogil:
@@ -287,6 +315,9 @@ cdef int apply_stage(void* shared, size_t member, size_t number, size_t lane) no
         row += done
         if done < stage.chunk_sizes[i]:
             job.progress.reached, job.progress.stop = row, NO_ROOM
+            return False
+        if (<Kernel>job.kernel).group:
+            job.progress.reached, job.progress.stop = row, WANTS_GROUPS
             return False
         slots += done * (<Kernel>job.kernel).width
     return True
@@ -365,7 +396,8 @@ cdef void run_slice(Driver driver, Job* job, size_t threads) noexcept nogil:
     job.deadline = 0
     if job.end - job.progress.reached > min(job.chunk_keys, <size_t>100):
         job.deadline = bx_now_ns() + SLICE_NS
-    cdef size_t wanted = team_size(job, threads), members = 0, i
+    cdef size_t group = driver.kernel.group
+    cdef size_t wanted = 1 if group else team_size(job, threads), members = 0, i
     while members < wanted:
         job.spaces[members] = take_workspace()
         if job.spaces[members] == NULL:
@@ -373,6 +405,8 @@ cdef void run_slice(Driver driver, Job* job, size_t threads) noexcept nogil:
         members += 1
     if members > 1:
         work_together(job, members)
+    elif members and group:
+        work_on_group(job, group)
     elif members:
         work_alone(job)
     else:
@@ -439,11 +473,13 @@ cdef uint64_t run_key_in_full(
     job.weights = NULL if weight == 1 else &weight
     job.progress = Progress(0, 0, NULL, 0)
     while not job.progress.reached:
+        if not may_skip_lock(driver, writes(op)):
+            driver.await_chance(writes(op))
         kernel = driver.kernel
         if may_skip_lock(driver, writes(op)):
             run_single(driver, &job, key)
         else:
-            driver.queue(&turn, writes(op))
+            driver.queue(&turn, writes(op), False)
             with nogil:
                 driver.enter(&turn)
                 run_single(driver, &job, key)
@@ -454,13 +490,15 @@ cdef uint64_t run_key_in_full(
 
 cdef int run_column(Driver driver, Job* job, size_t threads, bint keep_gil) except -1:
     cdef Turn turn
+    if not may_skip_lock(driver, writes(job.op)):
+        driver.await_chance(writes(job.op))
     while job.progress.reached < job.end:
         kernel = driver.kernel
         if keep_gil and may_skip_lock(driver, writes(job.op)):
             run_slice(driver, job, 1)
             keep_gil = False
         else:
-            driver.queue(&turn, writes(job.op))
+            driver.queue(&turn, writes(job.op), not keep_gil)
             with nogil:
                 driver.enter(&turn)
                 run_slice(driver, job, threads)
@@ -478,6 +516,10 @@ cdef class Driver(Lockable):
         if kernel is not None and not 1 <= kernel.width <= CHUNK_SLOTS:
             raise ValueError("the kernel was not initialised")
         self.kernel = kernel
+
+    @property
+    def _kernel(self):
+        return self.kernel
 
     def _require_access(self, writing):
         """Raise if the filter is closed or cannot be written; otherwise make it ready."""
@@ -535,6 +577,8 @@ cdef class Driver(Lockable):
             reader = open_batch(keys)
             results = Results.start(op, reader, out, weights)
             while (column := reader.next_column()) is not None:
+                if self.kernel is not None and self.kernel.group > <size_t>column.length:
+                    column = JoinedColumn(column, reader, self.kernel.group)
                 results.reserve(done + column.length)
                 job.column, job.end = <PyObject*>column, column.length
                 job.flags = results.flags + done if results.flags else NULL
@@ -548,6 +592,8 @@ cdef class Driver(Lockable):
                 columns += 1
                 run_column(self, &job, team, job.end <= BX_CHUNK_KEYS and columns % BRIEF_COLUMNS)
                 done, job.progress.reached = done + column.length, 0
+                if isinstance(column, JoinedColumn):
+                    column.raise_what_followed()
             answers = results.finish(done)
             if inserts(op):
                 if self._inserts_until_check <= 0:

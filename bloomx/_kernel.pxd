@@ -1,7 +1,7 @@
 # The contract between the batch driver and a kind of filter.
 #
 # A kernel works on memory that its filter owns, and its geometry never changes: a filter that
-# grows installs a new kernel. It takes no lock, allocates nothing and sees no key types.
+# grows installs a new kernel. It takes no lock, sees no key types, and can do without allocating.
 # Whatever its memory holds, it stays in bounds and its loops end.
 from libc.stdint cimport uint8_t, uint64_t
 
@@ -25,7 +25,7 @@ cpdef enum Op:
 
 cdef struct Task:
     Op op
-    size_t count              # of keys: 1 to BX_CHUNK_KEYS
+    size_t count              # of keys: 1 to BX_CHUNK_KEYS, or to the kernel's group
     uint64_t* slots           # slot j of key i is slots[j * count + i]
     uint8_t* flags            # the answers, each 0 or 1; never NULL
     uint64_t* values          # the answers to COUNT
@@ -46,6 +46,9 @@ cdef class Kernel:
     cdef uint64_t slot_grain
     # True if the scheme refuses some keys (Probes.accepted).
     cdef bint picky
+    # Non-zero while a kernel of width 1 finds chunks too small for its work: how many keys apply
+    # would like at once. It is only a hint, so threads may race to set it.
+    cdef size_t group
 
     # Keys to slots, without touching the cells. By default the slots are the probes.
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil

@@ -22,15 +22,17 @@ cdef extern from *:
 cdef struct Turn:
     uint32_t ticket
     bint write
+    bint is_slice
     bint needed  # False if this thread holds the lock already
 
 
 cdef class Lockable:
     cdef bx_lock lock
 
-    # Work without the GIL goes: queue, release the GIL, enter, work, leave. Nothing between
-    # queue and enter may raise.
-    cdef int queue(self, Turn* turn, bint write) except -1
+    # Work goes: await_chance, and then unless may_skip_lock: queue, release the GIL, enter, work,
+    # leave. Nothing between queue and enter may raise.
+    cdef int await_chance(self, bint write) except -1
+    cdef int queue(self, Turn* turn, bint write, bint is_slice) except -1
     cdef void enter(self, const Turn* turn) noexcept nogil
     cdef void leave(self, const Turn* turn) noexcept nogil
 

@@ -1,7 +1,9 @@
 # distutils: sources = bloomx/_c/gate.c
-"""Each filter's reader-writer lock, for compiled and Python code, and its safety across fork."""
+"""The one lock of filters, tools and rings, for compiled and Python code, safe across fork."""
 
-from libc.stdint cimport int64_t
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memset
 
 import os
 import threading
@@ -19,6 +21,11 @@ cdef extern from "sync.h" nogil:
     bint bx_lock_is_due(const bx_lock* lock, uint32_t ticket, bint write)
     void bx_lock_enter(bx_lock* lock, uint32_t ticket, bint write)
     void bx_lock_leave(bx_lock* lock, bint write)
+    bint bx_lock_has_chance(const bx_lock* lock, bint write, uint64_t thread)
+    void bx_lock_watch(const bx_lock* lock, bint write, uint64_t thread)
+    void bx_lock_claim(bx_lock* lock, uint64_t thread)
+    void bx_lock_unclaim(bx_lock* lock, uint64_t thread)
+    void bx_lock_count_slice(bx_lock* lock, bint write, int change)
     bint bx_gate_try_enter()
     void bx_gate_enter()
     void bx_gate_leave()
@@ -29,14 +36,23 @@ cdef extern from "sync.h" nogil:
 
 
 cdef object this_thread = threading.local()
+cdef dict held_outside_gate = {}  # by address
 cdef str REENTERED = (
     "a signal handler or finalizer tried to change a filter that its own thread is using"
 )
 
 
+cdef inline size_t address(object item) noexcept:
+    return <size_t><void*>item  # as id() gives, without its call and its audit event
+
+
 cdef dict held_locks():
-    """This thread's holds: the id of each object, and whether it is held for writing."""
-    return this_thread.__dict__.setdefault("held", {})
+    """This thread's holds: the address of each object, and whether it is held for writing."""
+    try:
+        return this_thread.held
+    except AttributeError:
+        this_thread.held = {}
+        return this_thread.held
 
 
 cdef void enter_gate() noexcept:
@@ -61,12 +77,34 @@ cdef int refuse_if_abandoned(Lockable item, bint write) except -1:
 cdef class Lockable:
     """An object with a lock."""
 
-    cdef int queue(self, Turn* turn, bint write) except -1:
-        turn.write = write
-        turn.needed = not (bx_gate_is_entered() and id(self) in held_locks())
+    cdef int await_chance(self, bint write) except -1:
+        """Wait, without a ticket, until the lock is free or worth queueing for."""
+        cdef uint64_t thread = PyThread_get_thread_ident()
+        if bx_lock_has_chance(&self.lock, write, thread):
+            bx_lock_unclaim(&self.lock, thread)
+            return 0
+        if address(self) in held_locks():
+            return 0
+        try:
+            while True:
+                refuse_if_abandoned(self, write)
+                with nogil:
+                    bx_lock_watch(&self.lock, write, thread)
+                if bx_lock_has_chance(&self.lock, write, thread):
+                    return 0
+                PyErr_CheckSignals()
+                bx_lock_claim(&self.lock, thread)
+        finally:
+            bx_lock_unclaim(&self.lock, thread)
+
+    cdef int queue(self, Turn* turn, bint write, bint is_slice) except -1:
+        turn.write, turn.is_slice = write, is_slice
+        turn.needed = not (bx_gate_is_entered() and address(self) in held_locks())
         if turn.needed:
             refuse_if_abandoned(self, write)
             enter_gate()
+            if is_slice:
+                bx_lock_count_slice(&self.lock, write, 1)
             turn.ticket = bx_lock_ticket(&self.lock)
         elif write:
             raise RuntimeError(REENTERED)
@@ -78,6 +116,8 @@ cdef class Lockable:
 
     cdef void leave(self, const Turn* turn) noexcept nogil:
         if turn.needed:
+            if turn.is_slice:
+                bx_lock_count_slice(&self.lock, turn.write, -1)
             bx_lock_leave(&self.lock, turn.write)
             bx_gate_leave()
 
@@ -87,21 +127,27 @@ cdef class Hold:
 
     Make it in the ``with`` statement itself, and keep no other reference: see ``__del__``.
     If ``checked``, each object's ``_require_access`` is called once it is locked.
+
+    A fork waits for the block to end, unless it ``calls_out`` to code that might be waiting for
+    the fork. The child then finds the locks free, so the block must leave nothing half changed.
     """
 
     cdef object writer
     cdef list objects
     cdef list taken
-    cdef bint checked
+    cdef bint checked, calls_out
     cdef unsigned long thread
 
-    def __cinit__(self, *, write=None, read=(), bint checked=False):
-        distinct = {id(item): item for item in (*read, write) if item is not None}
-        # One order for all threads, or a.merge(b) and b.merge(a) could wait for each other.
-        self.objects = [<Lockable?>distinct[key] for key in sorted(distinct)]
+    def __cinit__(self, *, write=None, read=(), bint checked=False, bint calls_out=False):
+        if write is not None and not read:
+            self.objects = [<Lockable?>write]
+        else:
+            distinct = {address(item): item for item in (*read, write) if item is not None}
+            # One order for all threads, or a.merge(b) and b.merge(a) could wait for each other.
+            self.objects = [<Lockable?>distinct[key] for key in sorted(distinct)]
         self.writer = write
         self.taken = []
-        self.checked = checked
+        self.checked, self.calls_out = checked, calls_out
 
     def __enter__(self):
         self.thread = PyThread_get_thread_ident()
@@ -126,14 +172,18 @@ cdef class Hold:
 
     cdef int take(self, Lockable item, bint write) except -1:
         cdef dict held = held_locks()
-        if id(item) in held:
-            if write and not held[id(item)]:
+        if address(item) in held:
+            if write and not held[address(item)]:
                 raise RuntimeError(REENTERED)
             return 0
+        item.await_chance(write)
         refuse_if_abandoned(item, write)
-        held[id(item)] = write
+        held[address(item)] = write
         self.taken.append(item)
-        enter_gate()
+        if self.calls_out:
+            held_outside_gate[address(item)] = item
+        else:
+            enter_gate()
         cdef uint32_t ticket = bx_lock_ticket(&item.lock)
         if bx_lock_is_due(&item.lock, ticket, write):
             bx_lock_enter(&item.lock, ticket, write)
@@ -147,8 +197,11 @@ cdef class Hold:
         while self.taken:
             item = self.taken.pop()
             bx_lock_leave(&item.lock, item is self.writer)
-            bx_gate_leave()
-            del held_locks()[id(item)]
+            if self.calls_out:
+                held_outside_gate.pop(address(item), None)
+            else:
+                bx_gate_leave()
+            del held_locks()[address(item)]
         return 0
 
 
@@ -163,6 +216,9 @@ def _after_fork_in_parent():
 
 def _after_fork_in_child():
     bx_gate_open_in_child()
+    for key in held_outside_gate.keys() - held_locks().keys():
+        item = held_outside_gate.pop(key)
+        memset(&(<Lockable>item).lock, 0, sizeof(bx_lock))
 
 
 os.register_at_fork(

@@ -45,6 +45,9 @@ static inline void bx_await(const uint32_t *at, uint32_t value) {
  * therefore work without taking it, which keeps single keys free of atomic operations. */
 typedef struct {
     uint32_t tickets, reader_turn, writer_turn;
+    uint32_t slices[2]; /* of batches, holding or queued: those that read, those that write */
+    uint64_t heir;      /* the thread that is to go next, or 0 */
+    int64_t until;      /* when the heir's claim lapses; without one, when the next may be made */
 } bx_lock;
 
 BX_INLINE int bx_lock_is_free(const bx_lock *lock, int write) {
@@ -65,6 +68,48 @@ static inline void bx_lock_enter(bx_lock *lock, uint32_t ticket, int write) {
 static inline void bx_lock_leave(bx_lock *lock, int write) {
     if (write) BX_ADD(&lock->reader_turn, 1);
     BX_ADD(&lock->writer_turn, 1);
+}
+
+/* A queue whose members come straight back never drains: each waits for a sleeper to wake, and
+ * meanwhile the others line up again. So a thread draws a ticket only if the lock is free, or to
+ * get in between the slices of a batch. Otherwise it watches, and whoever runs keeps running.
+ *
+ * So that no watcher starves, one at a time may become the heir, as often as threads take turns
+ * with the GIL anyway. A claim lapses unless it is renewed, so a fork or an exit leaves none. */
+#define BX_WATCH_NS 5000000
+#define BX_CLAIM_NS (20 * BX_WATCH_NS)
+
+BX_INLINE int bx_lock_has_chance(const bx_lock *lock, int write, uint64_t thread) {
+    if (BX_LOAD(&lock->slices[1]) || (write && BX_LOAD(&lock->slices[0]))) return 1;
+    uint64_t heir = BX_LOAD(&lock->heir);
+    return bx_lock_is_free(lock, write) &&
+           (!heir || heir == thread || bx_now_ns() > BX_LOAD(&lock->until));
+}
+
+/* Returns when there is a chance, or else after a while, so that Ctrl-C can be heard. */
+static inline void bx_lock_watch(const bx_lock *lock, int write, uint64_t thread) {
+    int64_t end = bx_now_ns() + BX_WATCH_NS;
+    for (unsigned turns = 0; !bx_lock_has_chance(lock, write, thread) && bx_now_ns() < end;)
+        bx_pause(&turns);
+}
+
+static inline void bx_lock_claim(bx_lock *lock, uint64_t thread) {
+    int64_t now = bx_now_ns();
+    if (BX_LOAD(&lock->heir) != thread && now <= BX_LOAD(&lock->until)) return;
+    BX_STORE(&lock->until, now + BX_CLAIM_NS);
+    BX_STORE(&lock->heir, thread);
+}
+
+/* Ends this thread's claim, or one that has lapsed. */
+BX_INLINE void bx_lock_unclaim(bx_lock *lock, uint64_t thread) {
+    uint64_t heir = BX_LOAD(&lock->heir);
+    if (!heir || (heir != thread && bx_now_ns() <= BX_LOAD(&lock->until))) return;
+    BX_STORE(&lock->until, bx_now_ns() + BX_WATCH_NS);
+    BX_STORE(&lock->heir, 0);
+}
+
+BX_INLINE void bx_lock_count_slice(bx_lock *lock, int write, int change) {
+    BX_ADD(&lock->slices[write != 0], change);
 }
 
 /* Every holder of a lock is inside the process's one gate. A fork closes the gate and waits for

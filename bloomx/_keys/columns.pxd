@@ -4,6 +4,10 @@ from libc.stdint cimport int64_t
 from bloomx._keys.chunk cimport bx_chunk
 
 
+cdef enum:
+    MOST_JOINED = 512
+
+
 cdef class Column:
     # Keys with random access. A column keeps its memory alive and never changes, so any number
     # of threads may read it, each into a chunk of its own.
@@ -23,6 +27,15 @@ cdef class RowColumn(Column):
     cdef tuple owned
     cdef void** parts
     cdef size_t part_count
+
+
+cdef class JoinedColumn(Column):
+    # JoinedColumn(first, reader, wanted): `first` and the reader's next columns, end to end, up
+    # to about `wanted` keys. It can only be read.
+    cdef list parts
+    cdef object error
+    cdef void* columns[MOST_JOINED]
+    cdef size_t starts[MOST_JOINED + 1]
 
 
 cdef class Reader:

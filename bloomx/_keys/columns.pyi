@@ -13,6 +13,11 @@ class RowColumn(Column):
     def __new__(cls, parts: Sequence[Column]) -> RowColumn: ...
 
 @disjoint_base
+class JoinedColumn(Column):
+    def __new__(cls, first: Column, reader: Reader, wanted: int) -> JoinedColumn: ...
+    def raise_what_followed(self) -> None: ...
+
+@disjoint_base
 class Reader:
     def __init__(
         self, columns: Iterable[Column], length: int = -1, shape: tuple[int, ...] | None = None

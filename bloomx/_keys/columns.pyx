@@ -140,6 +140,40 @@ cdef inline bint join_parts(bx_chunk* chunk, size_t part_count, size_t row) noex
     return bx_put_reserved(chunk, total, BX_ROW)
 
 
+cdef class JoinedColumn(Column):
+    """Consecutive columns of a batch as one."""
+
+    def __cinit__(self, Column first not None, Reader reader not None, Py_ssize_t wanted):
+        cdef Column column = first
+        self.parts = []
+        while column is not None:
+            self.columns[len(self.parts)] = <void*>column
+            self.parts.append(column)
+            self.length += column.length
+            self.starts[len(self.parts)] = self.length
+            if self.length >= wanted or len(self.parts) == MOST_JOINED:
+                break
+            try:
+                column = reader.next_column()
+            except BaseException as error:
+                self.error, column = error, None
+
+    def raise_what_followed(self):
+        """The error that the reader gave after these keys, if any."""
+        if self.error is not None:
+            try:
+                raise self.error
+            finally:
+                self.error = None
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t part = 0
+        while self.starts[part + 1] <= start:
+            part += 1
+        count = min(count, self.starts[part + 1] - start)
+        (<Column>self.columns[part]).read(start - self.starts[part], count, chunk)
+
+
 cdef class Reader:
     """One pass over a batch, as a series of columns."""
 

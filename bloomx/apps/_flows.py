@@ -11,6 +11,7 @@ from bloomx._arguments import check_int
 from bloomx._errors import CapacityWarning, warn
 from bloomx._filters.count_min import CountMinSketch, check_weights
 from bloomx._keys.batches import open_batch
+from bloomx._locking import Hold
 from bloomx._types import Counts, Keys
 from bloomx.apps._batches import Piece, pieces
 from bloomx.apps._lock import Lock
@@ -63,7 +64,7 @@ class HeavyFlows:
         >>> flows.add("a"), flows.add("a")
         (False, True)
         """
-        with self._lock:
+        with Hold(write=self._lock):
             self._sketch.add(flow, weight)
             estimate = self._sketch.count(flow)
             if estimate <= self._threshold:
@@ -83,7 +84,7 @@ class HeavyFlows:
         {7: 3}
         """
         for piece, sizes in _weighted_pieces(flows, weights):
-            with self._lock, piece.locating_errors():
+            with Hold(write=self._lock), piece.locating_errors():
                 self._count(piece, sizes, threads)
         self._check_crowding()
 
@@ -95,7 +96,7 @@ class HeavyFlows:
         >>> flows.report()
         {'c': 12, 'a': 11}
         """
-        with self._lock:
+        with Hold(write=self._lock):
             return dict(sorted(self._heavy.values(), key=lambda item: -item[1]))
 
     def reset(self) -> dict[Any, int]:
@@ -106,7 +107,7 @@ class HeavyFlows:
         >>> flows.reset(), flows.report()
         ({'a': 1}, {})
         """
-        with self._lock:
+        with Hold(write=self._lock):
             report = self.report()
             self._sketch.clear()
             self._heavy, self._warned = {}, False

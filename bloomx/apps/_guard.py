@@ -10,6 +10,7 @@ import numpy as np
 from bloomx._arguments import check_int
 from bloomx._errors import FilterFullError
 from bloomx._filters.base import Filter, MutableFilter
+from bloomx._locking import Hold
 from bloomx._types import Keys, Mask
 from bloomx.apps._batches import Piece, mask_by_piece, pieces
 from bloomx.apps._lock import Lock
@@ -120,7 +121,7 @@ class StoreGuard:
         (True, False, [('a', 1)])
         """
         write = self._writer()
-        with self._inserting:
+        with Hold(write=self._inserting, calls_out=True):
             if key in self:
                 return False
             write([(plain(key), _plain_value(value))])
@@ -166,7 +167,7 @@ class StoreGuard:
             given = [None] * len(piece) if values is None else list(islice(remaining, len(piece)))
             if len(given) < len(piece):
                 raise ValueError("there are more keys than values")
-            with self._inserting:
+            with Hold(write=self._inserting, calls_out=True):
                 try:
                     absent = np.flatnonzero(~self._stored(piece, threads))
                 except (TypeError, ValueError) as error:

@@ -13,6 +13,7 @@ import numpy as np
 
 from bloomx import CountingBloomFilter
 from bloomx._arguments import check_error_rate, check_seed
+from bloomx._locking import Hold
 from bloomx._types import Keys, Mask
 from bloomx.apps._batches import Piece, mask_by_piece, pieces
 from bloomx.apps._lock import Lock
@@ -107,7 +108,7 @@ class EntryList:
         (True, False)
         """
         key = self._key(plain(entry))
-        with self._lock:
+        with Hold(write=self._lock):
             self._expire()
             listed = key in self._deadlines
             if listed:
@@ -118,7 +119,7 @@ class EntryList:
         address = plain(address)
         if address is None:
             return False
-        with self._lock:
+        with Hold(write=self._lock):
             self._expire()
             return any(
                 key in self._filter and (not self._exact or key in self._deadlines)
@@ -134,7 +135,7 @@ class EntryList:
         """
 
         def match(piece: Piece) -> Mask:
-            with self._lock:
+            with Hold(write=self._lock):
                 self._expire()
                 return self._match(piece, threads)
 
@@ -142,12 +143,12 @@ class EntryList:
         return mask_by_piece(addresses, match)
 
     def __len__(self) -> int:
-        with self._lock:
+        with Hold(write=self._lock):
             self._expire()
             return len(self._deadlines)
 
     def __iter__(self) -> Iterator[str]:
-        with self._lock:
+        with Hold(write=self._lock):
             self._expire()
             return map(self._entry, list(self._deadlines))
 
@@ -164,7 +165,7 @@ class EntryList:
         covered[hits] = True
 
     def _insert(self, keys: list[Any], seconds: float) -> int:
-        with self._lock:
+        with Hold(write=self._lock):
             self._expire()
             deadlines, deadline = self._deadlines, self._clock() + seconds
             new = [key for key in dict.fromkeys(keys) if key not in deadlines]

@@ -1,19 +1,10 @@
 """A lock that does not stand in the way of pickling or copying its owner."""
 
-import threading
+from bloomx._locking import Lockable
 
 
-class Lock:
-    """Re-entrant. A copy is a new, free lock."""
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *error: object) -> None:
-        self._lock.release()
+class Lock(Lockable):
+    """Taken with a ``Hold``. A copy is a new, free lock."""
 
     def __reduce__(self) -> tuple[type["Lock"], tuple[()]]:
         return Lock, ()

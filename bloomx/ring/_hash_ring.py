@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Generic, TypeVar, cast
 
@@ -13,6 +12,7 @@ from bloomx._arguments import check_int, check_seed
 from bloomx._core import Driver
 from bloomx._hashing import hash_keys
 from bloomx._kernel import Op
+from bloomx._locking import Hold, Lockable
 from bloomx._probes import Probes
 from bloomx._types import Keys
 from bloomx.ring._points import PointKernel, distinct_followers
@@ -77,7 +77,7 @@ class HashRing(Generic[Node]):
             raise TypeError(f"nodes must be a collection of names: for one node, pass [{nodes!r}]")
         self._virtual_nodes = check_int("virtual_nodes", virtual_nodes, 1, MAX_NODE_POINTS)
         self._seed = check_seed(seed)
-        self._lock = threading.Lock()
+        self._lock = Lockable()
         self._weights: dict[Node, float] = {}
         self._placement: _Placement | None = None  # made by the first lookup after a change
         for node in nodes:
@@ -86,7 +86,7 @@ class HashRing(Generic[Node]):
     @property
     def nodes(self) -> dict[Node, float]:
         """Each node's weight, as a new dictionary."""
-        with self._lock:
+        with Hold(write=self._lock):
             return dict(self._weights)
 
     @property
@@ -108,7 +108,7 @@ class HashRing(Generic[Node]):
         {'a': 1.0, 'b': 2.0}
         """
         name, checked = _check_name(node), self._check_weight(weight)
-        with self._lock:
+        with Hold(write=self._lock):
             self._weights[name] = checked
             self._placement = None
 
@@ -120,7 +120,7 @@ class HashRing(Generic[Node]):
         >>> ring.owner("any key")
         'b'
         """
-        with self._lock:
+        with Hold(write=self._lock):
             del self._weights[node]
             self._placement = None
 
@@ -210,7 +210,7 @@ class HashRing(Generic[Node]):
     def _placed(self) -> _Placement:
         if placement := self._placement:
             return placement
-        with self._lock:
+        with Hold(write=self._lock):
             if not self._weights:
                 raise LookupError("the ring has no nodes: add one first")
             if self._placement is None:
