@@ -256,22 +256,47 @@ void bx_quotient_test(const bx_quotient *table, const uint64_t *hashes, size_t c
     test_all(*table, hashes, count, found, 0);
 }
 
+BX_INLINE uint64_t copies_of(const bx_quotient *t, uint64_t value) {
+    uint64_t remainder = value & bx_low_bits(t->width);
+    run r = find_run(t, value >> t->width, 0);
+    return count_below(t, r, remainder + 1) - count_below(t, r, remainder);
+}
+
 void bx_quotient_count(const bx_quotient *table, const uint64_t *hashes, size_t count,
                        uint64_t *copies) {
     bx_quotient t = *table;
     uint64_t values[BX_GROUP];
     for (size_t done = 0; done < count; done += BX_GROUP) {
         size_t size = locate_group(&t, hashes + done, count - done, values);
-        for (size_t i = 0; i < size; i++) {
-            uint64_t remainder = values[i] & bx_low_bits(t.width);
-            run r = find_run(&t, values[i] >> t.width, 0);
-            copies[done + i] = count_below(&t, r, remainder + 1) - count_below(&t, r, remainder);
-        }
+        for (size_t i = 0; i < size; i++) copies[done + i] = copies_of(&t, values[i]);
     }
 }
 
-uint64_t bx_quotient_walk(const bx_quotient *table, const bx_quotient *target) {
-    bx_quotient t = *table;
+#include "quotient_sweep.h"
+
+/* Values on their way into a table, in groups, as they may meet or make long clusters. */
+typedef struct {
+    const bx_quotient *table;
+    query *queries;
+    uint8_t *flags;
+    size_t count, room;
+} transfer;
+
+static void deliver(transfer *to) {
+    if (to->count) sweep(to->table, BX_QUOTIENT_ADD, to->queries, to->count, to->flags, NULL);
+    to->count = 0;
+}
+
+BX_INLINE void send(transfer *to, uint64_t value) {
+    if (!to->queries || !to->flags) {
+        insert(to->table, value, 0);
+        return;
+    }
+    to->queries[to->count] = (query){value, to->count};
+    if (++to->count == to->room) deliver(to);
+}
+
+BX_INLINE uint64_t walk(bx_quotient t, transfer *to) {
     uint64_t slot = bx_ring_span(t.shifted, 0, 1), home = bx_ring_back(t.occupied, slot, 1);
     uint64_t count = 0, owed = 0, previous = 0;
     int in_run = 0;
@@ -291,7 +316,18 @@ uint64_t bx_quotient_walk(const bx_quotient *table, const bx_quotient *target) {
         }
         previous = remainder;
         count++;
-        if (target) insert(target, home << t.width | remainder, 0);
+        if (to) send(to, home << t.width | remainder);
     }
     return owed || count == slot_count(&t) ? BX_QUOTIENT_DAMAGED : count;
+}
+
+uint64_t bx_quotient_walk(const bx_quotient *table, const bx_quotient *target) {
+    if (!target) return walk(*table, NULL);
+    size_t room = slot_count(table) / 64;
+    transfer to = {target, new_queries(room), malloc(room), 0, room};
+    uint64_t count = walk(*table, &to);
+    deliver(&to);
+    free(to.queries);
+    free(to.flags);
+    return count;
 }

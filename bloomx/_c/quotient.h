@@ -11,6 +11,7 @@
 #include "ring_bits.h"
 
 #define BX_QUOTIENT_DAMAGED UINT64_MAX
+#define BX_QUOTIENT_NO_MEMORY UINT64_MAX
 
 typedef struct {
     bx_ring occupied;  /* some value has its home here */
@@ -28,6 +29,17 @@ size_t bx_quotient_remove(const bx_quotient *, const uint64_t *hashes, size_t co
                           uint8_t *removed);
 void bx_quotient_test(const bx_quotient *, const uint64_t *hashes, size_t count, uint8_t *found);
 void bx_quotient_count(const bx_quotient *, const uint64_t *hashes, size_t count, uint64_t *copies);
+
+/* Whether some of these keys, picked by `turn`, lie in clusters so long that a sweep would pay. */
+int bx_quotient_is_crowded(const bx_quotient *, const uint64_t *hashes, size_t count,
+                           uint64_t turn);
+
+enum { BX_QUOTIENT_ADD, BX_QUOTIENT_REMOVE, BX_QUOTIENT_LOOK };
+
+/* Gives what the calls above give, but crosses each cluster once. `copies` may be NULL. Returns
+ * how many slots it crossed, or BX_QUOTIENT_NO_MEMORY, and then it has done nothing. */
+uint64_t bx_quotient_sweep(const bx_quotient *, int action, const uint64_t *hashes, size_t count,
+                           uint8_t *flags, uint64_t *copies);
 
 /* The number of values, or BX_QUOTIENT_DAMAGED if no multiset gives these bytes. Unless `target` is
  * NULL they are also added to that table, which is another one with the same range of values. */

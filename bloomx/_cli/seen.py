@@ -1,7 +1,6 @@
 """The growing filter that dedup remembers its rows in."""
 
 import math
-from collections.abc import Sequence
 
 from bloomx import sizing
 from bloomx._files.format import Spec
@@ -31,8 +30,8 @@ class SeenKeys(ScalableBloomFilter):
         first = _with_fewer_probes(_Stage(capacity, num_bits, num_hashes))
         super()._create(spec._replace(fields=(*ratios, *first)))
 
-    def _next_stage(self, stages: Sequence[_Stage]) -> _Stage:
-        return _with_fewer_probes(super()._next_stage(stages))
+    def _next_stage(self, index: int, last: _Stage) -> _Stage:
+        return _with_fewer_probes(super()._next_stage(index, last))
 
 
 def _with_fewer_probes(stage: _Stage) -> _Stage:

@@ -69,7 +69,16 @@ class Stored(Driver):
         self, spec: Spec, sections: Sequence[Section], families: int, writable: bool = True
     ) -> None:
         """Take on other contents, in one step for other threads."""
-        kernel = self._build_kernel(spec, sections)
+        self._switch(spec, sections, families, writable, self._build_kernel(spec, sections))
+
+    def _switch(
+        self,
+        spec: Spec,
+        sections: Sequence[Section],
+        families: int,
+        writable: bool,
+        kernel: Kernel | None,
+    ) -> None:
         with Hold(write=self):
             if self._writer:
                 raise FilterAccessError("a filter that writes through to a file cannot be replaced")

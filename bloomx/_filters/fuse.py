@@ -11,7 +11,7 @@ from bloomx._arguments import check_error_rate, check_int, check_one_hash_rate, 
 from bloomx._files.format import Kind, Spec
 from bloomx._filters.base import Filter
 from bloomx._filters.cells import check_unused_bits
-from bloomx._filters.fuse_kernel import FuseKernel, drop_repeats, salt_hashes
+from bloomx._filters.fuse_kernel import FuseKernel, distinct_keys
 from bloomx._filters.tables import packed_bytes
 from bloomx._hashing import hash_keys_with_families
 from bloomx._memory import allocate
@@ -76,12 +76,11 @@ class BinaryFuseFilter(Filter):
             )
         hashes, families = hash_keys_with_families(keys, seed, threads=threads)
         hashes = hashes.ravel()
-        salted = np.empty_like(hashes)
+        room = np.empty_like(hashes)
         for attempt in itertools.count():
             salt = splitmix64(seed, attempt + 1)
-            salt_hashes(hashes, salt, salted)
-            salted.sort()  # finds the repeats, and lets the passes sweep through memory
-            count = drop_repeats(salted)
+            salted = distinct_keys(hashes, salt, room)
+            count = len(salted)
             check_one_hash_rate("BinaryFuseFilter", count, error_rate)
             # The fit is too tight at some sizes, so more attempts alone would not be enough.
             segment_length, start_segments = _segments(count)
@@ -89,7 +88,7 @@ class BinaryFuseFilter(Filter):
             fields = segment_length, start_segments, width, salt, count
             spec = Spec(cls._KIND, seed, fields, max(count, 1), error_rate)
             sections = [allocate(size) for size in cls._section_sizes(spec)]
-            if cls._build_kernel(spec, sections).solve(salted[:count]):
+            if cls._build_kernel(spec, sections).solve(salted):
                 break
         return cls._from_parts(spec, sections, families)
 

@@ -4,8 +4,7 @@ from bloomx._kernel import Kernel
 from bloomx._probes import Probes
 from bloomx._types import Counts, Section
 
-def salt_hashes(hashes: Counts, salt: int, keys: Counts) -> None: ...
-def drop_repeats(keys: Counts) -> int: ...
+def distinct_keys(hashes: Counts, salt: int, room: Counts) -> Counts: ...
 
 @disjoint_base
 class FuseKernel(Kernel):

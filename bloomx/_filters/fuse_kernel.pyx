@@ -10,6 +10,8 @@ from bloomx._filters.bit_fields cimport packed_size
 from bloomx._kernel cimport Kernel, Task, section_start
 from bloomx._probes cimport Probes
 
+import numpy as np
+
 from bloomx._memory import allocate
 
 
@@ -35,25 +37,46 @@ cdef extern from "fuse.h" nogil:
     void bx_fuse_assign(const bx_fuse*, const bx_peeling*, size_t, size_t)
 
 
-cdef size_t PIECE = 1 << 20  # keys or cells between two looks for Ctrl-C
+cdef size_t PIECE = 1 << 18  # keys or cells between two looks for Ctrl-C
 
 
-def salt_hashes(const uint64_t[::1] hashes, uint64_t salt, uint64_t[::1] keys):
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(min(hashes.shape[0], keys.shape[0])):
-            keys[i] = bx_fuse_key(hashes[i], salt)
+def distinct_keys(const uint64_t[::1] hashes, uint64_t salt, room):
+    """The salted hashes in order and without repeats, at the front of the array `room`.
 
-
-def drop_repeats(uint64_t[::1] keys):
-    """Move the distinct values of a sorted array to its front, and return their number."""
-    cdef Py_ssize_t i, kept = min(keys.shape[0], 1)
-    with nogil:
-        for i in range(1, keys.shape[0]):
-            if keys[i] != keys[kept - 1]:
-                keys[kept] = keys[i]
-                kept += 1
-    return kept
+    Order lets the later passes sweep through memory. One sort of them all would not hear
+    Ctrl-C, so they are first dealt into buckets by their top bits.
+    """
+    cdef uint64_t[::1] keys = room
+    cdef size_t count = min(hashes.shape[0], keys.shape[0]), piece, i, bucket, kept = 0, start = 0
+    cdef unsigned shift = 63 - min((<object>(count // PIECE)).bit_length(), 16)
+    cdef size_t buckets = <size_t>1 << (63 - shift), pieces = (count + PIECE - 1) // PIECE
+    cdef uint64_t[::1] ends = np.zeros(buckets + 1, np.uint64)
+    cdef uint64_t key
+    for piece in range(pieces):
+        PyErr_CheckSignals()
+        with nogil:
+            for i in range(piece * PIECE, min((piece + 1) * PIECE, count)):
+                ends[(bx_fuse_key(hashes[i], salt) >> 1 >> shift) + 1] += 1
+                keys[i] = 0  # or the first piece to be dealt would have to fault in every page
+    for bucket in range(buckets):
+        ends[bucket + 1] += ends[bucket]
+    for piece in range(pieces):
+        PyErr_CheckSignals()
+        with nogil:
+            for i in range(piece * PIECE, min((piece + 1) * PIECE, count)):
+                key = bx_fuse_key(hashes[i], salt)
+                keys[ends[key >> 1 >> shift]] = key
+                ends[key >> 1 >> shift] += 1
+    for bucket in range(buckets):
+        PyErr_CheckSignals()
+        room[start:ends[bucket]].sort()
+        with nogil:
+            for i in range(start, ends[bucket]):
+                if kept == 0 or keys[i] != keys[kept - 1]:
+                    keys[kept] = keys[i]
+                    kept += 1
+        start = ends[bucket]
+    return room[:kept]
 
 
 cdef class FuseKernel(Kernel):

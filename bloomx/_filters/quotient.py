@@ -48,9 +48,9 @@ class QuotientFilter(Removing, Counting, Adding):
     """A compact hash table of short hashes: it removes, counts, merges and doubles without keys.
 
     It is the Pagh-Pagh-Rao reduction on a Cleary-style table. Times are constant on average, not
-    in the worst case: they rise as the table nears full, and around a key with thousands of
-    copies. It is a multiset, so ``capacity`` counts insertions. About a third more than that fit;
-    then :class:`FilterFullError` is raised, by a merge too, and nothing changes.
+    in the worst case: those of single keys rise as the table nears full, and around a key with
+    thousands of copies. It is a multiset, so ``capacity`` counts insertions. About a third more
+    than that fit; then :class:`FilterFullError` is raised, by a merge too, and nothing changes.
 
     >>> f = bloomx.QuotientFilter(1000)
     >>> f.update(["a", "a", "b"])

@@ -3,9 +3,10 @@
 import math
 import numbers
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from bloomx._arguments import check_capacity, check_error_rate, check_fraction, check_seed
+from bloomx._core import BitArray
 from bloomx._errors import FilterFullError
 from bloomx._files.format import Kind, Spec, field_to_float, float_to_field
 from bloomx._filters.cells import cell_bytes
@@ -46,6 +47,10 @@ def _size_stage(index: int, capacity: int, error_rate: float, tightening: float)
 def _stages(spec: Spec) -> list[_Stage]:
     columns = (spec.fields[_RATIO_FIELDS + i :: 3] for i in range(3))
     return [_Stage(*row) for row in zip(*columns, strict=True)]
+
+
+def _stage_bits(spec: Spec, index: int, stage: _Stage, section: Section) -> BitArray:
+    return sliced_bits(splitmix64(spec.seed, index), stage.num_bits, stage.num_hashes, section)
 
 
 class ScalableBloomFilter(StagedFilter):
@@ -117,38 +122,34 @@ class ScalableBloomFilter(StagedFilter):
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> Kernel:
         stages = _stages(spec)
-        arrays = [
-            sliced_bits(splitmix64(spec.seed, i), stage.num_bits, stage.num_hashes, sections[1 + i])
-            for i, stage in enumerate(stages)
-        ]
+        arrays = [_stage_bits(spec, i, stage, sections[1 + i]) for i, stage in enumerate(stages)]
         return GrowingStages(arrays, sections[0], stages[-1].capacity)
 
     def _make_room(self, kernel: Kernel, /) -> None:
         with self._writing():
-            stages = _stages(self._spec)
-            if read_counter(self._sections) < stages[-1].capacity:  # another thread made room
+            spec, (counter, *older) = self._spec, self._sections
+            last = _Stage(*spec.fields[-3:])
+            if read_counter(self._sections) < last.capacity:  # another thread made room
                 return
             try:
-                stage = self._next_stage(stages)
+                stage = self._next_stage(len(older), last)
                 bits = allocate(cell_bytes(stage.num_bits))
             except ValueError as error:
                 raise FilterFullError(
-                    f"this ScalableBloomFilter cannot open stage {len(stages) + 1}: {error}; "
+                    f"this ScalableBloomFilter cannot open stage {len(older) + 1}: {error}; "
                     "use a larger capacity, growth or tightening"
                 ) from None
-            counter, *older = self._sections
-            self._become(
-                self._spec._replace(fields=(*self._spec.fields, *stage)),
-                [allocate(len(counter)), *older, bits],
-                self._families,
-            )
+            counter, array = allocate(len(counter)), _stage_bits(spec, len(older), stage, bits)
+            grown = cast(GrowingStages, self._kernel).grown(array, counter, stage.capacity)
+            spec = spec._replace(fields=(*spec.fields, *stage))
+            self._switch(spec, [counter, *older, bits], self._families, True, grown)
 
-    def _next_stage(self, stages: Sequence[_Stage]) -> _Stage:
-        if len(stages) == MAX_STAGES:
+    def _next_stage(self, index: int, last: _Stage) -> _Stage:
+        if index == MAX_STAGES:
             raise ValueError(f"the limit is {MAX_STAGES} stages")
         assert self.error_rate is not None
-        capacity = math.ceil(stages[-1].capacity * self.growth)
-        return _size_stage(len(stages), capacity, self.error_rate, self.tightening)
+        capacity = math.ceil(last.capacity * self.growth)
+        return _size_stage(index, capacity, self.error_rate, self.tightening)
 
     def _clear_sections(self) -> None:
         self._create(self._spec._replace(fields=self._spec.fields[: _RATIO_FIELDS + 3]))

@@ -109,15 +109,21 @@ cdef class Stages(Kernel):
 cdef class GrowingStages(Stages):
     """Inserts only the keys that no stage has, and stops at the first that finds no room."""
 
+    def grown(self, stage, counter, limit):
+        """A kernel with one more stage."""
+        return GrowingStages((*self.owned, stage), counter, limit)
+
     cdef size_t insert(self, const bx_keys* keys, Task* task) noexcept nogil:
         cdef bx_keys rest, absent
         cdef const uint64_t* places = task.spare + PLACES
         cdef const uint8_t* was_new
-        cdef size_t i, reached, added, done = 0
+        cdef size_t i, reached, added, done = 0, beyond = 1
         cdef uint64_t room
         while done < keys.count:
-            rest = bx_keys_slice(keys, done, keys.count - done)
+            # Keys far beyond the room would be looked up again after every new stage.
             room = self.room()
+            rest = bx_keys_slice(keys, done, min(keys.count - done, room + beyond))
+            beyond = min(2 * beyond, <size_t>BX_CHUNK_KEYS)
             # While all keys are sure to fit, adding to the newest stage also asks it.
             absent = self.find_absent(&rest, task, self.newest + (room < rest.count))
             reached = rest.count
@@ -131,7 +137,7 @@ cdef class GrowingStages(Stages):
                 added += was_new[i]
             self.use_room(added)
             done += reached
-            if room == 0:
+            if room == 0 and reached < rest.count:
                 break
         return done
 

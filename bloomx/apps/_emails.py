@@ -1,12 +1,12 @@
 """Block and allow lists of e-mail addresses and domains."""
 
 import re
-import unicodedata
 from typing import Any
 
 import numpy as np
 
 from bloomx._types import Mask
+from bloomx._unicode import normalize
 from bloomx.apps._batches import Piece
 from bloomx.apps._lists import EntryList
 
@@ -42,7 +42,7 @@ class EmailList(EntryList):
         if not isinstance(entry, str):
             raise TypeError(f"expected an e-mail address as str, not {type(entry).__name__}")
         # Not casefold, which would let the owner of "strasse" pass for "straße".
-        text = unicodedata.normalize("NFC", entry.strip().lower()).removesuffix(".")
+        text = normalize("NFC", entry.strip().lower()).removesuffix(".")
         match = _ADDRESS.fullmatch(text) if len(text) <= _MAX_LENGTH else None
         if not match:
             raise ValueError(

@@ -8,6 +8,8 @@ import unicodedata
 from functools import cache
 from itertools import chain
 
+from bloomx._unicode import normalize
+
 APOSTROPHES = "'\u2019\u02bc\uff07"
 _INVISIBLE = "\u00ad\u200c\u200d\u2060\ufeff"  # soft hyphen, joiners, byte-order mark
 _UNIFIED = str.maketrans(APOSTROPHES, "'" * len(APOSTROPHES), _INVISIBLE)
@@ -19,10 +21,10 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     # Going through upper case joins the dotless i with i, as casefold alone does not.
-    text = unicodedata.normalize("NFKD", text).upper().casefold()
+    text = normalize("NFKD", text).upper().casefold()
     if _TO_UNIFY.search(text):
         text = text.translate(_UNIFIED)
-    return unicodedata.normalize("NFKC", text.replace("i\u0307", "i"))
+    return normalize("NFKC", text.replace("i\u0307", "i"))
 
 
 @cache

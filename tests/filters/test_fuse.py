@@ -3,6 +3,7 @@ import pytest
 
 import bloomx
 from bloomx import BinaryFuseFilter
+from bloomx._filters.fuse_kernel import distinct_keys
 
 from support.fingerprint_models import fuse_reader, stored, within_rate
 from support.reference import splitmix64
@@ -100,3 +101,10 @@ def test_a_rate_beyond_32_bits_is_refused_before_keys_are_read():
 def test_it_knows_the_families_of_its_keys():
     with pytest.warns(bloomx.KeyTypeWarning):
         BinaryFuseFilter.from_keys([17]).contains_many(["17"])
+
+
+@pytest.mark.parametrize("count", [0, 1, 1000, 2**18, 1_100_000])
+def test_sorting_in_buckets_gives_the_distinct_keys_in_order(count):
+    hashes = np.random.default_rng(count).integers(0, count + 1, count).astype(np.uint64)
+    keys = distinct_keys(hashes, 7, np.empty_like(hashes))
+    assert len(keys) == len(set(hashes.tolist())) and (keys[:-1] < keys[1:]).all()

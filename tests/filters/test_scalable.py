@@ -6,6 +6,7 @@ import pytest
 
 import bloomx
 from bloomx import ScalableBloomFilter, sizing
+from bloomx._filters import scalable
 
 from support import variants
 from support.variants import NUMBERS, TEXTS, forged, measured_rate, noise, stored_fields
@@ -142,3 +143,12 @@ def test_invalid_files_are_refused():
     for data in files:
         with pytest.raises(bloomx.FormatError):
             bloomx.from_bytes(data)
+
+
+def test_a_new_stage_does_not_rebuild_the_older_ones(monkeypatch):
+    f, built = bloomx.ScalableBloomFilter(1, growth=1), []
+    make = scalable.sliced_bits
+    monkeypatch.setattr(scalable, "sliced_bits", lambda *given: built.append(1) or make(*given))
+    f.update(range(300))
+    assert len(built) == f.num_stages - 1 > 280
+    assert bloomx.from_bytes(f.to_bytes()).contains_many(range(300)).all()

@@ -59,3 +59,25 @@ def test_a_file_beyond_4_gib(tmp_path):
                 assert f.contains_many(keys).sum() == 51_000
     finally:
         path.unlink(missing_ok=True)
+
+
+SKEWED = {
+    "a quotient filter of one key in ten": """
+        keys = np.random.default_rng(0).random(3_000_000)
+        keys[::10] = np.nan
+        f = bloomx.QuotientFilter.from_keys(keys.tolist())
+        f.double()
+        print(f.contains_many(keys).all() and f.remove_many(keys).all())
+    """,
+    "marks out of order": """
+        word = "a" + "\\u0316\\u0301" * 500_000
+        print(bloomx.apps.SpellChecker(["a"]).check(word) == [(0, word)])
+    """,
+}
+
+
+@pytest.mark.parametrize("name", SKEWED)
+def test_skewed_work_is_not_quadratic(name):
+    """Each takes a second or two, and would take minutes if it were."""
+    cap = "\n        import resource; resource.setrlimit(resource.RLIMIT_CPU, (60, 60))"
+    assert run_python(cap + SKEWED[name]) == "True"
