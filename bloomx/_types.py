@@ -16,7 +16,19 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-Keys: TypeAlias = Iterable[Any] | ArrowArray | ArrowStream
+class ArrayLike(Protocol):
+    def __array__(self) -> Any: ...
+
+
+class LazyFrame(Protocol):
+    def collect_schema(self) -> Any: ...
+
+
+class Dataset(Protocol):
+    def to_batches(self) -> Any: ...
+
+
+Keys: TypeAlias = Iterable[Any] | ArrowArray | ArrowStream | ArrayLike | LazyFrame | Dataset
 Mask: TypeAlias = NDArray[np.bool_]
 Counts: TypeAlias = NDArray[np.uint64]
 Section: TypeAlias = NDArray[np.uint8]

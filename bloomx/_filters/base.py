@@ -2,9 +2,10 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from typing import Any, ClassVar, Self, cast
 
+from bloomx._arguments import thread_count
 from bloomx._errors import CapacityWarning, IncompatibleFiltersError, KeyTypeWarning, warn
 from bloomx._files.stored import Stored
 from bloomx._filters.compiled import Inserts, Lookups, specialize_add
@@ -154,7 +155,14 @@ class MutableFilter(Inserts, Filter):
                 "from_keys takes its capacity from the keys: to choose one, call "
                 f"{cls.__name__}(capacity) and then update(keys)"
             )
-        return cls._holding(keys, lambda n: cast(Any, cls)(n, error_rate, **options), threads)
+
+        def make(capacity: int) -> Self:
+            return cast(Self, cast(Any, cls)(capacity, error_rate, **options))
+
+        if not isinstance(keys, Sized):  # they may come only once, so bad arguments must fail now
+            make(1)
+            thread_count(threads)
+        return cls._holding(keys, make, threads)
 
     @classmethod
     def _holding(cls, keys: Keys, make: Callable[[int], Self], threads: int | None) -> Self:

@@ -19,6 +19,7 @@ from bloomx._filters.tables import TALLY_BYTES, read_tally
 from bloomx._kernel import Kernel, Op
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
+from bloomx._keys.native import native
 from bloomx._memory import MAX_BYTES
 from bloomx._probes import MAX_HASHES, Probes
 from bloomx._types import Counts, Keys, Mask, Section
@@ -178,6 +179,7 @@ class CountMinSketch(WeightedAdd, Counting, Adding):
 
     def _run_weighted(self, op: Op, keys: Keys, weights: object, threads: int | None) -> object:
         try:
+            keys = keys if weights is None else native(keys)
             if isinstance(weights, Iterator) and not isinstance(keys, Sized):
                 keys = open_batch(keys).counted()  # only their number can end endless weights
             checked = check_weights(weights, keys)

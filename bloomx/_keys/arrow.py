@@ -1,13 +1,14 @@
 """Reads any object that has the Arrow PyCapsule interface."""
 
 import contextlib
-import sys
 from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from bloomx._keys.arrow_data import Array, Field, Stream, import_array, import_field
-from bloomx._keys.arrow_types import decoder
+from bloomx._keys.arrow_data import Array, Field, Stream, import_array, import_field, stream_schema
+from bloomx._keys.arrow_types import STRUCT, decoder
 from bloomx._keys.columns import Column
+from bloomx._keys.native import is_from
 
 
 class Export(NamedTuple):
@@ -30,19 +31,47 @@ class Export(NamedTuple):
 
 def export(data: Any) -> Export | None:
     """The type and the chunks of ``data``, or None if it does not have the interface."""
-    if hasattr(data, "__arrow_c_array__"):
+    if not is_stream(data):
+        if not hasattr(data, "__arrow_c_array__"):
+            return None
         field, array = _export_array(data)
         return Export(field, [array], array.length)
-    if not hasattr(data, "__arrow_c_stream__"):
-        return None
-    pyarrow = sys.modules.get("pyarrow.lib")
-    if pyarrow and isinstance(data, pyarrow.RecordBatchReader):
+    if is_from("pyarrow", data, "RecordBatchReader"):
         field = import_field(data.schema.__arrow_c_schema__())
         return Export(field, _batches(data, field))
-    # Others may have to run a whole query to tell their length.
-    is_sized = pyarrow and isinstance(data, pyarrow.ChunkedArray | pyarrow.Table)
     stream = Stream(data.__arrow_c_stream__())
-    return Export(stream.field, stream, len(data) if is_sized else -1)
+    if is_from("pyarrow", data, "ChunkedArray", "Table"):
+        return Export(stream.field, stream, len(data))
+    _refuse_hidden_index(data, stream.metadata.get("pandas"))
+    return Export(stream.field, stream)  # it may have to run a whole query to tell its length
+
+
+def is_stream(data: object) -> bool:
+    """What offers both ways may be in several chunks, and then fails to give one array."""
+    return hasattr(data, "__arrow_c_stream__") and not is_from("pyarrow", data, "RecordBatch")
+
+
+def checked_stream(data: Any) -> tuple[bool, object]:
+    """Whether the data is a table, and a stream for pyarrow that :func:`export` would accept."""
+    capsule = data.__arrow_c_stream__()
+    field, metadata = stream_schema(capsule)
+    _refuse_hidden_index(data, metadata.get("pandas"))
+    decoder(field)
+    return field.format == STRUCT, SimpleNamespace(__arrow_c_stream__=lambda *_, **__: capsule)
+
+
+def _refuse_hidden_index(data: object, pandas_metadata: str | None) -> None:
+    """A wrapper that exports a pandas frame adds its index, which the caller does not see."""
+    if pandas_metadata is None:
+        return
+    import json
+
+    for index in json.loads(pandas_metadata).get("index_columns", ()):
+        if isinstance(index, str):  # a plain range is only described, and is no column
+            raise TypeError(
+                f"this {type(data).__name__} exports a pandas index as the column {index!r}: "
+                "pass the pandas frame itself, or a pyarrow table of just the key's columns"
+            )
 
 
 def _export_array(data: Any) -> tuple[Field, Array]:

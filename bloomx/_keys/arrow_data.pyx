@@ -12,6 +12,14 @@ from bloomx._plain cimport bx_load32
 
 cnp.import_array()
 
+
+cdef extern from "<dlfcn.h>":
+    ctypedef struct Dl_info:
+        const char* dli_fname
+
+    int dladdr(const void* address, Dl_info* found)
+
+
 cdef enum:
     MAX_DEPTH = 64
 
@@ -57,12 +65,25 @@ cdef dict parse_metadata(const char* at):
     return dict(zip(items[::2], items[1::2]))
 
 
+cdef bint is_made_by_polars(const ArrowSchema* schema) except -1:
+    """Polars exports the addresses of Objects as plain 8-byte values, also through a wrapper.
+
+    Nothing tells them from real bytes but the library that the callback lies in.
+    """
+    cdef Dl_info library
+    if not dladdr(<void*>schema.release, &library):
+        return False
+    return "polars" in text(library.dli_fname).rpartition("/")[2]
+
+
 cdef object parse_field(const ArrowSchema* schema, int depth):
     if schema == NULL or schema.release == NULL or (schema.n_children and not schema.children):
         raise damaged("its schema is incomplete or was already used")
     if depth > MAX_DEPTH:
         raise TypeError("keys cannot be nested: flatten the column")
     metadata = parse_metadata(schema.metadata)
+    if text(schema.format) == "w:8" and is_made_by_polars(schema):
+        metadata["ARROW:extension:name"] = "polars.object"
     return Field(
         text(schema.format),
         text(schema.name),
@@ -162,6 +183,39 @@ cdef class Array:
 
 
 @cython.final
+cdef ArrowArrayStream* stream_in(object capsule) except NULL:
+    cdef ArrowArrayStream* found = <ArrowArrayStream*>capsule_content(capsule, "arrow_array_stream")
+    if found.release == NULL:
+        raise ValueError("the Arrow stream was already used")
+    return found
+
+
+cdef object stream_error(ArrowArrayStream* stream, int status):
+    reason = text(stream.get_last_error(stream)) or f"error {status}"
+    kind = ValueError if status == EINVAL else MemoryError if status == ENOMEM else OSError
+    return kind(f"the Arrow stream failed: {reason}")
+
+
+cdef tuple schema_of(ArrowArrayStream* stream):
+    cdef ArrowSchema schema
+    cdef int status
+    schema.release = NULL
+    with nogil:
+        status = stream.get_schema(stream, &schema)
+    if status:
+        raise stream_error(stream, status)
+    try:
+        return parse_field(&schema, 0), parse_metadata(schema.metadata)
+    finally:
+        if schema.release != NULL:
+            schema.release(&schema)
+
+
+def stream_schema(capsule):
+    """The type and the metadata of an ``arrow_array_stream`` capsule, which stays usable."""
+    return schema_of(stream_in(capsule))
+
+
 cdef class Stream:
     """The chunks in an ``arrow_array_stream`` capsule, which is left empty.
 
@@ -170,27 +224,17 @@ cdef class Stream:
 
     cdef ArrowArrayStream stream
     cdef readonly object field
+    cdef readonly dict metadata
 
     def __cinit__(self, capsule):
-        cdef ArrowArrayStream* source = <ArrowArrayStream*>capsule_content(
-            capsule, "arrow_array_stream"
-        )
-        if source.release == NULL:
-            raise ValueError("the Arrow stream was already used")
+        cdef ArrowArrayStream* source = stream_in(capsule)
         self.stream = source[0]
         source.release = NULL
-
-        cdef ArrowSchema schema
-        cdef int status
-        schema.release = NULL
-        with nogil:
-            status = self.stream.get_schema(&self.stream, &schema)
-        self.check(status)
         try:
-            self.field = parse_field(&schema, 0)
-        finally:
-            if schema.release != NULL:
-                schema.release(&schema)
+            self.field, self.metadata = schema_of(&self.stream)
+        except BaseException:
+            self.release()
+            raise
 
     def __dealloc__(self):
         self.release()
@@ -207,10 +251,9 @@ cdef class Stream:
     cdef int check(self, int status) except -1:
         if status == 0:
             return 0
-        reason = text(self.stream.get_last_error(&self.stream)) or f"error {status}"
+        error = stream_error(&self.stream, status)
         self.close()
-        kind = ValueError if status == EINVAL else MemoryError if status == ENOMEM else OSError
-        raise kind(f"the Arrow stream failed: {reason}")
+        raise error
 
     def __iter__(self):
         return self

@@ -27,6 +27,8 @@ from bloomx._keys.tables import no_columns, not_keys
 Decoder: TypeAlias = Callable[[Array], Column]
 
 STRUCT, UUID, UINT128 = "+s", "arrow.uuid", "_plu128"
+UNKNOWN = "bloomx.unknown"  # as an extension, whose metadata says what the producer calls it
+POLARS_OBJECTS = ("Polars Objects", "cast it to a native type, or pass series.to_list()")
 
 _INTEGERS = {
     "c": "i1", "s": "i2", "i": "i4", "l": "i8",
@@ -54,6 +56,7 @@ _REFUSED = {
     "+u": ("unions", "cast it to one type"),
     "pandas.period": ("periods", "convert it to timestamps or to text"),
     "pandas.interval": ("intervals", "use its left and right ends as two columns"),
+    "polars.object": POLARS_OBJECTS,
     "arrow.opaque": ("values that only their producer can read", "cast it to text"),
     "arrow.parquet.variant": ("variants", "cast it to one type"),
     "arrow.timestamp_with_offset": ("times with offsets", "convert it to UTC timestamps"),
@@ -82,6 +85,8 @@ def struct_child(array: Array, index: int) -> Array:
 
 
 def _values_decoder(field: Field) -> Decoder:
+    if field.extension == UNKNOWN:
+        raise not_keys(field.name, f"values of {field.extension_metadata}", "cast it to text")
     if field.extension in _REFUSED and not _DUCKDB_WIDE.search(field.extension_metadata):
         raise not_keys(field.name, *_REFUSED[field.extension])
     if field.dictionary:

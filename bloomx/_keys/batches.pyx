@@ -1,12 +1,14 @@
 """Finds the reader for a batch."""
 
 cimport numpy as cnp
+from cpython.ref cimport PyObject
 
 from bloomx._keys.arrays cimport array_column
 from bloomx._keys.columns cimport Column, single_reader
-from bloomx._keys.objects cimport object_reader
+from bloomx._keys.objects cimport Key, encode_common, object_reader
 
 from bloomx._keys.frames import open_frame
+from bloomx._keys.native import native
 
 cnp.import_array()
 
@@ -15,7 +17,7 @@ cpdef Reader open_batch(object keys):
     """A reader for any batch."""
     if cnp.PyArray_Check(keys):
         return array_reader(keys)
-    if type(keys) is list or type(keys) is tuple:
+    if (type(keys) is list or type(keys) is tuple) and starts_with_key(keys):
         return object_reader(keys)
     if isinstance(keys, Reader):
         return keys
@@ -26,8 +28,18 @@ cpdef Reader open_batch(object keys):
             f"a bare {type(keys).__name__} is one key, not a batch: put it in a list, or use the "
             "call for a single key"
         )
+    keys = native(keys)
+    if cnp.PyArray_Check(keys):
+        return array_reader(keys)
     reader = open_frame(keys)
     return object_reader(keys) if reader is None else reader
+
+
+cdef bint starts_with_key(object keys) except -1:
+    """A short cut for the usual lists, which are not lists of tables."""
+    cdef Key key
+    first = keys[0] if keys else None
+    return first is None or type(first) in (tuple, float) or encode_common(<PyObject*>first, &key)
 
 
 cdef Reader array_reader(cnp.ndarray array):

@@ -7,15 +7,12 @@ import polars as pl
 
 from bloomx._keys.arrow import Export
 from bloomx._keys.arrow_data import Stream
+from bloomx._keys.arrow_types import POLARS_OBJECTS
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.tables import no_columns, not_keys, slice_rows, slices, zip_columns
 
 
 def open_polars(data: object) -> Reader | None:
-    if isinstance(data, pl.LazyFrame):
-        raise TypeError(
-            "a LazyFrame holds no keys yet: call collect(), or use bloomx.polars.is_in in the query"
-        )
     if isinstance(data, pl.Expr):
         raise TypeError("an expression holds no keys yet: use bloomx.polars.is_in")
     if isinstance(data, pl.Series):
@@ -35,10 +32,8 @@ def _read_frame(frame: pl.DataFrame) -> Iterator[Column]:
 
 
 def _read_series(series: pl.Series) -> Iterable[Column]:
-    if series.dtype == pl.Object:  # its export looks like 8-byte keys, but they are addresses
-        raise not_keys(
-            series.name, "Polars Objects", "cast it to a native type, or pass series.to_list()"
-        )
+    if series.dtype == pl.Object:
+        raise not_keys(series.name, *POLARS_OBJECTS)
     plain = _without_categories(series.dtype)
     if plain == series.dtype:
         return _exported(series)

@@ -14,11 +14,13 @@ from typing import Any
 import numpy as np
 
 from bloomx._extras import require
+from bloomx._keys.arrow import checked_stream, is_stream
+from bloomx._keys.duckdb_types import ROW_TYPES, is_faithful
 from bloomx._keys.frames import open_frame
+from bloomx._keys.native import Tables, has_arrow_interface, is_from, library_of, native
 from bloomx._types import Keys, Mask
 from bloomx.apps._plain_keys import (
     Rows,
-    is_from,
     pick_arrow,
     pick_list,
     pick_numpy,
@@ -75,7 +77,7 @@ def pieces(keys: Keys) -> Iterator[Piece]:
     if isinstance(keys, str | bytes | bytearray | memoryview):
         raise TypeError(f"expected a batch, not one {type(keys).__name__}: put it in a list")
     start = 0
-    for part, pick in _parts(keys):
+    for part, pick in _parts(native(keys)):
         for at in range(0, len(part), PIECE_KEYS):
             yield Piece(_slice(part, at, at + PIECE_KEYS), start + at, pick)
         start += len(part)
@@ -83,7 +85,7 @@ def pieces(keys: Keys) -> Iterator[Piece]:
 
 def mask_by_piece(keys: Keys, answer: Callable[[Piece], Mask]) -> Mask:
     """The answers for all pieces, shaped as a filter would shape them."""
-    masks = [np.zeros(0, bool)]
+    keys, masks = native(keys), [np.zeros(0, bool)]
     for piece in pieces(keys):
         with piece.locating_errors():
             masks.append(answer(piece))
@@ -111,10 +113,12 @@ def _parts(keys: Any) -> Iterator[tuple[Any, Callable[[Any, Rows], list[Any]]]]:
         yield keys, pick_pandas
     elif is_from("polars", keys, "Series", "DataFrame"):
         yield keys, pick_polars
-    elif hasattr(keys, "__arrow_c_array__") or hasattr(keys, "__arrow_c_stream__"):
+    elif isinstance(keys, Tables):
+        yield from (part for table in keys.each() for part in _parts(table))
+    elif has_arrow_interface(keys):
         yield from ((array, pick_arrow) for array in _arrow_arrays(keys))
     else:
-        open_frame(keys)  # refuses another library's table, which iterates over its column names
+        open_frame(keys)  # refuses a Polars expression
         iterator = iter(keys)
         if not isinstance(keys, list | tuple | range):  # it may fill one buffer again and again
             iterator = (bytes(key) if type(key) in _BUFFERS else key for key in iterator)
@@ -136,33 +140,34 @@ def _lists(iterator: Iterator[Any]) -> Iterator[list[Any]]:
 
 def _arrow_arrays(keys: Any) -> Iterator[Any]:
     pyarrow = require("pyarrow", "arrow")
-    if hasattr(keys, "__arrow_c_array__"):
+    if not is_stream(keys):
         yield pyarrow.array(keys)
         return
     if isinstance(keys, pyarrow.ChunkedArray):
         yield from keys.chunks
         return
-    try:
-        batches = pyarrow.RecordBatchReader.from_stream(keys)
-    except pyarrow.ArrowInvalid:  # a column, not a table
-        yield from pyarrow.chunked_array(keys).chunks
-    else:
-        types = keys.types if is_from("duckdb", keys, "DuckDBPyRelation") else None
-        for batch in batches:
-            rows = batch.to_struct_array()
-            yield rows if types is None else _as_declared(rows, types)
+    is_table, stream = True, keys
+    if not is_from("pyarrow", keys, "Table", "RecordBatchReader") and library_of(keys) != "duckdb":
+        is_table, stream = checked_stream(keys)
+    if not is_table:
+        yield from pyarrow.chunked_array(stream).chunks
+        return
+    types = keys.types if is_from("duckdb", keys, "DuckDBPyRelation") else None
+    for batch in pyarrow.RecordBatchReader.from_stream(stream):
+        rows = batch.to_struct_array()
+        yield rows if types is None else _as_declared(rows, types)
 
 
 def _as_declared(rows: Any, types: list[Any]) -> Any:
     """DuckDB's rows as the filters read them. Its export spells UUIDs out, for one."""
     pyarrow, columns = sys.modules["pyarrow"], rows.flatten()
     for at, declared in enumerate(types):
-        if declared.id in ("uhugeint", "bit"):
-            raise TypeError(f"cast the {declared} column to HUGEINT, VARCHAR or BLOB")
-        if declared.id == "struct":
+        if declared.id in ROW_TYPES:
             columns[at] = _as_declared(columns[at], [child for _, child in declared.children])
         elif declared.id == "uuid":
             packed = [key and uuid.UUID(str(key)).bytes for key in columns[at].to_pylist()]
             columns[at] = pyarrow.array(packed, pyarrow.uuid())
+        elif not is_faithful(declared):
+            raise TypeError(f"cast the {declared} column to HUGEINT, VARCHAR or BLOB")
     names = [field.name for field in rows.type]
     return pyarrow.StructArray.from_arrays(columns, names, mask=rows.is_null())

@@ -11,6 +11,7 @@ from bloomx._arguments import check_int
 from bloomx._errors import CapacityWarning, warn
 from bloomx._filters.count_min import CountMinSketch, check_weights
 from bloomx._keys.batches import open_batch
+from bloomx._keys.native import native
 from bloomx._locking import Hold
 from bloomx._types import Counts, Keys
 from bloomx.apps._batches import Piece, pieces
@@ -83,7 +84,7 @@ class HeavyFlows:
         >>> flows.report()
         {7: 3}
         """
-        for piece, sizes in _weighted_pieces(flows, weights):
+        for piece, sizes in _weighted_pieces(native(flows), weights):
             with Hold(write=self._lock), piece.locating_errors():
                 self._count(piece, sizes, threads)
         self._check_crowding()

@@ -10,6 +10,7 @@ import numpy as np
 from bloomx._arguments import check_int
 from bloomx._errors import FilterFullError
 from bloomx._filters.base import Filter, MutableFilter
+from bloomx._keys.native import native
 from bloomx._locking import Hold
 from bloomx._types import Keys, Mask
 from bloomx.apps._batches import Piece, mask_by_piece, pieces
@@ -143,6 +144,7 @@ class StoreGuard:
                 f"values must list a value for each key, not be a {type(values).__name__}: "
                 "pass a column, or a list of rows"
             )
+        keys = native(keys)
         if isinstance(keys, np.ndarray) and keys.ndim != 1 and values is not None:
             raise ValueError("keys that come with values must be one-dimensional")
         if isinstance(keys, Sized) and isinstance(values, Sized) and len(keys) != len(values):

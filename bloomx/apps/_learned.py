@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bloomx import BloomFilter
-from bloomx._arguments import check_error_rate, check_fraction
+from bloomx._arguments import check_error_rate, check_fraction, check_seed
 from bloomx._filters.base import Filter
 from bloomx._hashing import hash_keys_with_families
 from bloomx._types import Keys, Mask
@@ -72,7 +72,8 @@ class LearnedFilter:
         (True, True)
         """
         error_rate = check_error_rate(error_rate)
-        tolerance = check_fraction("tolerance", tolerance)
+        tolerance, seed = check_fraction("tolerance", tolerance), check_seed(seed)
+        threshold = None if threshold is None else _check_threshold(threshold)
         if (absent_keys is None) == (threshold is None):
             raise TypeError("give either absent_keys or threshold")
         members: list[Any] = []

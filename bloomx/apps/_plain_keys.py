@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bloomx._keys.native import is_from
 from bloomx._keys.values import interval_nanoseconds
 
 Rows: TypeAlias = NDArray[np.intp]
@@ -70,11 +71,6 @@ def _with_nulls(values: list[Any], is_null: Any) -> list[Any]:
     for at in np.flatnonzero(is_null).tolist():
         values[at] = None
     return values
-
-
-def is_from(library: str, keys: object, *class_names: str) -> bool:
-    module = sys.modules.get(library)
-    return bool(module) and isinstance(keys, tuple(getattr(module, name) for name in class_names))
 
 
 def pick_list(keys: list[Any], rows: Rows) -> list[Any]:

@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 
 from bloomx._extras import require
+from bloomx._keys.batches import open_batch
+from bloomx._keys.columns import Reader
 from bloomx._keys.frames import open_frame
+from bloomx._keys.native import Tables, has_arrow_interface, native
 
 _ONE_KEY = (str, bytes, bytearray, memoryview)
 
@@ -20,13 +23,17 @@ def with_parquet_values(keys: Any) -> Any:
     """The same batch, in a form that the key readers accept."""
     if isinstance(keys, _ONE_KEY):
         return keys  # for the driver to refuse
+    keys = native(keys)
+    if isinstance(keys, Tables):
+        readers = (open_batch(with_parquet_values(table)) for table in keys.each())
+        return Reader(column for reader in readers for column in reader)
     if isinstance(keys, np.ndarray):
         return _rewrite_array(keys) if keys.dtype == object else keys
     if (pd := sys.modules.get("pandas")) and isinstance(
         keys, pd.Series | pd.Index | pd.DataFrame | pd.api.extensions.ExtensionArray
     ):
         return _rewrite_pandas(keys)
-    if hasattr(keys, "__arrow_c_stream__") or hasattr(keys, "__arrow_c_array__"):
+    if has_arrow_interface(keys):
         return _rewrite_arrow(keys) if _may_need_rewriting(keys) else keys
     return open_frame(keys) or map(_rewrite, keys)
 

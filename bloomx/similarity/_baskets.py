@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bloomx._arguments import check_int, check_seed
 from bloomx._extras import require
 from bloomx._hashing import hash_keys
+from bloomx._keys.native import Tables, native
 from bloomx._types import Counts, Keys
 from bloomx.similarity._blocks import at_row, join, locate, refuse_mapping, run_blocks, slices
 from bloomx.similarity._matches import Matches, sorted_matches
@@ -96,7 +97,10 @@ def _baskets_by_item(
 
 def _row_blocks(rows: Any) -> Iterator[_RowBlock]:
     refuse_mapping(rows, "pass one (basket, item) pair for each item of each basket")
-    if isinstance(rows, np.ndarray) and (rows.ndim == 2 or rows.dtype.names):
+    rows = native(rows)
+    if isinstance(rows, Tables):
+        yield from (block for table in rows.each() for block in _row_blocks(table))
+    elif isinstance(rows, np.ndarray) and (rows.ndim == 2 or rows.dtype.names):
         columns = [rows[name] for name in rows.dtype.names] if rows.dtype.names else list(rows.T)
         yield from _cut(columns, lambda items, places: list(_plain(items[places])))
     elif hasattr(rows, "iloc") and rows.ndim == 2:  # pandas

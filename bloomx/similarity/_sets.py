@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bloomx._hashing import hash_keys
 from bloomx._keys.columns import Column
 from bloomx._keys.frames import open_lists
+from bloomx._keys.native import native
 from bloomx._types import Counts
 from bloomx.similarity._blocks import at_row, locate, refuse_mapping, slices
 from bloomx.similarity._set_hasher import SetHasher
@@ -27,6 +28,7 @@ class SetBlock(NamedTuple):
 
 def set_blocks(sets: Any, seed: int) -> Iterator[SetBlock]:
     refuse_mapping(sets, "pass its .values()")
+    sets = native(sets)
     if isinstance(sets, np.ndarray) and sets.ndim == 2:
         return _hashed(_matrix_blocks(sets), seed)
     if (chunks := open_lists(sets)) is not None:

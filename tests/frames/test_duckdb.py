@@ -4,6 +4,7 @@ import duckdb
 import pytest
 
 import bloomx
+from bloomx._keys import duckdb_types
 
 from support.frames import assert_keys
 
@@ -48,6 +49,22 @@ def test_a_relation_holds_the_values_that_it_fetches(database, value):
 
 def test_uuids_within_a_struct(database):
     assert_keys(database.sql(f"select {{'id': '{ID}'::uuid, 'n': 1}}"), [(uuid.UUID(ID), 1)])
+
+
+def test_uuids_within_a_tuple(database):
+    relation = database.sql("select (md5(n::text)::uuid, n) from range(1000) t(n)")
+    assert_keys(relation, [row for (row,) in relation.fetchall()])
+    flows = bloomx.apps.HeavyFlows(0)
+    flows.update(relation)
+    assert set(flows.report()) == {row for (row,) in relation.fetchall()}
+
+
+@pytest.mark.parametrize("nested", ["n", "{'a': n}"])
+def test_a_declared_type_that_is_not_known_is_refused(database, nested, monkeypatch):
+    monkeypatch.setattr(duckdb_types, "_FAITHFUL", duckdb_types._FAITHFUL - {"bigint"})
+    for target in (bloomx.BloomFilter(10), bloomx.apps.HeavyFlows(0)):
+        with pytest.raises(TypeError, match="BIGINT"):
+            target.update(database.sql(f"select {nested} from range(3) t(n)"))
 
 
 @pytest.mark.parametrize("value", ["'101'::bit", "1::bignum", "time '12:00:00'", "[1]"])

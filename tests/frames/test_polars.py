@@ -66,11 +66,10 @@ def test_many_categories_in_slices(monkeypatch):
     [
         (pl.Series("o", ["a"], pl.Object), "Objects.*to_list"),
         (pl.DataFrame([pl.Series("n", [1]), pl.Series("o", ["a"], pl.Object)]), "column 'o'"),
-        (pl.LazyFrame({"a": [1]}), r"collect\(\)"),
         (pl.col("a"), "is_in"),
         (pl.DataFrame({"at": [dt.time(1)]}), "column 'at' holds times of day"),
     ],
-    ids=["object", "object in frame", "lazy", "expression", "time"],
+    ids=["object", "object in frame", "expression", "time"],
 )
 def test_what_holds_no_keys(keys, message):
     with pytest.raises(TypeError, match=message):

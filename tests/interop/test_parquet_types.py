@@ -321,8 +321,7 @@ def test_polars_and_duckdb_keys_against_a_decimal_column(duck):
     assert answers(filters, pl.Series([2**127, 5], dtype=pl.UInt128)) == [True, False]
     with pytest.raises(TypeError, match="Object"):
         filters.contains_many(pl.Series([Decimal(1)], dtype=pl.Object))
-    with pytest.raises(TypeError, match="collect"):
-        filters.contains_many(pl.LazyFrame({"k": [1]}))
+    assert answers(filters, pl.LazyFrame({"k": [Decimal("1.25"), Decimal("7.5")]})) == [True, False]
 
 
 def test_fixed_bytes_survive_numpys_loss_of_trailing_zeros():

@@ -1,0 +1,146 @@
+"""Takes the wrapping off a batch, so that readers see only the forms that they know."""
+
+import functools
+import itertools
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from bloomx._keys.columns import Column, Reader
+
+_PLAIN = frozenset({str, bytes, int, float, tuple})
+_ONLY_KEYS = frozenset({range, set, frozenset, dict})
+_TABLES = [("pyarrow", "RecordBatch"), ("pyarrow", "Table")]
+_TABLES += [("pandas", "DataFrame"), ("polars", "DataFrame")]
+
+
+class Tables:
+    """The rows of several tables in turn, which may come only once."""
+
+    def __init__(self, tables: Iterable[Any]) -> None:
+        self._tables = tables
+
+    def each(self) -> Iterator[Any]:
+        for table in self._tables:
+            if not _is_table(table):
+                raise TypeError(f"a batch of tables cannot also hold a {type(table).__name__}")
+            yield _unwrapped(table)
+
+
+_NATIVE = (np.ndarray, str, bytes, bytearray, memoryview, Tables, Reader, Column)
+
+
+def native(keys: Any) -> Any:
+    """The same batch as an array, a library's column or table, Tables, or an iterable of keys.
+
+    Use the result in its place, as the first item of an iterator has been taken.
+    """
+    if type(keys) in _ONLY_KEYS or isinstance(keys, _NATIVE):
+        return keys
+    keys = _unwrapped(keys)
+    if is_from("polars", keys, "LazyFrame"):
+        return Tables(_collected(keys))
+    if is_from("pyarrow.dataset", keys, "Dataset"):
+        # By default it reads hundreds of megabytes ahead.
+        keys = keys.scanner(batch_readahead=1, fragment_readahead=1, use_threads=False)
+    if is_from("pyarrow.dataset", keys, "Scanner"):
+        return keys.to_reader()
+    if is_from("xarray", keys, "DataArray"):  # its Arrow export adds the coordinates
+        return keys.to_numpy()
+    if has_arrow_interface(keys) or (library_of(keys) and not isinstance(keys, Iterator)):
+        return keys
+    _refuse_tables(keys)
+    return _by_first_item(keys)
+
+
+def is_from(library: str, keys: object, *class_names: str) -> bool:
+    """Whether the object is of one of these classes. It imports nothing."""
+    module = sys.modules.get(library)
+    kinds = (getattr(module, name, None) for name in class_names)
+    return module is not None and isinstance(keys, tuple(filter(None, kinds)))
+
+
+def has_arrow_interface(keys: object) -> bool:
+    return hasattr(keys, "__arrow_c_array__") or hasattr(keys, "__arrow_c_stream__")
+
+
+def library_of(data: object) -> str | None:
+    """The dataframe library that the object's class comes or derives from."""
+    kind: type = type(data)
+    return _class_library(kind)
+
+
+@functools.lru_cache(maxsize=64)
+def _class_library(kind: type) -> str | None:
+    roots = (str(base.__module__).partition(".")[0].lstrip("_") for base in kind.__mro__)
+    return next((root for root in roots if root in ("pandas", "polars", "duckdb")), None)
+
+
+def _package(keys: object) -> str:
+    return str(type(keys).__module__).partition(".")[0]
+
+
+def _unwrapped(keys: Any) -> Any:
+    """narwhals exports what the library within would, which is not always its values."""
+    is_wrapped = _package(keys) == "narwhals" and hasattr(keys, "to_native")
+    return keys.to_native() if is_wrapped else keys
+
+
+def _is_table(item: object) -> bool:
+    if type(item) in _PLAIN:
+        return False
+    return any(is_from(library, _unwrapped(item), name) for library, name in _TABLES)
+
+
+def _collected(query: Any) -> Iterator[Any]:
+    """A generator, so that the query starts only when its rows are wanted."""
+    yield from query.collect_batches(maintain_order=True, engine="streaming")
+
+
+def _refuse_tables(keys: Any) -> None:
+    """Iterating over these would give the names of their columns, or lazy scalars."""
+    package, name = _package(keys), type(keys).__name__
+    if name == "DataFrame" or (package, name) == ("dask", "Array"):
+        raise TypeError(
+            f"a {package} {name} cannot be read directly: "
+            "convert it to pandas or Arrow, or for Dask use bloomx.dask"
+        )
+    if hasattr(keys, "__dataframe__") or _maps_names_to_columns(keys):
+        raise TypeError(
+            f"a {package} {name} holds columns, not keys: pass one column, or convert it to "
+            "pandas or Arrow. If its names are the keys, pass a list of them"
+        )
+
+
+def _maps_names_to_columns(keys: Any) -> bool:
+    """Python's own mappings are batches of their keys, whatever their values are."""
+    if not isinstance(keys, Mapping) or isinstance(keys, dict):
+        return False
+    if _package(keys) in sys.stdlib_module_names:
+        return False
+    name = next(iter(keys), None)
+    return hasattr(keys, "attrs") or (isinstance(name, str) and _is_array(keys[name]))
+
+
+def _is_array(item: object) -> bool:
+    is_key = isinstance(item, np.generic) or item is np.ma.masked
+    return hasattr(item, "__array__") and not is_key
+
+
+def _by_first_item(keys: Any) -> Any:
+    """An iterable gives keys, or tables, or parts of the one array that it is."""
+    is_array = hasattr(keys, "__array__")
+    try:
+        items = iter(keys)
+    except TypeError:
+        if not is_array:
+            raise
+        return np.asanyarray(keys)
+    head = list(itertools.islice(items, 1))
+    if is_array and head and _is_array(head[0]):
+        return np.asanyarray(keys)
+    is_builtin = isinstance(keys, Collection) and _package(keys) in sys.stdlib_module_names
+    again = keys if is_builtin else itertools.chain(head, items)
+    return Tables(again) if head and _is_table(head[0]) else again
