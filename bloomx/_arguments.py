@@ -6,6 +6,8 @@ import operator
 import os
 from typing import Any, Literal, TypeAlias
 
+from bloomx._processors import usable_processors
+
 MAX_CAPACITY = 2**48
 MAX_THREADS = 32
 
@@ -81,9 +83,7 @@ def thread_count(threads: Any) -> int:
     """How many threads a call with ``threads=`` may use."""
     if threads is not None:
         return min(check_int("threads", threads, 1, 2**31), MAX_THREADS)
-    affinity = getattr(os, "sched_getaffinity", None)
-    usable = len(affinity(0)) if affinity else os.cpu_count() or 1
     cap = os.environ.get("BLOOMX_NUM_THREADS", "").strip() or str(MAX_THREADS)
     if not cap.isdecimal() or int(cap) < 1:
         raise ValueError(f"BLOOMX_NUM_THREADS must be a positive whole number, not {cap!r}")
-    return min(usable, int(cap), MAX_THREADS)
+    return min(usable_processors(), int(cap), MAX_THREADS)

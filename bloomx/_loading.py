@@ -5,7 +5,7 @@ import mmap
 import os
 from typing import Any, Literal
 
-from bloomx._files.format import Kind
+from bloomx._files.format import MAGIC, Kind
 from bloomx._files.reading import map_behind, read_bytes, read_file, read_header
 from bloomx._files.stored import Stored
 from bloomx._files.writing import FileWriter
@@ -39,6 +39,9 @@ def load(path: FilePath, mmap_mode: Literal["r", "r+"] | None = None, verify: bo
     >>> "a" in bloomx.load("seen.bloomx", mmap_mode="r")
     True
     """
+    given: object = path
+    if isinstance(given, bytes | bytearray | memoryview) and given[: len(MAGIC)] == MAGIC:
+        raise TypeError("load takes a path: for what to_bytes gave, call bloomx.from_bytes")
     if mmap_mode not in (None, "r", "r+"):
         raise ValueError(f"mmap_mode must be None, 'r' or 'r+', not {mmap_mode!r}")
     if mmap_mode == "r+":

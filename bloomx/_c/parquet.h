@@ -30,6 +30,7 @@ typedef struct {
     int storage;
     size_t width;
     int64_t scale;
+    int64_t least_sure; /* fewer ticks may have been stored by another calendar */
 } bx_parquet_column;
 
 /* The hash of each key as a value of the column, or one of the three stand-ins. */

@@ -142,7 +142,9 @@ static bx_i128 nanoseconds_of(key k) {
     return (bx_i128)((bx_u128)bx_load64(k.data + 8) << 64 | bx_load64(k.data));
 }
 
-static uint64_t hash_ticks(size_t width, int64_t tick_ns, key k) {
+static uint64_t hash_ticks(const bx_parquet_column *column, key k) {
+    size_t width = column->width;
+    int64_t tick_ns = column->scale;
     /* A plain number could count nanoseconds, stored ticks or the writer's own unit. */
     if (k.tag != BX_TIME) return tick_ns == 1 ? hash_integer(width, k) : UNRELATED;
     if (k.size > 16) return MAYBE;
@@ -151,6 +153,7 @@ static uint64_t hash_ticks(size_t width, int64_t tick_ns, key k) {
      * tick above a nanosecond is a multiple of 5, and so divides at most one of the two. */
     if (k.size == 8 && time < 0 && time % tick_ns) time += (bx_i128)1 << 64;
     bx_i128 ticks = time / tick_ns;
+    if (column->least_sure > INT64_MIN && ticks < column->least_sure) return MAYBE;
     return ticks * tick_ns == time ? hash_low_bytes(width, ticks) : MAYBE;
 }
 
@@ -244,7 +247,7 @@ static uint64_t hash_key(const bx_parquet_column *column, key k) {
     case BX_PARQUET_BYTES: return hash_bytes(column->width, k);
     case BX_PARQUET_INTEGER: return hash_integer(column->width, k);
     case BX_PARQUET_FLOAT: return hash_float(column->width, k);
-    case BX_PARQUET_TICKS: return hash_ticks(column->width, column->scale, k);
+    case BX_PARQUET_TICKS: return hash_ticks(column, k);
     case BX_PARQUET_INT96: return hash_int96(k);
     case BX_PARQUET_DECIMAL:
     case BX_PARQUET_FIXED_DECIMAL: return hash_decimal(column, k);

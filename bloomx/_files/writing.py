@@ -9,6 +9,7 @@ import fcntl
 import io
 import mmap
 import os
+import re
 import stat
 import time
 from collections.abc import Iterator, Sequence
@@ -21,8 +22,12 @@ from bloomx._types import FilePath, Section
 
 # A reader's look at the lock, and a save's rename, hold it for an instant.
 _PATIENCE_SECONDS = 0.2
-_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
-_UNSUPPORTED = (errno.EINVAL, errno.EOPNOTSUPP)  # by this file system
+NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP)
+_UNSUPPORTED = (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOTSUP)  # by this file system
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DESCRIPTOR = re.compile(r"(?:/dev|/proc/(\d+)(?:/task/\d+)?)/fd/(\d+)")
+_MOST_LINKS = 40
+_ACCESS_LIST = "system.posix_acl_access"
 _CLOSED = -1
 
 
@@ -30,7 +35,7 @@ def has_writer(file: BinaryIO) -> bool:
     try:
         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
-        return error.errno not in _NO_LOCKS
+        return error.errno not in NO_LOCKS
     fcntl.flock(file, fcntl.LOCK_UN)
     return False
 
@@ -63,50 +68,102 @@ def _keeping_writers_out(path: str) -> Iterator[None]:
             file = cleanup.enter_context(_open_locked(path, "r", fcntl.LOCK_SH))
             cleanup.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a forked child shares the lock
         except OSError as error:
-            if error.errno not in (errno.ENOENT, *_NO_LOCKS):
+            if error.errno not in (errno.ENOENT, *NO_LOCKS):
                 raise
         yield
+
+
+def descriptor_behind(path: FilePath) -> tuple[int, int] | None:
+    """The process and the number, if the path leads to an open descriptor as /dev/stdout does."""
+    at = os.fsdecode(path)
+    for _ in range(_MOST_LINKS):
+        folder = os.path.realpath(os.path.dirname(at))
+        if found := _DESCRIPTOR.fullmatch(os.path.join(folder, os.path.basename(at))):
+            return int(found[1] or os.getpid()), int(found[2])
+        if not os.path.islink(at):
+            break
+        at = os.path.join(folder, os.readlink(at))
+    return None
+
+
+def check_replaceable(path: FilePath) -> os.stat_result | None:
+    """The status of the file that a save would replace, if any. OSError if it must not."""
+    name = os.fsdecode(path)
+    try:
+        old = os.stat(name.rstrip("/") or name)
+    except FileNotFoundError:
+        old = None
+    if os.path.basename(name) in ("", ".") or (old and stat.S_ISDIR(old.st_mode)):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), name)
+    if old and not stat.S_ISREG(old.st_mode):
+        raise OSError(errno.EINVAL, "Not a regular file", name)
+    if descriptor_behind(name) and not (old and old.st_nlink and not old.st_size):
+        raise OSError(errno.EINVAL, "An open descriptor cannot be replaced", name)
+    return old
 
 
 @contextlib.contextmanager
 def replace_file(path: FilePath) -> Iterator[BinaryIO]:
     """A new file that takes the place of ``path``, durably, if the block ends without an error."""
+    old = check_replaceable(path)
     target = os.path.realpath(os.fsdecode(path))  # a link keeps pointing at the new file
     folder, name = os.path.split(target)
-    try:
-        old_mode = os.stat(target).st_mode
-    except FileNotFoundError:
-        old_mode = None
-    if old_mode is not None and stat.S_ISDIR(old_mode):
-        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), os.fsdecode(path))
-    if old_mode is not None and not stat.S_ISREG(old_mode):
-        raise OSError(errno.EINVAL, "Not a regular file", os.fsdecode(path))
     with _keeping_writers_out(target):
         pass  # a locked file is refused before the work, as well as after it
     temporary = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.tmp")
+    mode = 0o600 if old else 0o666
     try:
-        with open(temporary, "xb") as file:
-            if old_mode is not None:
-                os.fchmod(file.fileno(), stat.S_IMODE(old_mode))
+        with open(temporary, "xb", opener=lambda at, how: os.open(at, how, mode)) as file:
+            if old:
+                _copy_access(target, old, file.fileno())
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         with _keeping_writers_out(target):
             os.replace(temporary, target)
     except BaseException as error:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
-        if isinstance(error, OSError) and error.filename == temporary:
+        if isinstance(error, OSError) and (
+            error.filename == temporary or (error.filename is None and error.errno in _NO_ROOM)
+        ):
             error.filename = os.fsdecode(path)
         raise
     sync_folder(folder)
 
 
+def _copy_access(path: str, old: os.stat_result, descriptor: int) -> None:
+    """Only root may give a file away, and only its members may choose a group."""
+    for owner in (old.st_uid, -1):
+        with contextlib.suppress(OSError):
+            os.fchown(descriptor, owner, old.st_gid)
+            break
+    mode = stat.S_IMODE(old.st_mode)
+    if os.fstat(descriptor).st_gid != old.st_gid:  # another group gains nothing that others lack
+        mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    elif hasattr(os, "setxattr"):
+        with contextlib.suppress(OSError):
+            os.setxattr(descriptor, _ACCESS_LIST, os.getxattr(path, _ACCESS_LIST))
+    os.fchmod(descriptor, mode)
+
+
+def sync(descriptor: int) -> None:
+    """Make a file durable. On macOS, fsync would leave it in the drive's cache."""
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        with contextlib.suppress(OSError):  # not every file system has it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def sync_folder(folder: FilePath) -> None:
-    """Make the folder's entries durable."""
-    descriptor = os.open(folder, os.O_RDONLY)
+    """Make the folder's entries durable, which takes the right to list them."""
     try:
-        os.fsync(descriptor)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except PermissionError:
+        return
+    try:
+        sync(descriptor)
     except OSError as error:
         if error.errno not in _UNSUPPORTED:
             raise
@@ -146,7 +203,7 @@ class FileWriter:
 
     def flush(self) -> None:
         self._pages.flush()
-        os.fsync(self._descriptor)
+        sync(self._descriptor)
 
     def close(self, sections: Sequence[Section], families: int) -> None:
         try:
@@ -173,4 +230,4 @@ class FileWriter:
     def _write_header(self, header: Header) -> None:
         # These kinds' headers fit one disk sector, so a crash cannot tear them.
         os.pwrite(self._descriptor, file_format.pack_header(header), 0)
-        os.fsync(self._descriptor)
+        sync(self._descriptor)

@@ -156,8 +156,8 @@ class MutableFilter(Inserts, Filter):
                 f"{cls.__name__}(capacity) and then update(keys)"
             )
 
-        def make(capacity: int) -> Self:
-            return cast(Self, cast(Any, cls)(capacity, error_rate, **options))
+        def make(capacity: int) -> Any:
+            return cast(Any, cls)(capacity, error_rate, **options)
 
         if not isinstance(keys, Sized):  # they may come only once, so bad arguments must fail now
             make(1)
@@ -192,10 +192,11 @@ class MutableFilter(Inserts, Filter):
         self._inserts_until_check = _NEVER
 
     def _check_fill(self) -> None:
-        if message := self._overfill_message(type(self).__name__):
-            warn(f"{message} or a ScalableBloomFilter", CapacityWarning)
+        advice = "use a larger capacity or a ScalableBloomFilter"
+        if message := self._overfill_message(type(self).__name__, advice):
+            warn(message, CapacityWarning)
 
-    def _overfill_message(self, name: str) -> str | None:
+    def _overfill_message(self, name: str, advice: str) -> str | None:
         """What to warn of, the first time that it is found overfull. Plans the next check."""
         capacity, ceiling = self.capacity, self.error_rate
         if capacity is None or ceiling is None or not self._CAN_OVERFILL:
@@ -216,7 +217,7 @@ class MutableFilter(Inserts, Filter):
         return (
             f"this {name} is filled beyond its capacity of {capacity:,} keys: its "
             f"false-positive rate is about {rate:.2g} instead of {ceiling:.2g}. No key is lost; "
-            "use a larger capacity"
+            f"{advice}"
         )
 
 

@@ -13,6 +13,8 @@ from bloomx._kernel import Kernel
 from bloomx._probes import Probes
 from bloomx._types import Section
 
+_SPARK_V1_REACH = 2**31
+
 
 class BloomFilter(Intersecting):
     """The classic filter: each key sets ``num_hashes`` bits anywhere in one array.
@@ -88,6 +90,16 @@ class BloomFilter(Intersecting):
     def _geometry(self) -> dict[str, object]:
         # Only the "int" funnel hashes other bytes; the rest differ just in what they refuse.
         return {**super()._geometry(), "whether key_type is 'int'": self.key_type == "int"}
+
+    def _overfill_message(self, name: str, advice: str) -> str | None:
+        message = super()._overfill_message(name, advice)
+        if message and self._spec.scheme == Scheme.spark_v1 and self.num_bits > _SPARK_V1_REACH:
+            return (
+                f"this {name} has more than twice its error rate, as the scheme spark_v1 reaches "
+                f"only {_SPARK_V1_REACH:,} of its {self.num_bits:,} bits. No key is lost; use the "
+                "scheme spark_v2"
+            )
+        return message
 
     def _identity(self) -> object:
         return self._KIND, self._geometry()

@@ -43,8 +43,7 @@ def native(keys: Any) -> Any:
     if is_from("polars", keys, "LazyFrame"):
         return Tables(_collected(keys))
     if is_from("pyarrow.dataset", keys, "Dataset"):
-        # By default it reads hundreds of megabytes ahead.
-        keys = keys.scanner(batch_readahead=1, fragment_readahead=1, use_threads=False)
+        return Tables(_scanned(keys))
     if is_from("pyarrow.dataset", keys, "Scanner"):
         return keys.to_reader()
     if is_from("xarray", keys, "DataArray"):  # its Arrow export adds the coordinates
@@ -97,6 +96,19 @@ def _is_table(item: object) -> bool:
 def _collected(query: Any) -> Iterator[Any]:
     """A generator, so that the query starts only when its rows are wanted."""
     yield from query.collect_batches(maintain_order=True, engine="streaming")
+
+
+def _scanned(dataset: Any) -> Iterator[Any]:
+    """A row group at a time, as a scan of the whole reads hundreds of megabytes ahead."""
+    try:
+        fragments = dataset.get_fragments()
+    except ValueError:  # a filtered dataset does not give them out
+        yield from dataset.to_batches()
+        return
+    for fragment in fragments:
+        is_parquet = hasattr(fragment, "split_by_row_group")
+        for part in fragment.split_by_row_group() if is_parquet else [fragment]:
+            yield from part.to_batches(schema=dataset.schema)
 
 
 def _refuse_tables(keys: Any) -> None:

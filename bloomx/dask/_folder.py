@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import bloomx
 from bloomx._errors import FileLockedError, FormatError
 from bloomx._files import format as file_format
-from bloomx._files.writing import replace_file, sync_folder
+from bloomx._files.writing import NO_LOCKS, replace_file, sync_folder
 from bloomx._filters.base import Merging
 from bloomx.dask import _manifest
 from bloomx.dask._manifest import Manifest
@@ -116,18 +116,21 @@ def saving(folder: Path) -> Iterator[None]:
     """Keep other savers out, and delete temporary files and shards that the manifest lacks."""
     folder.mkdir(exist_ok=True)
     sync_folder(folder.parent)
-    with (folder / _LOCK_NAME).open("ab") as lock:
+    with (folder / _LOCK_NAME).open("ab") as lock, contextlib.ExitStack() as unlock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # Closing is not enough: workers that were forked meanwhile share the lock.
+            unlock.callback(fcntl.flock, lock, fcntl.LOCK_UN)
         except BlockingIOError:
             raise FileLockedError(f"another save to {folder} is under way") from None
+        except OSError as error:
+            if error.errno not in NO_LOCKS:
+                raise
         try:
             _delete_unlisted(folder)  # first, as what a crash left may be filling the disk
             yield
         finally:
             _delete_unlisted(folder)
-            # Closing is not enough: workers that were forked meanwhile share the lock.
-            fcntl.flock(lock, fcntl.LOCK_UN)
 
 
 def commit(folder: Path, manifest: Manifest) -> None:
@@ -139,7 +142,7 @@ def commit(folder: Path, manifest: Manifest) -> None:
 
 def _delete_unlisted(folder: Path) -> None:
     listed = _listed_generation(folder)
-    for path in folder.iterdir():
+    for path in folder.glob("*"):  # none, if the folder may not be listed
         shard = _SHARD_NAME.fullmatch(path.name)
         is_temporary = _TEMPORARY_NAME.fullmatch(path.name) or _SPOOL_NAME.fullmatch(path.name)
         if is_temporary or (shard and listed is not None and shard[1] != listed):

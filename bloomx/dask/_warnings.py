@@ -23,7 +23,7 @@ def _announce(message: str, category: type[BloomxWarning]) -> None:
 
 def warn_if_overfull(built: MutableFilter, name: str) -> None:
     built._inserts_until_check = 0  # it may have been muted
-    if message := built._overfill_message(name):
+    if message := built._overfill_message(name, "use a larger capacity"):
         _announce(message, CapacityWarning)
 
 

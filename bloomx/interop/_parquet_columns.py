@@ -17,6 +17,10 @@ _ARROW_DURATIONS = {
     "duration[ns]": 1,
 }
 _DAY_NS = 86_400 * 10**9
+# Under this key Spark has stored earlier days by the Julian calendar (before 15 October 1582),
+# and earlier times also by old local offsets (until 1900 had begun everywhere).
+_HYBRID = b"org.apache.spark.legacyDateTime"
+_FIRST_MODERN_DAY = {"DATE": -141_427, "TIMESTAMP": -25_566}
 _MAX_SCALE = 76
 _NAMES_SHOWN = 20
 
@@ -27,6 +31,7 @@ class ColumnForm(NamedTuple):
     storage: str = "opaque"
     width: int = 0
     scale: int = 0
+    least_sure: int = -(2**63)
 
 
 def find_column(paths: list[str], column: str) -> int:
@@ -49,7 +54,10 @@ def column_form(parquet_file: Any, index: int) -> ColumnForm:
     if physical in _INTEGER_BYTES:
         width = _INTEGER_BYTES[physical]
         if tick_ns := _tick_ns(parquet_file, index):
-            return ColumnForm("time of day" if logical == "TIME" else "ticks", width, tick_ns)
+            form = ColumnForm("time of day" if logical == "TIME" else "ticks", width, tick_ns)
+            if logical in _FIRST_MODERN_DAY and _HYBRID in (parquet_file.metadata.metadata or ()):
+                return form._replace(least_sure=_FIRST_MODERN_DAY[logical] * _DAY_NS // tick_ns)
+            return form
         if logical in ("NONE", "INT"):
             return ColumnForm("integer", width)
     if physical in _FLOAT_BYTES and logical == "NONE":

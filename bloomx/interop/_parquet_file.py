@@ -12,7 +12,7 @@ from bloomx._extras import require
 from bloomx._memory import allocate
 from bloomx._types import Section
 from bloomx.interop._parquet_columns import ColumnForm, column_form, find_column
-from bloomx.interop._parquet_kernel import is_sound
+from bloomx.interop._parquet_kernel import BLOCK_BYTES, is_sound
 from bloomx.interop._parquet_structs import MAX_HEADER_BYTES, Place, find_places, parse_header
 
 _MAGIC = b"PAR1"
@@ -29,7 +29,10 @@ def read_filters(file: BinaryIO, column: str) -> tuple[ColumnForm, list[Section 
     for group, place in enumerate(places):
         if place is not None:
             with _naming(group, column):
-                extents.append((group, place, *_read_header(file, place, data_end)))
+                start, size = _read_header(file, place, data_end)
+            # parquet-java can write part of a block, which readers do not agree on how to probe.
+            if size % BLOCK_BYTES == 0:
+                extents.append((group, place, start, size))
     total = sum(size for *_, size in extents)
     if total > data_end:
         raise FormatError(f"the Bloom filters of column {column!r} overlap")

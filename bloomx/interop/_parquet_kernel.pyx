@@ -29,6 +29,7 @@ cdef extern from "parquet.h" nogil:
         int storage
         size_t width
         int64_t scale
+        int64_t least_sure
 
     void bx_parquet_hash(const bx_parquet_column* column, const bx_keys* keys, uint64_t* hashes)
     void bx_parquet_probe(const uint8_t*, size_t, const uint64_t*, size_t, uint8_t*, bint)
@@ -57,9 +58,9 @@ cdef class ValueKernel(Kernel):
 
     cdef bx_parquet_column column
 
-    def __init__(self, str storage, size_t width, int64_t scale):
+    def __init__(self, str storage, size_t width, int64_t scale, int64_t least_sure):
         super().__init__(Probes(0))
-        self.column = bx_parquet_column(_STORAGE_CODES[storage], width, scale)
+        self.column = bx_parquet_column(_STORAGE_CODES[storage], width, scale, least_sure)
 
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil:
         bx_parquet_hash(&self.column, keys, slots)

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from bloomx._errors import FormatError
-from bloomx.interop._parquet_kernel import BLOCK_BYTES
 from bloomx.interop._thrift import read_struct
 
 # Known headers take under 20 bytes. The rest is room for fields that the format may gain.
@@ -63,6 +62,6 @@ def parse_header(data: bytes) -> tuple[int, int]:
         if len(union) != 1 or union.get(1) is None:
             raise FormatError(f"its {name} is missing or unknown")
     size = fields.get(_NUM_BYTES) or 0
-    if not 0 < size < 2**31 or size % BLOCK_BYTES:
-        raise FormatError(f"its size, {size:,} bytes, is not a valid number of blocks")
+    if not 0 < size < 2**31:
+        raise FormatError(f"its size, {size:,} bytes, is impossible")
     return header_size, size

@@ -10,6 +10,9 @@ import numpy as np
 import pytest
 
 import bloomx
+from bloomx import _processors
+from bloomx._arguments import thread_count
+from bloomx._extras import require
 
 from support.children import run_python
 
@@ -171,3 +174,40 @@ def test_loading_takes_one_copy_and_mapping_none(tmp_path):
     mapped, copied = map(float, run_python(code, tmp_path / "f").split())
     assert mapped < 0.05
     assert 0.9 < copied < 1.1
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "300000 100000"}, 3),
+        ("0::/outside", {"cpu.max": "10000 100000"}, 1),
+        ("0::/", {"cpu.max": "max 100000"}, 16),
+        ("3:cpu,cpuacct:/x", {"cpu/cpu.cfs_quota_us": "400", "cpu/cpu.cfs_period_us": "100"}, 4),
+        ("3:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, 16),
+        ("nonsense", {}, 16),
+    ],
+)
+def test_a_quota_caps_the_default_threads(groups, files, expected, tmp_path, monkeypatch):
+    for name, text in {**files, "own": groups}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.delenv("BLOOMX_NUM_THREADS", raising=False)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.setattr(_processors, "_GROUPS", tmp_path)
+    monkeypatch.setattr(_processors, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(_processors, "_quota", _processors._quota.__wrapped__)
+    assert (thread_count(None), thread_count(20)) == (expected, 20)
+
+
+def test_only_a_library_that_is_absent_is_called_a_missing_extra(tmp_path, monkeypatch):
+    (tmp_path / "needy.py").write_text("import absent_helper")
+    (tmp_path / "broken.py").write_text("raise ImportError('built for another NumPy')")
+    monkeypatch.syspath_prepend(tmp_path)
+    for module, words in [
+        ("absent.part", "'some' extra"),
+        ("needy", "^No module named 'absent_helper'"),
+        ("broken", "^built for another NumPy"),
+    ]:
+        with pytest.raises(ImportError, match=words):
+            require(module, "some")

@@ -35,8 +35,9 @@ def sparse_path(tmp_path):
 def test_a_save_that_fails_late_leaves_the_old_file(call, path, monkeypatch):
     new = bloomx.BloomFilter.from_keys(["new"])
     monkeypatch.setattr(os, call, no_space)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match="No space") as caught:
         new.save(path)
+    assert caught.value.filename == str(path)
     assert bloomx.load(path) == OLD
     assert os.listdir(path.parent) == ["f"]
     new.clear()  # no lock was left behind

@@ -60,6 +60,12 @@ def test_the_rows_come_in_order_to_filters_and_tools(source, folder):
     assert stored == list(zip(ROWS, range(3000), strict=True))
 
 
+def test_the_partitions_of_a_dataset_are_columns_like_any_other(tmp_path):
+    pq.write_to_dataset(TABLE, tmp_path, ["shop"], row_group_size=100)
+    dataset = ds.dataset(tmp_path, partitioning="hive")
+    assert_keys(dataset, zip(*dataset.to_table().to_pydict().values(), strict=True))
+
+
 def test_similarity_takes_a_query():
     family, sets = MinHash(), [[1, 2], [2, 3, 4]]
     assert family.sign_sets(pl.LazyFrame({"tokens": sets})) == family.sign_sets(sets)
@@ -121,6 +127,6 @@ def test_memory_does_not_follow_the_source(source, tmp_path):
             return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
         f, path, before = bloomx.BlockedBloomFilter(1000), sys.argv[1], peak()
         f.update({source})
-        print(499 in f, peak() - before < 400e6)
+        print(499 in f, peak() - before < 300e6)
     """
     assert run_python(code, tmp_path / "keys.parquet", POLARS_MAX_THREADS="2") == "True True"

@@ -218,3 +218,10 @@ def test_fuzzed_headers_give_a_working_filter_or_a_format_error(name):
         f.add(key)
         assert key in f
     assert 0 < accepted < 500 * EFFORT
+
+
+def test_a_spark_v1_filter_beyond_its_reach_names_the_scheme_that_reaches():
+    f = BloomFilter(300_000_000, scheme="spark_v1")  # its memory is hardly touched
+    f._sections[0][: 2**20] = 255
+    with pytest.warns(bloomx.CapacityWarning, match="2,147,483,648 of its .* spark_v2$"):
+        f.update([1])

@@ -4,6 +4,7 @@ import io
 import pickle
 import random
 import struct
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import duckdb
@@ -186,7 +187,6 @@ def test_unknown_header_fields_are_skipped():
     [
         (b"\x15\x00" + HEADER_END, "0 bytes"),
         (b"\x15\x3f" + HEADER_END, "-32 bytes"),
-        (b"\x15\x42" + HEADER_END, "33 bytes"),
         (b"\x15\xc0\xff\xff\xff\x0f" + HEADER_END, "past the end"),
         (b"\x15" + b"\xff" * 11, "64 bits"),
         (SIZE_1024 + HEADER_END.replace(b"\x1c\x1c", b"\x1c\x2c", 1), "algorithm"),
@@ -200,6 +200,28 @@ def test_unknown_header_fields_are_skipped():
 def test_a_damaged_filter_is_a_format_error(stored, words):
     with pytest.raises(FormatError, match=f"column 'c' in row group 0 .*{words}"):
         ParquetFilters(with_filter(stored), "c")
+
+
+def test_a_filter_that_ends_in_part_of_a_block_counts_as_none():
+    """parquet-java writes one when ``withMaxBloomFilterBytes`` is not a multiple of 32."""
+    filters = ParquetFilters(with_filter(b"\x15\xd0\x0f" + HEADER_END), "c")  # 1,000 bytes
+    assert (filters.num_filters, filters.row_groups(["absent"])) == (0, [0])
+
+
+@pytest.mark.parametrize("is_legacy", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "first_sure"),
+    [(pa.date32(), date(1582, 10, 15)), (pa.timestamp("us"), datetime(1900, 1, 2))],
+)
+def test_times_that_spark_stored_by_its_old_calendar_are_maybe(is_legacy, kind, first_sure):
+    modern = first_sure.replace(year=2024)
+    table = pa.table({"c": pa.array([modern], kind)})
+    metadata = {"org.apache.spark.legacyDateTime": ""} if is_legacy else None
+    file = io.BytesIO()
+    pq.write_table(table.replace_schema_metadata(metadata), file, bloom_filter_options={"c": True})
+    keys = [first_sure.replace(year=1), first_sure - timedelta(1), first_sure, modern]
+    answers = ParquetFilters(file, "c").contains_many(keys).tolist()
+    assert answers == [is_legacy, is_legacy, False, True]
 
 
 def test_every_changed_header_byte_is_a_format_error():
@@ -232,7 +254,7 @@ def test_fuzzed_headers_parse_within_bounds_or_are_a_format_error():
         except FormatError:
             continue
         parsed += 1
-        assert header_size <= len(data) and 0 < size < 2**31 and size % 32 == 0
+        assert header_size <= len(data) and 0 < size < 2**31
     assert 0 < parsed < 10_000 * EFFORT
 
 
