@@ -1,10 +1,13 @@
 """The ``bloomx`` command: finds the subcommand, and turns every failure into one line."""
 
+import contextlib
 import importlib
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
@@ -52,7 +55,7 @@ def _bloomx() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit code: what the subcommand returns, or 0."""
     try:
-        with warnings.catch_warnings():
+        with _unwinding_at_signals(), warnings.catch_warnings():
             warnings.simplefilter("default", BloomxWarning)
             warnings.showwarning = lambda message, *_, **__: messages.warn(str(message))
             return int(_bloomx.main(arguments, "bloomx", standalone_mode=False) or 0)
@@ -68,6 +71,34 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _FAILED
     finally:
         _settle_stdout()
+
+
+class _Signalled(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def _unwinding_at_signals() -> Iterator[None]:
+    """SIGTERM and SIGHUP still end the process, but first its temporary files are removed."""
+    is_main = threading.current_thread() is threading.main_thread()
+    ending = (signal.SIGTERM, signal.SIGHUP) if is_main else ()
+    caught = [number for number in ending if signal.getsignal(number) == signal.SIG_DFL]
+    received: list[int] = []
+
+    def unwind(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second must not cut the clean-up short
+            raise _Signalled
+
+    try:
+        for number in caught:
+            signal.signal(number, unwind)
+        yield
+    finally:
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def _settle_stdout() -> None:

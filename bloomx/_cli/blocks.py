@@ -3,14 +3,11 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
-import numpy as np
-from numpy.typing import NDArray
-
+from bloomx._cli.cells import Cells, NotIntegerError
 from bloomx._cli.layout import AUTO, TEXT, Layout
 from bloomx._cli.messages import CommandError
-from bloomx._cli.spans import IntegerSpans, Spans
 from bloomx._keys.columns import Column, RowColumn
 from bloomx._types import Keys, Mask
 
@@ -18,77 +15,27 @@ from bloomx._types import Keys, Mask
 _MOST_MIXED_COLUMNS = 6
 
 
-class NotIntegerError(ValueError):
-    """A cell cannot be read as a whole number. The argument is its row in the block."""
-
-
-class Cells:
-    """The cells of one column in a block."""
-
-    natural_type: str
-
-    def keys(self, key_type: str) -> Column:
-        """The cells as TEXT or as INT."""
-        raise NotImplementedError
-
-    def blank_readings(self) -> list[Column]:
-        """If there are blanks: the text with all of them missing, and with all of them empty."""
-        raise NotImplementedError
-
-    def texts(self) -> list[str]:
-        raise NotImplementedError
-
-    def first_padded(self) -> int | None:
-        """The first row whose text starts or ends with a space or a tab."""
-        raise NotImplementedError
-
-    def trimmed(self) -> "Cells":
-        raise NotImplementedError
-
-
-class TextCells(Cells):
-    """Stretches of a buffer. An empty one is the missing value, as dataframes read it."""
-
-    natural_type = TEXT
-
-    def __init__(self, data: Any, starts: NDArray[np.uint32], ends: NDArray[np.uint32]) -> None:
-        self._spans = data, starts, ends
-        self._text = Spans(*self._spans)
-
-    def keys(self, key_type: str) -> Column:
-        if key_type == TEXT:
-            return self._text
-        integers = IntegerSpans(*self._spans)
-        if (row := integers.first_invalid()) is not None:
-            raise NotIntegerError(row)
-        return integers
-
-    def blank_readings(self) -> list[Column]:
-        _, starts, ends = self._spans
-        if (starts != ends).all():
-            return []
-        return [self._text, Spans(*self._spans, keep_empty=True)]
-
-    def texts(self) -> list[str]:
-        return self._text.texts()
-
-    def first_padded(self) -> int | None:
-        return self._text.first_padded()
-
-    def trimmed(self) -> Cells:
-        return TextCells(self._spans[0], *self._text.trimmed_bounds())
+class Printed(NamedTuple):
+    title: bytes
+    header: bytes  # the line that names the columns, if there is one
+    rows: bytes
 
 
 class Block:
-    """It may have no rows: a table with only a header still gives one block."""
+    """It may have no rows: a table with only a header still gives one block.
 
-    def __init__(self, source: str, length: int, cells: Sequence[Cells], layout: Layout) -> None:
-        self.source, self._length = source, length
-        self.cells = [column.trimmed() for column in cells] if layout.trim else cells
-        self.types = tuple(
-            column.natural_type if asked == AUTO else asked
-            for column, asked in zip(cells, layout.part_types, strict=True)
+    ``own_types`` has TEXT or INT for each column, or None for one that holds only nulls.
+    """
+
+    def __init__(
+        self, source: str, length: int, own_types: Sequence[str | None], layout: Layout
+    ) -> None:
+        self.source, self._length, self._layout = source, length, layout
+        self.sure_types = tuple(
+            own if asked == AUTO else asked
+            for own, asked in zip(own_types, layout.part_types, strict=True)
         )
+        self.types = tuple(sure or TEXT for sure in self.sure_types)
 
     def __len__(self) -> int:
         return self._length
@@ -97,13 +44,29 @@ class Block:
         """Where a row of this block is in its input, for a message."""
         raise NotImplementedError
 
-    def header(self) -> bytes:
-        """The line that names the columns in printed output, if there is one."""
+    def printed(self, mask: Mask, output: str, with_notes: bool) -> Printed:
+        """The rows where the mask is true, for the output of this name.
+
+        Notes are the title and the lines that are only comments.
+        """
         raise NotImplementedError
 
-    def select(self, mask: Mask) -> bytes:
-        """The rows where the mask is true, for printing."""
+    def _read_cells(self) -> Sequence[Cells]:
         raise NotImplementedError
+
+    @cached_property
+    def cells(self) -> list[Cells]:
+        """Those of each part of the key, as the layout wants them."""
+        return [self._adjusted(column) for column in self._read_cells()]
+
+    def _adjusted(self, cells: Cells) -> Cells:
+        layout = self._layout
+        cells = cells.trimmed() if layout.trim else cells
+        strings = cells.strings() if layout.lowercase or layout.normalize else None
+        if strings is None:
+            return cells
+        strings = strings.lowercased() if layout.lowercase else strings
+        return strings.normalized() if layout.normalize else strings
 
     @cached_property
     def keys(self) -> Keys:
@@ -111,8 +74,8 @@ class Block:
         return join_parts(self.parts)
 
     def texts(self) -> list[str]:
-        """One string for each row. Several columns are joined by spaces."""
-        columns = [column.texts() for column in self.cells]
+        """One string for each row, to show. Several columns are joined by spaces."""
+        columns = [column.as_text().spans.texts() for column in self.cells]
         return columns[0] if len(columns) == 1 else list(map(" ".join, zip(*columns, strict=True)))
 
     def readings(self) -> Iterator[Keys]:
@@ -121,8 +84,8 @@ class Block:
         CSV cannot tell a missing value from an empty string, but Parquet and Python can.
         """
         choices = [
-            (column.blank_readings() if key_type == TEXT else []) or [part]
-            for column, key_type, part in zip(self.cells, self.types, self.parts, strict=True)
+            (column.as_text().blank_readings() if key_type == TEXT else []) or [part]
+            for column, key_type, part in zip(self.cells, self.sure_types, self.parts, strict=True)
         ]
         return map(join_parts, mixes(choices))
 
@@ -135,8 +98,9 @@ class Block:
                 parts.append(column.keys(key_type))
             except NotIntegerError as error:
                 (row,) = error.args
+                text = column.as_text().spans.texts()[row]
                 raise CommandError(
-                    f"{self.place(row)}: {column.texts()[row][:60]!r} is not a whole number in "
+                    f"{self.place(row)}: {text[:60]!r} is not a whole number in "
                     "plain digits, which --type int needs"
                 ) from None
         return parts

@@ -1,5 +1,6 @@
 """``bloomx check``"""
 
+import dataclasses
 import functools
 from collections.abc import Iterator
 
@@ -11,7 +12,8 @@ from bloomx._cli.inputs import Inputs
 from bloomx._cli.key_types import matching_blocks, noting_spaces
 from bloomx._cli.kinds import load_filter
 from bloomx._cli.layout import Layout, layout_options
-from bloomx._cli.messages import CommandError
+from bloomx._cli.letter_case import noting_case
+from bloomx._cli.messages import CommandError, escaped
 from bloomx._cli.output import is_same_file, open_output, output_option
 from bloomx._types import Mask
 
@@ -42,13 +44,14 @@ def command(
     if output is not None and is_same_file(output, filter_path):
         raise CommandError(f"{output} is the filter, and the rows would replace it")
     known = load_filter(filter_path)
+    layout = dataclasses.replace(layout, long_rows="cut" if count else "refuse")
     with Inputs(paths, layout, whole_rows=not count) as inputs:
         inputs.warn_of_unsplit_tables()
         counts = [0] * len(inputs.names)
 
         def selections(label: str | None) -> Iterator[tuple[Block, Mask]]:
             blocks = matching_blocks(inputs.blocks(label), known, filter_path, layout)
-            for block in noting_spaces(blocks, layout):
+            for block in noting_case(noting_spaces(blocks, layout), known, filter_path):
                 found = functools.reduce(np.logical_or, map(known.contains_many, block.readings()))
                 selected = ~found if invert_match else found
                 counts[inputs.current] += int(np.count_nonzero(selected))
@@ -58,7 +61,7 @@ def command(
             for _ in selections("checking"):
                 pass
             for name, selected_rows in zip(inputs.names, counts, strict=True):
-                prefix = f"{click.format_filename(name)}:" if len(counts) > 1 else ""
+                prefix = f"{click.format_filename(escaped(name))}:" if len(counts) > 1 else ""
                 click.echo(f"{prefix}{selected_rows}")
         else:
             with open_output(output, inputs) as writer:

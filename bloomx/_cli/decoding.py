@@ -1,30 +1,15 @@
 """Turns a source into UTF-8, whatever its compression and encoding."""
 
 import codecs
-import importlib
 import itertools
-import os
 import re
 from collections.abc import Iterator
 
+from bloomx._cli.compression import decompressed
+from bloomx._cli.layout import Layout
 from bloomx._cli.messages import CommandError, warn
-from bloomx._cli.sources import BLOCK_BYTES, Source
-from bloomx._files.format import MAGIC
+from bloomx._cli.sources import MAGIC_BYTES, Source
 
-MAGIC_BYTES = 10
-
-_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ\0": "lzma"}
-COMPRESSED_NAMES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
-_NOT_TEXT = {
-    MAGIC: "a bloomx filter: check the order of the arguments",
-    b"PAR1\x15": "a Parquet file: give it uncompressed, to a command that takes --column",
-    b"PK\x03\x04": "a ZIP archive or a spreadsheet: unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "an Office document: save it as CSV",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard: pipe it through zstdcat",
-    b"\x04\x22\x4d\x18": "compressed with LZ4: pipe it through lz4cat",
-    b"\x1f\x8b": "compressed twice: pipe it through zcat",
-    b"ARROW1\0\0": "an Arrow file: save it as Parquet",
-}
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -36,58 +21,43 @@ _BYTE_ORDER_MARKS = {
 _SAMPLE_BYTES = 4096
 
 
-def read_utf8(source: Source, encoding: str | None = None) -> Iterator[bytes]:
-    """The text in pieces of any size, without a byte-order mark, which overrules ``encoding``."""
-    pieces = _decompressed(source)
+def read_utf8(source: Source, layout: Layout) -> Iterator[bytes]:
+    """The text in pieces of any size, without a byte-order mark, which overrules the layout."""
+    encoding, line_end = layout.encoding, b"\0" if layout.zero_terminated else b"\n"
+    pieces = decompressed(source, line_end)
     start = b""
     for piece in pieces:
         start += piece
-        if len(start) >= MAGIC_BYTES or b"\n" in start:
+        if len(start) >= MAGIC_BYTES or line_end in start:
             break
-    for magic, what in _NOT_TEXT.items():
-        if start.startswith(magic):
-            raise CommandError(f"{source.name} is {what}")
     for mark, marked in _BYTE_ORDER_MARKS.items():
         if start.startswith(mark):
             start, encoding = start[len(mark) :], marked
             break
     pieces = itertools.chain([start], pieces)
     if encoding is None:
-        _refuse_wide_text(source.name, start[:_SAMPLE_BYTES])
-        return _watched(source.name, pieces)
+        if not layout.zero_terminated and not _is_text(start[:_SAMPLE_BYTES]):
+            raise CommandError(
+                f"{source.name} is not text, as it has NUL bytes. For UTF-16 or UTF-32 pass its "
+                f"{layout.encoding_flag}, for keys that end in NUL pass -z, and to take the bytes "
+                f"as they are pass {layout.encoding_flag} utf-8"
+            )
+        return pieces if layout.must_decode else _watched(source.name, pieces)
     if codecs.lookup(encoding).name == "utf-8":
         return pieces
     return _transcoded(source.name, pieces, encoding)
 
 
-def format_suffix(name: str) -> str:
-    """The suffix before that of a compression, in lower case: ".csv" for "a.CSV.gz"."""
-    stem, suffix = os.path.splitext(name.lower())
-    return os.path.splitext(stem)[1] if suffix in COMPRESSED_NAMES else suffix
-
-
-def _decompressed(source: Source) -> Iterator[bytes]:
-    start = source.peek(MAGIC_BYTES)
-    module = next((name for magic, name in _COMPRESSIONS.items() if re.match(magic, start)), None)
-    if module is None:
-        yield from iter(source.read, b"")
-        return
-    with importlib.import_module(module).open(source) as file:
-        try:
-            while piece := file.read(BLOCK_BYTES):
-                yield piece
-        except Exception as error:  # each module has several exception classes of its own
-            raise CommandError(f"{source.name} is damaged or cut short: {error}") from error
-
-
-def _refuse_wide_text(name: str, sample: bytes) -> None:
-    """In UTF-16 and UTF-32 every line end has a NUL byte beside it."""
-    if b"\0" in sample and not re.search(rb"(?<!\0)\n[^\0]|^[^\n]*[^\0]\n\Z", sample):
-        order = "be" if sample[::2].count(0) > sample[1::2].count(0) else "le"
-        raise CommandError(
-            f"{name} has NUL bytes, like UTF-16 without a byte-order mark: pass --encoding "
-            f"utf-16-{order}, or --encoding utf-8 to take the bytes as they are"
-        )
+def _is_text(sample: bytes) -> bool:
+    """Text may have stray NULs; but not beside every line end, nor as padding in its first line."""
+    if b"\0" not in sample:
+        return True
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(sample)
+    except UnicodeDecodeError:
+        return False
+    has_clean_line_end = re.search(rb"(?<!\0)\n[^\0]|^[^\n]*[^\0]\n\Z", sample)
+    return bool(has_clean_line_end) and bytes(4) not in sample.partition(b"\n")[0]
 
 
 def _watched(name: str, pieces: Iterator[bytes]) -> Iterator[bytes]:

@@ -1,5 +1,7 @@
 """``bloomx dedup``"""
 
+import dataclasses
+import functools
 import os
 import warnings
 
@@ -57,7 +59,8 @@ def command(
     if state is not None and output is not None and is_same_file(state, output):
         raise CommandError("--state and --output name the same file")
     seen = None if state is None else _load_state(state, error_rate)
-    rows = kept = 0
+    layout = dataclasses.replace(layout, long_rows="keep")
+    rows = kept = blank = blank_kept = 0
     with (
         Inputs(paths, layout) as inputs,
         open_output(output, inputs, durable=state is not None) as writer,
@@ -73,12 +76,24 @@ def command(
             writer.write(block, is_new)
             rows += len(block)
             kept += int(np.count_nonzero(is_new))
+            if layout.part_names and (blanks := _blank_keys(block)).any():
+                blank += int(np.count_nonzero(blanks))
+                blank_kept += int(np.count_nonzero(blanks & is_new))
     if seen is None:
         seen = _new_state(capacity or _LEAST_CAPACITY, error_rate)
     if state is not None and (kept or not os.path.exists(state) or _expires(seen)):
         seen.save(state)
+    if blank > blank_kept:
+        warn(
+            f"the key is blank in {plural(blank, 'row')}, and blank keys are all one key: "
+            f"{blank - blank_kept:,} dropped as repeats"
+        )
     if not quiet:
         report(f"kept {kept:,} of {plural(rows, 'row')}; {_loss(seen, rows, kept)}")
+
+
+def _blank_keys(block: Block) -> Mask:
+    return functools.reduce(np.logical_and, (cells.blanks() for cells in block.cells))
 
 
 def _new_state(capacity: int, error_rate: float | None) -> MutableFilter:

@@ -1,6 +1,5 @@
 """The documents that ``bloomx near-dups`` compares: whole files, or the rows of some inputs."""
 
-import json
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -9,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from bloomx._cli.blocks import Block
-from bloomx._cli.decoding import format_suffix, read_utf8
+from bloomx._cli.cells import TextCells
+from bloomx._cli.decoding import read_utf8
 from bloomx._cli.inputs import Inputs
-from bloomx._cli.layout import TEXT, list_columns
+from bloomx._cli.layout import TEXT, Layout
 from bloomx._cli.messages import CommandError, describe, progress, warn
 from bloomx._cli.sources import open_source
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._types import Mask
 
-_JSON_LINES_SUFFIXES = {".jsonl", ".ndjson"}
+MAX_DOCUMENT_BYTES = 256 << 20
 
 
 def find_files(paths: Sequence[str]) -> list[str]:
@@ -43,32 +43,47 @@ def _walk(folder: str) -> Iterator[str]:
                 yield path
 
 
-def read_files(files: Sequence[str], encoding: str | None) -> Iterator[bytes]:
+def read_files(files: Sequence[str], layout: Layout) -> Iterator[bytes]:
     """Each file as UTF-8. One that cannot be read is empty, so it matches nothing and is kept."""
     with progress("reading", len(files), "file") as advance:
         for file in files:
             try:
-                with open_source(file) as source:
-                    text = b"".join(read_utf8(source, encoding))
+                text = _read_file(file, layout)
             except (CommandError, OSError) as error:
                 warn(f"not compared: {describe(error)}")
                 text = b""
+            if text is None:
+                raise CommandError(
+                    f"{file} has more than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB of text "
+                    "for one document"
+                )
+            if layout.normalize:
+                (text,) = TextCells.of([text], None).normalized().spans.values()
             yield text.replace(b"\r\n", b"\n")
             advance(1)
+
+
+def _read_file(file: str, layout: Layout) -> bytes | None:
+    """None if it is beyond the limit."""
+    pieces, size = [], 0
+    with open_source(file) as source:
+        for piece in read_utf8(source, layout):
+            pieces.append(piece)
+            size += len(piece)
+            if size > MAX_DOCUMENT_BYTES:
+                return None
+    return b"".join(pieces)
 
 
 class Rows:
     """Lines, cells of a column, or a field of JSON Lines, numbered through all the inputs."""
 
-    def __init__(self, inputs: Inputs, field: str | None) -> None:
-        self._inputs, self._field = inputs, field
-        if field is None and not inputs.layout.columns:
-            is_json = _JSON_LINES_SUFFIXES.intersection(map(format_suffix, inputs.names))
-            self._field = "text" if is_json else None
-            inputs.warn_of_unsplit_tables()
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        inputs.warn_of_unsplit_tables()
 
     def texts(self) -> Reader:
-        batches = map(self._batch, self._inputs.blocks())
+        batches = map(_texts_of, self._inputs.blocks())
         return Reader(column for batch in batches for column in open_batch(batch))
 
     def again(self, mask: Mask) -> Iterator[tuple[Block, int, Mask]]:
@@ -87,44 +102,12 @@ class Rows:
         for block, first, part in self.again(mask):
             texts = block.texts() if part.any() else []
             for row in np.flatnonzero(part).tolist():
-                yield first + row, block.place(row), self._text(block, row, texts[row])
-
-    def _batch(self, block: Block) -> Any:
-        if self._field is None and not self._inputs.layout.columns and len(block):
-            first = block.select(np.arange(len(block)) == 0).strip()
-            if first.startswith(b'{"') and first.endswith(b"}"):
-                warn(f"whole lines of {block.source} are compared; for JSON Lines, pass --field")
-        if self._field is None and len(block.cells) == 1:
-            return block.cells[0].keys(TEXT)  # the bytes as they are, even if they are not UTF-8
-        return [self._text(block, row, line) for row, line in enumerate(block.texts())]
-
-    def _text(self, block: Block, row: int, line: str) -> str:
-        if self._field is None:
-            return line
-        try:
-            return _json_field(line, self._field)
-        except ValueError as error:
-            raise CommandError(f"{block.place(row)}: {error}") from None
+                yield first + row, block.place(row), texts[row]
 
 
-def _json_field(line: str, field: str) -> str:
-    """A member of the line's object. Dots lead into nested objects, and null is the empty text."""
-    if line.isspace():
-        return ""
-    try:
-        value = json.loads(line, strict=False)
-    except (ValueError, RecursionError) as error:
-        reason = getattr(error, "msg", "it is too deep or too long")
-        raise ValueError(f"not JSON Lines, which has one object on each line ({reason})") from None
-    if not isinstance(value, dict):
-        raise ValueError("not JSON Lines, which has one object on each line")
-    for name in [field] if field in value else field.split("."):
-        if value is None:
-            break
-        if not isinstance(value, dict) or name not in value:
-            names = list_columns(list(value)) if isinstance(value, dict) else ""
-            raise ValueError(f"no field {field!r} among [{names}]: name one with --field")
-        value = value[name]
-    if not isinstance(value, str | None):
-        raise ValueError(f"the field {field!r} is not a string")
-    return value or ""
+def _texts_of(block: Block) -> Any:
+    """The bytes as they are, even if they are not UTF-8."""
+    if len(block.cells) == 1:
+        return block.cells[0].keys(TEXT)
+    columns = (cells.as_text().spans.values() for cells in block.cells)
+    return list(map(b" ".join, zip(*columns, strict=True)))

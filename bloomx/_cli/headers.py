@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bloomx._cli.decoding import format_suffix
+from bloomx._cli.compression import format_suffix
 from bloomx._cli.layout import Layout, find_columns, list_columns, missing_columns
 from bloomx._cli.messages import CommandError, plural
 
 MAX_LEADING_ROWS = 50
+MAX_COLUMNS = 1_000_000
+_MOST_LEADING_LINES = 20_000  # with comments and rows of empty cells
 _DELIMITERS = ",\t;|"
 
 
@@ -29,10 +31,14 @@ class _Row(NamedTuple):
     end: int
     delimiter: str
     fields: list[str]
+    filled: int
 
-    @property
-    def filled(self) -> int:
-        return sum(bool(field.strip()) for field in self.fields)
+
+class _Rows(list[_Row]):
+    """The first rows that are not empty."""
+
+    is_complete = False  # no more would be looked at
+    ends_too_wide = False
 
 
 def find_header(
@@ -48,7 +54,13 @@ def find_header(
     if format_suffix(source) in (".tsv", ".tab"):
         delimiters = layout.delimiter or "\t" + _DELIMITERS.replace("\t", "")
     tables = [_leading_rows(data, delimiter, layout, ended) for delimiter in delimiters]
+    is_complete = any(rows.is_complete for rows in tables)
+    seen_enough &= not layout.comment  # its count of lines includes comments
+    is_too_wide = any(rows.ends_too_wide for rows in tables)
+    too_wide = CommandError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns")
     tables = [rows for rows in tables if rows]
+    if is_too_wide and layout.no_header and not any(len(rows[0].fields) > 1 for rows in tables):
+        raise too_wide
     if tables and layout.no_header:
         return _numbered_header(source, tables, layout)
 
@@ -57,7 +69,9 @@ def find_header(
         header = min(found, key=lambda header: (-header.num_fields, header.start))
         _refuse_joined_names(source, header, tables, layout)
         return header._replace(padded=_is_padded(data[header.start : header.end], header.delimiter))
-    if not (ended or (seen_enough and tables)):
+    if is_too_wide:
+        raise too_wide
+    if not (ended or is_complete or (seen_enough and tables)):
         return None
     if not tables:
         raise CommandError(f"{source} has no row that could be a header; is a quote left open?")
@@ -70,30 +84,42 @@ def find_header(
     )
 
 
-def _leading_rows(data: bytes, delimiter: str, layout: Layout, ended: bool) -> list[_Row]:
-    position, exhausted = 0, False
+def _leading_rows(data: bytes, delimiter: str, layout: Layout, ended: bool) -> _Rows:
+    position, start, exhausted = 0, 0, False
 
     def lines() -> Iterator[str]:
         nonlocal position, exhausted
         for line in io.TextIOWrapper(io.BytesIO(data), "utf-8", "surrogateescape", newline=""):
+            starts_row = position == start
             position += len(line.encode("utf-8", "surrogateescape"))
-            yield line
+            yield _uncommented(line, layout) if layout.comment and starts_row else line
         exhausted = True
 
     csv.field_size_limit(max(csv.field_size_limit(), len(data)))
-    start, rows = 0, list[_Row]()
-    for fields in csv.reader(
+    rows = _Rows()
+    reader = csv.reader(
         lines(),
         delimiter=delimiter,
         quoting=csv.QUOTE_NONE if layout.no_quotes else csv.QUOTE_MINIMAL,
         skipinitialspace=delimiter != " ",
-    ):
-        if len(rows) == MAX_LEADING_ROWS or (exhausted and not ended):  # cut off inside quotes
+    )
+    for number, fields in enumerate(reader):
+        rows.is_complete = len(rows) == MAX_LEADING_ROWS or number == _MOST_LEADING_LINES
+        rows.ends_too_wide = len(fields) > MAX_COLUMNS
+        if rows.is_complete or rows.ends_too_wide or (exhausted and not ended):  # inside quotes
             break
-        row, start = _Row(start, position, delimiter, fields), position
-        if row.filled:
-            rows.append(row)
+        if filled := sum(map(bool, map(str.strip, fields))):
+            rows.append(_Row(start, position, delimiter, fields, filled))
+        start = position
     return rows
+
+
+def _uncommented(line: str, layout: Layout) -> str:
+    quoted = "" if layout.no_quotes else r'"[^"]*(?:"|\Z)|'
+    for found in re.finditer(quoted + re.escape(layout.comment or ""), line):
+        if found[0] == layout.comment:
+            return line[: found.start()].rstrip(" \t")
+    return line
 
 
 def _named_header(source: str, rows: list[_Row], layout: Layout) -> Header | None:
@@ -111,9 +137,7 @@ def _named_header(source: str, rows: list[_Row], layout: Layout) -> Header | Non
     return None
 
 
-def _refuse_joined_names(
-    source: str, header: Header, tables: list[list[_Row]], layout: Layout
-) -> None:
+def _refuse_joined_names(source: str, header: Header, tables: list[_Rows], layout: Layout) -> None:
     """A delimiter that a header lacks makes it one column, which ``--column id,name`` finds."""
     if header.num_fields > 1:
         return
@@ -137,7 +161,7 @@ def _is_padded(line: bytes, delimiter: str) -> bool:
     return mark in bare and bare.count(mark) in (bare.count(mark + b" "), bare.count(b" " + mark))
 
 
-def _numbered_header(source: str, tables: list[list[_Row]], layout: Layout) -> Header:
+def _numbered_header(source: str, tables: list[_Rows], layout: Layout) -> Header:
     if not all(column.isdecimal() and int(column) > 0 for column in layout.columns):
         raise CommandError("with --no-header, --column takes numbers from 1")
     splitting = [rows for rows in tables if len(rows[0].fields) > 1]

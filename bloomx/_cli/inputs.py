@@ -4,13 +4,16 @@ import contextlib
 import io
 import os
 from collections.abc import Generator, Iterator, Sequence
-from typing import Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from bloomx._cli.blocks import Block
-from bloomx._cli.decoding import MAGIC_BYTES, format_suffix, read_utf8
-from bloomx._cli.layout import INT, TEXT, Layout
+from bloomx._cli.compression import format_suffix
+from bloomx._cli.decoding import read_utf8
+from bloomx._cli.folders import list_parts, partition_values
+from bloomx._cli.layout import INT, JSON_SUFFIXES, TABLE_SUFFIXES, TEXT, Layout
 from bloomx._cli.messages import CommandError, progress, warn
 from bloomx._cli.sources import (
+    MAGIC_BYTES,
     STDIN,
     Source,
     display_name,
@@ -21,13 +24,22 @@ from bloomx._cli.sources import (
 )
 from bloomx._cli.text import read_text
 
+if TYPE_CHECKING:
+    from bloomx._cli.parquet_file import ParquetFile
+
 # With the first byte of the metadata that follows, as a line of text may start with "PAR1" too.
 _PARQUET_START = b"PAR1\x15"
 _TYPE_WORDS = {TEXT: "text", INT: "numbers"}
 
 
+class _Part(NamedTuple):
+    path: str
+    argument: int  # which of the given paths it is, or lies in
+    partition: dict[str, str | None]
+
+
 class Inputs:
-    """Files, or stdin if there are none. Use it in a ``with`` statement.
+    """Files and folders of parts, or stdin if there are none. Use it in a ``with`` statement.
 
     With ``rereadable``, pipes are copied to temporary files, so :meth:`blocks` can be called
     again. Without ``whole_rows``, blocks need only give keys.
@@ -42,14 +54,24 @@ class Inputs:
         whole_rows: bool = True,
     ) -> None:
         self.layout = layout
-        self._paths = list(paths) or [STDIN]
-        self._statuses = [status_of(path) for path in self._paths]
+        self.names = [display_name(path) for path in paths or [STDIN]]
+        self._parts = list(_find_parts(paths or [STDIN], layout))
+        advice = "" if layout.lines_only else ", or give a --column or --field to read them all"
+        self._statuses = [status_of(part.path, advice) for part in self._parts]
         self._rereadable, self._whole_rows = rereadable, whole_rows
         self._copies: dict[int, io.BufferedIOBase] = {}
         self._cleanup = contextlib.ExitStack()
-        self._done_bytes = 0
-        self.names = [display_name(path) for path in self._paths]
-        self.current = 0  # which of them the latest block came from
+        self._done_bytes = self._index = 0
+
+    @property
+    def current(self) -> int:
+        """Which of the names the latest block came from."""
+        return self._parts[self._index].argument
+
+    @property
+    def is_reading_file(self) -> bool:
+        """Whether the latest block came from an ordinary file, and not from a pipe."""
+        return self._is_file(self._index)
 
     def __enter__(self) -> Self:
         return self
@@ -69,9 +91,13 @@ class Inputs:
 
     def warn_of_unsplit_tables(self) -> None:
         """Whole rows hardly ever match what was meant, so a forgotten --column must not pass."""
+        if self.layout.part_names or self.layout.word:
+            return
         for name in self.names:
-            if not self.layout.columns and format_suffix(name) in (".csv", ".tsv"):
+            if format_suffix(name) in TABLE_SUFFIXES:
                 warn(f"whole lines of {name} are compared; to use one column, pass --column")
+            elif format_suffix(name) in JSON_SUFFIXES:
+                warn(f"whole lines of {name} are compared; to use one field, pass --field")
 
     def includes_parquet(self, path: str) -> bool:
         """Whether a path leads to one of the inputs, and that is a Parquet file."""
@@ -90,19 +116,31 @@ class Inputs:
         """Every block in order, with a progress bar of this label on a terminal."""
         return self._cleanup.enter_context(contextlib.closing(self._read_all(label)))
 
+    def later_parquet_files(self) -> Iterator["ParquetFile"]:
+        """The inputs after the current one that can be looked at ahead of their turn."""
+        from bloomx._cli.parquet import open_parquet
+
+        for index in filter(self._is_file, range(self._index + 1, len(self._parts))):
+            with open_source(self._parts[index].path) as source:
+                if _is_parquet(source):
+                    yield open_parquet(source.name, source.file, self._parts[index].partition)
+
+    def _is_file(self, index: int) -> bool:
+        is_copy = self._parts[index].path == STDIN or index in self._copies
+        return is_regular(self._statuses[index]) and not is_copy
+
     def _read_all(self, label: str | None) -> Generator[Block, None, None]:
-        first: tuple[str, tuple[str, ...]] | None = None
+        firsts: dict[int, tuple[str, str]] = {}
         self._done_bytes = 0
         with progress(label, self._total_bytes()) as advance:
-            for index in range(len(self._paths)):
-                self.current, before = index, self._done_bytes
+            for index in range(len(self._parts)):
+                self._index, before = index, self._done_bytes
                 with self._open(index) as source:
                     for block, position in self._read(source, index):
                         advance(before + position - self._done_bytes)
                         self._done_bytes = before + position
                         if len(block):
-                            first = first or (block.source, block.types)
-                            _require_same_types(block, *first)
+                            _require_same_types(block, firsts)
                         yield block
 
     def _total_bytes(self) -> int | None:
@@ -110,7 +148,7 @@ class Inputs:
         return sum(sizes) if len(sizes) == len(self._statuses) else None
 
     def _open(self, index: int) -> contextlib.AbstractContextManager[Source]:
-        path = self._paths[index]
+        path = self._parts[index].path
         if not self._rereadable or (path != STDIN and is_regular(self._statuses[index])):
             return open_source(path)
         if index not in self._copies:
@@ -118,13 +156,15 @@ class Inputs:
                 self._copies[index] = self._cleanup.enter_context(spooled(source))
             self._statuses[index] = os.fstat(self._copies[index].fileno())
         self._copies[index].seek(0)
-        return Source(self.names[index], self._copies[index])
+        return Source(display_name(path), self._copies[index])
 
     def _read(self, source: Source, index: int) -> Iterator[tuple[Block, int]]:
         """Each block, with the position in the source after it."""
-        is_named_parquet = source.name.lower().endswith(".parquet")
-        if not (source.peek(MAGIC_BYTES).startswith(_PARQUET_START) or is_named_parquet):
-            pieces = read_utf8(source, self.layout.encoding)
+        partition = self._parts[index].partition
+        if not _is_parquet(source, b"\0" if self.layout.zero_terminated else b"\n"):
+            if partition and self._whole_rows:
+                warn(f"rows of text do not get {', '.join(partition)} from their folders' names")
+            pieces = read_utf8(source, self.layout)
             for text_block in read_text(source.name, pieces, self.layout):
                 yield text_block, source.position
             return
@@ -134,19 +174,39 @@ class Inputs:
                 f"{source.name} is a Parquet file, but this command reads only lines of text: "
                 "export a column as text"
             )
-        from bloomx._cli.parquet import read_parquet
+        from bloomx._cli.parquet import open_parquet, read_parquet
 
         can_seek = is_regular(self._statuses[index])
         with contextlib.nullcontext(source.file) if can_seek else spooled(source) as file:
             size = os.fstat(file.fileno()).st_size
-            for block, share in read_parquet(source.name, file, self.layout, self._whole_rows):
+            parquet = open_parquet(source.name, file, partition)
+            for block, share in read_parquet(parquet, self.layout, self._whole_rows):
                 yield block, round(share * size)
 
 
-def _require_same_types(block: Block, first_source: str, first_types: tuple[str, ...]) -> None:
-    for ours, theirs in zip(block.types, first_types, strict=True):
+def _find_parts(paths: Sequence[str], layout: Layout) -> Iterator[_Part]:
+    for argument, path in enumerate(paths):
+        if layout.part_names and path != STDIN and os.path.isdir(path):
+            yield from (
+                _Part(part, argument, partition_values(path, part)) for part in list_parts(path)
+            )
+        else:
+            yield _Part(path, argument, {})
+
+
+def _is_parquet(source: Source, line_end: bytes = b"\n") -> bool:
+    is_named_so = source.name.lower().endswith(".parquet")
+    return source.peek(MAGIC_BYTES, line_end).startswith(_PARQUET_START) or is_named_so
+
+
+def _require_same_types(block: Block, firsts: dict[int, tuple[str, str]]) -> None:
+    """``firsts`` has, for each part of the key, the first source that gave it a type."""
+    for part, ours in enumerate(block.sure_types):
+        if ours is None:
+            continue
+        source, theirs = firsts.setdefault(part, (block.source, ours))
         if ours != theirs:
             raise CommandError(
-                f"{first_source} has {_TYPE_WORDS[theirs]} where {block.source} has "
+                f"{source} has {_TYPE_WORDS[theirs]} where {block.source} has "
                 f"{_TYPE_WORDS[ours]}, and these never match: pass --type int or --type text"
             )

@@ -15,7 +15,7 @@ from bloomx._keys.columns import Column
 from bloomx._types import Keys
 
 # Matches count as real if false positives would give as many less often than this.
-_UNLIKELY = 1e-3
+UNLIKELY = 1e-3
 _VERY_UNLIKELY = 1e-6  # enough to doubt an explicit --type
 _MOST_PARTS = 63
 
@@ -25,12 +25,15 @@ def matching_blocks(
 ) -> Iterator[Block]:
     """The same blocks, after a look at the first keys. Later ones are of the same types."""
     for block in blocks:
-        if len(block) and known._families:
-            _require_family(block, known._families, name)
+        has_values = len(block) and any(block.sure_types)
+        if has_values and known._families:
+            _require_family(
+                block, known._families, name, "--field" if layout.fields else "--column"
+            )
             if len(block.types) > 1:
                 _compare_readings(block, known, name, layout)
         yield block
-        if len(block):
+        if has_values:
             break
     yield from blocks
 
@@ -40,16 +43,18 @@ def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:
     is_watching = layout.trim is None
     for block in blocks:
         for column, key_type in zip(block.cells, block.types, strict=True):
-            if is_watching and key_type == TEXT and (row := column.first_padded()) is not None:
-                is_watching = False
+            strings = column.strings() if is_watching and key_type == TEXT else None
+            if strings and (row := strings.spans.first_padded()) is not None:
+                is_watching, key = False, strings.spans.texts()[row]
+                shown = key if len(key) <= 60 else f"{key[:30]}...{key[-30:]}"
                 warn(
-                    f"{block.place(row)}: the spaces around {column.texts()[row][:60]!r} are part "
+                    f"{block.place(row)}: the spaces around {shown!r} are part "
                     "of the key; pass --trim to ignore such spaces, or --no-trim if they are meant"
                 )
         yield block
 
 
-def _require_family(block: Block, families: int, name: str) -> None:
+def _require_family(block: Block, families: int, name: str, flag: str) -> None:
     parts = len(block.types)
     single = TEXT_FAMILY if block.types[0] == TEXT else NUMBER_FAMILY
     asked = single if parts == 1 else 1 << min(parts, _MOST_PARTS)
@@ -59,7 +64,7 @@ def _require_family(block: Block, families: int, name: str) -> None:
         fix = f"pass --type {INT if asked == TEXT_FAMILY else TEXT}"
     else:
         held_parts = max(families.bit_length() - 1, 1)
-        fix = f"give --column {plural(held_parts, 'time')}, in the order that it was built with"
+        fix = f"give {flag} {plural(held_parts, 'time')}, in the order that it was built with"
     raise CommandError(
         f"{name} holds {' and '.join(family_names(families))}, but the keys of {block.source} "
         f"are {family_names(asked)[0]}, so none could match: {fix}"
@@ -69,18 +74,20 @@ def _require_family(block: Block, families: int, name: str) -> None:
 def _compare_readings(block: Block, known: Filter, name: str, layout: Layout) -> None:
     """A filter does not record the types of a row's parts, so try the others on this block."""
     choices = [_possible_parts(block, part) for part in range(len(block.types))]
-    doubtful = [column for column, parts in zip(layout.columns, choices, strict=True) if parts[1:]]
+    doubtful = [
+        column for column, parts in zip(layout.part_names, choices, strict=True) if parts[1:]
+    ]
     if not doubtful:
         return
     rate = known.estimated_error_rate()
     chances = {
-        tuple(key_type for key_type, _ in mix): _chance_of_matches(
+        tuple(key_type for key_type, _ in mix): _chance_of_keys(
             known, rate, join_parts([keys for _, keys in mix])
         )
         for mix in mixes(choices)
     }
     best = min(chances, key=chances.__getitem__)
-    threshold = _VERY_UNLIKELY if layout.types else _UNLIKELY
+    threshold = _VERY_UNLIKELY if layout.types else UNLIKELY
     if chances[best] < threshold * chances[block.types]:
         problem = (
             f"the rows of {block.source} match {name} only when read with {_flags(best)}, "
@@ -106,11 +113,13 @@ def _possible_parts(block: Block, part: int) -> list[tuple[str, Column]]:
     return sorted(possible.items())
 
 
-def _chance_of_matches(known: Filter, rate: float, keys: Keys) -> float:
-    """Chernoff's bound on the chance that absent keys would match as often as these do."""
+def _chance_of_keys(known: Filter, rate: float, keys: Keys) -> float:
     _, firsts = np.unique(hash_keys(keys), return_index=True)
-    count = len(firsts)
-    matches = int(known.contains_many(keys)[firsts].sum())
+    return chance_of_matches(int(known.contains_many(keys)[firsts].sum()), len(firsts), rate)
+
+
+def chance_of_matches(matches: int, count: int, rate: float) -> float:
+    """Chernoff's bound on the chance that so many of ``count`` absent keys would match."""
     if matches <= rate * count:
         return 1.0
     misses = count - matches

@@ -3,6 +3,7 @@
 import codecs
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,32 +14,61 @@ from bloomx._cli.messages import CommandError
 # The values of --type. Once AUTO is resolved, INT stands for any number or time.
 AUTO, TEXT, INT = "auto", "text", "int"
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """Without columns, each line is a key."""
+    """Without columns, fields or a word, each line is a key."""
 
     columns: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
+    fields: tuple[str, ...] = ()
+    word: int | None = None
+    comment: str | None = None
     trim: bool | None = None  # None: spaces count, but the user may not know
+    lowercase: bool = False
+    normalize: bool = False
     encoding: str | None = None
+    zero_terminated: bool = False
     delimiter: str | None = None
     no_header: bool = False
     no_quotes: bool = False
-    lines_only: bool = False  # the command has no --column to advise
+
+    # What the command says.
+    lines_only: bool = False  # it has no --column to advise
+    is_prose: bool = False  # a field must be a string
+    must_decode: bool = False  # it refuses bytes that are not UTF-8, so they need no warning
+    encoding_flag: str = "--encoding"
+    # For a CSV file that is read without columns: "keep" a row of several lines whole, or
+    # "refuse" it. With "cut", its lines are lines like any other.
+    long_rows: str = "cut"
 
     def __post_init__(self) -> None:
-        if len(self.types) not in (0, 1, len(self.columns)):
+        if bool(self.columns) + bool(self.fields) + (self.word is not None) > 1:
+            raise CommandError("give only one of --column, --field and --word")
+        if len(self.types) not in (0, 1, len(self.part_names)):
             raise CommandError("give --type once, or once for each --column in the same order")
-        if not self.columns and (self.delimiter or self.no_header or self.no_quotes):
-            raise CommandError("--delimiter, --no-header and --no-quotes need a --column")
+        if not self.columns and (self.delimiter or self.no_header):
+            raise CommandError("--delimiter and --no-header need a --column")
+        if self.columns and self.zero_terminated:
+            raise CommandError("-z is for lines, and cannot be used with --column")
+
+    @property
+    def part_names(self) -> tuple[str, ...]:
+        return self.columns or self.fields
 
     @property
     def part_types(self) -> tuple[str, ...]:
         """The type that was asked for each part of a key."""
         if len(self.types) > 1:
             return self.types
-        return (self.types or (AUTO,)) * max(len(self.columns), 1)
+        return (self.types or (AUTO,)) * max(len(self.part_names), 1)
+
+    @property
+    def comment_bytes(self) -> bytes:
+        return os.fsencode(self.comment or "")
 
 
 def find_columns(wanted: Sequence[str], names: Sequence[str], source: str) -> list[int] | None:
@@ -83,26 +113,63 @@ def _check_delimiter(context: object, option: object, text: str | None) -> str |
     return text
 
 
+def _check_comment(context: object, option: object, mark: str | None) -> str | None:
+    if mark is not None and (not mark.strip() or set(mark) & set('"\r\n')):
+        raise click.BadParameter("give a mark such as '#', without quotes or line ends")
+    return mark
+
+
 _OPTIONS = {
     "columns": click.option(
         "--column",
         "columns",
         multiple=True,
         metavar="NAME",
-        help="Read CSV, TSV or Parquet and use this column. Repeat it to use several.",
+        help="Read CSV, TSV or Parquet, or a folder of them, and use this column. Repeat it to "
+        "use several.",
+    ),
+    "fields": click.option(
+        "--field",
+        "fields",
+        multiple=True,
+        metavar="NAME",
+        help="Read JSON Lines, or a folder of them, and use this field; a.b is b inside a. Repeat "
+        "it to use several.",
+    ),
+    "word": click.option(
+        "--word",
+        type=click.IntRange(1, 2**31),
+        metavar="N",
+        help="Use the Nth word of each line, from 1. White space parts the words.",
+    ),
+    "comment": click.option(
+        "--comment",
+        metavar="MARK",
+        callback=_check_comment,
+        help="Ignore each line from this mark on, such as '#'.",
     ),
     "types": click.option(
         "--type",
         "types",
         multiple=True,
         type=click.Choice([AUTO, TEXT, INT]),
-        help="Read keys as text or as whole numbers; give it once, or once for each --column. "
-        "The default, auto, is text for text files and the column's own type for Parquet.",
+        help="Read keys as text or as whole numbers; give it once, or once for each --column or "
+        "--field. The default, auto, is text for text files and the column's own type for Parquet.",
     ),
     "trim": click.option(
         "--trim/--no-trim",
         default=None,
-        help="Whether to ignore spaces and tabs around keys. By default they count.",
+        help="Whether to ignore white space around keys. By default it counts.",
+    ),
+    "lowercase": click.option("--lowercase", is_flag=True, help="Put keys in lower case."),
+    "normalize": click.option(
+        "--normalize", is_flag=True, help="Put keys in Unicode's composed form, NFC."
+    ),
+    "zero_terminated": click.option(
+        "-z",
+        "--zero-terminated",
+        is_flag=True,
+        help="Lines end in NUL, in the input and the output, as with find -print0.",
     ),
     "encoding": click.option(
         "--encoding",

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from bloomx._cli import kinds
 from bloomx._cli.census import Census, take_census
 from bloomx._cli.inputs import Inputs
 from bloomx._cli.layout import Layout, layout_options
-from bloomx._cli.messages import CommandError, plural, progress
+from bloomx._cli.messages import CommandError, escaped, plural, progress
 from bloomx._cli.options import count_option, error_rate_option, kind_option
 from bloomx._cli.reports import format_bytes, format_rate, print_table
 from bloomx._filters.base import Filter
@@ -45,7 +46,9 @@ class _Sample(NamedTuple):
     metavar="N",
     help="How many threads a batch may use.  [default: one for each CPU]",
 )
-@layout_options("encoding")
+@layout_options(
+    "fields", "word", "comment", "trim", "lowercase", "normalize", "zero_terminated", "encoding"
+)
 def command(
     path: str | None,
     keys: int | None,
@@ -113,7 +116,7 @@ def _file_sample(inputs: Inputs) -> _Sample:
             yield keys.view(f"V{_ABSENT_KEY_BYTES}").ravel()
 
     return _Sample(
-        f"{plural(census.total, 'line')} of {click.format_filename(inputs.names[0])}",
+        f"{plural(census.total, 'line')} of {click.format_filename(escaped(inputs.names[0]))}",
         census,
         lambda: (block.keys for block in inputs.blocks(None)),
         absent,
@@ -157,7 +160,9 @@ def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None)
         for name, make in (("present", sample.present), ("absent", sample.absent)):
             batches = _Stopwatch(make(), advance)
             found = (measured.contains_many(keys, threads=threads) for keys in batches)
-            matches[name] = sum(map(np.count_nonzero, found))
+            with warnings.catch_warnings():  # absent keys are bytes, even if the others are rows
+                warnings.simplefilter("ignore", bloomx.KeyTypeWarning)
+                matches[name] = sum(map(np.count_nonzero, found))
             speeds[f"check {name}"] = batches.speed(count)
     return {
         "kind": kinds.KINDS[kind],

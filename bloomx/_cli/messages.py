@@ -1,12 +1,21 @@
 """All that goes to stderr: errors, warnings and progress."""
 
 import contextlib
+import errno
 import sys
 from collections.abc import Callable, Iterator
 
 import click
 
 from bloomx._errors import BloomxError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# Controls, also as bytes that are not UTF-8; line separators; and what turns text around.
+_UNSAFE = [
+    *(*range(0x20), *range(0x7F, 0xA0), *range(0xDC80, 0xDCA0)),
+    *(*range(0x2028, 0x202F), *range(0x2066, 0x206A)),
+]
+_ESCAPES = {code: ascii(chr(code))[1:-1].replace("udc", "x") for code in _UNSAFE}
 
 
 class CommandError(Exception):
@@ -21,7 +30,9 @@ def describe(error: Exception) -> str:
     if isinstance(error, click.ClickException):
         return error.format_message()
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        # Every other file that is written names itself.
+        name = error.filename or (error.errno in _NO_ROOM and "stdout")
+        return f"{name}: {error.strerror}" if name else error.strerror
     if isinstance(error, MemoryError):
         return f"out of memory: {error}" if str(error) else "out of memory"
     if isinstance(
@@ -29,6 +40,11 @@ def describe(error: Exception) -> str:
     ):
         return str(error)
     return f"unexpected {type(error).__name__}: {error} (BLOOMX_TRACEBACK=1 shows where)"
+
+
+def escaped(name: str) -> str:
+    """A file's name for output, where it must neither steer a terminal nor start a line."""
+    return name.translate(_ESCAPES)
 
 
 def report(message: str) -> None:

@@ -1,5 +1,6 @@
 """``bloomx near-dups``"""
 
+import dataclasses
 import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -7,17 +8,17 @@ from typing import Any
 import click
 import numpy as np
 
+from bloomx._cli.compression import format_suffix
 from bloomx._cli.documents import Rows, find_files, read_files
 from bloomx._cli.inputs import Inputs
 from bloomx._cli.layout import Layout, layout_options
-from bloomx._cli.messages import CommandError, plural, report
+from bloomx._cli.messages import CommandError, escaped, plural, report
 from bloomx._cli.options import seed_option, share_option
 from bloomx._cli.output import open_output, output_option
 from bloomx._types import Keys
 from bloomx.similarity import NearDuplicates, near_duplicates
 
 _PREVIEW_CHARACTERS = 60
-_ESCAPES = {code: repr(chr(code))[1:-1] for code in [*range(32), 127]}
 
 
 def _parse_shingle(text: str) -> tuple[str, int]:
@@ -65,38 +66,48 @@ def _parse_shingle(text: str) -> tuple[str, int]:
     help="Let matches chain, or have every member match the first of its cluster.",
 )
 @seed_option
-@click.option("--files", is_flag=True, help="Compare whole files, as it does if given a folder.")
 @click.option(
-    "--field",
-    metavar="NAME",
-    help="Read JSON Lines and use this field; a.b is b inside a. For .jsonl files it is 'text'.",
+    "--files", is_flag=True, help="Compare whole files, as it does if given only a folder."
 )
 @click.option("-q", "--quiet", is_flag=True, help="Do not report the totals.")
 @output_option
-@layout_options("columns", "encoding", "delimiter", "no_header", "no_quotes")
+@layout_options(
+    "columns",
+    "fields",
+    "word",
+    "comment",
+    "normalize",
+    "zero_terminated",
+    "encoding",
+    "delimiter",
+    "no_header",
+    "no_quotes",
+)
 def command(
     paths: tuple[str, ...],
     shown: str,
     files: bool,
-    field: str | None,
     quiet: bool,
     output: str | None,
     layout: Layout,
     **options: Any,
 ) -> None:
-    """Find nearly equal files, lines, JSON Lines or cells of a column."""
+    """Find nearly equal files, lines, JSON Lines or cells of a column.
+
+    For .jsonl and .ndjson files, --field is 'text' by default.
+    """
 
     def find(texts: Keys) -> NearDuplicates:
         return near_duplicates(texts, **options)
 
     find([])  # refuse bad options before reading
-    files = files or any(map(os.path.isdir, paths))
-    if files + (field is not None) + bool(layout.columns) > 1:
-        raise CommandError("give only one of --column, --field, and a folder or --files")
+    files = files or (any(map(os.path.isdir, paths)) and not layout.part_names)
+    if files and (layout.part_names or layout.word or layout.comment):
+        raise CommandError("whole files have no --column, --field, --word or --comment")
     if files:
         found = _compare_files(paths, layout, find, shown, output)
     else:
-        found = _compare_rows(paths, layout, field, find, shown, output)
+        found = _compare_rows(paths, layout, find, shown, output)
     if not quiet:
         clusters = np.count_nonzero(np.bincount(found.labels) > 1)
         report(
@@ -118,28 +129,33 @@ def _compare_files(
     if output and os.path.realpath(output) in map(os.path.realpath, files):
         raise CommandError(f"{output} is one of the files to compare: write somewhere else")
     with open_output(output, Inputs([os.devnull], layout)) as writer:
-        found = find(read_files(files, layout.encoding))
-        names = {row: file.translate(_ESCAPES) for row, file in enumerate(files)}
+        # Here -z is for the names that are printed, which then need no escapes.
+        found = find(read_files(files, dataclasses.replace(layout, zero_terminated=False)))
+        is_exact = layout.zero_terminated and shown in ("keep", "drop")
+        names = {row: file if is_exact else escaped(file) for row, file in enumerate(files)}
         if shown in ("keep", "drop"):
             rows = np.flatnonzero(found.keep == (shown == "keep"))
-            writer.write_lines(names[row] for row in rows.tolist())
+            writer.write_lines((names[row] for row in rows.tolist()), _line_end(layout))
         else:
-            writer.write_lines(_table(found, shown, names, names))
+            writer.write_lines(_table(found, shown, names, names), _line_end(layout))
     return found
 
 
 def _compare_rows(
     paths: tuple[str, ...],
     layout: Layout,
-    field: str | None,
     find: Callable[[Keys], NearDuplicates],
     shown: str,
     output: str | None,
 ) -> NearDuplicates:
+    layout = dataclasses.replace(layout, is_prose=True, long_rows="keep")
+    is_json = {".jsonl", ".ndjson"}.intersection(map(format_suffix, paths))
+    if is_json and not (layout.part_names or layout.word):
+        layout = dataclasses.replace(layout, fields=("text",))
     with Inputs(paths, layout, rereadable=True) as inputs, open_output(output, inputs) as writer:
         if shown != "keep" and output and inputs.includes(output):
             raise CommandError(f"{output} is an input, which only --print keep may replace")
-        rows = Rows(inputs, field)
+        rows = Rows(inputs)
         found = find(rows.texts())
         if shown in ("keep", "drop"):
             for block, _, mask in rows.again(found.keep == (shown == "keep")):
@@ -149,10 +165,14 @@ def _compare_rows(
         is_paired[found.pairs] = True
         places, members = {}, {}
         for row, place, text in rows.describe(is_paired):
-            places[row] = place.translate(_ESCAPES)
+            places[row] = escaped(place)
             members[row] = f"{places[row]}\t{_preview(text)}"
-        writer.write_lines(_table(found, shown, places, members))
+        writer.write_lines(_table(found, shown, places, members), _line_end(layout))
     return found
+
+
+def _line_end(layout: Layout) -> str:
+    return "\0" if layout.zero_terminated else "\n"
 
 
 def _preview(text: str) -> str:

@@ -1,16 +1,29 @@
 """Reads Parquet in blocks, through pyarrow."""
 
+import contextlib
 import io
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bloomx._cli.blocks import Block, Cells, TextCells
-from bloomx._cli.layout import INT, TEXT, Layout, find_columns, list_columns, missing_columns
+from bloomx._cli.blocks import Block, Printed
+from bloomx._cli.cells import Cells, TextCells
+from bloomx._cli.compression import format_suffix
+from bloomx._cli.layout import (
+    INT,
+    JSON_SUFFIXES,
+    TEXT,
+    Layout,
+    find_columns,
+    list_columns,
+    missing_columns,
+)
 from bloomx._cli.messages import CommandError
+from bloomx._cli.parquet_file import ParquetFile
+from bloomx._errors import FormatError
 from bloomx._extras import require
 from bloomx._hashing import hash_keys
 from bloomx._keys.batches import open_batch
@@ -18,56 +31,61 @@ from bloomx._keys.columns import Column
 from bloomx._types import Mask
 
 pa = require("pyarrow", "arrow")
-pq = require("pyarrow.parquet", "arrow")
-
-_BLOCK_ROWS = 1 << 16
-_BLOCK_BYTES = 16 << 20
 
 
 class ArrowCells(Cells):
-    """An Arrow array, whose values are the keys that they would be in Python."""
+    """An Arrow array, whose values are the keys that they would be in Python.
 
-    def __init__(self, array: Any) -> None:
+    A time that ``is_far`` came as INT96 but is held in microseconds.
+    """
+
+    def __init__(self, array: Any, is_far: bool) -> None:
         if pa.types.is_dictionary(array.type):
             array = array.dictionary_decode()
         if pa.types.is_null(array.type):
             array = array.cast(pa.string())
         storage = getattr(array.type, "storage_type", array.type)
         self._is_string = str(storage) in ("string", "large_string", "string_view")
-        is_bytes = "binary" in str(storage)
-        self.natural_type = TEXT if self._is_string or is_bytes else INT
-        self._array = array
+        self._type = TEXT if self._is_string or "binary" in str(storage) else INT
+        self.own_type = None if array.null_count == len(array) else self._type
+        self._array, self._is_far = array, is_far
 
     def keys(self, key_type: str) -> Column:
-        if key_type != self.natural_type or not len(self._array):
-            return self._as_text.keys(key_type)
+        if key_type != self.own_type:
+            return self._text.without_empty_strings().keys(key_type)
         (column,) = open_batch(self._array)
         return column
 
-    def blank_readings(self) -> list[Column]:
-        return self._as_text.blank_readings()
+    def as_text(self) -> TextCells:
+        return self._text
 
-    def texts(self) -> list[str]:
-        return self._as_text.texts()
+    def strings(self) -> TextCells | None:
+        return self._text if self._is_string else None
 
-    def first_padded(self) -> int | None:
-        return self._as_text.first_padded() if self._is_string else None
+    def blanks(self) -> Mask:
+        if self._type == TEXT:
+            return self._text.blanks()
+        array = getattr(self._array, "storage", self._array)
+        return np.asarray(array.is_null(nan_is_null=True))
 
     def trimmed(self) -> Cells:
-        return self._as_text.trimmed() if self._is_string else self
+        return self._text.without_empty_strings().trimmed() if self._is_string else self
 
     @cached_property
-    def _as_text(self) -> TextCells:
+    def _text(self) -> TextCells:
         array = getattr(self._array, "storage", self._array)
-        if self.natural_type != TEXT:
+        if self._type != TEXT:
             try:
                 array = _written_out(array)
             except pa.ArrowException as error:
                 raise ValueError(f"values of type {array.type} have no text: {error}") from error
+        if self._is_far:  # with nine places, as the same time is in a file without far years
+            array = require("pyarrow.compute", "arrow").binary_join_element_wise(array, "000", "")
+        present = np.asarray(array.is_valid())
         array = array.cast(pa.binary()).fill_null(b"")
         _, offsets, data = array.buffers()
         bounds = np.frombuffer(offsets, np.uint32, len(array) + 1, 4 * array.offset)
-        return TextCells(np.frombuffer(data or b"", np.uint8), bounds[:-1], bounds[1:])
+        return TextCells(np.frombuffer(data or b"", np.uint8), bounds[:-1], bounds[1:], present)
 
 
 def _written_out(array: Any) -> Any:
@@ -111,11 +129,12 @@ def _printable(array: Any) -> Any:
 
 class ParquetBlock(Block):
     def __init__(
-        self, source: str, batch: Any, names: list[str], layout: Layout, first_row: int
+        self, file: ParquetFile, batch: Any, names: list[str], layout: Layout, first_row: int
     ) -> None:
-        cells = [ArrowCells(batch.column(name)) for name in names]
-        super().__init__(source, batch.num_rows, cells, layout)
-        self.batch, self._first_row = batch, first_row
+        source = file.name
+        self._cells = [ArrowCells(batch.column(name), name in file.far_columns) for name in names]
+        super().__init__(source, batch.num_rows, [cells.own_type for cells in self._cells], layout)
+        self.file, self.batch, self._first_row = file, batch, first_row
         for name, key_type in zip(names, self.types, strict=True):
             if key_type != TEXT and _needs_text(batch.column(name)):
                 raise CommandError(
@@ -126,23 +145,29 @@ class ParquetBlock(Block):
     def place(self, row: int) -> str:
         return f"{self.source}, row {self._first_row + row}"
 
-    def header(self) -> bytes:
-        return self._as_csv(self.batch.slice(0, 0), header=True)
+    def _read_cells(self) -> list[ArrowCells]:
+        return self._cells
 
-    def select(self, mask: Mask) -> bytes:
-        return self._as_csv(self.rows(mask), header=False)
+    def printed(self, mask: Mask, output: str, with_notes: bool) -> Printed:
+        if format_suffix(output) in JSON_SUFFIXES:
+            raise CommandError(f"{self.source} is Parquet, so its rows cannot be written as JSON")
+        delimiter = "\t" if format_suffix(output) in (".tsv", ".tab") else ","
+        header = self._as_csv(self.batch.slice(0, 0), delimiter, header=True)
+        return Printed(b"", header, self._as_csv(self.rows(mask), delimiter, header=False))
 
     def rows(self, mask: Mask) -> Any:
         """The rows where the mask is true, as a record batch."""
         columns = [_without_views(column).filter(mask) for column in self.batch.columns]
         return pa.RecordBatch.from_arrays(columns, schema=self.batch.schema)
 
-    def _as_csv(self, batch: Any, header: bool) -> bytes:
+    def _as_csv(self, batch: Any, delimiter: str, header: bool) -> bytes:
         csv = require("pyarrow.csv", "arrow")
         text = io.BytesIO()
         try:
             printable = pa.record_batch(list(map(_printable, batch.columns)), batch.schema.names)
-            csv.write_csv(printable, text, csv.WriteOptions(include_header=header))
+            csv.write_csv(
+                printable, text, csv.WriteOptions(include_header=header, delimiter=delimiter)
+            )
         except pa.ArrowException as error:
             raise CommandError(
                 f"the rows of {self.source} cannot be printed as CSV ({error}): "
@@ -151,39 +176,46 @@ class ParquetBlock(Block):
         return text.getvalue()
 
 
-def read_parquet(
-    source: str, file: io.BufferedIOBase, layout: Layout, whole_rows: bool
-) -> Iterator[tuple[ParquetBlock, float]]:
-    """Each block, with the share of the file that is done after it."""
+@contextlib.contextmanager
+def naming_errors(source: str) -> Iterator[None]:
     try:
-        parquet = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        schema, metadata = parquet.schema_arrow, parquet.metadata
-        names = _key_columns(source, schema, layout)
-        if metadata.num_rows == 0:
-            yield ParquetBlock(source, pa.RecordBatch.from_pylist([], schema), names, layout, 1), 1
-            return
-        size = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
-        rows = min(max(_BLOCK_BYTES * metadata.num_rows // max(size, 1), 1), _BLOCK_ROWS)
-        columns = None if whole_rows else list(dict.fromkeys(names))
-        done = 0
-        for batch in parquet.iter_batches(rows, columns=columns, use_threads=False):
-            block = ParquetBlock(source, batch, names, layout, done + 1)
-            done += len(block)
-            yield block, done / metadata.num_rows
-    except (pa.ArrowException, OSError) as error:
+        yield
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, FormatError) as error:
         raise CommandError(f"{source} cannot be read as Parquet: {error}") from error
 
 
-def _key_columns(source: str, schema: Any, layout: Layout) -> list[str]:
+def open_parquet(
+    source: str, file: io.BufferedIOBase, partition: Mapping[str, str | None]
+) -> ParquetFile:
+    with naming_errors(source):
+        return ParquetFile(source, file, partition)
+
+
+def read_parquet(
+    file: ParquetFile, layout: Layout, whole_rows: bool
+) -> Iterator[tuple[ParquetBlock, float]]:
+    """Each block, with the share of the file that is done after it."""
+    names, done = _key_columns(file, layout), 0
+    with naming_errors(file.name):
+        for batch in file.batches(None if whole_rows else list(dict.fromkeys(names))):
+            for field in map(batch.schema.field, names):
+                if pa.types.is_nested(field.type):
+                    raise CommandError(
+                        f"{file.name}: column {field.name!r} is a {field.type}, not a key"
+                    )
+            block = ParquetBlock(file, batch, names, layout, done + 1)
+            done += len(block)
+            yield block, done / max(sum(file.group_rows), done) if done else 1
+
+
+def _key_columns(file: ParquetFile, layout: Layout) -> list[str]:
     if not layout.columns:
         raise CommandError(
-            f"{source} is a Parquet file: choose a --column from {list_columns(schema.names)}"
+            f"{file.name} is a Parquet file: choose a --column from {list_columns(file.names)}"
         )
-    places = find_columns(layout.columns, schema.names, source)
+    places = find_columns(layout.columns, file.names, file.name)
     if places is None:
-        raise CommandError(missing_columns(layout.columns, schema.names, source))
-    fields = [schema.field(place) for place in places]
-    for field in fields:
-        if pa.types.is_nested(field.type):
-            raise CommandError(f"{source}: column {field.name!r} is a {field.type}, not a key")
-    return [field.name for field in fields]
+        raise CommandError(missing_columns(layout.columns, file.names, file.name))
+    return [file.names[place] for place in places]

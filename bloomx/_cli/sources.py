@@ -16,6 +16,7 @@ from bloomx._cli.messages import CommandError
 
 STDIN = "-"
 BLOCK_BYTES = 1 << 20
+MAGIC_BYTES = 10  # enough to tell a format by
 
 
 class Source(io.RawIOBase):
@@ -33,9 +34,9 @@ class Source(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def peek(self, size: int) -> bytes:
+    def peek(self, size: int, line_end: bytes = b"\n") -> bytes:
         """The first ``size`` bytes, or fewer if the input or a whole line ends sooner."""
-        while len(self._ahead) < size and b"\n" not in self._ahead and not self._ended:
+        while len(self._ahead) < size and line_end not in self._ahead and not self._ended:
             self._ahead += self._read_arrived(size - len(self._ahead))
         return self._ahead
 
@@ -75,7 +76,7 @@ def display_name(path: str) -> str:
     return "stdin" if path == STDIN else path
 
 
-def status_of(path: str) -> os.stat_result | None:
+def status_of(path: str, folder_advice: str = "") -> os.stat_result | None:
     """What the system knows of an input. A missing file or a folder is an error."""
     if path == STDIN:
         try:
@@ -84,7 +85,7 @@ def status_of(path: str) -> os.stat_result | None:
             return None
     status = os.stat(path)
     if stat.S_ISDIR(status.st_mode):
-        raise CommandError(f"{path} is a folder: name the files in it")
+        raise CommandError(f"{path} is a folder: name the files in it{folder_advice}")
     return status
 
 

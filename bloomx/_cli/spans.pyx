@@ -16,14 +16,55 @@ from bloomx._keys.chunk cimport (
 from bloomx._keys.columns cimport Column
 from bloomx._plain cimport BX_TEXT
 
+
+cdef extern from "<string.h>" nogil:
+    void* memmem(const void* text, size_t size, const void* wanted, size_t wanted_size)
+
+
 cdef enum:
     MAX_DIGITS = 77  # 10**77 < 2**256
     LIMBS = 5        # four, and one for the sign
     WORD_DIGITS = 19
 
 
-cdef inline bint is_space(uint8_t byte) noexcept nogil:
-    return byte == c" " or byte == c"\t"
+cdef inline size_t space_at(const uint8_t* at, const uint8_t* end) noexcept nogil:
+    """The bytes in the Unicode white space character that starts here, or 0."""
+    cdef uint32_t code
+    if at == end or c" " < at[0] < 0xC2:
+        return 0
+    if at[0] <= c" ":
+        return at[0] == c" " or c"\t" <= at[0] <= c"\r"
+    if at[0] == 0xC2:
+        return 2 * (end - at >= 2 and (at[1] == 0x85 or at[1] == 0xA0))
+    if end - at < 3 or not 0xE1 <= at[0] <= 0xE3 or at[1] >> 6 != 2 or at[2] >> 6 != 2:
+        return 0
+    code = (at[0] & 15) << 12 | (at[1] & 63) << 6 | at[2] & 63
+    return 3 * (
+        0x2000 <= code <= 0x200A or code in (0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
+    )
+
+
+cdef inline size_t space_before(const uint8_t* start, const uint8_t* end) noexcept nogil:
+    """The same for the character that ends here."""
+    cdef size_t size
+    if start == end or c" " < (end - 1)[0] < 0x80:
+        return 0
+    for size in range(1, <size_t>min(end - start, 3) + 1):
+        if space_at(end - size, end) == size:
+            return size
+    return 0
+
+
+cdef inline const uint8_t* past_spaces(const uint8_t* at, const uint8_t* end) noexcept nogil:
+    while space_at(at, end):
+        at += space_at(at, end)
+    return at
+
+
+cdef inline const uint8_t* before_spaces(const uint8_t* start, const uint8_t* end) noexcept nogil:
+    while space_before(start, end):
+        end -= space_before(start, end)
+    return end
 
 
 cdef class Spans(Column):
@@ -82,32 +123,72 @@ cdef class Spans(Column):
         chunk.keys.words, chunk.keys.count = NULL, count
 
     def first_padded(self):
-        """The index of the first text that starts or ends with a space or a tab, or None."""
+        """The index of the first text that starts or ends with white space, or None."""
         cdef Py_ssize_t i
-        cdef size_t start, end
+        cdef const uint8_t* start
+        cdef const uint8_t* end
         for i in range(self.length):
-            start, end = self.starts[i], self.ends[i]
-            if start < end and (is_space(self.text[start]) or is_space(self.text[end - 1])):
+            start, end = self.text + self.starts[i], self.text + self.ends[i]
+            if space_at(start, end) or space_before(start, end):
                 return i
         return None
 
     def trimmed_bounds(self):
-        """The starts and ends without those spaces and tabs."""
+        """The starts and ends without that white space."""
         bounds = np.empty((2, self.length), np.uint32)
         cdef uint32_t[:, ::1] out = bounds
         cdef Py_ssize_t i
-        cdef size_t start, end
+        cdef const uint8_t* start
         for i in range(self.length):
-            start, end = self.starts[i], self.ends[i]
-            while start < end and is_space(self.text[start]):
-                start += 1
-            while start < end and is_space(self.text[end - 1]):
-                end -= 1
-            out[0, i], out[1, i] = start, end
+            start = past_spaces(self.text + self.starts[i], self.text + self.ends[i])
+            out[0, i] = start - self.text
+            out[1, i] = before_spaces(start, self.text + self.ends[i]) - self.text
         return bounds[0], bounds[1]
 
+    def word_bounds(self, size_t number):
+        """The starts and ends of each text's word of this number, from 1: empty if it has fewer."""
+        bounds = np.empty((2, self.length), np.uint32)
+        cdef uint32_t[:, ::1] out = bounds
+        cdef Py_ssize_t i
+        cdef size_t _
+        cdef const uint8_t* start
+        cdef const uint8_t* at
+        cdef const uint8_t* end
+        for i in range(self.length):
+            start = at = self.text + self.starts[i]
+            end = self.text + self.ends[i]
+            for _ in range(number):
+                start = at = past_spaces(at, end)
+                if at == end:
+                    break
+                while at < end and not space_at(at, end):
+                    at += 1
+            out[0, i], out[1, i] = start - self.text, at - self.text
+        return bounds[0], bounds[1]
+
+    def ends_before(self, bytes mark not None):
+        """The ends, moved back before the first mark and the white space in front of it."""
+        ends = np.empty(self.length, np.uint32)
+        cdef uint32_t[::1] out = ends
+        cdef Py_ssize_t i
+        cdef const uint8_t* start
+        cdef const uint8_t* found
+        for i in range(self.length):
+            start = self.text + self.starts[i]
+            found = <const uint8_t*> memmem(
+                start, self.ends[i] - self.starts[i], <const char*> mark, len(mark)
+            )
+            out[i] = before_spaces(start, found) - self.text if found else self.ends[i]
+        return ends
+
+    def values(self):
+        """The spans as bytes."""
+        cdef const char* text = <const char*> self.text
+        cdef Py_ssize_t i
+        return [text[self.starts[i]:self.ends[i]] for i in range(self.length)]
+
     def texts(self):
-        """The spans as strings. Bytes that are not UTF-8 become U+FFFD."""
+        """The spans as strings to show. Bytes that are not UTF-8 become U+FFFD."""
         cdef const char* text = <const char*> self.text
         cdef Py_ssize_t i
         return [
@@ -124,10 +205,8 @@ cdef struct Digits:
 
 cdef bint find_digits(const uint8_t* at, const uint8_t* end, Digits* digits) noexcept nogil:
     """Whether the text is blank or a whole number."""
-    while at < end and is_space(at[0]):
-        at += 1
-    while at < end and is_space((end - 1)[0]):
-        end -= 1
+    at = past_spaces(at, end)
+    end = before_spaces(at, end)
     digits.count = 0
     if at == end:
         return True

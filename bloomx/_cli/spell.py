@@ -1,5 +1,6 @@
 """``bloomx spell``: flags the words of a text that no dictionary has."""
 
+import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
@@ -10,7 +11,7 @@ import numpy as np
 
 from bloomx._cli.inputs import Inputs
 from bloomx._cli.layout import Layout, check_encoding, layout_options
-from bloomx._cli.messages import CommandError
+from bloomx._cli.messages import CommandError, escaped
 from bloomx._cli.options import error_rate_option
 from bloomx._cli.output import require_writable
 from bloomx._cli.sources import STDIN, is_regular, status_of
@@ -37,7 +38,7 @@ _SYSTEM_WORDS = "/usr/share/dict/words"
 @click.option(
     "--save", metavar="FILE", help="Save the word lists as one dictionary, and check nothing."
 )
-@layout_options("encoding")
+@layout_options("encoding", "zero_terminated")
 @click.option(
     "--dictionary-encoding",
     default="utf-8",
@@ -62,6 +63,13 @@ def command(
     if not dictionaries and not os.path.exists(_SYSTEM_WORDS):
         raise CommandError(f"there is no {_SYSTEM_WORDS}: name a word list with --dictionary")
     dictionaries = dictionaries or [_SYSTEM_WORDS]
+    layout = dataclasses.replace(layout, must_decode=True)
+    list_layout = dataclasses.replace(
+        layout,
+        encoding=None if dictionary_encoding == "utf-8" else dictionary_encoding,
+        encoding_flag="--dictionary-encoding",
+        zero_terminated=layout.zero_terminated and save is not None,  # else -z is for the text
+    )
     saved = [path for path in dictionaries if _is_filter(path)]
     lists = [path for path in dictionaries if path not in saved]
     if save is not None:
@@ -70,19 +78,20 @@ def command(
         require_writable(save)
         if Inputs(lists, Layout()).includes(save):
             raise CommandError(f"{save} is one of the word lists: save under another name")
-        SpellChecker(_listed_words(lists, dictionary_encoding), error_rate).save(save)
+        SpellChecker(_listed_words(lists, list_layout), error_rate).save(save)
         return 0
     if STDIN in lists and STDIN in (files or [STDIN]):
         raise CommandError("stdin cannot be both a word list and the text")
     checkers = [SpellChecker.load(path) for path in saved]
     if lists:
-        checkers.append(SpellChecker(_listed_words(lists, dictionary_encoding), error_rate))
+        checkers.append(SpellChecker(_listed_words(lists, list_layout), error_rate))
     flagged: set[str] = set()
-    for block in _lines(files, layout.encoding or "utf-8", "--encoding"):
+    end = "\0" if layout.zero_terminated else "\n"
+    for block in _lines(files, layout):
         report = []
         for place, word in _unknown_words(block, checkers):
             if not (only_words and word in flagged):
-                report.append(f"{word}\n" if only_words else f"{place}: {word}\n")
+                report.append(f"{word}{end}" if only_words else f"{place}: {word}{end}")
             flagged.add(word)
         click.echo("".join(report).encode(errors="surrogateescape"), nl=False)
     return 1 if flagged else 0
@@ -95,30 +104,29 @@ def _is_filter(path: str) -> bool:
         return file.read(len(MAGIC)) == MAGIC
 
 
-def _lines(paths: Sequence[str], encoding: str, option: str) -> Iterator[TextBlock]:
+def _lines(paths: Sequence[str], layout: Layout) -> Iterator[TextBlock]:
     """Blocks of lines. Other commands can pass bytes on unread; here they must be text."""
-    with Inputs(paths, Layout(encoding=encoding, lines_only=True)) as inputs:
+    with Inputs(paths, layout) as inputs:
         for block in inputs.blocks(None):
-            data = block.select(np.ones(len(block), bool))
+            data = cast(TextBlock, block).select(np.ones(len(block), bool))
             try:
                 data.decode()
             except UnicodeDecodeError as error:
                 row = next(row for row, line in enumerate(block.texts()) if "\ufffd" in line)
                 raise CommandError(
-                    f"{block.place(row)} is not UTF-8: pass its {option}, such as cp1252"
+                    f"{block.place(row)} is not UTF-8: pass its {layout.encoding_flag}, such as "
+                    "cp1252"
                 ) from error
             yield cast(TextBlock, block)
 
 
-def _listed_words(paths: Sequence[str], encoding: str) -> list[str]:
+def _listed_words(paths: Sequence[str], layout: Layout) -> list[str]:
     words: list[str] = []
     for path in paths:
-        blocks = _lines([path], encoding, "--dictionary-encoding")
+        blocks = _lines([path], layout)
         listed = [line for block in blocks for line in block.texts() if line.strip()]
         if not listed:
             raise CommandError(f"the word list {path} is empty")
-        if listed[0].strip().isdecimal() and any("/" in line for line in listed):
-            raise CommandError(f"{path} is a Hunspell dictionary of stems: expand it with unmunch")
         words += listed
     return words
 
@@ -130,6 +138,6 @@ def _unknown_words(block: TextBlock, checkers: Sequence[SpellChecker]) -> Iterat
     unknown = sorted(set.intersection(*(set(checker.check(text)) for checker in checkers)))
     starts = list(accumulate((len(line) + 1 for line in lines), initial=0))
     rows = np.searchsorted(starts, [offset for offset, _ in unknown], "right") - 1
-    numbers = block.line_numbers().tolist()
+    source, numbers = escaped(block.source), block.line_numbers().tolist()
     for (offset, word), row in zip(unknown, rows.tolist(), strict=True):
-        yield f"{block.source}:{numbers[row]}:{offset - starts[row] + 1}", word
+        yield f"{source}:{numbers[row]}:{offset - starts[row] + 1}", word

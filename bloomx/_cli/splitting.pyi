@@ -8,13 +8,24 @@ from bloomx._types import Mask
 
 class RowError(ValueError): ...
 
-def split_lines(data: bytes, line_end: int) -> tuple[NDArray[np.uint32], int, int]: ...
+def split_lines(
+    data: bytes, line_end: int, quotes: bool = False, final: bool = True
+) -> tuple[NDArray[np.uint32], int, int]: ...
 
 @disjoint_base
 class RowSplitter:
     def __init__(
-        self, delimiter: int, slots: Sequence[int], min_fields: int, *, quotes: bool, trim: bool
+        self,
+        delimiter: int,
+        slots: Sequence[int],
+        min_fields: int,
+        *,
+        quotes: bool,
+        trim: bool,
+        comment: bytes = b"",
     ) -> None: ...
+    @property
+    def swallowing_line(self) -> int: ...
     def split(self, data: bytes, final: bool) -> tuple[NDArray[np.uint32], int, int, bytearray]: ...
 
 def select_rows(data: bytes, rows: NDArray[np.uint32], mask: Mask) -> bytes: ...

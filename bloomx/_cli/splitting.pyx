@@ -22,6 +22,8 @@ cdef enum:
     SPACE = 32
     QUOTE = 34
 
+    LONGEST_CELL = 8 << 20  # that an open quote is followed for, in a file read as lines
+
 
 class RowError(ValueError):
     """A row is malformed. The arguments are the number of lines before it, and what is wrong."""
@@ -47,23 +49,64 @@ cdef size_t checked_size(bytes data) except? 0:
     return len(data)
 
 
-def split_lines(bytes data not None, uint8_t line_end):
-    """The table of rows, and the numbers of bytes and of lines that they used up."""
+cdef inline size_t mark_at(const uint8_t* text, size_t at, size_t size) noexcept nogil:
+    """The bytes of a byte-order mark here: `cat` leaves those of later files in mid-stream."""
+    return 3 if size - at >= 3 and memcmp(text + at, b"\xef\xbb\xbf", 3) == 0 else 0
+
+
+cdef inline bint is_delimiter(uint8_t byte) noexcept nogil:
+    return byte == c"," or byte == c"\t" or byte == c";" or byte == c"|"
+
+
+cdef size_t row_end(
+    const uint8_t* text, size_t start, size_t size, uint8_t line_end, bint final
+) noexcept nogil:
+    """The place of the first line end outside a quoted cell, or `size` if that is yet to come.
+
+    The delimiter is not known, and a quote that opens no well-formed cell is an ordinary byte.
+    """
+    cdef size_t at = start, close, after
+    cdef bint may_open = True
+    while at < size and text[at] != line_end:
+        if text[at] == QUOTE and may_open:
+            close = at + 1
+            while close + 1 < size and (text[close] != QUOTE or text[close + 1] == QUOTE):
+                close += 1 + (text[close] == QUOTE)
+            after = close + 1
+            while after < size and text[after] == SPACE:
+                after += 1
+            if after >= size and not final and size - at < LONGEST_CELL:
+                return size
+            if after < size and (is_delimiter(text[after]) or text[after] in (LF, CR)):
+                at = close
+        may_open = is_delimiter(text[at]) or (may_open and text[at] == SPACE)
+        at += 1
+    return at
+
+
+def split_lines(bytes data not None, uint8_t line_end, bint quotes=False, bint final=True):
+    """The table of rows, and the numbers of bytes and of lines that they used up.
+
+    With `quotes`, a line end within a quoted cell does not end a row.
+    """
     cdef const uint8_t* text = data
     cdef size_t size = checked_size(data), lines = count_byte(text, size, line_end)
     table = np.empty((lines, PARTS + 2), np.uint32)
     cdef uint32_t[:, ::1] rows = table
-    cdef size_t line, first, last, end, start = 0, count = 0
+    cdef size_t line = 0, first, last, end, start = 0, count = 0
+    quotes = quotes and memchr(text, QUOTE, size) != NULL
     with nogil:
-        for line in range(lines):
-            first = start
-            last = <const uint8_t*> memchr(text + start, line_end, size - start) - text
+        while line < lines:
+            first = start + mark_at(text, start, size)
+            if quotes:
+                last = row_end(text, first, size, line_end, final)
+                if last == size:
+                    break
+            else:
+                last = <const uint8_t*> memchr(text + start, line_end, size - start) - text
             end = last + 1
-            while last > first and text[last - 1] == CR:
+            while line_end and last > first and text[last - 1] == CR:
                 last -= 1
-            # `cat` leaves the byte-order marks of later files in the middle of a stream.
-            if last - first >= 3 and memcmp(text + first, b"\xef\xbb\xbf", 3) == 0:
-                first += 3
             if last > first:
                 rows[count, START] = start
                 rows[count, END] = end
@@ -71,8 +114,9 @@ def split_lines(bytes data not None, uint8_t line_end):
                 rows[count, PARTS] = first
                 rows[count, PARTS + 1] = last
                 count += 1
+            line += count_byte(text + start, end - start, line_end) if quotes else 1
             start = end
-    return table[:count], start, lines
+    return table[:count], start, line
 
 
 cdef enum Outcome:
@@ -85,21 +129,35 @@ cdef class RowSplitter:
     """Splits delimited text, with quotes as in RFC 4180.
 
     `slots` gives for each field of a row the number of the key part that it is, or -1. A row
-    needs at least `min_fields` fields, and any beyond the slots must be empty.
+    needs at least `min_fields` fields, and any beyond the slots must be empty. Outside quotes,
+    `comment` ends a row.
     """
+
+    # After split: the lines before a row whose quotes hold what look like other rows, or -1.
+    cdef readonly Py_ssize_t swallowing_line
 
     cdef const int32_t[::1] slots
     cdef size_t part_count, min_fields
     cdef uint8_t delimiter
     cdef bint quotes, trim
     cdef uint8_t[256] ends_field
+    cdef bytes comment
 
     # The state of one call of split.
     cdef const uint8_t* text
     cdef uint8_t* cells
     cdef size_t size, at, line, first, last
 
-    def __init__(self, uint8_t delimiter, slots, size_t min_fields, *, bint quotes, bint trim):
+    def __init__(
+        self,
+        uint8_t delimiter,
+        slots,
+        size_t min_fields,
+        *,
+        bint quotes,
+        bint trim,
+        bytes comment not None=b"",
+    ):
         self.slots = np.array(slots, np.int32)
         used = [slot for slot in slots if slot >= 0]
         if sorted(used) != list(range(len(used))) or max(slots[min_fields:], default=-1) >= 0:
@@ -110,6 +168,9 @@ cdef class RowSplitter:
         self.quotes = quotes
         self.trim = trim and delimiter != SPACE
         self.ends_field[delimiter] = self.ends_field[LF] = self.ends_field[CR] = True
+        self.comment = comment
+        if comment:
+            self.ends_field[<uint8_t> comment[0]] = True
 
     def split(self, bytes data not None, bint final):
         """As split_lines, and then the buffer that the key parts lie in, with quotes undone."""
@@ -120,6 +181,7 @@ cdef class RowSplitter:
         if not final and data.endswith(b"\r"):
             self.size -= 1  # it may be half of a CRLF
         self.at = self.line = 0
+        self.swallowing_line = -1
 
         cdef size_t most = count_byte(self.text, self.size, LF)
         most += count_byte(self.text, self.size, CR)
@@ -139,11 +201,26 @@ cdef class RowSplitter:
                     "text follows a closing quote; if quotes are ordinary characters in this "
                     "file, pass --no-quotes",
                 )
-            if fields == 1 < self.min_fields and not data[start:self.at].strip():
+            if filled and fields == 1 < self.min_fields and not data[start:self.at].strip():
                 continue  # a line of spaces
             if filled and (fields < self.min_fields or filled > known):
                 raise RowError(line, f"expected {known} fields, found {fields}")
             count += filled > 0
+            if self.line > line + 1 and self.swallowing_line < 0 and self.looks_like_rows(start):
+                self.swallowing_line = line
+
+    cdef bint looks_like_rows(self, size_t start) noexcept:
+        """Whether each line of the row just scanned has the delimiters of a whole row."""
+        cdef size_t at, fields = 1, length = 0
+        for at in range(start, self.at):
+            if self.text[at] != LF and self.text[at] != CR:
+                fields += self.text[at] == self.delimiter
+                length += 1
+            elif length and not self.min_fields <= fields <= <size_t> self.slots.shape[0]:
+                return False
+            else:
+                fields, length = 1, 0
+        return True
 
     cdef Outcome scan_row(self, uint32_t* row, size_t* fields, size_t* filled) noexcept:
         """Also counts the fields: all of them, and up to the last that is not empty."""
@@ -151,6 +228,7 @@ cdef class RowSplitter:
         cdef uint8_t separator = self.delimiter
         cdef int32_t slot
         row[START], row[LINE] = self.at, self.line
+        self.at += mark_at(self.text, self.at, self.size)
         fields[0] = filled[0] = 0
         while separator == self.delimiter:
             outcome = self.scan_field()
@@ -178,9 +256,18 @@ cdef class RowSplitter:
         if self.quotes and at < self.size and text[at] == QUOTE:
             return self.scan_quoted_field()
         self.first = at
-        while at < self.size and not self.ends_field[text[at]]:
+        while True:
+            while at < self.size and not self.ends_field[text[at]]:
+                at += 1
+            if at == self.size or self.is_separator(text[at]):
+                self.at = self.last = at
+                break
+            if self.skip_comment(at):
+                while at > self.first and text[at - 1] in (SPACE, c"\t"):
+                    at -= 1
+                self.last, at = at, self.at
+                break
             at += 1
-        self.at = self.last = at
         while self.trim and self.last > self.first and text[self.last - 1] == SPACE:
             self.last -= 1
         return COMPLETE if at < self.size else INCOMPLETE
@@ -202,9 +289,31 @@ cdef class RowSplitter:
             at += 1
         self.at, self.last = at, last
         self.skip_padding()
-        if self.at == self.size:
-            return INCOMPLETE
-        return COMPLETE if self.ends_field[text[self.at]] else TEXT_AFTER_QUOTE
+        if self.at < self.size and not self.is_separator(text[self.at]):
+            while at < self.size and text[at] == SPACE:
+                at += 1
+            if not self.skip_comment(at):
+                # The rest of a comment's mark may be yet to come.
+                return INCOMPLETE if self.is_in_last_line(at) else TEXT_AFTER_QUOTE
+        return COMPLETE if self.at < self.size else INCOMPLETE
+
+    cdef inline bint is_separator(self, uint8_t byte) noexcept:
+        return byte == self.delimiter or byte == LF or byte == CR
+
+    cdef bint is_in_last_line(self, size_t at) noexcept:
+        while at < self.size and self.text[at] != LF and self.text[at] != CR:
+            at += 1
+        return at == self.size
+
+    cdef bint skip_comment(self, size_t at) noexcept:
+        """If a comment starts here, moves to the end of its line."""
+        cdef size_t size = len(self.comment)
+        if not 0 < size <= self.size - at or memcmp(self.text + at, <char*> self.comment, size):
+            return False
+        while at < self.size and self.text[at] != LF and self.text[at] != CR:
+            at += 1
+        self.at = at
+        return True
 
     cdef inline void skip_padding(self) noexcept:
         while self.trim and self.at < self.size and self.text[self.at] == SPACE:

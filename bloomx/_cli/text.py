@@ -7,11 +7,14 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._cli.blocks import Block, TextCells
+from bloomx._cli.blocks import Block, Printed
+from bloomx._cli.cells import TextCells
+from bloomx._cli.compression import format_suffix
 from bloomx._cli.headers import MAX_LEADING_ROWS, find_header
-from bloomx._cli.layout import Layout
+from bloomx._cli.layout import JSON_SUFFIXES, TABLE_SUFFIXES, TEXT, Layout
 from bloomx._cli.messages import CommandError, plural, warn
 from bloomx._cli.sources import BLOCK_BYTES
+from bloomx._cli.spans import Spans
 from bloomx._cli.splitting import RowError, RowSplitter, select_rows, split_lines
 from bloomx._types import Mask
 
@@ -25,16 +28,26 @@ _Split: TypeAlias = Callable[[bytes, bool], tuple[_Table, int, int, bytes | byte
 
 
 class TextBlock(Block):
+    """Its rows, and what lies between them, are the first ``used`` bytes of ``data``."""
+
     def __init__(
-        self, reader: "_Reader", data: bytes, table: _Table, cell_data: bytes | bytearray
+        self, reader: "_Reader", data: bytes, used: int, table: _Table, cell_data: bytes | bytearray
     ) -> None:
-        cells = [
-            TextCells(cell_data, table[:, _PARTS + 2 * slot], table[:, _PARTS + 2 * slot + 1])
-            for slot in reader.part_slots
-        ]
-        super().__init__(reader.source, len(table), cells, reader.layout)
-        self._data, self._table = data, table
-        self._header, self._first_line = reader.header, reader.next_line
+        super().__init__(
+            reader.source, len(table), [TEXT] * len(reader.layout.part_types), reader.layout
+        )
+        self._data, self._used, self._table, self._cell_data = data, used, table, cell_data
+        self._part_slots, self._first_line = reader.part_slots, reader.next_line
+        self._title, self._header = reader.title, reader.header
+
+    def _read_cells(self) -> list[TextCells]:
+        starts, ends = self._table[:, _PARTS::2], self._table[:, _PARTS + 1 :: 2]
+        cells = [TextCells(self._cell_data, starts[:, at], ends[:, at]) for at in self._part_slots]
+        if not self._layout.fields:
+            return cells
+        from bloomx._cli.json_lines import read_fields
+
+        return read_fields(cells[0].spans.values(), self._layout, self.place)
 
     def line_numbers(self) -> NDArray[np.int64]:
         """The line on which each row starts, from 1. Empty lines count, though they are no rows."""
@@ -43,11 +56,20 @@ class TextBlock(Block):
     def place(self, row: int) -> str:
         return f"{self.source}, line {self.line_numbers()[row]}"
 
-    def header(self) -> bytes:
-        return self._header
-
     def select(self, mask: Mask) -> bytes:
+        """The rows where the mask is true, byte for byte."""
         return select_rows(self._data, self._table, mask)
+
+    def printed(self, mask: Mask, output: str, with_notes: bool) -> Printed:
+        if self._header and format_suffix(output) in JSON_SUFFIXES:
+            raise CommandError(f"{self.source} is CSV, so its rows cannot be written as JSON")
+        title = self._title if with_notes else b""
+        if not (with_notes and self._layout.comment):
+            return Printed(title, self._header, self.select(mask))
+        dropped = self._table[~mask]
+        rest = np.zeros((len(dropped) + 1, _PARTS), np.uint32)
+        rest[1:, _START], rest[:, _END] = dropped[:, _END], [*dropped[:, _START], self._used]
+        return Printed(title, self._header, select_rows(self._data, rest, np.ones(len(rest), bool)))
 
 
 def read_text(source: str, pieces: Iterator[bytes], layout: Layout) -> Iterator[TextBlock]:
@@ -56,10 +78,40 @@ def read_text(source: str, pieces: Iterator[bytes], layout: Layout) -> Iterator[
     return reader.rows() if layout.columns else reader.lines()
 
 
+def _keyed_rows(data: bytes, table: _Table, layout: Layout) -> _Table:
+    """The lines that have a key, with their part narrowed down to it."""
+    if not (layout.comment or layout.fields or layout.word):
+        return table
+    starts, ends = table[:, _PARTS], table[:, _PARTS + 1]
+    if layout.comment:
+        cut = Spans(data, starts, ends).ends_before(layout.comment_bytes)
+        # Within JSON the mark may be part of a string.
+        ends[:] = np.where(cut == starts, cut, ends) if layout.fields else cut
+    table = table[np.not_equal(*Spans(data, starts, ends).trimmed_bounds())]
+    if layout.word:
+        starts, ends = Spans(data, table[:, _PARTS], table[:, _PARTS + 1]).word_bounds(layout.word)
+        if (short := np.flatnonzero(starts == ends)).size:
+            advice = "" if layout.comment else "; if it is a comment, pass --comment"
+            raise RowError(int(table[short[0], _LINE]), f"it has no word {layout.word}{advice}")
+        table[:, _PARTS], table[:, _PARTS + 1] = starts, ends
+    return table
+
+
+def _refuse_long_rows(data: bytes, table: _Table, line_end: bytes) -> None:
+    ends = table[:, _PARTS + 1]
+    cut = Spans(data, table[:, _PARTS], ends).ends_before(line_end)
+    if (long := np.flatnonzero(cut != ends)).size:
+        raise RowError(
+            int(table[long[0], _LINE]),
+            "a quoted cell runs over several lines, which would be printed in pieces: pass "
+            "--column, or --no-quotes if lines are meant",
+        )
+
+
 class _Reader:
     def __init__(self, source: str, pieces: Iterator[bytes], layout: Layout) -> None:
         self.source, self.layout = source, layout
-        self.header = b""
+        self.title = self.header = b""
         self.part_slots: Sequence[int] = (0,)
         self.next_line = 1
         self._pieces = pieces
@@ -67,31 +119,46 @@ class _Reader:
         self._ended = False
 
     def lines(self) -> Iterator[TextBlock]:
-        while not self._ended and b"\n" not in self._pending and len(self._pending) < BLOCK_BYTES:
-            self._read_more()
-        line_end = b"\r" if b"\n" not in self._pending and b"\r" in self._pending[:-1] else b"\n"
-        if line_end == b"\n" and b"\r" in self._pending.partition(b"\n")[0].strip(b"\r"):
-            warn(f"{self.source} mixes CR and LF line ends; only LF ends a line, so keys have CRs")
+        layout, line_end = self.layout, b"\0" if self.layout.zero_terminated else self._line_end()
+        may_be_table = format_suffix(self.source) in TABLE_SUFFIXES and not layout.zero_terminated
+        is_whole = not layout.fields and layout.word is None
+        quotes = may_be_table and is_whole and layout.long_rows != "cut" and not layout.no_quotes
 
         def split(data: bytes, final: bool) -> tuple[_Table, int, int, bytes]:
-            if line_end == b"\r" and b"\n" in data:
+            if line_end == b"\r" and b"\n" in data and not quotes:
                 raise RowError(0, "the line ends change from CR to LF after this")
-            return *split_lines(data, ord(line_end)), data
+            table, used, lines = split_lines(data, ord(line_end), quotes, final)
+            if quotes and layout.long_rows == "refuse":
+                _refuse_long_rows(data, table, line_end)
+            return _keyed_rows(data, table, layout), used, lines, data
 
         return self._blocks(split, (line_end,))
+
+    def _line_end(self) -> bytes:
+        while not self._ended and b"\n" not in self._pending and len(self._pending) < BLOCK_BYTES:
+            self._read_more()
+        if b"\n" not in self._pending and b"\r" in self._pending[:-1]:
+            return b"\r"
+        if b"\r" in self._pending.partition(b"\n")[0].strip(b"\r"):
+            warn(f"{self.source} mixes CR and LF line ends; only LF ends a line, so keys have CRs")
+        return b"\n"
 
     def rows(self) -> Iterator[TextBlock]:
         header = None
         while header is None:
             self._refuse_long_row(len(self._pending) > MAX_LINE_BYTES, self.next_line)
             self._read_more()
+            self._skip_empty_lines()
             if self._ended and not self._pending.strip():
                 return iter(())
             seen_enough = self._pending.count(b"\n") > MAX_LEADING_ROWS
             seen_enough |= self._pending.count(b"\r") > MAX_LEADING_ROWS
             header = find_header(self.source, self._pending, self.layout, self._ended, seen_enough)
-        if title := self._pending[: header.start].strip():
-            skipped = plural(len(title.splitlines()), "line")
+        self.title = self._pending[: header.start]
+        lines = filter(None, map(bytes.strip, self.title.splitlines()))
+        mark = self.layout.comment_bytes
+        if count := sum(not (mark and line.startswith(mark)) for line in lines):
+            skipped = plural(count, "line")
             warn(f"{self.source}: skipped {skipped} above the header")
         self.header = self._pending[header.start : header.end]
         if self.header and not self.header.endswith((b"\n", b"\r")):
@@ -107,8 +174,30 @@ class _Reader:
             header.min_fields,
             quotes=not self.layout.no_quotes,
             trim=header.padded and self.layout.trim is not False,
+            comment=self.layout.comment_bytes,
         )
-        return self._blocks(splitter.split, (b"\n", b"\r"))
+        has_warned = False
+
+        def split(data: bytes, final: bool) -> tuple[_Table, int, int, bytearray]:
+            nonlocal has_warned
+            found = splitter.split(data, final)
+            if splitter.swallowing_line >= 0 and not has_warned:
+                has_warned = True
+                warn(
+                    f"{self.source}, line {self.next_line + splitter.swallowing_line}: a quoted "
+                    "cell runs over lines that each look like a row; if quotes are ordinary "
+                    "characters in this file, pass --no-quotes"
+                )
+            return found
+
+        return self._blocks(split, (b"\n", b"\r"))
+
+    def _skip_empty_lines(self) -> None:
+        """Any number may come before a header. A last CR stays, as it may be half of a CRLF."""
+        count = len(self._pending) - len(self._pending.lstrip(b"\r\n"))
+        count -= count == len(self._pending) and self._pending.endswith(b"\r")
+        empty, self._pending = self._pending[:count], self._pending[count:]
+        self.next_line += len(empty) - empty.count(b"\r\n")
 
     def _read_more(self) -> None:
         """Add a piece; or, in a long row, enough of them that it is not scanned over and over."""
@@ -139,8 +228,9 @@ class _Reader:
                 sizes = table[:, _END] - table[:, _START]
                 line = self.next_line + int(table[sizes.argmax(), _LINE])
                 self._refuse_long_row(sizes.max() > MAX_LINE_BYTES, line)
-            if len(table) or number == 0:
-                yield TextBlock(self, data, table, cell_data)
+            if len(table) or number == 0 or (used and self.layout.comment):
+                yield TextBlock(self, data, used, table, cell_data)
+                self.title = b""
             self._pending, self.next_line = data[used:], self.next_line + lines
             self._refuse_long_row(len(self._pending) > MAX_LINE_BYTES, self.next_line)
             if self._ended:

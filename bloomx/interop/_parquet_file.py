@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -13,7 +13,14 @@ from bloomx._memory import allocate
 from bloomx._types import Section
 from bloomx.interop._parquet_columns import ColumnForm, column_form, find_column
 from bloomx.interop._parquet_kernel import BLOCK_BYTES, is_sound
-from bloomx.interop._parquet_structs import MAX_HEADER_BYTES, Place, find_places, parse_header
+from bloomx.interop._parquet_structs import (
+    MAX_HEADER_BYTES,
+    Place,
+    Storage,
+    find_places,
+    find_storage,
+    parse_header,
+)
 
 _MAGIC = b"PAR1"
 _TRAILER_BYTES = 8  # the footer's length, and the magic
@@ -45,6 +52,10 @@ def read_filters(file: BinaryIO, column: str) -> tuple[ColumnForm, list[Section 
             _check_blocks(blocks, place)
         filters[group] = blocks
     return form, filters
+
+
+def read_storage(file: Any) -> list[Storage]:
+    return find_storage(_read_tail(file)[0])
 
 
 def _read_tail(file: BinaryIO) -> tuple[bytes, int]:

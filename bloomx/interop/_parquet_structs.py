@@ -12,7 +12,7 @@ MAX_HEADER_BYTES = 1024
 _ROW_GROUPS = 4  # FileMetaData
 _COLUMNS = 1  # RowGroup
 _FILE_PATH, _META_DATA, _CRYPTO_METADATA = 1, 3, 8  # ColumnChunk
-_STATISTICS, _FILTER_OFFSET, _FILTER_LENGTH = 12, 14, 15  # ColumnMetaData
+_CODEC, _STATISTICS, _FILTER_OFFSET, _FILTER_LENGTH = 4, 12, 14, 15  # ColumnMetaData
 _BOUNDS = {1, 2, 5, 6}  # Statistics: the old and the new maximum and minimum
 _NUM_BYTES, _CHOICES = 1, {2: "algorithm", 3: "hash", 4: "compression"}  # BloomFilterHeader
 
@@ -41,6 +41,26 @@ def find_places(footer: bytes, column_index: int) -> list[Place | None]:
     shape = {_ROW_GROUPS: (None, {_COLUMNS: (column_index, _CHUNK_SHAPE)})}
     groups = read_struct(footer, shape)[0].get(_ROW_GROUPS) or []
     return [_place((group or {}).get(_COLUMNS)) for group in groups]
+
+
+class Storage(NamedTuple):
+    """How a column is stored."""
+
+    codec: int
+    filter_bytes: int | None  # of its largest filter; 0 if the footer does not say
+
+
+def find_storage(footer: bytes) -> list[Storage]:
+    """For each leaf column, unless there are no row groups."""
+    wanted = {_META_DATA: {_CODEC: "i32", _FILTER_OFFSET: "i64", _FILTER_LENGTH: "i32"}}
+    shape = {_ROW_GROUPS: (None, {_COLUMNS: (None, wanted)})}
+    groups = read_struct(footer, shape)[0].get(_ROW_GROUPS) or []
+    found = []
+    for chunks in zip(*((group or {}).get(_COLUMNS) or [] for group in groups), strict=False):
+        metas = [(chunk or {}).get(_META_DATA) or {} for chunk in chunks]
+        sizes = [meta.get(_FILTER_LENGTH) or 0 for meta in metas if meta.get(_FILTER_OFFSET)]
+        found.append(Storage(metas[0].get(_CODEC) or 0, max(0, *sizes) if sizes else None))
+    return found
 
 
 def _place(chunk: dict[int, Any] | None) -> Place | None:

@@ -83,7 +83,6 @@ def test_the_system_word_list_is_the_default(spell, monkeypatch):
         ("-d words absent", "absent: No such file"),
         ("-d empty text", "is empty"),
         ("-d plain text", "not a saved spelling dictionary"),
-        ("-d hunspell text", "Hunspell"),
         ("-d words --error-rate 2 text", "between 0 and 1"),
         ("-d words -p 0.1 text", "No such option"),
         ("-d words --save words", "another name"),
@@ -93,7 +92,6 @@ def test_the_system_word_list_is_the_default(spell, monkeypatch):
 )
 def test_errors_are_one_line(spell, arguments, cause):
     Path("empty").write_text("\n \n")
-    Path("hunspell").write_text("2\nwork/ADSG\nword/MS\n")
     bloomx.BloomFilter.from_keys(["Die"]).save("plain")
     status, printed, error = spell(arguments)
     assert (status, printed, error.count("\n")) == (2, "", 1)

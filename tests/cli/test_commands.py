@@ -247,12 +247,21 @@ def test_measure_finds_the_predicted_rate(arguments):
         ("build keys -o keys", "an input too"),
         ("build keys -o nowhere/f", "folder does not exist"),
         ("build keys -o .", "ordinary file"),
+        ("build keys -o new/", "ordinary file"),
+        ("dedup keys -o new/", "ordinary file"),
+        ("dedup keys --word 1 --field a", "only one of"),
+        ("dedup keys -z --column a", "-z is for lines"),
+        ("dedup keys --word 2", "line 1: it has no word 2"),
+        *[
+            (f"dedup keys -o {name}", f"cannot write {name}")
+            for name in ["o.zip", "o.ZIP", "o.tar.gz", "o.lz4", "o.xlsx", "o.parquet.gz"]
+        ],
         ("build keys -o old --type int", "keys, line 1"),
         ("build keys -o old --kind fuse --capacity 5", "leave out --capacity"),
         ("build keys -o old --kind blocked --error-rate 1e-12", "BloomFilter"),
         ("build keys -o old --kind cuckoo --capacity 10", "keys, line"),
         ("build keys -o old --capacity 2e14", "limit"),
-        ("build old -o new", "old is a bloomx filter"),
+        ("build old -o new", "old is not text"),
         ("check keys old", "keys: not a bloomx file"),
         ("check damaged keys", "damaged"),
         ("check old keys -o old", "is the filter"),

@@ -1,7 +1,9 @@
 """The command as a process: pipes, terminals, signals and a full disk."""
 
 import contextlib
+import functools
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -48,7 +50,7 @@ def answer_ctrl_c():
 def test_a_full_disk_is_one_line_and_saves_no_state(arguments):
     with open("/dev/full", "wb") as full, start(*arguments.split(), stdout=full) as process:
         _, err = process.communicate(b"a\n")
-    assert (process.returncode, err) == (2, b"bloomx: No space left on device\n")
+    assert (process.returncode, err) == (2, b"bloomx: stdout: No space left on device\n")
     assert not Path("seen").exists()
 
 
@@ -108,3 +110,59 @@ def test_help_lists_every_subcommand():
     listed = {line.split()[0] for line in run("--help").lines if line.strip()}
     assert {"build", "check", "dedup", "merge", "info", "size", "measure"} <= listed
     assert {"near-dups", "spell"} <= listed
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_temporary_file(number):
+    Path("out.txt").write_text("old\n")
+    default = functools.partial(signal.signal, number, signal.SIG_DFL)
+    with start("dedup", "-o", "out.txt", bufsize=0, preexec_fn=default) as process:
+        process.stdin.write(MANY_LINES * 3)  # more than a pipe holds, so it has begun
+        assert len(os.listdir()) == 2
+        process.send_signal(number)
+        assert (process.wait(), process.stderr.read()) == (-number, b"")
+    assert os.listdir() == ["out.txt"] and Path("out.txt").read_text() == "old\n"
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1", "/dev/stderr", "link"])
+def test_an_open_descriptor_keeps_what_it_has(name):
+    Path("link").symlink_to("/dev/stdout")
+    Path("log").write_text("old\n")
+    for command, code in (("dedup -q", 0), ("build", 2)):
+        with open("log", "ab") as log:
+            process = start(*command.split(), "-o", name, stdout=log, stderr=log)
+            process.communicate(b"a\na\n")
+        assert process.returncode == code
+    assert Path("log").read_text().startswith(f"old\na\nbloomx: {name}: An open descriptor")
+
+
+def test_a_filter_may_be_redirected_into_a_new_file():
+    with open("f", "wb") as file, start("build", "-o", "/dev/stdout", stdout=file) as process:
+        process.communicate(b"a\n")
+    assert "a" in bloomx.load("f")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_device_is_named():
+    assert "/dev/full: No space" in run("dedup", "-o", "/dev/full", stdin=b"a\n").error
+
+
+@pytest.mark.parametrize("arguments", ["build keys -o out", "dedup keys -o out"])
+def test_a_file_that_runs_out_of_room_is_named(arguments):
+    Path("keys").write_bytes(MANY_LINES)
+    limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (50_000, 50_000))
+    with start(*arguments.split(), preexec_fn=limit) as process:
+        assert process.communicate()[1] == b"bloomx: out: File too large\n"
+
+
+@pytest.mark.parametrize(
+    "command", ["check -c f words NAME", "spell -d words NAME", "near-dups NAME", "measure NAME"]
+)
+def test_names_cannot_steer_a_terminal(command):
+    name = "x\x1b]0;T\a\nz\x9b\u202e"
+    Path(name).write_text("wrod\nwrod\n")
+    Path("words").write_text("word\n")
+    run("build", "words", "-o", "f")
+    printed = run(*(name if word == "NAME" else word for word in command.split())).out.decode()
+    assert r"x\x1b]0;T\x07\nz\x9b\u202e" in printed
+    assert printed.replace("\n", "").replace("\t", "").isprintable()

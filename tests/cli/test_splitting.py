@@ -165,3 +165,82 @@ def test_tables_that_do_not_fit_their_data_are_refused():
         select_rows(b"one\ntwo\n", table, np.ones(3, bool))
     with pytest.raises(ValueError, match="outside"):
         Spans(b"one\n", table[:, 3], table[:, 4])
+
+
+def test_white_space_is_unicodes():
+    characters = [chr(code) for code in range(0x3100)]
+    spans = spans_of([f"{c}{c}é{c}x{c}".encode() for c in characters], Spans)
+    is_space = np.array([c.isspace() and c not in "\x1c\x1d\x1e\x1f" for c in characters])
+    sizes = np.array([len(c.encode()) for c in characters])
+    starts, ends = spans.trimmed_bounds()
+    assert np.array_equal(ends - starts, 3 + sizes * np.where(is_space, 1, 4))
+    starts, ends = spans.word_bounds(2)
+    assert np.array_equal(ends - starts, is_space)
+
+
+def test_words_and_comments_agree_with_plain_python():
+    rng = random.Random(6)
+    bits = ["a", "é", "/", " ", "\t", "\u00a0", "\u3000", "//", "\n", "\r\n"]
+    for _ in range(1000 * EFFORT):
+        lines = ("first second\n" + "".join(rng.choices(bits, k=rng.randrange(30)))).split("\n")
+        word, expected = rng.choice([None, 1, 2]), []
+        for number, line in enumerate(lines, 1):
+            text, mark, _ = line.rstrip("\r").partition("//")
+            if text.split():
+                key = text.rstrip() if mark else text
+                expected.append((number, [*key.split(), None][word - 1] if word else key, line))
+        pieces = in_pieces("\n".join(lines).encode(), rng)
+        blocks = read_text("f", pieces, Layout(word=word, comment="//"))
+        if short := [number for number, key, _ in expected if key is None]:
+            with pytest.raises(CommandError, match=f"line {short[0]}: it has no word"):
+                list(blocks)
+        else:
+            assert_reads_as(blocks, [(n, k, f"{raw}\n".encode()) for n, k, raw in expected], rng)
+
+
+def test_comments_among_rows_agree_with_what_the_csv_module_wrote():
+    rng = random.Random(7)
+    bits, notes = ["a", " a", '"', ",", "\n", "/", "a//"], ["", "", "//", ' // "x", y', "//,"]
+    for _ in range(600 * EFFORT):
+        data, expected = rng.choice(["", '// a, "title\n']) + "x,y // x;y\n", []
+        for _ in range(rng.randrange(8)):
+            cells = ["".join(rng.choices(bits, k=rng.randint(1, 3))) for _ in "xy"]
+            text = io.StringIO()
+            quoting = csv.QUOTE_ALL if "/" in "".join(cells) else csv.QUOTE_MINIMAL
+            csv.writer(text, quoting=quoting).writerow(cells)
+            raw = text.getvalue()[:-2] + rng.choice(notes) + "\n"
+            expected.append((data.count("\n") + 1, tuple(cells), raw.encode()))
+            data += raw + rng.choice(["", '  // "\n'])
+        blocks = read_text("f", in_pieces(data.encode(), rng), Layout(("x", "y"), comment="//"))
+        assert_reads_as(blocks, expected, rng)
+
+
+def test_whole_rows_agree_with_what_the_csv_module_wrote():
+    rng = random.Random(8)
+    for _ in range(600 * EFFORT):
+        data, expected, delimiter = b"", [], rng.choice(",;\t|")
+        for _ in range(rng.randrange(8)):
+            cells = ["".join(rng.choices(["a", '"', delimiter, "\n"], k=3)) for _ in "xy"]
+            text = io.StringIO()
+            csv.writer(text, delimiter=delimiter).writerow(cells)
+            raw = text.getvalue().encode()
+            expected.append((data.count(b"\n") + 1, raw[:-2], raw))
+            data += raw
+        blocks = read_text("f.csv", in_pieces(data, rng), Layout(long_rows="keep"))
+        assert_reads_as(blocks, expected, rng)
+
+
+def test_whole_rows_of_any_bytes_lose_none_and_do_not_depend_on_the_pieces():
+    rng = random.Random(9)
+    for _ in range(2000 * EFFORT):
+        data = b"x\n" + bytes(rng.choices(b'a"",\n ', k=rng.randrange(20)))
+        rows = [
+            [
+                block.select(mask)
+                for block in read_text("f.csv", pieces, Layout(long_rows="keep"))
+                for mask in np.eye(len(block), dtype=bool)
+            ]
+            for pieces in (iter([data]), in_pieces(data, rng))
+        ]
+        assert rows[0] == rows[1]
+        assert b"".join(rows[0]).replace(b"\n", b"") == data.replace(b"\n", b"")

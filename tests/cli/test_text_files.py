@@ -1,16 +1,20 @@
 """Untidy text gives the result of a clean file, or a message that names the cause."""
 
 import bz2
+import contextlib
 import gzip
 import lzma
+import shutil
+import sqlite3
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import bloomx
 from bloomx._cli.text import MAX_LINE_BYTES
 
-from support.command import run
+from support.command import run, zstd
 
 WORDS = ["007", "café", "two words", "가나"]
 LINES = "".join(f"{word}\n" for word in WORDS)
@@ -32,6 +36,10 @@ SAVED_AS = {
     "gzip of utf-16": lambda text: gzip.compress(text.encode("utf-16")),
     "bzip2": lambda text: bz2.compress(text.encode()),
     "xz": lambda text: lzma.compress(text.encode(), preset=0),
+    "zstandard": lambda text: zstd.compress(text.encode()),
+    "zstandard in frames, after a skippable one": lambda text: b"".join(
+        [b"\x5e\x2a\x4d\x18\3\0\0\0a\nb", *map(zstd.compress, map(str.encode, halves(text)))]
+    ),
 }
 TABLES = {
     "semicolons": TABLE.replace(",", ";"),
@@ -116,7 +124,7 @@ def test_a_value_is_not_taken_for_the_header():
 @pytest.mark.parametrize("order", ["le", "be"])
 def test_utf16_without_a_mark_is_named(order):
     data = LINES.encode(f"utf-16-{order}")
-    assert f"--encoding utf-16-{order}" in refusal(data)
+    assert "--encoding" in refusal(data)
     assert built_from(data, "--encoding", f"utf-16-{order}") == holding(WORDS)
 
 
@@ -142,6 +150,40 @@ def test_spaces_around_keys_count_with_a_warning_or_are_trimmed():
 
 def test_a_stray_nul_is_part_of_its_line():
     assert built_from(b"a\0b\nc\n") == holding([b"a\0b", b"c"])
+    hole = bytes(100) + b"after"  # as a crash leaves in a log
+    assert built_from(b"a\nb\n" + hole + b"\n") == holding([b"a", b"b", hole])
+
+
+def saved(write):
+    write("saved")
+    return Path(next(Path().glob("saved*"))).read_bytes()
+
+
+def database(path):
+    with contextlib.closing(sqlite3.connect(path)) as connection:
+        connection.execute("create table words (word)")
+
+
+NOT_TEXT = {
+    "tar.gz": lambda: saved(lambda name: shutil.make_archive(name, "gztar", "texts")),
+    "zip": lambda: saved(lambda name: shutil.make_archive(name, "zip", "texts")),
+    "npy": lambda: saved(lambda name: np.save(name, np.arange(100))),
+    "sqlite": lambda: saved(database),
+    "filter": lambda: holding(WORDS).to_bytes(),
+    "gzip twice": lambda: gzip.compress(gzip.compress(LINES.encode(), mtime=0)),
+    "find -print0": lambda: b"./a\0./b c\0",
+    "utf-32 without a mark": lambda: LINES.encode("utf-32-le"),
+}
+
+
+@pytest.mark.parametrize("make", NOT_TEXT.values(), ids=NOT_TEXT)
+def test_what_is_not_text_gets_one_message(make):
+    Path("texts").mkdir()
+    Path("texts/words").write_text(LINES)
+    message, data = refusal(b"\0"), make()
+    assert "--encoding" in message and " -z" in message
+    assert refusal(data) == refusal(data, "--column", "a") == message
+    assert run("spell", "-d", "texts/words", stdin=data).error == message
 
 
 def test_tables_without_a_header_or_without_quoting():
@@ -166,8 +208,7 @@ def test_tables_without_a_header_or_without_quoting():
         (b"1\n\n1.5\n", "--type int", "line 3: '1.5' is not a whole number"),
         (gzip.compress(LINES.encode(), mtime=0)[:-6], "", "damaged or cut short"),
         (LINES.encode("utf-16")[:-1], "", "not valid utf-16"),
-        (b"PK\x03\x04....", "", "save it as CSV"),
-        (b"\x28\xb5\x2f\xfd....", "", "zstdcat"),
+        (zstd.compress(LINES.encode())[:-3], "", "damaged or cut short"),
         (b"a\n", "--encoding rot13", "not a known text encoding"),
         (b"a\n", "--delimiter ;", "need a --column"),
         (b"a\n", "--column a --type int --type text", "once for each --column"),
@@ -227,3 +268,34 @@ def test_names_joined_in_one_column_option_are_refused(delimiter):
 )
 def test_a_name_may_have_a_comma(table, options):
     assert run("dedup", "--column", "id,name", *options, stdin=table)[:2] == (0, table)
+
+
+@pytest.mark.parametrize("first", [b"a", b'"a"'])
+def test_byte_order_marks_of_concatenated_tables_are_no_part_of_a_key(first):
+    data = b"\xef\xbb\xbf%s,1\n\xef\xbb\xbf%s,2\n" % (first, first)
+    assert run("dedup", "--no-header", "--column", 1, stdin=data).out == first + b",1\n"
+
+
+def test_quotes_that_swallow_rows_get_a_warning():
+    data = b'id\tsize\n1\t"\n2\t5\n3\t3"\n4\t1\n'
+    warning = run("build", "-o", "f", "--column", "id", stdin=data).err
+    assert "line 2" in warning and "--no-quotes" in warning
+    assert built_from(data, "--column", "id", "--no-quotes") == holding(list("1234"))
+    address = b'id,address\n1,"4 Elm Row\nLindham"\n'
+    assert run("build", "-o", "f", "--column", "id", stdin=address).err == ""
+
+
+def test_any_number_of_empty_lines_may_come_before_and_after_a_header():
+    gap = b"\r\n" * 5_000_000
+    assert built_from(gap + b"id\n" + gap + b"7\n", "--column", "id") == holding(["7"])
+    assert "line 5000002:" in refusal(gap + b"id\nx\n", "--column", "id", "--type", "int")
+    assert "header" in refusal(b",,\n" * 3_000_000 + b"id,a,b\n", "--column", "id")
+
+
+@pytest.mark.parametrize("options", [["--column", "id"], ["--no-header", "--column", 1]])
+def test_the_limit_on_columns(options):
+    assert "limit of 1,000,000 columns" in refusal(b"id" + b"," * 16_000_000 + b"\n", *options)
+
+
+def test_a_cell_may_hold_more_commas_than_that():
+    assert built_from(b"id\tx\n7\t" + b"," * 2_000_000, "--column", "id") == holding(["7"])

@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -116,7 +117,7 @@ def folder(tmp_path):
     (tmp_path / "docs/old/.git").mkdir(parents=True)
     for name, data in {
         "b.txt": FOX.encode(),
-        "c.zip": b"PK\x03\x04 not text",
+        "c.zip": b"PK\x03\x04\x14\0\0\0\x08\0",
         "d.txt": b"something else",
         "old/b.txt": (FOX + " again").replace(" ", "\r\n").encode("utf-16"),
         "old/.git/copy": FOX.encode(),
@@ -144,7 +145,7 @@ def test_a_folder_is_compared_file_by_file(folder):
         (["--shingle", "5"], "word:5"),
         (["--shingle", "char:0"], "size of a shingle"),
         (["--field", "a", "--column", "b"], "only one of"),
-        (["docs", "--column", "b"], "only one of"),
+        (["--files", "docs", "--column", "b"], "whole files have no --column"),
         (["--files"], "stdin"),
         (["--files", "docs/pipe"], "not an ordinary file"),
         (["absent"], "No such file"),
@@ -166,6 +167,33 @@ def test_the_rows_to_drop_cannot_replace_the_input(tmp_path):
     assert (tmp_path / "in.txt").read_bytes() == LINES
 
 
-def test_json_lines_without_a_field_get_a_warning():
-    rows = b'{"id": 1, "text": "cat"}\n{"id": 2, "text": "cat"}\n'
-    assert "pass --field" in run("near-dups", stdin=rows).err
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ('{"text": "кот спит"}\n{"text": "дом упал"}\n', ["--field", "text"]),
+        ("a,b\nкот,спит\nдом,упал\n", ["--column", "a", "--column", "b"]),
+    ],
+)
+def test_fields_that_are_not_utf8_stay_distinct(text, options):
+    result = near_dups("--print", "keep", *options, stdin=text.encode("cp1251"))
+    assert result.out == text.encode("cp1251") and "--encoding" in result.err
+
+
+def test_a_document_beyond_the_limit_is_refused(tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/huge.gz").write_bytes(gzip.compress(b"word " * 2**20) * 900)
+    assert "huge.gz has more than the limit of 256 MiB" in near_dups("docs").error
+
+
+def test_running_out_of_memory_is_not_called_damage(tmp_path, monkeypatch):
+    (tmp_path / "a.gz").write_bytes(gzip.compress(LINES))
+    monkeypatch.setattr(gzip.GzipFile, "read", mock.Mock(side_effect=MemoryError))
+    assert near_dups("--files", "a.gz").error == "bloomx: out of memory\n"
+
+
+def test_whole_files_are_normalized_and_their_names_may_end_in_nul(tmp_path):
+    (tmp_path / "a").write_text("caf\u00e9")
+    (tmp_path / "b\nc").write_text("cafe\u0301")
+    assert near_dups(".", "--print", "drop").out == b""
+    assert near_dups(".", "--print", "drop", "--normalize").out == b"./b\\nc\n"
+    assert near_dups(".", "--print", "drop", "--normalize", "-z").out == b"./b\nc\0"

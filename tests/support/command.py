@@ -1,6 +1,7 @@
 """Runs the bloomx command: quickly inside this process, or as a process of its own."""
 
 import contextlib
+import importlib
 import io
 import subprocess
 import sys
@@ -9,6 +10,10 @@ from typing import NamedTuple
 from unittest import mock
 
 from bloomx._cli import main
+
+zstd = importlib.import_module(
+    "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+)
 
 
 class Result(NamedTuple):

@@ -1,0 +1,113 @@
+"""A Parquet file as record batches that hold its true values."""
+
+import io
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from bloomx._cli.messages import CommandError
+from bloomx._extras import require
+
+pa = require("pyarrow", "arrow")
+pq = require("pyarrow.parquet", "arrow")
+
+_BLOCK_ROWS = 1 << 16
+_BLOCK_BYTES = 16 << 20
+
+
+class ParquetFile:
+    """``partition`` has the columns that are in its path instead of in the file.
+
+    An INT96 time has nanoseconds and any year, but Arrow's times have one or the other, and
+    pyarrow wraps a far year around silently. So each such column is first read through, and then
+    taken in nanoseconds if they reach, or else in microseconds.
+    """
+
+    def __init__(
+        self, name: str, file: io.BufferedIOBase, partition: Mapping[str, str | None]
+    ) -> None:
+        self.name, self.file = name, file
+        self._fine = self._coarse = self._open("ns")
+        self.metadata = self._fine.metadata
+        if any(leaf.physical_type == "INT96" for leaf in self._fine.schema):
+            self._coarse = self._open("us")
+        self._stored = self._fine.schema_arrow
+        self._partition = {k: v for k, v in partition.items() if k not in self._stored.names}
+        self.names: list[str] = [*self._stored.names, *self._partition]
+        self.far_columns: set[str] = set()
+        groups = [self.metadata.row_group(i) for i in range(self.metadata.num_row_groups)]
+        self.group_rows = [group.num_rows for group in groups]
+        size = max(sum(group.total_byte_size for group in groups), 1)
+        self._block_rows = min(max(_BLOCK_BYTES * sum(self.group_rows) // size, 1), _BLOCK_ROWS)
+
+    def schema(self, names: list[str] | None = None) -> Any:
+        """The types of these columns, or of all."""
+        schema = self._stored
+        for place, (fine, coarse) in enumerate(zip(schema, self._coarse.schema_arrow, strict=True)):
+            is_wanted = names is None or fine.name in names
+            if is_wanted and fine.type != coarse.type and self._has_far_years(fine.name):
+                self.far_columns.add(fine.name)
+                schema = schema.set(place, coarse)
+        for name in self._partition:
+            schema = schema.append(pa.field(name, pa.string()))
+        return schema if names is None else pa.schema(map(schema.field, names))
+
+    def batches(self, names: list[str] | None = None) -> Iterator[Any]:
+        """At least one batch, of these columns or of all."""
+        schema, rows = self.schema(names), 0
+        stored = names and [name for name in names if name not in self._partition]
+        far = [name for name in schema.names if name in self.far_columns]
+        coarse = self._read(self._coarse, far)
+        for batch in self._read(self._fine, stored):
+            columns = dict(zip(far, next(coarse).columns, strict=True)) if far else {}
+            for name, value in self._partition.items():
+                columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
+            if columns:
+                columns = dict(zip(batch.schema.names, batch.columns, strict=True)) | columns
+                batch = pa.record_batch([columns[name] for name in schema.names], schema=schema)
+            rows += len(batch)
+            yield batch
+        # Some writers leave the footer's total at 0, so only the row groups' own are relied on.
+        if rows < (stated := max(self.metadata.num_rows, sum(self.group_rows))):
+            raise CommandError(f"{self.name} is damaged: it has {rows:,} of its {stated:,} rows")
+        if not rows:
+            yield pa.RecordBatch.from_pylist([], schema)
+
+    def is_all_null(self, name: str) -> bool:
+        return all(batch[0].null_count == len(batch) for batch in self.batches([name]))
+
+    def _open(self, unit: str) -> Any:
+        return pq.ParquetFile(
+            self.file, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit=unit
+        )
+
+    def _read(self, parquet: Any, names: list[str] | None) -> Iterator[Any]:
+        if sum(self.group_rows):
+            yield from parquet.iter_batches(self._block_rows, columns=names, use_threads=False)
+
+    def _has_far_years(self, name: str) -> bool:
+        has_far = has_nanoseconds = False
+        both = zip(self._read(self._fine, [name]), self._read(self._coarse, [name]), strict=True)
+        for fine, coarse in both:
+            for nanos, micros in zip(_ticks(fine[0]), _ticks(coarse[0]), strict=True):
+                if not np.array_equal(nanos, micros):  # else it is no INT96, and has one unit
+                    has_far |= bool((nanos // 1000 != micros).any())
+                    has_nanoseconds |= bool((nanos != micros * 1000).any())  # both wrap alike
+        if has_far and has_nanoseconds:
+            raise CommandError(
+                f"{self.name}: column {name!r} has INT96 times with nanoseconds and others outside "
+                "the years 1677 to 2262, which no one type holds: write it in microseconds"
+            )
+        return has_far
+
+
+def _ticks(array: Any) -> Iterator[Any]:
+    """The values of each time within a column."""
+    if pa.types.is_timestamp(array.type):
+        yield array.drop_null().cast(pa.int64()).to_numpy()
+    elif pa.types.is_struct(array.type):
+        for child in array.flatten():
+            yield from _ticks(child)
+    elif pa.types.is_nested(array.type):
+        yield from _ticks(array.values)
