@@ -25,6 +25,7 @@ PARTS = {
     "test_limit": "Against the memory limit",
     "billion": "A billion addresses",
     "test_family": "Every kind",
+    "test_awkward": "Skew and contention",
     "test_columns": "Columns",
     "test_command_line": "The command line",
     "test_parquet": "Parquet",

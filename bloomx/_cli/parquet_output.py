@@ -1,7 +1,6 @@
 """Writes Parquet rows as Parquet, with the codecs, row groups and Bloom filters that they had."""
 
 import collections
-import inspect
 import io
 import itertools
 import re
@@ -23,7 +22,8 @@ _MOST_WAITING_BYTES = 64 << 20
 # By Parquet's numbers. pyarrow cannot read the one that is left out.
 _CODECS = {0: "none", 1: "snappy", 2: "gzip", 4: "brotli", 5: "lz4", 6: "zstd", 7: "lz4"}
 # pyarrow sizes a filter by keys and a rate, and rounds up to a power of two.
-_FILTER_RATE, _KEYS_PER_FILTER_BYTE = 0.01, 0.8
+_FILTER_RATE, _KEYS_PER_BYTE = 0.01, 0.8
+_FILTER_HEADER_BYTES = 20
 _ANNOTATED = re.compile(r"field_id=-?\d+ (.*?) \((?!(?:Int|List|Map|Null)\b)(\w+)")
 
 
@@ -43,11 +43,12 @@ class ParquetWriter(RowWriter):
             self._flush()
             self._begin(block.file)
         rows, start = conformed(block.rows(mask), self._writer.schema, block.source), 0
+        row_bytes = rows.get_total_buffer_size() // max(len(rows), 1)  # nbytes can crash on views
         while start < len(block):  # a row group ends where one of the input does
             part = mask[start : start + self._group_rows - self._rows_passed]
             if kept := int(part.sum()):
                 self._waiting.append(rows[:kept])
-                self._waiting_bytes += self._waiting[-1].nbytes
+                self._waiting_bytes += kept * row_bytes
             rows, start = rows[kept:], start + len(part)
             self._rows_passed += len(part)
             if self._rows_passed == self._group_rows or self._waiting_bytes > _MOST_WAITING_BYTES:
@@ -97,7 +98,8 @@ class ParquetWriter(RowWriter):
             codecs = codecs or [column.codec for column in storage]
             for leaf, column in enumerate(storage):
                 if column.filter_bytes is not None:
-                    keys = int(_KEYS_PER_FILTER_BYTE * column.filter_bytes) or self._group_rows
+                    size = max(column.filter_bytes - _FILTER_HEADER_BYTES, 32)
+                    keys = int(_KEYS_PER_BYTE * size) if column.filter_bytes else self._group_rows
                     filters[leaf] = max(filters.get(leaf, 0), keys)
 
         self._written = _as_written(self._common.schema)
@@ -117,12 +119,11 @@ class ParquetWriter(RowWriter):
 
 
 def _filter_options(keys_by_path: dict[str, int]) -> dict[str, Any]:
-    option = "bloom_filter_options"
-    if keys_by_path and option in inspect.signature(pq.ParquetWriter.__init__).parameters:
-        return {option: {path: {"ndv": n, "fpp": _FILTER_RATE} for path, n in keys_by_path.items()}}
-    if keys_by_path:
-        warn(f"this pyarrow cannot write the Bloom filters of {list_columns([*keys_by_path])}")
-    return {}
+    filters = {path: {"ndv": keys, "fpp": _FILTER_RATE} for path, keys in keys_by_path.items()}
+    if filters and int(pa.__version__.partition(".")[0]) < 24:
+        warn(f"it takes pyarrow 24 to keep the Bloom filters of {list_columns([*filters])}")
+        return {}
+    return {"bloom_filter_options": filters} if filters else {}
 
 
 def _as_written(schema: Any) -> Any:

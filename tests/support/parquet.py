@@ -2,7 +2,9 @@
 
 import io
 import struct
+import tempfile
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
@@ -23,8 +25,12 @@ def arrow_file(values, leaf="c", fpp=1e-6, **options):
 
 def filter_extent(file, group=0):
     """The offset and length of the first column's filter."""
-    chunk = pq.ParquetFile(file).metadata.row_group(group).column(0)
-    return chunk.bloom_filter_offset, chunk.bloom_filter_length
+    query = "select bloom_filter_offset, bloom_filter_length from parquet_metadata(?) where "
+    with tempfile.NamedTemporaryFile() as copy, duckdb.connect() as database:
+        copy.write(file.getvalue())
+        copy.flush()
+        chunk = "column_id = 0 and row_group_id = ?"
+        return database.execute(query + chunk, [copy.name, group]).fetchone()
 
 
 def blocks_hold(blocks, stored):
