@@ -22,7 +22,7 @@ cdef extern from "sync.h" nogil:
     void bx_lock_enter(bx_lock* lock, uint32_t ticket, bint write)
     void bx_lock_leave(bx_lock* lock, bint write)
     bint bx_lock_has_chance(const bx_lock* lock, bint write, uint64_t thread)
-    void bx_lock_watch(const bx_lock* lock, bint write, uint64_t thread)
+    void bx_lock_watch(const bx_lock* lock, bint write, uint64_t thread, unsigned round)
     void bx_lock_claim(bx_lock* lock, uint64_t thread)
     void bx_lock_unclaim(bx_lock* lock, uint64_t thread)
     void bx_lock_count_slice(bx_lock* lock, bint write, int change)
@@ -80,6 +80,7 @@ cdef class Lockable:
     cdef int await_chance(self, bint write) except -1:
         """Wait, without a ticket, until the lock is free or worth queueing for."""
         cdef uint64_t thread = PyThread_get_thread_ident()
+        cdef unsigned rounds = 0
         if bx_lock_has_chance(&self.lock, write, thread):
             bx_lock_unclaim(&self.lock, thread)
             return 0
@@ -89,7 +90,8 @@ cdef class Lockable:
             while True:
                 refuse_if_abandoned(self, write)
                 with nogil:
-                    bx_lock_watch(&self.lock, write, thread)
+                    bx_lock_watch(&self.lock, write, thread, rounds)
+                rounds += 1
                 if bx_lock_has_chance(&self.lock, write, thread):
                     return 0
                 PyErr_CheckSignals()

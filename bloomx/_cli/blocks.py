@@ -30,7 +30,7 @@ class Block:
     def __init__(
         self, source: str, length: int, own_types: Sequence[str | None], layout: Layout
     ) -> None:
-        self.source, self._length, self._layout = source, length, layout
+        self.source, self._length, self.layout = source, length, layout
         self.sure_types = tuple(
             own if asked == AUTO else asked
             for own, asked in zip(own_types, layout.part_types, strict=True)
@@ -60,7 +60,7 @@ class Block:
         return [self._adjusted(column) for column in self._read_cells()]
 
     def _adjusted(self, cells: Cells) -> Cells:
-        layout = self._layout
+        layout = self.layout
         cells = cells.trimmed() if layout.trim else cells
         strings = cells.strings() if layout.lowercase or layout.normalize else None
         if strings is None:
@@ -81,13 +81,21 @@ class Block:
     def readings(self) -> Iterator[Keys]:
         """Every way in which these rows may have gone into a filter.
 
-        CSV cannot tell a missing value from an empty string, but Parquet and Python can.
+        CSV cannot tell a missing value from an empty string, but Parquet and Python can. And
+        a filter from bloomx 1.0 was trimmed of fewer kinds of space.
         """
         choices = [
             (column.as_text().blank_readings() if key_type == TEXT else []) or [part]
             for column, key_type, part in zip(self.cells, self.sure_types, self.parts, strict=True)
         ]
-        return map(join_parts, mixes(choices))
+        yield from map(join_parts, mixes(choices))
+        if self.layout.trim and not self.layout.fields:
+            older = list(self.parts)
+            for place, cells in enumerate(self._read_cells()):
+                if self.types[place] == TEXT and (strings := cells.strings()):
+                    older[place] = strings.trimmed_of_blanks_only() or older[place]
+            if older != self.parts:
+                yield join_parts(older)
 
     @cached_property
     def parts(self) -> list[Column]:

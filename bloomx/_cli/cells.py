@@ -91,6 +91,12 @@ class TextCells(Cells):
     def trimmed(self) -> "TextCells":
         return TextCells(self._spans[0], *self.spans.trimmed_bounds(), self._present)
 
+    def trimmed_of_blanks_only(self) -> Column | None:
+        """The keys as bloomx 1.0 trimmed them, if that differs."""
+        bounds = self.spans.bounds_within_blanks()
+        spans = Spans(self._spans[0], *bounds)
+        return None if spans.first_padded() is None else spans
+
     def lowercased(self) -> "TextCells":
         return self._converted(bytes.lower, str.lower)
 

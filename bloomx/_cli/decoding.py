@@ -49,15 +49,18 @@ def read_utf8(source: Source, layout: Layout) -> Iterator[bytes]:
 
 
 def _is_text(sample: bytes) -> bool:
-    """Text may have stray NULs; but not beside every line end, nor as padding in its first line."""
+    """Whether its NULs, if it has any, are stray ones among lines."""
     if b"\0" not in sample:
         return True
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(sample)
-    except UnicodeDecodeError:
-        return False
-    has_clean_line_end = re.search(rb"(?<!\0)\n[^\0]|^[^\n]*[^\0]\n\Z", sample)
-    return bool(has_clean_line_end) and bytes(4) not in sample.partition(b"\n")[0]
+    is_wide = not re.search(rb"(?<!\0)\n[^\0]|^[^\n]*[^\0]\n\Z", sample)
+    is_padded = bytes(4) in sample.partition(b"\n")[0]
+    ends_keys = len(re.findall(rb"\0[^\0]", sample)) > 16 * sample.count(b"\n") or (
+        len(sample) < _SAMPLE_BYTES and re.search(rb"[^\0]\0\Z", sample)
+    )
+    is_binary = (
+        re.search(rb"[\1-\10\16-\32]", sample) and "\ufffd" in sample.decode(errors="replace")[:-1]
+    )
+    return not (is_wide or is_padded or ends_keys or is_binary)
 
 
 def _watched(name: str, pieces: Iterator[bytes]) -> Iterator[bytes]:

@@ -1,6 +1,5 @@
 """``bloomx dedup``"""
 
-import dataclasses
 import functools
 import os
 import warnings
@@ -59,7 +58,7 @@ def command(
     if state is not None and output is not None and is_same_file(state, output):
         raise CommandError("--state and --output name the same file")
     seen = None if state is None else _load_state(state, error_rate)
-    layout = dataclasses.replace(layout, long_rows="keep")
+    layout = layout.keeping_long_rows(output)
     rows = kept = blank = blank_kept = 0
     with (
         Inputs(paths, layout) as inputs,

@@ -74,7 +74,9 @@ def find_header(
     if not (ended or is_complete or (seen_enough and tables)):
         return None
     if not tables:
-        raise CommandError(f"{source} has no row that could be a header; is a quote left open?")
+        among = f" among its first {_MOST_LEADING_LINES:,}" if is_complete else ""
+        hint = "; is a quote left open?" if b'"' in data and not is_complete else ""
+        raise CommandError(f"{source} has no row that could be a header{among}{hint}")
     likeliest = max((row for rows in tables for row in rows[:5]), key=lambda row: row.filled)
     if _names_all(likeliest, layout, source):
         raise CommandError(f"{source} has rows above its header that look like data: remove them")

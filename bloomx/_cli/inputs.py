@@ -62,6 +62,7 @@ class Inputs:
         self._copies: dict[int, io.BufferedIOBase] = {}
         self._cleanup = contextlib.ExitStack()
         self._done_bytes = self._index = 0
+        self.with_pandas_index = False  # an output that can keep it says so
 
     @property
     def current(self) -> int:
@@ -88,6 +89,10 @@ class Inputs:
         return is_regular(status) and any(
             ours is not None and os.path.samestat(ours, status) for ours in self._statuses
         )
+
+    def includes_partition(self, path: str) -> bool:
+        """Whether a path leads to a part that has some of its columns in its folders' names."""
+        return any(part.partition and os.path.samefile(part.path, path) for part in self._parts)
 
     def warn_of_unsplit_tables(self) -> None:
         """Whole rows hardly ever match what was meant, so a forgotten --column must not pass."""
@@ -123,7 +128,12 @@ class Inputs:
         for index in filter(self._is_file, range(self._index + 1, len(self._parts))):
             with open_source(self._parts[index].path) as source:
                 if _is_parquet(source):
-                    yield open_parquet(source.name, source.file, self._parts[index].partition)
+                    yield open_parquet(
+                        source.name,
+                        source.file,
+                        self._parts[index].partition,
+                        self.with_pandas_index,
+                    )
 
     def _is_file(self, index: int) -> bool:
         is_copy = self._parts[index].path == STDIN or index in self._copies
@@ -179,7 +189,7 @@ class Inputs:
         can_seek = is_regular(self._statuses[index])
         with contextlib.nullcontext(source.file) if can_seek else spooled(source) as file:
             size = os.fstat(file.fileno()).st_size
-            parquet = open_parquet(source.name, file, partition)
+            parquet = open_parquet(source.name, file, partition, self.with_pandas_index)
             for block, share in read_parquet(parquet, self.layout, self._whole_rows):
                 yield block, round(share * size)
 

@@ -44,6 +44,7 @@ class Layout:
     # For a CSV file that is read without columns: "keep" a row of several lines whole, or
     # "refuse" it. With "cut", its lines are lines like any other.
     long_rows: str = "cut"
+    is_table: bool = False  # it is CSV, whatever its name
 
     def __post_init__(self) -> None:
         if bool(self.columns) + bool(self.fields) + (self.word is not None) > 1:
@@ -54,6 +55,11 @@ class Layout:
             raise CommandError("--delimiter and --no-header need a --column")
         if self.columns and self.zero_terminated:
             raise CommandError("-z is for lines, and cannot be used with --column")
+
+    def keeping_long_rows(self, output: str | None) -> "Layout":
+        """For a command that drops rows. Those that go into a CSV file are taken to be CSV."""
+        is_table = (output or "").lower().endswith(TABLE_SUFFIXES)
+        return dataclasses.replace(self, long_rows="keep", is_table=is_table)
 
     @property
     def part_names(self) -> tuple[str, ...]:

@@ -148,7 +148,7 @@ def _compare_rows(
     shown: str,
     output: str | None,
 ) -> NearDuplicates:
-    layout = dataclasses.replace(layout, is_prose=True, long_rows="keep")
+    layout = dataclasses.replace(layout.keeping_long_rows(output), is_prose=True)
     is_json = {".jsonl", ".ndjson"}.intersection(map(format_suffix, paths))
     if is_json and not (layout.part_names or layout.word):
         layout = dataclasses.replace(layout, fields=("text",))

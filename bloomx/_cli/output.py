@@ -48,6 +48,8 @@ def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iter
     keeps_parquet = replaces_input and inputs.includes_parquet(name)
     if not replaces_input:
         _require_known_format(name)
+    elif inputs.includes_partition(name):
+        raise CommandError(f"{name} is one partition of the input: write somewhere else")
     with contextlib.ExitStack() as stack:
         if is_stdout:
             file = stack.enter_context(_already_open(_stdout(), inputs, durable))

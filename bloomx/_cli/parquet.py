@@ -119,6 +119,14 @@ def _without_views(array: Any) -> Any:
     return array if plain is None else array.cast(plain)
 
 
+def _filtered(array: Any, mask: Mask) -> Any:
+    try:
+        return _without_views(array).filter(mask)
+    except pa.ArrowNotImplementedError:  # views within lists or structs
+        runs = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+        return pa.concat_arrays([array[:0], *(array[start:end] for start, end in runs.tolist())])
+
+
 def _printable(array: Any) -> Any:
     extension = getattr(array.type, "extension_name", None)
     if extension == "arrow.uuid":
@@ -157,7 +165,7 @@ class ParquetBlock(Block):
 
     def rows(self, mask: Mask) -> Any:
         """The rows where the mask is true, as a record batch."""
-        columns = [_without_views(column).filter(mask) for column in self.batch.columns]
+        columns = [_filtered(column, mask) for column in self.batch.columns]
         return pa.RecordBatch.from_arrays(columns, schema=self.batch.schema)
 
     def _as_csv(self, batch: Any, delimiter: str, header: bool) -> bytes:
@@ -187,10 +195,10 @@ def naming_errors(source: str) -> Iterator[None]:
 
 
 def open_parquet(
-    source: str, file: io.BufferedIOBase, partition: Mapping[str, str | None]
+    source: str, file: io.BufferedIOBase, partition: Mapping[str, str | None], with_index: bool
 ) -> ParquetFile:
     with naming_errors(source):
-        return ParquetFile(source, file, partition)
+        return ParquetFile(source, file, partition, with_index)
 
 
 def read_parquet(

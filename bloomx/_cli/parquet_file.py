@@ -1,6 +1,7 @@
 """A Parquet file as record batches that hold its true values."""
 
 import io
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -19,13 +20,20 @@ _BLOCK_BYTES = 16 << 20
 class ParquetFile:
     """``partition`` has the columns that are in its path instead of in the file.
 
+    pandas keeps an evenly spaced index only as a note, which holds for no subset of the rows.
+    ``with_index`` makes a column of it, if it has a name.
+
     An INT96 time has nanoseconds and any year, but Arrow's times have one or the other, and
     pyarrow wraps a far year around silently. So each such column is first read through, and then
     taken in nanoseconds if they reach, or else in microseconds.
     """
 
     def __init__(
-        self, name: str, file: io.BufferedIOBase, partition: Mapping[str, str | None]
+        self,
+        name: str,
+        file: io.BufferedIOBase,
+        partition: Mapping[str, str | None],
+        with_index: bool,
     ) -> None:
         self.name, self.file = name, file
         self._fine = self._coarse = self._open("ns")
@@ -38,6 +46,7 @@ class ParquetFile:
         self.far_columns: set[str] = set()
         groups = [self.metadata.row_group(i) for i in range(self.metadata.num_row_groups)]
         self.group_rows = [group.num_rows for group in groups]
+        self._index = _named_range(self._stored, sum(self.group_rows)) if with_index else None
         size = max(sum(group.total_byte_size for group in groups), 1)
         self._block_rows = min(max(_BLOCK_BYTES * sum(self.group_rows) // size, 1), _BLOCK_ROWS)
 
@@ -51,6 +60,8 @@ class ParquetFile:
                 schema = schema.set(place, coarse)
         for name in self._partition:
             schema = schema.append(pa.field(name, pa.string()))
+        if self._index:
+            schema = _with_index_column(schema, self._index["name"])
         return schema if names is None else pa.schema(map(schema.field, names))
 
     def batches(self, names: list[str] | None = None) -> Iterator[Any]:
@@ -63,6 +74,9 @@ class ParquetFile:
             columns = dict(zip(far, next(coarse).columns, strict=True)) if far else {}
             for name, value in self._partition.items():
                 columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
+            if (index := self._index) and names is None:
+                numbers = np.arange(rows, rows + len(batch))
+                columns[schema.names[-1]] = pa.array(index["start"] + index["step"] * numbers)
             if columns:
                 columns = dict(zip(batch.schema.names, batch.columns, strict=True)) | columns
                 batch = pa.record_batch([columns[name] for name in schema.names], schema=schema)
@@ -100,6 +114,24 @@ class ParquetFile:
                 "the years 1677 to 2262, which no one type holds: write it in microseconds"
             )
         return has_far
+
+
+def _named_range(schema: Any, rows: int) -> dict[str, Any] | None:
+    for index in (schema.pandas_metadata or {}).get("index_columns", ()):
+        is_named = isinstance(index, dict) and index["name"] is not None
+        if is_named and len(range(index["start"], index["stop"], index["step"])) == rows:
+            return dict(index)
+    return None
+
+
+def _with_index_column(schema: Any, name: object) -> Any:
+    """As pandas would have stored any other index."""
+    field = "__index_level_0__" if str(name) in schema.names else str(name)
+    notes = schema.pandas_metadata | {"index_columns": [field]}
+    types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+    notes["columns"].append({"name": name, "field_name": field, **types})
+    metadata = schema.metadata | {b"pandas": json.dumps(notes)}
+    return schema.append(pa.field(field, pa.int64())).with_metadata(metadata)
 
 
 def _ticks(array: Any) -> Iterator[Any]:

@@ -18,6 +18,7 @@ from bloomx._cli.row_writer import RowWriter
 from bloomx._types import Mask
 from bloomx.interop._parquet_file import read_storage
 
+_IS_RECENT = int(pa.__version__.partition(".")[0]) >= 24
 _MOST_WAITING_BYTES = 64 << 20
 # By Parquet's numbers. pyarrow cannot read the one that is left out.
 _CODECS = {0: "none", 1: "snappy", 2: "gzip", 4: "brotli", 5: "lz4", 6: "zstd", 7: "lz4"}
@@ -30,7 +31,7 @@ _ANNOTATED = re.compile(r"field_id=-?\d+ (.*?) \((?!(?:Int|List|Map|Null)\b)(\w+
 class ParquetWriter(RowWriter):
     def __init__(self, file: BinaryIO, name: str, inputs: Inputs) -> None:
         super().__init__(file, name)
-        self._inputs = inputs
+        self._inputs, inputs.with_pandas_index = inputs, True
         self._writer: Any = None
         self._source: ParquetFile | None = None
         self._waiting: list[Any] = []
@@ -107,6 +108,8 @@ class ParquetWriter(RowWriter):
         codecs += codecs[-1:] * len(paths) or [1] * len(paths)  # for columns from folders' names
         compression = {p: _CODECS.get(c, "snappy") for p, c in zip(paths, codecs, strict=False)}
         options = _filter_options({p: filters[at] for at, p in enumerate(paths) if at in filters})
+        if "Time(isAdjustedToUTC=true" in str(first.metadata.schema) and _IS_RECENT:
+            options["write_time_adjusted_to_utc"] = True
         self._writer = pq.ParquetWriter(
             self._file, self._common.schema, compression=compression, **options
         )
@@ -120,7 +123,7 @@ class ParquetWriter(RowWriter):
 
 def _filter_options(keys_by_path: dict[str, int]) -> dict[str, Any]:
     filters = {path: {"ndv": keys, "fpp": _FILTER_RATE} for path, keys in keys_by_path.items()}
-    if filters and int(pa.__version__.partition(".")[0]) < 24:
+    if filters and not _IS_RECENT:
         warn(f"it takes pyarrow 24 to keep the Bloom filters of {list_columns([*filters])}")
         return {}
     return {"bloom_filter_options": filters} if filters else {}

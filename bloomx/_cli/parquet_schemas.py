@@ -78,11 +78,14 @@ def _common(ours: Any, theirs: Any) -> Any:
         return pa.timestamp("us")
     is_list = all(types.is_list(kind) or types.is_large_list(kind) for kind in both)
     is_struct = all(map(types.is_struct, both)) and ours.names == theirs.names
-    if not (is_list or is_struct):
+    is_map = all(map(types.is_map, both))
+    if not (is_list or is_struct or is_map):
         return None
     pairs = [(ours.field(i), theirs.field(i)) for i in range(ours.num_fields)]
     kinds = [_common(a.type, b.type) for a, b in pairs]
     if any(kind is None for kind in kinds):
         return None
     fields = [_retyped(a, b, kind) for (a, b), kind in zip(pairs, kinds, strict=True)]
+    if is_map:
+        return pa.map_(*fields[0].type)
     return pa.large_list(fields[0]) if is_list else pa.struct(fields)

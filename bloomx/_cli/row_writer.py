@@ -27,10 +27,11 @@ class RowWriter:
     def write(self, block: Block, mask: Mask) -> None:
         printed = block.printed(mask, self._name, with_notes=self._replaces_input)
         columns = printed.header.rstrip(b"\r\n").replace(b'"', b"")
-        self._send(printed.title)
+        if mark := block.layout.comment_bytes:
+            columns = columns.partition(mark)[0].rstrip()
         if self._first is None:
             self._first = block.source, columns
-            self._send(printed.header)
+            self._send(printed.title + printed.header)
         elif self._first[1] != columns:
             raise CommandError(
                 f"{block.source} and {self._first[0]} differ in their columns or delimiter, so "

@@ -145,6 +145,21 @@ cdef class Spans(Column):
             out[1, i] = before_spaces(start, self.text + self.ends[i]) - self.text
         return bounds[0], bounds[1]
 
+    def bounds_within_blanks(self):
+        """The starts and ends without spaces and tabs only."""
+        bounds = np.empty((2, self.length), np.uint32)
+        cdef uint32_t[:, ::1] out = bounds
+        cdef Py_ssize_t i
+        cdef size_t start, end
+        for i in range(self.length):
+            start, end = self.starts[i], self.ends[i]
+            while start < end and self.text[start] in (c" ", c"\t"):
+                start += 1
+            while start < end and self.text[end - 1] in (c" ", c"\t"):
+                end -= 1
+            out[0, i], out[1, i] = start, end
+        return bounds[0], bounds[1]
+
     def word_bounds(self, size_t number):
         """The starts and ends of each text's word of this number, from 1: empty if it has fewer."""
         bounds = np.empty((2, self.length), np.uint32)

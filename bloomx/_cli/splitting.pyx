@@ -58,6 +58,25 @@ cdef inline bint is_delimiter(uint8_t byte) noexcept nogil:
     return byte == c"," or byte == c"\t" or byte == c";" or byte == c"|"
 
 
+cdef size_t closing_quote(
+    const uint8_t* text, size_t opening, size_t size, uint8_t escape
+) noexcept nogil:
+    """Where a quoted cell ends; `size` if the text ends first; 0 if other text follows it."""
+    cdef size_t at = opening + 1, after
+    while at + 1 < size:
+        if text[at] == escape and text[at + 1] in (QUOTE, escape):
+            at += 1
+        elif text[at] == QUOTE:
+            break
+        at += 1
+    after = at + 1
+    while after < size and text[after] == SPACE:
+        after += 1
+    if after >= size:
+        return size
+    return at if is_delimiter(text[after]) or text[after] in (LF, CR) else 0
+
+
 cdef size_t row_end(
     const uint8_t* text, size_t start, size_t size, uint8_t line_end, bint final
 ) noexcept nogil:
@@ -65,19 +84,15 @@ cdef size_t row_end(
 
     The delimiter is not known, and a quote that opens no well-formed cell is an ordinary byte.
     """
-    cdef size_t at = start, close, after
+    cdef size_t at = start, close
     cdef bint may_open = True
     while at < size and text[at] != line_end:
         if text[at] == QUOTE and may_open:
-            close = at + 1
-            while close + 1 < size and (text[close] != QUOTE or text[close + 1] == QUOTE):
-                close += 1 + (text[close] == QUOTE)
-            after = close + 1
-            while after < size and text[after] == SPACE:
-                after += 1
-            if after >= size and not final and size - at < LONGEST_CELL:
+            # Spark escapes a quote by a backslash.
+            close = closing_quote(text, at, size, QUOTE) or closing_quote(text, at, size, c"\\")
+            if close == size and not final and size - at < LONGEST_CELL:
                 return size
-            if after < size and (is_delimiter(text[after]) or text[after] in (LF, CR)):
+            if 0 < close < size:
                 at = close
         may_open = is_delimiter(text[at]) or (may_open and text[at] == SPACE)
         at += 1

@@ -43,11 +43,11 @@ class TextBlock(Block):
     def _read_cells(self) -> list[TextCells]:
         starts, ends = self._table[:, _PARTS::2], self._table[:, _PARTS + 1 :: 2]
         cells = [TextCells(self._cell_data, starts[:, at], ends[:, at]) for at in self._part_slots]
-        if not self._layout.fields:
+        if not self.layout.fields:
             return cells
         from bloomx._cli.json_lines import read_fields
 
-        return read_fields(cells[0].spans.values(), self._layout, self.place)
+        return read_fields(cells[0].spans.values(), self.layout, self.place)
 
     def line_numbers(self) -> NDArray[np.int64]:
         """The line on which each row starts, from 1. Empty lines count, though they are no rows."""
@@ -64,7 +64,7 @@ class TextBlock(Block):
         if self._header and format_suffix(output) in JSON_SUFFIXES:
             raise CommandError(f"{self.source} is CSV, so its rows cannot be written as JSON")
         title = self._title if with_notes else b""
-        if not (with_notes and self._layout.comment):
+        if not (with_notes and self.layout.comment):
             return Printed(title, self._header, self.select(mask))
         dropped = self._table[~mask]
         rest = np.zeros((len(dropped) + 1, _PARTS), np.uint32)
@@ -97,14 +97,14 @@ def _keyed_rows(data: bytes, table: _Table, layout: Layout) -> _Table:
     return table
 
 
-def _refuse_long_rows(data: bytes, table: _Table, line_end: bytes) -> None:
+def _refuse_doubtful_comments(data: bytes, table: _Table, mark: bytes) -> None:
     ends = table[:, _PARTS + 1]
-    cut = Spans(data, table[:, _PARTS], ends).ends_before(line_end)
-    if (long := np.flatnonzero(cut != ends)).size:
+    lines = Spans(data, table[:, _PARTS], ends)
+    cut = lines.ends_before(mark)
+    if (doubtful := np.flatnonzero((cut != ends) & (lines.ends_before(b'"') < cut))).size:
         raise RowError(
-            int(table[long[0], _LINE]),
-            "a quoted cell runs over several lines, which would be printed in pieces: pass "
-            "--column, or --no-quotes if lines are meant",
+            int(table[doubtful[0], _LINE]),
+            "the comment's mark may lie within quotes: pass --column, or --no-quotes",
         )
 
 
@@ -116,23 +116,49 @@ class _Reader:
         self.next_line = 1
         self._pieces = pieces
         self._pending = b""
-        self._ended = False
+        self._ended = self._has_warned = False
 
     def lines(self) -> Iterator[TextBlock]:
         layout, line_end = self.layout, b"\0" if self.layout.zero_terminated else self._line_end()
-        may_be_table = format_suffix(self.source) in TABLE_SUFFIXES and not layout.zero_terminated
-        is_whole = not layout.fields and layout.word is None
-        quotes = may_be_table and is_whole and layout.long_rows != "cut" and not layout.no_quotes
+        is_table = layout.is_table or format_suffix(self.source) in TABLE_SUFFIXES
+        has_quotes = is_table and not (layout.zero_terminated or layout.fields or layout.no_quotes)
+        quotes = has_quotes and layout.long_rows != "cut"
 
         def split(data: bytes, final: bool) -> tuple[_Table, int, int, bytes]:
             if line_end == b"\r" and b"\n" in data and not quotes:
                 raise RowError(0, "the line ends change from CR to LF after this")
             table, used, lines = split_lines(data, ord(line_end), quotes, final)
-            if quotes and layout.long_rows == "refuse":
-                _refuse_long_rows(data, table, line_end)
+            if has_quotes and layout.comment:
+                _refuse_doubtful_comments(data, table, layout.comment_bytes)
+            if quotes and len(table) < lines:
+                self._check_long_rows(data, table, line_end)
             return _keyed_rows(data, table, layout), used, lines, data
 
         return self._blocks(split, (line_end,))
+
+    def _check_long_rows(self, data: bytes, table: _Table, line_end: bytes) -> None:
+        starts, ends = table[:, _PARTS], table[:, _PARTS + 1]
+        long = table[Spans(data, starts, ends).ends_before(line_end) != ends]
+        if len(long) and self.layout.long_rows == "refuse":
+            raise RowError(
+                int(long[0, _LINE]),
+                "a quoted cell runs over several lines, which would be printed in pieces: pass "
+                "--column, or --no-quotes if lines are meant",
+            )
+        delimiter = b"," if format_suffix(self.source) == ".csv" else b"\t"
+        for start, end, line in [] if self._has_warned else long[:, :_PARTS].tolist():
+            counts = {part.count(delimiter) for part in data[start:end].splitlines() if part}
+            if len(counts) == 1 and 0 not in counts:
+                self._warn_of_swallowed_rows(line)
+
+    def _warn_of_swallowed_rows(self, line: int) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"{self.source}, line {self.next_line + line}: a quoted cell runs over lines that "
+                "each look like a row; if quotes are ordinary characters in this file, pass "
+                "--no-quotes"
+            )
 
     def _line_end(self) -> bytes:
         while not self._ended and b"\n" not in self._pending and len(self._pending) < BLOCK_BYTES:
@@ -176,18 +202,11 @@ class _Reader:
             trim=header.padded and self.layout.trim is not False,
             comment=self.layout.comment_bytes,
         )
-        has_warned = False
 
         def split(data: bytes, final: bool) -> tuple[_Table, int, int, bytearray]:
-            nonlocal has_warned
             found = splitter.split(data, final)
-            if splitter.swallowing_line >= 0 and not has_warned:
-                has_warned = True
-                warn(
-                    f"{self.source}, line {self.next_line + splitter.swallowing_line}: a quoted "
-                    "cell runs over lines that each look like a row; if quotes are ordinary "
-                    "characters in this file, pass --no-quotes"
-                )
+            if splitter.swallowing_line >= 0:
+                self._warn_of_swallowed_rows(splitter.swallowing_line)
             return found
 
         return self._blocks(split, (b"\n", b"\r"))
@@ -230,7 +249,6 @@ class _Reader:
                 self._refuse_long_row(sizes.max() > MAX_LINE_BYTES, line)
             if len(table) or number == 0 or (used and self.layout.comment):
                 yield TextBlock(self, data, used, table, cell_data)
-                self.title = b""
             self._pending, self.next_line = data[used:], self.next_line + lines
             self._refuse_long_row(len(self._pending) > MAX_LINE_BYTES, self.next_line)
             if self._ended:

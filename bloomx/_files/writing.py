@@ -115,7 +115,7 @@ def replace_file(path: FilePath) -> Iterator[BinaryIO]:
     try:
         with open(temporary, "xb", opener=lambda at, how: os.open(at, how, mode)) as file:
             if old:
-                _copy_access(target, old, file.fileno())
+                copy_access(target, old, file.fileno())
             yield file
             file.flush()
             sync(file.fileno())
@@ -132,8 +132,11 @@ def replace_file(path: FilePath) -> Iterator[BinaryIO]:
     sync_folder(folder)
 
 
-def _copy_access(path: str, old: os.stat_result, descriptor: int) -> None:
-    """Only root may give a file away, and only its members may choose a group."""
+def copy_access(path: FilePath, old: os.stat_result, descriptor: int) -> None:
+    """Give an open file the rights of another, as far as the system allows.
+
+    Only root may give a file away, and only its members may choose a group.
+    """
     for owner in (old.st_uid, -1):
         with contextlib.suppress(OSError):
             os.fchown(descriptor, owner, old.st_gid)
@@ -142,6 +145,8 @@ def _copy_access(path: str, old: os.stat_result, descriptor: int) -> None:
     if os.fstat(descriptor).st_gid != old.st_gid:  # another group gains nothing that others lack
         mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
     elif hasattr(os, "setxattr"):
+        with contextlib.suppress(OSError):
+            os.removexattr(descriptor, _ACCESS_LIST)  # one that the folder has handed down
         with contextlib.suppress(OSError):
             os.setxattr(descriptor, _ACCESS_LIST, os.getxattr(path, _ACCESS_LIST))
     os.fchmod(descriptor, mode)

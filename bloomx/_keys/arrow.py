@@ -10,6 +10,8 @@ from bloomx._keys.arrow_types import STRUCT, decoder
 from bloomx._keys.columns import Column
 from bloomx._keys.native import is_from
 
+_SHOW_ALL_COLUMNS = ("nanoarrow", "arro3")
+
 
 class Export(NamedTuple):
     """One pass over Arrow data."""
@@ -42,7 +44,7 @@ def export(data: Any) -> Export | None:
     stream = Stream(data.__arrow_c_stream__())
     if is_from("pyarrow", data, "ChunkedArray", "Table"):
         return Export(stream.field, stream, len(data))
-    _refuse_hidden_index(data, stream.metadata.get("pandas"))
+    _refuse_hidden_index(data, stream.field, stream.metadata)
     return Export(stream.field, stream)  # it may have to run a whole query to tell its length
 
 
@@ -55,19 +57,19 @@ def checked_stream(data: Any) -> tuple[bool, object]:
     """Whether the data is a table, and a stream for pyarrow that :func:`export` would accept."""
     capsule = data.__arrow_c_stream__()
     field, metadata = stream_schema(capsule)
-    _refuse_hidden_index(data, metadata.get("pandas"))
+    _refuse_hidden_index(data, field, metadata)
     decoder(field)
     return field.format == STRUCT, SimpleNamespace(__arrow_c_stream__=lambda *_, **__: capsule)
 
 
-def _refuse_hidden_index(data: object, pandas_metadata: str | None) -> None:
+def _refuse_hidden_index(data: object, field: Field, metadata: dict[str, str]) -> None:
     """A wrapper that exports a pandas frame adds its index, which the caller does not see."""
-    if pandas_metadata is None:
+    if "pandas" not in metadata or str(type(data).__module__).startswith(_SHOW_ALL_COLUMNS):
         return
     import json
 
-    for index in json.loads(pandas_metadata).get("index_columns", ()):
-        if isinstance(index, str):  # a plain range is only described, and is no column
+    for index in json.loads(metadata["pandas"]).get("index_columns", ()):
+        if any(child.name == index for child in field.children):
             raise TypeError(
                 f"this {type(data).__name__} exports a pandas index as the column {index!r}: "
                 "pass the pandas frame itself, or a pyarrow table of just the key's columns"

@@ -3,7 +3,8 @@
 import functools
 import itertools
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import UserDict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,6 @@ from bloomx._keys.columns import Column, Reader
 
 _PLAIN = frozenset({str, bytes, int, float, tuple})
 _ONLY_KEYS = frozenset({range, set, frozenset, dict})
-_TABLES = [("pyarrow", "RecordBatch"), ("pyarrow", "Table")]
-_TABLES += [("pandas", "DataFrame"), ("polars", "DataFrame")]
 
 
 class Tables:
@@ -47,7 +46,7 @@ def native(keys: Any) -> Any:
     if is_from("pyarrow.dataset", keys, "Scanner"):
         return keys.to_reader()
     if is_from("xarray", keys, "DataArray"):  # its Arrow export adds the coordinates
-        return keys.to_numpy()
+        return _as_array(keys)
     if has_arrow_interface(keys) or (library_of(keys) and not isinstance(keys, Iterator)):
         return keys
     _refuse_tables(keys)
@@ -90,7 +89,10 @@ def _unwrapped(keys: Any) -> Any:
 def _is_table(item: object) -> bool:
     if type(item) in _PLAIN:
         return False
-    return any(is_from(library, _unwrapped(item), name) for library, name in _TABLES)
+    item = _unwrapped(item)
+    if is_from("pandas", item, "DataFrame") or is_from("polars", item, "DataFrame"):
+        return True
+    return type(item).__name__ in ("RecordBatch", "Table") and has_arrow_interface(item)
 
 
 def _collected(query: Any) -> Iterator[Any]:
@@ -128,7 +130,7 @@ def _refuse_tables(keys: Any) -> None:
 
 def _maps_names_to_columns(keys: Any) -> bool:
     """Python's own mappings are batches of their keys, whatever their values are."""
-    if not isinstance(keys, Mapping) or isinstance(keys, dict):
+    if not isinstance(keys, Mapping) or isinstance(keys, dict | UserDict):
         return False
     if _package(keys) in sys.stdlib_module_names:
         return False
@@ -147,12 +149,36 @@ def _by_first_item(keys: Any) -> Any:
     try:
         items = iter(keys)
     except TypeError:
-        if not is_array:
+        if not is_array or isinstance(keys, np.generic):
             raise
-        return np.asanyarray(keys)
+        return _as_array(keys)
     head = list(itertools.islice(items, 1))
     if is_array and head and _is_array(head[0]):
-        return np.asanyarray(keys)
+        return _as_array(keys)
     is_builtin = isinstance(keys, Collection) and _package(keys) in sys.stdlib_module_names
     again = keys if is_builtin else itertools.chain(head, items)
-    return Tables(again) if head and _is_table(head[0]) else again
+    if head and _is_table(head[0]):
+        return Tables(again)
+    return _Counted(again, keys) if isinstance(keys, Sized) and not is_builtin else again
+
+
+class _Counted:
+    """One pass over a batch that knows its length."""
+
+    def __init__(self, items: Iterator[Any], source: Sized) -> None:
+        self._items, self._source = items, source
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._items
+
+    def __len__(self) -> int:
+        return len(self._source)
+
+
+def _as_array(keys: Any) -> Any:
+    """NumPy would turn pandas' nullable integers into floats, and so into other keys."""
+    if library_of(getattr(keys, "dtype", None)) != "pandas":
+        return np.asanyarray(keys)
+    if library_of(stored := getattr(keys, "data", None)) != "pandas":
+        raise TypeError(f"convert the {type(keys).__name__} of {keys.dtype} to a pandas Series")
+    return stored

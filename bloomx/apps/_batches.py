@@ -167,6 +167,8 @@ def _as_declared(rows: Any, types: list[Any]) -> Any:
         elif declared.id == "uuid":
             packed = [key and uuid.UUID(str(key)).bytes for key in columns[at].to_pylist()]
             columns[at] = pyarrow.array(packed, pyarrow.uuid())
+        elif declared.id == "hugeint" and hasattr(columns[at], "storage"):  # a lossless export
+            columns[at] = columns[at].storage.view(pyarrow.decimal128(38, 0))
         elif not is_faithful(declared):
             raise TypeError(f"cast the {declared} column to HUGEINT, VARCHAR or BLOB")
     names = [field.name for field in rows.type]

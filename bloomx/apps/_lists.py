@@ -108,8 +108,9 @@ class EntryList:
         (True, False)
         """
         key = self._key(plain(entry))
+        now = self._clock()
         with Hold(write=self._lock):
-            self._expire()
+            self._expire(now)
             listed = key in self._deadlines
             if listed:
                 self._release(key)
@@ -119,8 +120,9 @@ class EntryList:
         address = plain(address)
         if address is None:
             return False
+        now = self._clock()
         with Hold(write=self._lock):
-            self._expire()
+            self._expire(now)
             return any(
                 key in self._filter and (not self._exact or key in self._deadlines)
                 for key in self._covering_keys(address)
@@ -135,21 +137,24 @@ class EntryList:
         """
 
         def match(piece: Piece) -> Mask:
+            now = self._clock()
             with Hold(write=self._lock):
-                self._expire()
+                self._expire(now)
                 return self._match(piece, threads)
 
         self._check_form(addresses)
         return mask_by_piece(addresses, match)
 
     def __len__(self) -> int:
+        now = self._clock()
         with Hold(write=self._lock):
-            self._expire()
+            self._expire(now)
             return len(self._deadlines)
 
     def __iter__(self) -> Iterator[str]:
+        now = self._clock()
         with Hold(write=self._lock):
-            self._expire()
+            self._expire(now)
             return map(self._entry, list(self._deadlines))
 
     def __repr__(self) -> str:
@@ -165,9 +170,10 @@ class EntryList:
         covered[hits] = True
 
     def _insert(self, keys: list[Any], seconds: float) -> int:
+        now = self._clock()
         with Hold(write=self._lock):
-            self._expire()
-            deadlines, deadline = self._deadlines, self._clock() + seconds
+            self._expire(now)
+            deadlines, deadline = self._deadlines, now + seconds
             new = [key for key in dict.fromkeys(keys) if key not in deadlines]
             if len(deadlines) + len(new) > self._capacity:
                 self._rebuild(2 * (len(deadlines) + len(new)))
@@ -188,8 +194,8 @@ class EntryList:
         larger.update(self._deadlines)
         self._filter, self._capacity = larger, capacity
 
-    def _expire(self) -> None:
-        now = self._clock()
+    def _expire(self, now: float) -> None:
+        """The clock is read before the lock is taken: it is the user's, and a fork would wait."""
         while self._expiring and self._expiring[0][0] <= now:
             deadline, _, key = heapq.heappop(self._expiring)
             if self._deadlines.get(key) == deadline:

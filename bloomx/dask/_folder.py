@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import bloomx
 from bloomx._errors import FileLockedError, FormatError
 from bloomx._files import format as file_format
-from bloomx._files.writing import NO_LOCKS, replace_file, sync_folder
+from bloomx._files.writing import NO_LOCKS, copy_access, replace_file, sync_folder
 from bloomx._filters.base import Merging
 from bloomx.dask import _manifest
 from bloomx.dask._manifest import Manifest
@@ -134,10 +134,19 @@ def saving(folder: Path) -> Iterator[None]:
 
 
 def commit(folder: Path, manifest: Manifest) -> None:
-    for shard in shard_files(folder, manifest):
+    path, shards, replaced = folder / MANIFEST_NAME, shard_files(folder, manifest), []
+    with contextlib.suppress(FormatError, OSError):
+        replaced = shard_files(folder, read_manifest(folder))
+    for shard in shards:
         shard.spec()  # a worker may have written to a folder of its own machine
-    with replace_file(folder / MANIFEST_NAME) as file:
+        for model in replaced[:1]:
+            with contextlib.suppress(OSError), shard.path.open("rb") as new:
+                copy_access(model.path, model.path.stat(), new.fileno())
+    with replace_file(path) as file:
         file.write(manifest.to_bytes())
+    for old in {shard.path for shard in replaced} - {shard.path for shard in shards}:
+        with contextlib.suppress(OSError):  # by name, as the folder may not allow listing
+            old.unlink()
 
 
 def _delete_unlisted(folder: Path) -> None:

@@ -75,6 +75,8 @@ class HashRing(Generic[Node]):
     ) -> None:
         if isinstance(nodes, str | bytes):
             raise TypeError(f"nodes must be a collection of names: for one node, pass [{nodes!r}]")
+        if hasattr(nodes, "columns"):
+            raise TypeError("nodes must be a collection of names, not a table: pass one column")
         self._virtual_nodes = check_int("virtual_nodes", virtual_nodes, 1, MAX_NODE_POINTS)
         self._seed = check_seed(seed)
         self._lock = Lockable()

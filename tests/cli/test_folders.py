@@ -56,12 +56,18 @@ def test_columns_in_the_names_of_folders_are_keys_and_are_kept():
         assert run("dedup", "parts", "--column", column, "-o", "out.parquet").code == 0
         kept = duckdb.sql("from 'out.parquet' order by id").fetchall()
         assert kept == [(1, "a/b"), (2, "c"), (3, None)]
+    part = next(Path("parts").rglob("*.parquet"))
+    assert "one partition" in run("dedup", "parts", "--column", "id", "-o", part).error
 
 
 LIKE = {
     "large": (pa.array(["a"]), pa.array(["b"], pa.large_string())),
     "view": (pa.array([b"a"], pa.binary_view()), pa.array([b"b"])),
     "dictionary": (pa.array(["a"]).dictionary_encode(), pa.array(["b"])),
+    "nested map": (
+        pa.array([[("k", "a")]], pa.map_(pa.string(), pa.string())),
+        pa.array([[("k", "b")]], pa.map_(pa.large_string(), pa.large_string())),
+    ),
     "null": (pa.array([None]), pa.array([1])),
     "null with a type": (pa.array([None], pa.int32()), pa.array(["a"])),
     "nested": (
@@ -79,7 +85,7 @@ LIKE = {
 def test_parts_whose_types_differ_only_in_form_share_one_output(name, step):
     columns = LIKE[name][::step]
     write_parts(*({"id": [number], "v": column} for number, column in enumerate(columns)))
-    for key in ["id"] if name == "nested" else ["id", "v"]:
+    for key in ["id"] if "nested" in name else ["id", "v"]:
         assert run("dedup", "-q", "parts", "--column", key, "-o", "out.parquet") == (0, b"", "")
         values = [value for column in columns for value in column.to_pylist()]
         assert pq.read_table("out.parquet")["v"].to_pylist() == values

@@ -143,3 +143,12 @@ def test_check_notices_the_other_case(stored, given, asked):
     run("build", "-o", "f", "--lowercase", "--error-rate", 1e-9, stdin=listed.encode())
     found = run("check", "f", "--lowercase", stdin=wanted.encode())
     assert (found.lines, found.err) == (wanted.split()[:100], "")
+
+
+def test_a_filter_that_the_first_release_trimmed_loses_no_key():
+    holding(["a\u00a0", ("b\u3000", "c")]).save("f")
+    assert run("check", "f", "--trim", "-c", stdin=" a\u00a0 ".encode()).lines == ["1"]
+    columns = ["--column", "x", "--column", "y", "--type", "text"]
+    assert run("check", "f", "--trim", "-c", *columns, stdin="x,y\nb\u3000, c".encode()).lines == [
+        "1"
+    ]

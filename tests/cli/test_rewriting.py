@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import duckdb
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -170,3 +171,43 @@ def test_the_name_of_the_output_says_how_parquet_rows_are_written():
     assert Path("out.tsv").read_text() == '"id"\t"n"\n1\t2\n'
     assert "as JSON" in run("dedup", "t.parquet", "--column", "id", "-o", "out.jsonl").error
     assert "plain bloomx file" in run("build", "-o", "f.gz", stdin=b"a").err
+
+
+def test_only_the_first_title_goes_above_the_header():
+    Path("a.csv").write_text("id,v # note\n1,a\n")
+    Path("b.csv").write_text("May\nid,v\n2,b\n")
+    assert (
+        run("dedup", "a.csv", "b.csv", "--column", "id", "--comment", "#", "-o", "a.csv").code == 0
+    )
+    assert Path("a.csv").read_text() == "id,v # note\n1,a\n2,b\n"
+
+
+def test_other_ways_to_cut_a_table_are_closed():
+    spark = b'id,a\n1,"x \\"q\\"\nL"\n2,"y \\"q\\"\nL"\n'
+    Path("a.csv").write_bytes(spark)
+    assert dedup("a.csv").out == dedup("a.csv", "--word", 1).out == spark
+    assert run("dedup", "-o", "clean.csv", stdin=ADDRESSES).code == 0
+    assert Path("clean.csv").read_bytes() == ADDRESSES
+    Path("a.csv").write_bytes(b'# a "note"\n1,"a #1"\n1,"a #2"\n')
+    assert "line 2: the comment's mark may lie" in run("dedup", "a.csv", "--comment", "#").error
+    Path("a.tsv").write_bytes(b'1\t"\n2\t5\n2\t5\n3\t3"\n')
+    assert "--no-quotes" in run("dedup", "a.tsv").err
+
+
+@pytest.mark.parametrize("name", ["order", "mail"])
+def test_a_pandas_index_that_is_only_a_note_is_kept(name):
+    frame = pd.DataFrame({"mail": ["a", "a", "b"]}, pd.RangeIndex(100, 106, 2, name=name))
+    frame.to_parquet("t.parquet")
+    dedup("t.parquet", "--column", "mail", "-o", "t.parquet")
+    pd.testing.assert_frame_equal(
+        pd.read_parquet("t.parquet"), frame.iloc[[0, 2]], check_index_type=False
+    )
+
+
+def test_views_within_lists_and_zoned_times_of_day_are_kept():
+    lists = pa.array([["a"], ["b"], ["c"], None], pa.list_(pa.string_view()))
+    table = pa.table({"id": [1, 1, 2, 3], "tags": lists, "at": pa.array([1] * 4, pa.time64("us"))})
+    pq.write_table(table, "t.parquet", write_time_adjusted_to_utc=True)
+    dedup("t.parquet", "--column", "id", "-o", "t.parquet")
+    assert pq.read_table("t.parquet")["tags"].to_pylist() == [["a"], ["c"], None]
+    assert "isAdjustedToUTC=true" in str(pq.read_metadata("t.parquet").schema)

@@ -233,7 +233,7 @@ def test_whole_rows_agree_with_what_the_csv_module_wrote():
 def test_whole_rows_of_any_bytes_lose_none_and_do_not_depend_on_the_pieces():
     rng = random.Random(9)
     for _ in range(2000 * EFFORT):
-        data = b"x\n" + bytes(rng.choices(b'a"",\n ', k=rng.randrange(20)))
+        data = b"x\n" + bytes(rng.choices(b'a"",\n \\', k=rng.randrange(20)))
         rows = [
             [
                 block.select(mask)

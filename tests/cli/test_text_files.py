@@ -150,6 +150,7 @@ def test_spaces_around_keys_count_with_a_warning_or_are_trimmed():
 
 def test_a_stray_nul_is_part_of_its_line():
     assert built_from(b"a\0b\nc\n") == holding([b"a\0b", b"c"])
+    assert built_from(b"\xe9\na\0b\nc\n") == holding([b"\xe9", b"a\0b", b"c"])
     hole = bytes(100) + b"after"  # as a crash leaves in a log
     assert built_from(b"a\nb\n" + hole + b"\n") == holding([b"a", b"b", hole])
 
@@ -172,6 +173,8 @@ NOT_TEXT = {
     "filter": lambda: holding(WORDS).to_bytes(),
     "gzip twice": lambda: gzip.compress(gzip.compress(LINES.encode(), mtime=0)),
     "find -print0": lambda: b"./a\0./b c\0",
+    "a name with a line end": lambda: b"./a\0./b\nc\0",
+    "one among many": lambda: b"./b\nc\0" + b"./name\0" * 1000,
     "utf-32 without a mark": lambda: LINES.encode("utf-32-le"),
 }
 

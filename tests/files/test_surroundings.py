@@ -70,6 +70,10 @@ def test_an_access_list_is_kept(tmp_path):
         pytest.skip("this file system has no access lists")
     F.save(path)
     assert os.getxattr(path, "system.posix_acl_access") == access
+    os.removexattr(path, "system.posix_acl_access")
+    os.setxattr(tmp_path, "system.posix_acl_default", access)
+    F.save(path)
+    assert "system.posix_acl_access" not in os.listxattr(path)
 
 
 @as_root
@@ -88,8 +92,18 @@ def test_a_sharded_filter_under_a_folder_that_cannot_be_listed(folder, mode, tmp
     (folder / "shards").chmod(mode)
     folder.chmod(0o711)
     with acting_as(MEMBER):
+        sharded(folder / "shards")
         built = sharded(folder / "shards")
+    assert len(list(folder.glob("shards/*.bloomx"))) == 2
     assert 5 in type(built).load(folder / "shards")
+
+
+def test_new_shards_have_the_rights_of_the_old(tmp_path):
+    sharded(tmp_path)
+    for path in tmp_path.iterdir():
+        path.chmod(0o640)
+    sharded(tmp_path)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()} == {0o640}
 
 
 def sharded(path):

@@ -59,6 +59,12 @@ def test_uuids_within_a_tuple(database):
     assert set(flows.report()) == {row for (row,) in relation.fetchall()}
 
 
+def test_the_tools_read_a_hugeint_as_its_number(database):
+    flows = bloomx.apps.HeavyFlows(0)
+    flows.update(database.sql(f"values (5::hugeint), ({-(2**126)}), (null)"))
+    assert set(flows.report()) == {5, -(2**126), None}
+
+
 @pytest.mark.parametrize("nested", ["n", "{'a': n}"])
 def test_a_declared_type_that_is_not_known_is_refused(database, nested, monkeypatch):
     monkeypatch.setattr(duckdb_types, "_FAITHFUL", duckdb_types._FAITHFUL - {"bigint"})

@@ -79,7 +79,7 @@ def test_other_mappings_give_their_keys():
         pass
 
     vectors = {"a": np.zeros(3), "b": np.ones(3)}
-    for mapping in (vectors, types.MappingProxyType(vectors), Sizes(a=1, b=np.int64(2))):
+    for mapping in (vectors, types.MappingProxyType(vectors), Sizes(vectors)):
         assert_keys_everywhere(mapping.copy, ["a", "b"])
 
 
@@ -121,3 +121,32 @@ def test_an_iterable_of_keys_is_not_converted_though_it_could_be():
 
 def test_the_coordinates_of_a_data_array_are_no_part_of_its_keys():
     assert_keys_everywhere(lambda: xr.DataArray([5, 6], coords={"row": [1, 2]}), [5, 6])
+
+
+def test_nullable_integers_within_xarray_stay_exact():
+    values = [2**60 + 1, None]
+    column = pd.DataFrame({"id": pd.array(values, "Int64")}).to_xarray()["id"]
+    assert_keys_everywhere(lambda: column, values)
+    assert_keys_everywhere(lambda: column.variable, values)
+
+
+def test_a_note_of_an_index_that_is_no_longer_there_is_harmless():
+    table = pa.Table.from_pandas(FILTERED)
+    assert_keys_everywhere(lambda: StreamOnly(table.select(["id", "shop"])), ROWS)
+    assert_keys_everywhere(lambda: na.Array(table), [(*row, row[0] - 10) for row in ROWS])
+
+
+@targets
+def test_a_numpy_scalar_is_no_batch(update):
+    with pytest.raises(TypeError):
+        update(np.int64(5))
+
+
+def test_a_container_of_ones_own_still_tells_its_length():
+    class Flows(list):
+        pass
+
+    flows = HeavyFlows(0)
+    with pytest.raises(ValueError, match="100,000 flows but 99,999 weights"):
+        flows.update(Flows(range(100_000)), [1] * 99_999)
+    assert flows.total == 0

@@ -192,3 +192,8 @@ def test_numpy_names_become_plain():
 def test_bad_input(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_table_is_not_taken_for_the_names_of_its_columns():
+    with pytest.raises(TypeError, match="not a table"):
+        HashRing(pytest.importorskip("pandas").DataFrame({"host": ["a", "b"]}))

@@ -154,3 +154,19 @@ def test_a_single_call_gets_in_between_endless_batches(name):
         running = False
     """
     assert run_python(code) == "True"
+
+
+def test_a_fork_does_not_wait_for_a_clock_that_waits_for_the_fork():
+    code = """
+        import os, threading, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        inside, forked = threading.Event(), threading.Event()
+        blocked = bloomx.apps.AddressList(clock=lambda: inside.set() or forked.wait())
+        threading.Thread(target=len, args=[blocked]).start()
+        inside.wait()
+        if os.fork() == 0:
+            os._exit(0)
+        forked.set()
+        print(os.wait()[1])
+    """
+    assert run_python(code) == "0"
