@@ -1,15 +1,14 @@
 """All that goes to stderr: errors, warnings and progress."""
 
 import contextlib
-import errno
 import sys
 from collections.abc import Callable, Iterator
 
 import click
 
 from bloomx._errors import BloomxError
+from bloomx._files.writing import NO_ROOM
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # Controls, also as bytes that are not UTF-8; line separators; and what turns text around.
 _UNSAFE = [
     *(*range(0x20), *range(0x7F, 0xA0), *range(0xDC80, 0xDCA0)),
@@ -31,7 +30,7 @@ def describe(error: Exception) -> str:
         return error.format_message()
     if isinstance(error, OSError) and error.strerror:
         # Every other file that is written names itself.
-        name = error.filename or (error.errno in _NO_ROOM and "stdout")
+        name = error.filename or (error.errno in NO_ROOM and "stdout")
         return f"{name}: {error.strerror}" if name else error.strerror
     if isinstance(error, MemoryError):
         return f"out of memory: {error}" if str(error) else "out of memory"

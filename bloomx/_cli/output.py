@@ -15,7 +15,7 @@ from bloomx._cli.inputs import Inputs
 from bloomx._cli.messages import CommandError, warn
 from bloomx._cli.row_writer import RowWriter
 from bloomx._cli.sources import is_regular
-from bloomx._files.writing import check_replaceable, descriptor_behind, replace_file, sync
+from bloomx._files.writing import NO_ROOM, check_replaceable, descriptor_behind, replace_file, sync
 
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 # Text under one of these names would be of no use to the program that opens it next.
@@ -97,7 +97,7 @@ def _naming(path: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF):
+        if error.errno in (*NO_ROOM, errno.EBADF):
             error.filename = error.filename or path
         raise
 

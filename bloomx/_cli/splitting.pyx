@@ -78,25 +78,34 @@ cdef size_t closing_quote(
 
 
 cdef size_t row_end(
-    const uint8_t* text, size_t start, size_t size, uint8_t line_end, bint final
+    const uint8_t* text, size_t start, size_t end, size_t size, bint final
 ) noexcept nogil:
     """The place of the first line end outside a quoted cell, or `size` if that is yet to come.
 
-    The delimiter is not known, and a quote that opens no well-formed cell is an ordinary byte.
+    `end` is that of the first line end. The delimiter is not known, and a quote that opens no
+    well-formed cell is an ordinary byte.
     """
-    cdef size_t at = start, close
-    cdef bint may_open = True
-    while at < size and text[at] != line_end:
-        if text[at] == QUOTE and may_open:
+    cdef size_t at = start, close, before
+    cdef uint8_t line_end = text[end]
+    cdef const uint8_t* found
+    while True:
+        if end < at:
+            found = <const uint8_t*> memchr(text + at, line_end, size - at)
+            end = found - text if found else size
+        found = <const uint8_t*> memchr(text + at, QUOTE, end - at)
+        if found == NULL:
+            return end
+        before = at = found - text
+        while before > start and text[before - 1] == SPACE:
+            before -= 1
+        if before == start or is_delimiter(text[before - 1]):
             # Spark escapes a quote by a backslash.
             close = closing_quote(text, at, size, QUOTE) or closing_quote(text, at, size, c"\\")
             if close == size and not final and size - at < LONGEST_CELL:
                 return size
             if 0 < close < size:
                 at = close
-        may_open = is_delimiter(text[at]) or (may_open and text[at] == SPACE)
         at += 1
-    return at
 
 
 def split_lines(bytes data not None, uint8_t line_end, bint quotes=False, bint final=True):
@@ -109,16 +118,18 @@ def split_lines(bytes data not None, uint8_t line_end, bint quotes=False, bint f
     table = np.empty((lines, PARTS + 2), np.uint32)
     cdef uint32_t[:, ::1] rows = table
     cdef size_t line = 0, first, last, end, start = 0, count = 0
+    cdef bint is_long
     quotes = quotes and memchr(text, QUOTE, size) != NULL
     with nogil:
         while line < lines:
             first = start + mark_at(text, start, size)
+            last = <const uint8_t*> memchr(text + start, line_end, size - start) - text
+            is_long = False
             if quotes:
-                last = row_end(text, first, size, line_end, final)
-                if last == size:
+                end = row_end(text, first, last, size, final)
+                if end == size:
                     break
-            else:
-                last = <const uint8_t*> memchr(text + start, line_end, size - start) - text
+                is_long, last = end > last, end
             end = last + 1
             while line_end and last > first and text[last - 1] == CR:
                 last -= 1
@@ -129,7 +140,7 @@ def split_lines(bytes data not None, uint8_t line_end, bint quotes=False, bint f
                 rows[count, PARTS] = first
                 rows[count, PARTS + 1] = last
                 count += 1
-            line += count_byte(text + start, end - start, line_end) if quotes else 1
+            line += count_byte(text + start, end - start, line_end) if is_long else 1
             start = end
     return table[:count], start, line
 

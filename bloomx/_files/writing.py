@@ -24,7 +24,7 @@ from bloomx._types import FilePath, Section
 _PATIENCE_SECONDS = 0.2
 NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP)
 _UNSUPPORTED = (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOTSUP)  # by this file system
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(\d+)(?:/task/\d+)?)/fd/(\d+)")
 _MOST_LINKS = 40
 _ACCESS_LIST = "system.posix_acl_access"
@@ -125,7 +125,7 @@ def replace_file(path: FilePath) -> Iterator[BinaryIO]:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
         if isinstance(error, OSError) and (
-            error.filename == temporary or (error.filename is None and error.errno in _NO_ROOM)
+            error.filename == temporary or (error.filename is None and error.errno in NO_ROOM)
         ):
             error.filename = os.fsdecode(path)
         raise

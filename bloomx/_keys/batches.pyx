@@ -7,8 +7,10 @@ from bloomx._keys.arrays cimport array_column
 from bloomx._keys.columns cimport Column, single_reader
 from bloomx._keys.objects cimport Key, encode_common, object_reader
 
+from itertools import chain
+
 from bloomx._keys.frames import open_frame
-from bloomx._keys.native import native
+from bloomx._keys.native import Resumed, native
 
 cnp.import_array()
 
@@ -31,6 +33,9 @@ cpdef Reader open_batch(object keys):
     keys = native(keys)
     if cnp.PyArray_Check(keys):
         return array_reader(keys)
+    if isinstance(keys, Resumed):  # part by part, as a chain of them would slow every key
+        head, rest = keys.parts
+        return Reader(chain(object_reader(head), object_reader(rest)))
     reader = open_frame(keys)
     return object_reader(keys) if reader is None else reader
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from bloomx._keys.columns import Column, Reader
 
-_PLAIN = frozenset({str, bytes, int, float, tuple})
 _ONLY_KEYS = frozenset({range, set, frozenset, dict})
 
 
@@ -23,12 +22,28 @@ class Tables:
 
     def each(self) -> Iterator[Any]:
         for table in self._tables:
-            if not _is_table(table):
-                raise TypeError(f"a batch of tables cannot also hold a {type(table).__name__}")
+            kind: type = type(table)
+            if not _is_table(kind):
+                raise TypeError(f"a batch of tables cannot also hold a {kind.__name__}")
             yield _unwrapped(table)
 
 
-_NATIVE = (np.ndarray, str, bytes, bytearray, memoryview, Tables, Reader, Column)
+class Resumed:
+    """One pass over an iterable whose first key has been taken out."""
+
+    def __init__(self, source: Any, head: list[Any], rest: Iterator[Any]) -> None:
+        self._source, self.parts = source, (head, rest)
+
+    def __iter__(self) -> Iterator[Any]:
+        return itertools.chain(*self.parts)
+
+
+class _Counted(Resumed):
+    def __len__(self) -> int:
+        return len(self._source)
+
+
+_NATIVE = (np.ndarray, str, bytes, bytearray, memoryview, Tables, Resumed, Reader, Column)
 
 
 def native(keys: Any) -> Any:
@@ -38,6 +53,8 @@ def native(keys: Any) -> Any:
     """
     if type(keys) in _ONLY_KEYS or isinstance(keys, _NATIVE):
         return keys
+    if type(keys).__module__ == "builtins":
+        return _by_first_item(keys)
     keys = _unwrapped(keys)
     if is_from("polars", keys, "LazyFrame"):
         return Tables(_collected(keys))
@@ -86,13 +103,11 @@ def _unwrapped(keys: Any) -> Any:
     return keys.to_native() if is_wrapped else keys
 
 
-def _is_table(item: object) -> bool:
-    if type(item) in _PLAIN:
-        return False
-    item = _unwrapped(item)
-    if is_from("pandas", item, "DataFrame") or is_from("polars", item, "DataFrame"):
-        return True
-    return type(item).__name__ in ("RecordBatch", "Table") and has_arrow_interface(item)
+@functools.lru_cache(maxsize=64)
+def _is_table(kind: type) -> bool:
+    names = {base.__name__ for base in kind.__mro__}
+    is_readable = has_arrow_interface(kind) or _class_library(kind) is not None
+    return is_readable and not names.isdisjoint({"DataFrame", "RecordBatch", "Table"})
 
 
 def _collected(query: Any) -> Iterator[Any]:
@@ -156,23 +171,13 @@ def _by_first_item(keys: Any) -> Any:
     if is_array and head and _is_array(head[0]):
         return _as_array(keys)
     is_builtin = isinstance(keys, Collection) and _package(keys) in sys.stdlib_module_names
-    again = keys if is_builtin else itertools.chain(head, items)
-    if head and _is_table(head[0]):
-        return Tables(again)
-    return _Counted(again, keys) if isinstance(keys, Sized) and not is_builtin else again
-
-
-class _Counted:
-    """One pass over a batch that knows its length."""
-
-    def __init__(self, items: Iterator[Any], source: Sized) -> None:
-        self._items, self._source = items, source
-
-    def __iter__(self) -> Iterator[Any]:
-        return self._items
-
-    def __len__(self) -> int:
-        return len(self._source)
+    again = (
+        keys
+        if is_builtin
+        else (_Counted if isinstance(keys, Sized) else Resumed)(keys, head, items)
+    )
+    kind: type = type(head[0] if head else None)
+    return Tables(again) if _is_table(kind) else again
 
 
 def _as_array(keys: Any) -> Any:
