@@ -119,6 +119,11 @@ def _without_views(array: Any) -> Any:
     return array if plain is None else array.cast(plain)
 
 
+def chosen_rows(batch: Any, mask: Mask) -> Any:
+    columns = [_filtered(column, mask) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+
+
 def _filtered(array: Any, mask: Mask) -> Any:
     try:
         return _without_views(array).filter(mask)
@@ -161,12 +166,9 @@ class ParquetBlock(Block):
             raise CommandError(f"{self.source} is Parquet, so its rows cannot be written as JSON")
         delimiter = "\t" if format_suffix(output) in (".tsv", ".tab") else ","
         header = self._as_csv(self.batch.slice(0, 0), delimiter, header=True)
-        return Printed(b"", header, self._as_csv(self.rows(mask), delimiter, header=False))
-
-    def rows(self, mask: Mask) -> Any:
-        """The rows where the mask is true, as a record batch."""
-        columns = [_filtered(column, mask) for column in self.batch.columns]
-        return pa.RecordBatch.from_arrays(columns, schema=self.batch.schema)
+        return Printed(
+            b"", header, self._as_csv(chosen_rows(self.batch, mask), delimiter, header=False)
+        )
 
     def _as_csv(self, batch: Any, delimiter: str, header: bool) -> bytes:
         csv = require("pyarrow.csv", "arrow")

@@ -11,7 +11,7 @@ from bloomx._cli.blocks import Block
 from bloomx._cli.inputs import Inputs
 from bloomx._cli.layout import list_columns
 from bloomx._cli.messages import CommandError, warn
-from bloomx._cli.parquet import ParquetBlock, naming_errors
+from bloomx._cli.parquet import ParquetBlock, chosen_rows, naming_errors
 from bloomx._cli.parquet_file import ParquetFile, pa, pq
 from bloomx._cli.parquet_schemas import CommonSchema, conformed
 from bloomx._cli.row_writer import RowWriter
@@ -43,7 +43,11 @@ class ParquetWriter(RowWriter):
         if block.file is not self._source:
             self._flush()
             self._begin(block.file)
-        rows, start = conformed(block.rows(mask), self._writer.schema, block.source), 0
+        # In this order, as pyarrow 24 aborts when it casts a map that was filtered.
+        rows, start = (
+            chosen_rows(conformed(block.batch, self._writer.schema, block.source), mask),
+            0,
+        )
         row_bytes = rows.get_total_buffer_size() // max(len(rows), 1)  # nbytes can crash on views
         while start < len(block):  # a row group ends where one of the input does
             part = mask[start : start + self._group_rows - self._rows_passed]
