@@ -44,11 +44,9 @@ class ParquetWriter(RowWriter):
             self._flush()
             self._begin(block.file)
         # In this order, as pyarrow 24 aborts when it casts a map that was filtered.
-        rows, start = (
-            chosen_rows(conformed(block.batch, self._writer.schema, block.source), mask),
-            0,
-        )
+        rows = chosen_rows(conformed(block.batch, self._writer.schema, block.source), mask)
         row_bytes = rows.get_total_buffer_size() // max(len(rows), 1)  # nbytes can crash on views
+        start = 0
         while start < len(block):  # a row group ends where one of the input does
             part = mask[start : start + self._group_rows - self._rows_passed]
             if kept := int(part.sum()):

@@ -103,3 +103,9 @@ def test_the_error_rate_is_written_as_for_other_commands(spell):
     assert spell("-d words --error-rate 0.1% --save loose") == (0, "", "")
     assert spell("-d words --save usual") == (0, "", "")
     assert (bloomx.load("loose").error_rate, bloomx.load("usual").error_rate) == (0.001, 1e-6)
+
+
+def test_lines_that_end_in_nul(spell):
+    assert spell("-z -d words", "ist\0die schon\0") == (1, "stdin:2:5: schon\0", "")
+    assert spell("-z -d - --save saved", "die\0ist\0") == (0, "", "")
+    assert spell("-d saved --words", "die ist schon") == (1, "schon\n", "")
