@@ -19,7 +19,7 @@ def extension(name, source):
     return Extension(
         name,
         [str(source)],
-        include_dirs=["bloomx", "bloomx/_c", numpy.get_include()],
+        include_dirs=["bloomx", numpy.get_include()],
         depends=sorted(str(header) for header in Path("bloomx").rglob("*.h")),
         define_macros=[
             ("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"),
@@ -46,7 +46,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
             extensions,
             shared_utility_qualified_name=SHARED,
             nthreads=os.cpu_count(),
-            aliases={"TIER_SOURCES": sorted(glob("bloomx/_c/tiers/*.c"))},
+            aliases={"TIER_SOURCES": sorted(glob("bloomx/_engine/src/tiers/*.c"))},
             build_dir="build/checked" if CHECKED else "build/cython",
             compiler_directives={
                 "language_level": 3,

@@ -17,7 +17,8 @@ if _find_spec("bloomx._core") is None:
     )
 
 from bloomx import sizing
-from bloomx._cpu import simd_level
+from bloomx._engine.cpu import simd_level
+from bloomx._engine.probes import murmur2_32, murmur2_64a
 from bloomx._errors import (
     BloomxError,
     BloomxWarning,
@@ -32,6 +33,8 @@ from bloomx._errors import (
 )
 from bloomx._filters.blocked import BlockedBloomFilter
 from bloomx._filters.bloom import BloomFilter
+from bloomx._filters.chains.rotating import RotatingBloomFilter
+from bloomx._filters.chains.scalable import ScalableBloomFilter
 from bloomx._filters.count_min import CountMinSketch
 from bloomx._filters.counting import CountingBloomFilter
 from bloomx._filters.cuckoo import CuckooFilter
@@ -40,11 +43,8 @@ from bloomx._filters.floom import FloomFilter
 from bloomx._filters.fuse import BinaryFuseFilter
 from bloomx._filters.partitioned import PartitionedBloomFilter
 from bloomx._filters.quotient import QuotientFilter
-from bloomx._filters.rotating import RotatingBloomFilter
-from bloomx._filters.scalable import ScalableBloomFilter
 from bloomx._filters.variable_increment import VariableIncrementBloomFilter
 from bloomx._loading import from_bytes, load
-from bloomx._probes import murmur2_32, murmur2_64a
 
 __version__ = "1.0.0"
 

@@ -1,8 +1,8 @@
 from libc.stdint cimport uint8_t, uint64_t
 
-from bloomx._kernel cimport Kernel, Op, ProbedKernel
-from bloomx._locking cimport Lockable
-from bloomx._probes cimport Probes
+from bloomx._engine.kernel cimport Kernel, Op, ProbedKernel
+from bloomx._engine.locking cimport Lockable
+from bloomx._engine.probes cimport Probes
 
 
 cdef class Driver(Lockable):

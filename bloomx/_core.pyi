@@ -2,9 +2,9 @@ from typing import Any
 
 from typing_extensions import disjoint_base
 
-from bloomx._kernel import Kernel, ProbedKernel
-from bloomx._locking import Lockable
-from bloomx._probes import Probes
+from bloomx._engine.kernel import Kernel, ProbedKernel
+from bloomx._engine.locking import Lockable
+from bloomx._engine.probes import Probes
 from bloomx._types import Section
 
 @disjoint_base

@@ -1,4 +1,4 @@
-# distutils: sources = bloomx/_c/team.c
+# distutils: sources = bloomx/_engine/src/team.c
 """The batch driver, and the bit array and the counter array.
 
 A batch is a series of columns. A column is worked off in slices of some milliseconds, each under
@@ -11,8 +11,8 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint16_t
 from libc.stdlib cimport free, malloc
 
-from bloomx._cpu cimport BX_ADD_BITS, BX_SET_BITS, BX_TEST_CELLS, bx_target, kernels
-from bloomx._kernel cimport (
+from bloomx._engine.cpu cimport BX_ADD_BITS, BX_SET_BITS, BX_TEST_CELLS, Target, kernels
+from bloomx._engine.kernel cimport (
     ADD,
     CHUNK_SLOTS,
     CONTAINS,
@@ -39,8 +39,8 @@ from bloomx._keys.chunk cimport (
 )
 from bloomx._keys.columns cimport Column, JoinedColumn, Reader, chunk_exception
 from bloomx._keys.objects cimport Key, encode, encode_common
-from bloomx._locking cimport Turn, may_skip_lock
-from bloomx._plain cimport (
+from bloomx._engine.locking cimport Turn, may_skip_lock
+from bloomx._primitives cimport (
     BX_CHUNK_KEYS,
     BX_MURMUR2_64A,
     BX_ROW,
@@ -50,8 +50,8 @@ from bloomx._plain cimport (
     bx_row_family,
     bx_tag_families,
 )
-from bloomx._probes cimport Probes
-from bloomx._results cimport Results
+from bloomx._engine.probes cimport Probes
+from bloomx._engine.results cimport Results
 
 from contextlib import suppress
 
@@ -59,7 +59,7 @@ from bloomx._arguments import thread_count
 from bloomx._errors import FilterFullError
 
 
-cdef extern from "team.h" nogil:
+cdef extern from "_engine/src/team.h" nogil:
     enum:
         BX_MAX_THREADS
 
@@ -74,7 +74,7 @@ cdef extern from "team.h" nogil:
     )
 
 
-cdef extern from "sync.h" nogil:
+cdef extern from "_engine/src/sync.h" nogil:
     int64_t bx_now_ns()
     size_t BX_ADD(size_t* at, size_t value)
     Workspace* BX_SWAP(Workspace** at, Workspace* value)
@@ -631,7 +631,7 @@ cdef class CellArray(ProbedKernel):
     cdef void probe(
         self, const bx_keys* keys, size_t first, size_t count, uint64_t* slots, uint8_t* passed
     ) noexcept nogil:
-        cdef bx_target target = bx_target(
+        cdef Target target = Target(
             BX_TEST_CELLS, self.cells, self.size, self.cell_shift, passed
         )
         if self.direct:
@@ -640,7 +640,7 @@ cdef class CellArray(ProbedKernel):
             ProbedKernel.probe(self, keys, first, count, slots, passed)
 
 
-cdef extern from "single.h" nogil:
+cdef extern from "_engine/src/single.h" nogil:
     int bx_add_key(uint8_t* bits, const bx_probes* probes, const uint8_t* data, size_t size)
     int bx_test_key(
         const uint8_t* cells, unsigned shift, const bx_probes*, const uint8_t* data, size_t size
@@ -657,7 +657,7 @@ cdef class BitArray(CellArray):
         if not (inserts(task.op) and self.direct and self.slot_limit):
             return ProbedKernel.run(self, keys, task)
         cdef int action = BX_ADD_BITS if task.op == ADD else BX_SET_BITS
-        cdef bx_target target = bx_target(action, self.cells, self.size, 0, task.flags)
+        cdef Target target = Target(action, self.cells, self.size, 0, task.flags)
         kernels().hash_into(keys, &self.probes.spec, 0, self.width, task.slots, &target)
         return keys.count
 
@@ -682,7 +682,7 @@ cdef class BitArray(CellArray):
         return bx_test_key(self.cells, 0, &self.probes.spec, data, size)
 
 
-cdef extern from "counters.h" nogil:
+cdef extern from "_engine/src/counters.h" nogil:
     void bx_raise_counters(uint8_t*, size_t size, unsigned shift, const uint64_t*, size_t count)
     void bx_add_counted(uint8_t*, size_t, unsigned, const uint64_t*, size_t, size_t, uint8_t*)
     void bx_remove_counted(uint8_t*, size_t, unsigned, const uint64_t*, size_t, size_t, uint8_t*)

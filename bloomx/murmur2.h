@@ -3,7 +3,7 @@
 #ifndef BLOOMX_MURMUR2_H
 #define BLOOMX_MURMUR2_H
 
-#include "_c/common.h"
+#include "_engine/src/common.h"
 
 #define BX_MURMUR_C 0xC6A4A7935BD1E995u
 

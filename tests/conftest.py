@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import bloomx
-from bloomx import _cpu
+from bloomx._engine import cpu
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -14,19 +14,19 @@ settings.load_profile("seeded")
 
 def _runnable_tiers():
     best, found = bloomx.simd_level(), []
-    for name in _cpu.TIERS[: _cpu.TIERS.index(best) + 1]:
-        _cpu.limit_tier(name)
+    for name in cpu.TIERS[: cpu.TIERS.index(best) + 1]:
+        cpu.limit_tier(name)
         found.append(bloomx.simd_level())
-    return sorted(set(found), key=_cpu.TIERS.index)
+    return sorted(set(found), key=cpu.TIERS.index)
 
 
 @pytest.fixture(params=_runnable_tiers())
 def tier(request):
     """Runs a test once on each instruction tier that this processor has."""
     before = bloomx.simd_level()
-    _cpu.limit_tier(request.param)
+    cpu.limit_tier(request.param)
     yield request.param
-    _cpu.limit_tier(before)
+    cpu.limit_tier(before)
 
 
 @pytest.fixture

@@ -16,7 +16,6 @@ from bloomx import __version__
 from bloomx._cli import messages
 from bloomx._errors import BloomxWarning
 
-# Each names a module here with a `command`. It is imported only when it is needed.
 _SUBCOMMANDS = ("build", "check", "dedup", "merge", "info", "size", "measure", "near-dups", "spell")
 
 _FAILED = 2
@@ -32,7 +31,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _SUBCOMMANDS:
             return None
-        module = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}")
+        module = importlib.import_module(f"{__name__}.commands.{cmd_name.replace('-', '_')}")
         command: click.Command = module.command
         return command
 

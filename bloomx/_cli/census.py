@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bloomx._cli.kinds import COUNTS_REPEATS
-from bloomx._hashing import hash_keys
+from bloomx._engine.hashing import hash_keys
 from bloomx._types import Counts, Keys
 
 # The k smallest hashes are kept. The estimate's standard error is 1 / sqrt(k), or 0.4%.

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bloomx._cli.blocks import Block, join_parts, mixes
-from bloomx._cli.layout import INT, TEXT, Layout
+from bloomx._cli.inputs.blocks import Block, join_parts, mixes
+from bloomx._cli.inputs.layout import INT, TEXT, Layout
 from bloomx._cli.messages import CommandError, plural, warn
+from bloomx._engine.hashing import hash_keys
 from bloomx._filters.base import NUMBER_FAMILY, TEXT_FAMILY, Filter, family_names
-from bloomx._hashing import hash_keys
 from bloomx._keys.columns import Column
 from bloomx._types import Keys
 

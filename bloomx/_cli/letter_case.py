@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bloomx._cli.blocks import Block, join_parts
-from bloomx._cli.cells import TextCells
+from bloomx._cli.inputs.blocks import Block, join_parts
+from bloomx._cli.inputs.cells import TextCells
+from bloomx._cli.inputs.layout import TEXT
 from bloomx._cli.key_types import UNLIKELY, chance_of_matches
-from bloomx._cli.layout import TEXT
 from bloomx._cli.messages import warn
+from bloomx._engine.hashing import hash_keys
 from bloomx._filters.base import Filter
-from bloomx._hashing import hash_keys
 from bloomx._types import Keys
 
 _SAMPLE_ROWS = 100_000

@@ -4,7 +4,7 @@ import math
 
 from bloomx import sizing
 from bloomx._files.format import Spec
-from bloomx._filters.scalable import ScalableBloomFilter, _Stage
+from bloomx._filters.chains.scalable import ScalableBloomFilter, _Stage
 
 # At 1e-9 the smallest stage needs over 30 probes a key, and each misses the cache. Size hardly
 # depends on their number near that optimum: this share of them costs about a sixth more memory.

@@ -56,7 +56,7 @@ class Kind(IntEnum):
 
 
 class Scheme(IntEnum):
-    """The codes in files, and in _c/schemes.h."""
+    """The codes in files, and in _engine/src/schemes.h."""
 
     murmur2_64a = 0
     murmur2_32 = 1

@@ -12,13 +12,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from bloomx._core import Driver
+from bloomx._engine.kernel import Kernel
+from bloomx._engine.locking import Hold
 from bloomx._errors import FilterAccessError
 from bloomx._files import format as file_format
 from bloomx._files.format import Header, Kind, Scheme, Spec
 from bloomx._files.reading import read_bytes
 from bloomx._files.writing import FileWriter, replace_file
-from bloomx._kernel import Kernel
-from bloomx._locking import Hold
 from bloomx._memory import allocate, copy_of
 from bloomx._types import FilePath, Section
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence, Sized
 from typing import Any, ClassVar, Self, cast
 
 from bloomx._arguments import thread_count
+from bloomx._engine.kernel import Op
 from bloomx._errors import CapacityWarning, IncompatibleFiltersError, KeyTypeWarning, warn
 from bloomx._files.stored import Stored
-from bloomx._filters.compiled import Inserts, Lookups, specialize_add
-from bloomx._kernel import Op
+from bloomx._filters.inserts import Inserts, Lookups, specialize_add
 from bloomx._keys.batches import open_batch
 from bloomx._types import Counts, Keys, Mask
 

@@ -1,8 +1,8 @@
-# The helpers of _c/packed.h.
+# The helpers of _filters/src/packed.h.
 from libc.stdint cimport uint8_t, uint64_t
 
 
-cdef extern from "packed.h" nogil:
+cdef extern from "_filters/src/packed.h" nogil:
     uint64_t bx_low_bits(unsigned count)
     uint64_t bx_field(const uint8_t* array, uint64_t bit, unsigned width)
     void bx_flip(uint8_t* array, uint64_t bit, uint64_t difference)

@@ -5,12 +5,12 @@ from typing import Self
 
 from bloomx._arguments import check_capacity, check_error_rate, check_seed
 from bloomx._core import BitArray
+from bloomx._engine.kernel import Kernel
+from bloomx._engine.probes import Probes
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.format import Kind, Scheme, Spec
 from bloomx._filters.cells import Intersecting, cell_bytes, check_geometry, classic_geometry
 from bloomx._filters.schemes import KEY_TYPES, check_scheme, key_type_code, scheme_named
-from bloomx._kernel import Kernel
-from bloomx._probes import Probes
 from bloomx._types import Section
 
 _SPARK_V1_REACH = 2**31

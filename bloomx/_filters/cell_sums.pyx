@@ -2,12 +2,12 @@
 
 from libc.stdint cimport uint8_t, uint64_t
 
-from bloomx._cpu cimport kernels
-from bloomx._kernel cimport section_start
-from bloomx._plain cimport bx_load64, bx_store64
+from bloomx._engine.cpu cimport kernels
+from bloomx._engine.kernel cimport section_start
+from bloomx._primitives cimport bx_load64, bx_store64
 
 
-cdef extern from "cells.h" nogil:
+cdef extern from "_engine/src/cells.h" nogil:
     uint64_t bx_cell(const uint8_t* cells, unsigned shift, uint64_t position)
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from bloomx import sizing
 from bloomx._arguments import check_int
+from bloomx._engine.probes import MAX_HASHES
 from bloomx._files.format import Spec
 from bloomx._filters.base import Filter, MutableFilter, Uniting
 from bloomx._filters.cell_sums import count_cells
 from bloomx._memory import MAX_BYTES, round_up
-from bloomx._probes import MAX_HASHES
 from bloomx._types import Section
 
 SAMPLE_BYTES = 1 << 18

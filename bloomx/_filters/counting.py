@@ -5,13 +5,13 @@ from typing import Self
 
 from bloomx._arguments import check_capacity, check_error_rate, check_int, check_seed
 from bloomx._core import CounterArray
+from bloomx._engine.kernel import Kernel
+from bloomx._engine.probes import Probes
 from bloomx._files.format import Kind, Spec
 from bloomx._filters.base import Adding, Counting, Removing
 from bloomx._filters.bloom import BloomFilter
 from bloomx._filters.cell_sums import add_cells, cells_to_bits
 from bloomx._filters.cells import CellFilter, cell_bytes, check_geometry, classic_geometry
-from bloomx._kernel import Kernel
-from bloomx._probes import Probes
 from bloomx._types import Section
 
 

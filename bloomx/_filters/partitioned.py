@@ -6,6 +6,7 @@ from typing import Self
 from bloomx import sizing
 from bloomx._arguments import check_capacity, check_error_rate, check_seed
 from bloomx._core import BitArray
+from bloomx._engine.probes import MAX_HASHES, Probes
 from bloomx._files.format import Kind, Spec
 from bloomx._filters.cells import (
     CellFilter,
@@ -14,7 +15,6 @@ from bloomx._filters.cells import (
     check_geometry,
     check_unused_bits,
 )
-from bloomx._probes import MAX_HASHES, Probes
 from bloomx._types import Section
 
 

@@ -32,7 +32,7 @@ from bloomx._keys.chunk cimport (
     bx_reserve,
 )
 from bloomx._keys.columns cimport RowColumn
-from bloomx._plain cimport BX_BYTES, BX_INT, BX_TEXT, BX_WIDE_INT, bx_load32, bx_load64
+from bloomx._primitives cimport BX_BYTES, BX_INT, BX_TEXT, BX_WIDE_INT, bx_load32, bx_load64
 
 import numpy as np
 

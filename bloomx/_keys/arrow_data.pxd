@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t
 
 
-cdef extern from "arrow.h" nogil:
+cdef extern from "_keys/src/arrow.h" nogil:
     cdef struct ArrowSchema:
         const char* format
         const char* name

@@ -8,7 +8,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from libc.errno cimport EINVAL, ENOMEM
 from libc.stdint cimport int32_t, int64_t
 
-from bloomx._plain cimport bx_load32
+from bloomx._primitives cimport bx_load32
 
 cnp.import_array()
 

@@ -10,7 +10,7 @@ from bloomx._keys.columns cimport Column
 cnp.import_array()
 
 
-cdef extern from "arrow.h" nogil:
+cdef extern from "_keys/src/arrow.h" nogil:
     ctypedef struct bx_integers:
         const uint8_t* data
         size_t width

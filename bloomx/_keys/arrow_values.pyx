@@ -6,12 +6,12 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from bloomx._keys.arrow_data cimport Array
 from bloomx._keys.chunk cimport bx_chunk, bx_put_bytes, bx_put_missing, bx_put_time, bx_put_word
 from bloomx._keys.columns cimport Column
-from bloomx._plain cimport BX_BYTES, BX_INT, BX_MISSING, BX_TEXT, BX_UUID, bx_load32, bx_load64
+from bloomx._primitives cimport BX_BYTES, BX_INT, BX_MISSING, BX_TEXT, BX_UUID, bx_load32, bx_load64
 
 from bloomx._keys.arrow_data import damaged
 
 
-cdef extern from "arrow.h" nogil:
+cdef extern from "_keys/src/arrow.h" nogil:
     enum:
         BX_MIN_SCALE
 

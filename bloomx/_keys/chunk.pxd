@@ -1,10 +1,10 @@
-# The buffer that readers fill; _c/chunk.h and _c/encode.h have the rules.
+# The buffer that readers fill; _keys/src/chunk.h and _keys/src/encode.h have the rules.
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 
-from bloomx._plain cimport bx_keys
+from bloomx._primitives cimport bx_keys
 
 
-cdef extern from "encode.h" nogil:
+cdef extern from "_keys/src/encode.h" nogil:
     enum:
         BX_TYPE_ERROR
         BX_VALUE_ERROR

@@ -16,7 +16,7 @@ from bloomx._keys.chunk cimport (
     bx_put_reserved,
     bx_reserve,
 )
-from bloomx._plain cimport (
+from bloomx._primitives cimport (
     BX_CHUNK_KEYS,
     BX_MAX_PARTS,
     BX_ROW,

@@ -2,7 +2,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint64_t
 
 from bloomx._keys.columns cimport Reader
-from bloomx._plain cimport BX_BYTES, BX_INT, BX_MAX_KEY_BYTES, BX_TEXT
+from bloomx._primitives cimport BX_BYTES, BX_INT, BX_MAX_KEY_BYTES, BX_TEXT
 
 
 cdef extern from "Python.h":

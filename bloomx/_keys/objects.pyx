@@ -21,8 +21,8 @@ from bloomx._keys.chunk cimport (
     bx_put_word,
 )
 from bloomx._keys.columns cimport Column
-from bloomx._locking cimport BX_HAS_GIL
-from bloomx._plain cimport (
+from bloomx._engine.locking cimport BX_HAS_GIL
+from bloomx._primitives cimport (
     BX_CHUNK_KEYS,
     BX_MAX_PARTS,
     BX_MISSING,

@@ -8,7 +8,7 @@ import numpy as np
 
 from bloomx._keys.arrays import array_column
 
-# The tags of _c/keys.h that a plain value does not imply.
+# The tags of _engine/src/keys.h that a plain value does not imply.
 _UUID, _TIME = 4, 64
 
 _REFUSED = "_refused_key"

@@ -8,11 +8,11 @@ from typing import Any, cast
 import numpy as np
 
 from bloomx._arguments import check_int
+from bloomx._engine.locking import Hold
 from bloomx._errors import CapacityWarning, warn
 from bloomx._filters.count_min import CountMinSketch, check_weights
 from bloomx._keys.batches import open_batch
 from bloomx._keys.native import native
-from bloomx._locking import Hold
 from bloomx._types import Counts, Keys
 from bloomx.apps._batches import Piece, pieces
 from bloomx.apps._lock import Lock

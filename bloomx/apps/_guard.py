@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from bloomx._arguments import check_int
+from bloomx._engine.locking import Hold
 from bloomx._errors import FilterFullError
 from bloomx._filters.base import Filter, MutableFilter
 from bloomx._keys.native import native
-from bloomx._locking import Hold
 from bloomx._types import Keys, Mask
 from bloomx.apps._batches import Piece, mask_by_piece, pieces
 from bloomx.apps._lock import Lock

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from bloomx import BloomFilter
 from bloomx._arguments import check_error_rate, check_fraction, check_seed
+from bloomx._engine.hashing import hash_keys_with_families
 from bloomx._filters.base import Filter
-from bloomx._hashing import hash_keys_with_families
 from bloomx._types import Keys, Mask
 from bloomx.apps._batches import Piece, mask_by_piece, pieces
 from bloomx.apps._plain_keys import plain

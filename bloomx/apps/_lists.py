@@ -13,7 +13,7 @@ import numpy as np
 
 from bloomx import CountingBloomFilter
 from bloomx._arguments import check_error_rate, check_seed
-from bloomx._locking import Hold
+from bloomx._engine.locking import Hold
 from bloomx._types import Keys, Mask
 from bloomx.apps._batches import Piece, mask_by_piece, pieces
 from bloomx.apps._lock import Lock

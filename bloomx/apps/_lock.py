@@ -1,6 +1,6 @@
 """A lock that does not stand in the way of pickling or copying its owner."""
 
-from bloomx._locking import Lockable
+from bloomx._engine.locking import Lockable
 
 
 class Lock(Lockable):

@@ -17,7 +17,7 @@ from dask.delayed import Delayed
 from dask.task_spec import TaskRef
 from numpy.typing import NDArray
 
-from bloomx._hashing import hash_keys_with_families
+from bloomx._engine.hashing import hash_keys_with_families
 from bloomx._types import Counts, Keys
 from bloomx.dask._folder import ShardFile
 from bloomx.dask._graphs import Graph, groups_of

@@ -10,10 +10,10 @@ from dask.task_spec import TaskRef
 
 import bloomx
 from bloomx._arguments import check_capacity, check_error_rate, check_int, check_one_hash_rate
+from bloomx._engine.hashing import hash_keys
 from bloomx._errors import FormatError
 from bloomx._files.format import Kind, Scheme
 from bloomx._filters.base import Merging
-from bloomx._hashing import hash_keys
 from bloomx._types import FilePath
 from bloomx.dask import _folder
 from bloomx.dask._filling import Blank

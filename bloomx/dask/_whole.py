@@ -8,8 +8,8 @@ import numpy as np
 from dask.delayed import Delayed
 
 from bloomx._arguments import check_int
+from bloomx._engine.hashing import hash_keys_with_families
 from bloomx._filters.base import Merging
-from bloomx._hashing import hash_keys_with_families
 from bloomx.dask._filling import Blank, F, fill, merge
 from bloomx.dask._graphs import (
     Collection,

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bloomx._engine.probes import MAX_HASHES
 from bloomx._errors import FormatError
 from bloomx._files.format import ANY_FAMILY
 from bloomx._filters.base import NUMBER_FAMILY, TEXT_FAMILY
 from bloomx._filters.bloom import BloomFilter
 from bloomx._filters.schemes import key_type_code
-from bloomx._probes import MAX_HASHES
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from bloomx._arguments import thread_count
 from bloomx._core import Driver
+from bloomx._engine.kernel import Op
 from bloomx._errors import KeyTypeWarning, warn
-from bloomx._kernel import Op
 from bloomx._types import Counts, FilePath, Keys, Mask, Section
 from bloomx.interop._parquet_file import read_filters
 from bloomx.interop._parquet_kernel import UNRELATED, ValueKernel, probe

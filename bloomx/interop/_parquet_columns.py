@@ -26,7 +26,7 @@ _NAMES_SHOWN = 20
 
 
 class ColumnForm(NamedTuple):
-    """The fields of bx_parquet_column in _c/parquet.h. "opaque" answers "maybe" to every key."""
+    """The fields of bx_parquet_column in src/parquet.h. "opaque" answers "maybe" to any key."""
 
     storage: str = "opaque"
     width: int = 0

@@ -1,6 +1,6 @@
 from typing_extensions import disjoint_base
 
-from bloomx._kernel import Kernel
+from bloomx._engine.kernel import Kernel
 from bloomx._types import Counts, Section
 
 BLOCK_BYTES: int

@@ -1,17 +1,17 @@
-# distutils: sources = bloomx/_c/parquet_blocks.c bloomx/_c/parquet_values.c
+# distutils: sources = bloomx/interop/src/parquet_blocks.c bloomx/interop/src/parquet_values.c
 # distutils: libraries = m
 """Hashes keys as a Parquet column stores them, and probes that column's filters."""
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from bloomx._cpu cimport BX_AVX2, kernels
-from bloomx._kernel cimport Kernel, Task
-from bloomx._plain cimport bx_keys
+from bloomx._engine.cpu cimport BX_AVX2, kernels
+from bloomx._engine.kernel cimport Kernel, Task
+from bloomx._primitives cimport bx_keys
 
-from bloomx._probes import Probes
+from bloomx._engine.probes import Probes
 
 
-cdef extern from "parquet.h" nogil:
+cdef extern from "interop/src/parquet.h" nogil:
     enum:
         BX_PARQUET_BLOCK_BYTES
         BX_PARQUET_MAX_DECIMAL_BYTES

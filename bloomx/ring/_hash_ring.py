@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from bloomx._arguments import check_int, check_seed
 from bloomx._core import Driver
-from bloomx._hashing import hash_keys
-from bloomx._kernel import Op
-from bloomx._locking import Hold, Lockable
-from bloomx._probes import Probes
+from bloomx._engine.hashing import hash_keys
+from bloomx._engine.kernel import Op
+from bloomx._engine.locking import Hold, Lockable
+from bloomx._engine.probes import Probes
 from bloomx._types import Keys
 from bloomx.ring._points import PointKernel, distinct_followers
 

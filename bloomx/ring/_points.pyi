@@ -2,8 +2,8 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from bloomx._kernel import Kernel
-from bloomx._probes import Probes
+from bloomx._engine.kernel import Kernel
+from bloomx._engine.probes import Probes
 
 @disjoint_base
 class PointKernel(Kernel):

@@ -4,8 +4,8 @@ import numpy as np
 
 from libc.stdint cimport UINT64_MAX, int32_t, uint32_t, uint64_t
 
-from bloomx._kernel cimport Kernel, Task
-from bloomx._probes cimport Probes
+from bloomx._engine.kernel cimport Kernel, Task
+from bloomx._engine.probes cimport Probes
 
 
 cdef class PointKernel(Kernel):

@@ -8,7 +8,7 @@
 from bloomx.similarity._baskets import similar_items
 from bloomx.similarity._bit_sampling import BitSampling
 from bloomx.similarity._duplicates import NearDuplicates, near_duplicates
-from bloomx.similarity._family import Signatures
+from bloomx.similarity._hash_family import Signatures
 from bloomx.similarity._hyperplanes import Hyperplanes
 from bloomx.similarity._index import LSHIndex
 from bloomx.similarity._matches import Matches

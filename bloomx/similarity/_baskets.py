@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._arguments import check_int, check_seed
+from bloomx._engine.hashing import hash_keys
 from bloomx._extras import require
-from bloomx._hashing import hash_keys
 from bloomx._keys.native import Tables, native
 from bloomx._types import Counts, Keys
 from bloomx.similarity._blocks import at_row, join, locate, refuse_mapping, run_blocks, slices

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bloomx.similarity._blocks import map_blocks
-from bloomx.similarity._family import Family, Signatures
+from bloomx.similarity._hash_family import Family, Signatures
 from bloomx.similarity._signers import random_words
 from bloomx.similarity._vectors import VectorBlock, check_dimensions, vector_blocks
 

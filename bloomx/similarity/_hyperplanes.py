@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bloomx._arguments import Shingle
-from bloomx._hashing import hash_keys
+from bloomx._engine.hashing import hash_keys
 from bloomx.similarity._blocks import map_blocks
-from bloomx.similarity._family import SetFamily, Signatures
+from bloomx.similarity._hash_family import SetFamily, Signatures
 from bloomx.similarity._signers import NUM_QUANTILES, Planes, PlaneSigner, Signer
 from bloomx.similarity._vectors import VectorBlock, check_dimensions, vector_blocks
 

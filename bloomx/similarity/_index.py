@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._arguments import check_fraction
+from bloomx._engine.locking import Hold
 from bloomx._files.format import Kind, Spec
 from bloomx._files.stored import Stored
-from bloomx._locking import Hold
 from bloomx._memory import allocate
 from bloomx._types import Section
 from bloomx.similarity._banding import check_score, check_threshold, choose_bands
 from bloomx.similarity._blocks import join, map_blocks, slices
-from bloomx.similarity._family import Family, Signatures, check_family
-from bloomx.similarity._layout import Layout, check_bands, widest_band
+from bloomx.similarity._hash_family import Family, Signatures, check_family
+from bloomx.similarity._index_shape import Layout, check_bands, widest_band
 from bloomx.similarity._matches import MAX_ROWS, Matches, sorted_matches
 from bloomx.similarity._search import SEARCHED_ROWS
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._arguments import Shingle
-from bloomx.similarity._family import SetFamily, Signatures
+from bloomx.similarity._hash_family import SetFamily, Signatures
 from bloomx.similarity._signers import MinHashSigner, Signer
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._hashing import hash_keys
+from bloomx._engine.hashing import hash_keys
 from bloomx._keys.columns import Column
 from bloomx._keys.frames import open_lists
 from bloomx._keys.native import native

@@ -2,7 +2,7 @@ from enum import IntEnum
 
 from typing_extensions import disjoint_base
 
-from bloomx._kernel import Kernel
+from bloomx._engine.kernel import Kernel
 from bloomx._keys.columns import Column
 from bloomx._types import Counts
 from bloomx.similarity._signers import Signer

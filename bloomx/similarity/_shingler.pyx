@@ -1,14 +1,14 @@
-# distutils: sources = bloomx/_c/shingles.c
+# distutils: sources = bloomx/similarity/src/shingles.c
 """The kernel through which the batch driver hands texts to a signer."""
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
-from bloomx._cpu cimport kernels
-from bloomx._kernel cimport Kernel, Task
+from bloomx._engine.cpu cimport kernels
+from bloomx._engine.kernel cimport Kernel, Task
 from bloomx._keys.chunk cimport bx_chunk
 from bloomx._keys.columns cimport Column
-from bloomx._plain cimport (
+from bloomx._primitives cimport (
     BX_BYTES,
     BX_MISSING,
     BX_TEXT,
@@ -22,14 +22,14 @@ from bloomx.similarity._signers cimport Signer, bx_buffer, bx_room
 
 import numpy as np
 
-from bloomx._probes import Probes
+from bloomx._engine.probes import Probes
 
 
 cdef extern from "Python.h" nogil:
     uint32_t Py_UNICODE_TOLOWER(uint32_t point)  # a look-up in constant tables
 
 
-cdef extern from "shingles.h" nogil:
+cdef extern from "similarity/src/shingles.h" nogil:
     size_t bx_hash_words(int tier, const uint8_t* text, size_t size, uint64_t seed, uint64_t* out)
     size_t bx_hash_characters(const uint8_t* text, size_t size, uint64_t seed, uint64_t* out)
     size_t bx_roll_shingles(int tier, uint64_t* hashes, size_t count, size_t width)

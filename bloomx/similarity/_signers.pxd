@@ -1,7 +1,7 @@
 from libc.stdint cimport int64_t, uint64_t
 
 
-cdef extern from "hash_set.h" nogil:
+cdef extern from "similarity/src/hash_set.h" nogil:
     ctypedef struct bx_buffer:
         void* data
         size_t size

@@ -1,17 +1,17 @@
-# distutils: sources = bloomx/_c/signatures.c
+# distutils: sources = bloomx/similarity/src/signatures.c
 """What becomes of a set of hashes, whether it came from a text, a token list or a basket."""
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from bloomx._cpu cimport kernels
-from bloomx._plain cimport bx_hash_bytes, bx_splitmix, bx_store64
+from bloomx._engine.cpu cimport kernels
+from bloomx._primitives cimport bx_hash_bytes, bx_splitmix, bx_store64
 
 import numpy as np
 
 
-cdef extern from "signatures.h" nogil:
+cdef extern from "similarity/src/signatures.h" nogil:
     enum:
         BX_GAUSSIAN_BITS
 

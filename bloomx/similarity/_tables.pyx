@@ -1,17 +1,17 @@
-# distutils: sources = bloomx/_c/bands.c
-"""Finds candidates in band tables, and verifies them. _c/bands.h has the layout."""
+# distutils: sources = bloomx/similarity/src/bands.c
+"""Finds candidates in band tables, and verifies them. similarity/src/bands.h has the layout."""
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from bloomx._cpu cimport kernels
-from bloomx._plain cimport bx_splitmix
+from bloomx._engine.cpu cimport kernels
+from bloomx._primitives cimport bx_splitmix
 
 import numpy as np
 
 
-cdef extern from "bands.h" nogil:
+cdef extern from "similarity/src/bands.h" nogil:
     ctypedef struct bx_bands:
         const uint8_t* rows
         size_t count, row_bytes, num_bands, band_bits, scored_from, component_bits

@@ -7,7 +7,7 @@ import numpy as np
 
 from bloomx._arguments import Shingle
 from bloomx._core import Driver
-from bloomx._kernel import Op
+from bloomx._engine.kernel import Op
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column
 from bloomx._keys.values import is_refused_key

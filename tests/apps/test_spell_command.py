@@ -70,7 +70,7 @@ def test_line_numbers_in_a_file_of_several_blocks(spell):
 
 
 def test_the_system_word_list_is_the_default(spell, monkeypatch):
-    monkeypatch.setattr("bloomx._cli.spell._SYSTEM_WORDS", "words")
+    monkeypatch.setattr("bloomx._cli.commands.spell._SYSTEM_WORDS", "words")
     assert spell("text") == (1, REPORT, "")
     Path("words").unlink()
     assert "--dictionary" in spell("text")[2]

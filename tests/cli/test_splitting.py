@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 import bloomx
-from bloomx._cli.layout import Layout
+from bloomx._cli.inputs.layout import Layout
+from bloomx._cli.inputs.spans import IntegerSpans, Spans
+from bloomx._cli.inputs.splitting import RowError, RowSplitter, select_rows, split_lines
+from bloomx._cli.inputs.text import read_text
 from bloomx._cli.messages import CommandError
-from bloomx._cli.spans import IntegerSpans, Spans
-from bloomx._cli.splitting import RowError, RowSplitter, select_rows, split_lines
-from bloomx._cli.text import read_text
-from bloomx._hashing import hash_keys
+from bloomx._engine.hashing import hash_keys
 
 from support.effort import EFFORT
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bloomx
-from bloomx import _cpu
+from bloomx._engine import cpu
 
 from support.kinds import kinds
 from support.reference import binomial_ceiling
@@ -62,7 +62,7 @@ def test_threads_and_tiers_change_neither_bytes_nor_answers(kind, tier):
     asked = np.concatenate([keys[:160_000], keys[160_000:] + 1])
     results = []
     for level, threads in ((tier, 3), (tier, 2), ("scalar", 1)):
-        _cpu.limit_tier(level)
+        cpu.limit_tier(level)
         f = kind.holding(keys, len(keys), threads=threads)
         results.append([f.to_bytes(), f.contains_many(asked, threads=threads).tobytes()])
         if kind.has("adds"):

@@ -3,7 +3,7 @@ import pytest
 
 import bloomx
 from bloomx import BinaryFuseFilter
-from bloomx._filters.fuse_kernel import distinct_keys
+from bloomx._filters.fuse.kernel import distinct_keys
 
 from support.fingerprint_models import fuse_reader, stored, within_rate
 from support.reference import splitmix64

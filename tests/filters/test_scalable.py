@@ -6,7 +6,7 @@ import pytest
 
 import bloomx
 from bloomx import ScalableBloomFilter, sizing
-from bloomx._filters import scalable
+from bloomx._filters.chains import scalable
 
 from support import variants
 from support.variants import NUMBERS, TEXTS, forged, measured_rate, noise, stored_fields

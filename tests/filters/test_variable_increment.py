@@ -5,7 +5,7 @@ import pytest
 
 import bloomx
 from bloomx import CountingBloomFilter, VariableIncrementBloomFilter
-from bloomx._filters.increment_sums import increment_sums
+from bloomx._filters.variable_increment.sums import increment_sums
 
 from support.fingerprint_models import IncrementModel, stored
 

@@ -1,7 +1,7 @@
 /* Repeatable random numbers, and a digest of results for each tier. */
 #include <stdio.h>
 
-#include "../../bloomx/_c/kernels.h"
+#include "_engine/src/kernels.h"
 
 static uint64_t draws, digest;
 

@@ -2,10 +2,10 @@
  * has, and prints a digest of the answers and bytes, which must be the same everywhere. */
 #include <stdlib.h>
 
-#include "../../bloomx/_c/cuckoo.h"
-#include "../../bloomx/_c/floom.h"
-#include "../../bloomx/_c/fuse.h"
-#include "../../bloomx/_c/quotient.h"
+#include "_filters/cuckoo/cuckoo.h"
+#include "_filters/floom/floom.h"
+#include "_filters/fuse/fuse.h"
+#include "_filters/quotient/quotient.h"
 #include "digest.h"
 
 #define KEYS 4003 /* about half are members */

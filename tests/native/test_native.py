@@ -11,9 +11,10 @@ import pytest
 pytestmark = pytest.mark.unsanitized
 
 HERE = Path(__file__).parent
-SOURCES = HERE.parents[1] / "bloomx/_c"
+PACKAGE = HERE.parents[1] / "bloomx"
+SOURCES = PACKAGE / "_engine/src"
 TIERS = list((SOURCES / "tiers").glob("*.c"))
-TABLES = [SOURCES / f"{name}.c" for name in ("cuckoo", "quotient", "fuse", "floom")]
+TABLES = list(PACKAGE.glob("_filters/*/*.c"))
 OTHER, OTHER_TIER = ("x86_64", "avx2") if platform.machine() == "aarch64" else ("aarch64", "neon")
 
 
@@ -25,7 +26,7 @@ def need(program):
 
 def compile_in(folder, compiler, *arguments):
     strict = ["-O2", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off", "-pthread"]
-    subprocess.run([need(compiler), *strict, *arguments], cwd=folder, check=True)
+    subprocess.run([need(compiler), *strict, f"-I{PACKAGE}", *arguments], cwd=folder, check=True)
 
 
 def build_and_run(folder, compiler, arguments, runner=()):

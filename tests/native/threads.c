@@ -1,8 +1,8 @@
 /* The lock, the fork gate and the pipeline around plain memory, for ThreadSanitizer to watch. */
 #include <stdio.h>
 
-#include "../../bloomx/_c/sync.h"
-#include "../../bloomx/_c/team.h"
+#include "_engine/src/sync.h"
+#include "_engine/src/team.h"
 
 #define MEMBERS 4
 #define DEPTH (2 * MEMBERS)

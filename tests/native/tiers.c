@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "../../bloomx/murmur2.h"
+#include "murmur2.h"
 #include "digest.h"
 
 #define KEYS 997

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pytest
 
 import bloomx
-from bloomx._probes import splitmix64
+from bloomx._engine.probes import splitmix64
 from bloomx.ring import HashRing
 
 NAMES = [f"cache-{i}" for i in range(10)]

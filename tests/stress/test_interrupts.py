@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import bloomx
-from bloomx._locking import Hold
+from bloomx._engine.locking import Hold
 
 from support.kinds import kinds
 

@@ -1,0 +1,185 @@
+"""``bloomx measure``"""
+
+import contextlib
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import click
+import numpy as np
+
+import bloomx
+from bloomx import sizing
+from bloomx._arguments import thread_count
+from bloomx._cli import kinds
+from bloomx._cli.census import Census, take_census
+from bloomx._cli.inputs.layout import Layout, layout_options
+from bloomx._cli.inputs.reader import Inputs
+from bloomx._cli.messages import CommandError, escaped, plural, progress
+from bloomx._cli.options import count_option, error_rate_option, kind_option
+from bloomx._cli.reports import format_bytes, format_rate, print_table
+from bloomx._filters.base import Filter
+from bloomx._types import Keys
+
+_GENERATED_KEYS = 10_000_000
+_BATCH_KEYS = 1 << 20
+_ABSENT_KEY_BYTES = 16
+_ODD_MULTIPLIER = 0x9E3779B97F4A7C15
+
+
+class _Sample(NamedTuple):
+    description: str
+    census: Census
+    present: Callable[[], Iterator[Keys]]
+    absent: Callable[[], Iterator[Keys]]
+
+
+@click.command("measure")
+@click.argument("path", required=False, metavar="[FILE]")
+@count_option("--keys", help="How many keys to generate without a FILE.  [default: 10M]")
+@error_rate_option()
+@kind_option("chosen", "blocked and bloom", multiple=True)
+@click.option(
+    "--threads",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many threads a batch may use.  [default: one for each CPU]",
+)
+@layout_options(
+    "fields", "word", "comment", "trim", "lowercase", "normalize", "zero_terminated", "encoding"
+)
+def command(
+    path: str | None,
+    keys: int | None,
+    error_rate: float,
+    chosen: tuple[str, ...],
+    threads: int | None,
+    layout: Layout,
+) -> None:
+    """Time a filter on this machine, and measure its error rate.
+
+    It inserts the lines of FILE, or ten million generated integers, and then checks them and as
+    many keys that are certainly absent. Only the time inside the filter counts.
+    """
+    if path is not None and keys is not None:
+        raise CommandError("give a FILE or --keys, not both")
+    chosen = chosen or _default_kinds(error_rate)
+    with contextlib.ExitStack() as stack:
+        if path is None:
+            sample = _generated_sample(keys or _GENERATED_KEYS)
+        else:
+            sample = _file_sample(stack.enter_context(Inputs([path], layout, rereadable=True)))
+        results = [_measure(kind, sample, error_rate, threads) for kind in chosen]
+    click.echo(
+        f"{sample.description} and as many absent keys, at error rate {format_rate(error_rate)}; "
+        f"up to {plural(thread_count(threads), 'thread')}, {bloomx.simd_level()} kernels\n"
+    )
+    print_table([name, *(result[name] for result in results)] for name in results[0])
+
+
+def _default_kinds(error_rate: float) -> tuple[str, ...]:
+    try:
+        kinds.planned_filter("blocked", _GENERATED_KEYS, error_rate)
+    except ValueError:  # too strict a rate for it
+        return ("bloom",)
+    return "blocked", "bloom"
+
+
+def _distinct_words(first: int, count: int) -> Iterator[Any]:
+    """Scrambled counters. Each step can be undone, so no two are equal."""
+    for start in range(first, first + count, _BATCH_KEYS):
+        words = np.arange(start, min(start + _BATCH_KEYS, first + count), dtype=np.uint64)
+        words *= np.uint64(_ODD_MULTIPLIER)
+        words ^= words >> np.uint64(32)
+        yield words
+
+
+def _generated_sample(count: int) -> _Sample:
+    return _Sample(
+        plural(count, "generated integer"),
+        Census(count, count),
+        lambda: _distinct_words(0, count),
+        lambda: _distinct_words(count, count),
+    )
+
+
+def _file_sample(inputs: Inputs) -> _Sample:
+    census = take_census(block.keys for block in inputs.blocks("counting"))
+    if not census.total:
+        raise CommandError(f"{inputs.names[0]} has no lines to measure with")
+
+    def absent() -> Iterator[Keys]:
+        for words in _distinct_words(0, census.total):
+            keys = np.full((len(words), _ABSENT_KEY_BYTES), ord("\n"), np.uint8)  # no line has one
+            keys.view(np.uint64)[:, 0] = words
+            yield keys.view(f"V{_ABSENT_KEY_BYTES}").ravel()
+
+    return _Sample(
+        f"{plural(census.total, 'line')} of {click.format_filename(escaped(inputs.names[0]))}",
+        census,
+        lambda: (block.keys for block in inputs.blocks(None)),
+        absent,
+    )
+
+
+class _Stopwatch:
+    """Times what is done with some batches, without the time that it takes to make them."""
+
+    def __init__(self, batches: Iterator[Keys], advance: Callable[[int], object]) -> None:
+        self._batches, self._advance = batches, advance
+        self._start = time.perf_counter()
+
+    def __iter__(self) -> Iterator[Keys]:
+        paused = time.perf_counter()
+        for keys in self._batches:
+            self._advance(len(keys) if isinstance(keys, np.ndarray) else getattr(keys, "length", 0))
+            self._start += time.perf_counter() - paused
+            yield keys
+            paused = time.perf_counter()
+        self._start += time.perf_counter() - paused
+
+    def speed(self, count: int) -> str:
+        seconds = max(time.perf_counter() - self._start, 1e-9)
+        return f"{count / seconds / 1e6:,.1f} M keys/s ({1e9 * seconds / count:,.1f} ns)"
+
+
+def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None) -> dict[str, str]:
+    count, capacity = sample.census.total, sample.census.capacity(kind)
+    speeds, matches = {}, {}
+    with progress(kind, 3 * count, " keys") as advance:
+        batches = _Stopwatch(sample.present(), advance)
+        measured: Filter
+        if kind == kinds.FUSE:
+            measured = kinds.fuse_filter(batches, error_rate, threads=threads)
+        else:
+            measured = kinds.empty_filter(kind, capacity, error_rate)
+            for keys in batches:
+                measured.update(keys, threads=threads)
+        speeds["insert"] = batches.speed(count)
+        for name, make in (("present", sample.present), ("absent", sample.absent)):
+            batches = _Stopwatch(make(), advance)
+            found = (measured.contains_many(keys, threads=threads) for keys in batches)
+            with warnings.catch_warnings():  # absent keys are bytes, even if the others are rows
+                warnings.simplefilter("ignore", bloomx.KeyTypeWarning)
+                matches[name] = sum(map(np.count_nonzero, found))
+            speeds[f"check {name}"] = batches.speed(count)
+    return {
+        "kind": kinds.KINDS[kind],
+        "memory": format_bytes(measured.nbytes),
+        "bits per key": f"{8 * measured.nbytes / capacity:.2f}",
+        **speeds,
+        "false negatives": f"{count - matches['present']:,}",
+        "false positives": f"{matches['absent']:,}",
+        "measured rate": format_rate(matches["absent"] / count),
+        "predicted rate": format_rate(_predicted_rate(kind, measured, sample.census.distinct)),
+    }
+
+
+def _predicted_rate(kind: str, measured: Any, count: int) -> float:
+    """By the formula for this many keys; for the rarer kinds, from how full the filter is."""
+    if kind == "bloom":
+        return sizing.error_rate(measured.num_bits, measured.num_hashes, count)
+    if kind == "blocked":
+        return sizing.blocked_error_rate(measured.num_bits, measured.num_hashes, count)
+    return float(measured.estimated_error_rate())

@@ -1,0 +1,51 @@
+"""``bloomx merge``"""
+
+import click
+
+from bloomx._cli.kinds import load_filter
+from bloomx._cli.messages import CommandError, progress, warn
+from bloomx._cli.outputs.destination import require_writable
+from bloomx._errors import IncompatibleFiltersError
+from bloomx._filters.base import Merging, family_names
+
+
+@click.command("merge")
+@click.argument("paths", nargs=-1, required=True, metavar="FILTER...")
+@click.option(
+    "-o", "--output", required=True, metavar="FILTER", help="The file to write; it may be an input."
+)
+def command(paths: tuple[str, ...], output: str) -> None:
+    """Combine filters into one that holds all their keys.
+
+    They must have been built with the same kind, capacity, error rate and seed.
+    """
+    require_writable(output)
+    merged = load_filter(paths[0])
+    if not isinstance(merged, Merging):
+        raise CommandError(
+            f"{paths[0]} is a {type(merged).__name__}, a kind that cannot be merged: "
+            "build one filter from all the inputs"
+        )
+    with progress("merging", len(paths) - 1, " filters") as advance:
+        for path in paths[1:]:
+            _merge_file(merged, paths[0], path)
+            advance(1)
+    merged.save(output)
+
+
+def _merge_file(merged: Merging, first_path: str, path: str) -> None:
+    with load_filter(path, "r") as other:
+        ours, theirs = merged._families, other._families
+        try:
+            merged.merge(other)  # type: ignore[arg-type]  # it checks the kind itself
+        except IncompatibleFiltersError as error:
+            raise CommandError(
+                f"cannot merge {first_path} and {path}: {error}; build them with the same "
+                "--capacity (that of all their keys together), --error-rate, --kind and --seed"
+            ) from error
+    if ours and theirs and not ours & theirs:
+        warn(
+            f"{path} holds {' and '.join(family_names(theirs))}, but the filters before it hold "
+            f"{' and '.join(family_names(ours))}; a check finds only the keys of its own --type "
+            "and number of columns"
+        )

@@ -1,0 +1,113 @@
+"""The documents that ``bloomx near-dups`` compares: whole files, or the rows of some inputs."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from bloomx._cli.inputs.blocks import Block
+from bloomx._cli.inputs.cells import TextCells
+from bloomx._cli.inputs.decoding import read_utf8
+from bloomx._cli.inputs.layout import TEXT, Layout
+from bloomx._cli.inputs.reader import Inputs
+from bloomx._cli.inputs.sources import open_source
+from bloomx._cli.messages import CommandError, describe, progress, warn
+from bloomx._keys.batches import open_batch
+from bloomx._keys.columns import Reader
+from bloomx._types import Mask
+
+MAX_DOCUMENT_BYTES = 256 << 20
+
+
+def find_files(paths: Sequence[str]) -> list[str]:
+    """The files that are named or lie under a folder, in order of name, and each only once."""
+    files: dict[tuple[int, int], str] = {}
+    for path in paths:
+        for file in _walk(path) if os.path.isdir(path) else [path]:
+            status = os.stat(file)
+            if not stat.S_ISREG(status.st_mode):
+                raise CommandError(f"{file} is not an ordinary file")
+            files.setdefault((status.st_dev, status.st_ino), file)
+    return list(files.values())
+
+
+def _walk(folder: str) -> Iterator[str]:
+    """Links are left out: keeping a link and dropping its target would lose the text."""
+    for parent, folders, names in os.walk(folder, onerror=lambda error: warn(describe(error))):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            path = os.path.join(parent, name)
+            if not name.startswith(".") and stat.S_ISREG(os.lstat(path).st_mode):
+                yield path
+
+
+def read_files(files: Sequence[str], layout: Layout) -> Iterator[bytes]:
+    """Each file as UTF-8. One that cannot be read is empty, so it matches nothing and is kept."""
+    with progress("reading", len(files), "file") as advance:
+        for file in files:
+            try:
+                text = _read_file(file, layout)
+            except (CommandError, OSError) as error:
+                warn(f"not compared: {describe(error)}")
+                text = b""
+            if text is None:
+                raise CommandError(
+                    f"{file} has more than the limit of {MAX_DOCUMENT_BYTES >> 20} MiB of text "
+                    "for one document"
+                )
+            if layout.normalize:
+                (text,) = TextCells.of([text], None).normalized().spans.values()
+            yield text.replace(b"\r\n", b"\n")
+            advance(1)
+
+
+def _read_file(file: str, layout: Layout) -> bytes | None:
+    """None if it is beyond the limit."""
+    pieces, size = [], 0
+    with open_source(file) as source:
+        for piece in read_utf8(source, layout):
+            pieces.append(piece)
+            size += len(piece)
+            if size > MAX_DOCUMENT_BYTES:
+                return None
+    return b"".join(pieces)
+
+
+class Rows:
+    """Lines, cells of a column, or a field of JSON Lines, numbered through all the inputs."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        inputs.warn_of_unsplit_tables()
+
+    def texts(self) -> Reader:
+        batches = map(_texts_of, self._inputs.blocks())
+        return Reader(column for batch in batches for column in open_batch(batch))
+
+    def again(self, mask: Mask) -> Iterator[tuple[Block, int, Mask]]:
+        """A second pass: each block, the number of its first row, and its part of the mask."""
+        first = 0
+        for block in self._inputs.blocks(None):
+            part = mask[first : first + len(block)]
+            if len(part) == len(block):
+                yield block, first, part
+            first += len(block)
+        if first != len(mask):
+            raise CommandError("an input changed while it was being read")
+
+    def describe(self, mask: Mask) -> Iterator[tuple[int, str, str]]:
+        """The number, the place and the text of the rows in the mask."""
+        for block, first, part in self.again(mask):
+            texts = block.texts() if part.any() else []
+            for row in np.flatnonzero(part).tolist():
+                yield first + row, block.place(row), texts[row]
+
+
+def _texts_of(block: Block) -> Any:
+    """The bytes as they are, even if they are not UTF-8."""
+    if len(block.cells) == 1:
+        return block.cells[0].keys(TEXT)
+    columns = (cells.as_text().spans.values() for cells in block.cells)
+    return list(map(b" ".join, zip(*columns, strict=True)))

@@ -1,0 +1,231 @@
+"""Reads Parquet in blocks, through pyarrow."""
+
+import contextlib
+import io
+import uuid
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bloomx._cli.inputs.blocks import Block, Printed
+from bloomx._cli.inputs.cells import Cells, TextCells
+from bloomx._cli.inputs.compression import format_suffix
+from bloomx._cli.inputs.layout import (
+    INT,
+    JSON_SUFFIXES,
+    TEXT,
+    Layout,
+    find_columns,
+    list_columns,
+    missing_columns,
+)
+from bloomx._cli.inputs.parquet_file import ParquetFile
+from bloomx._cli.messages import CommandError
+from bloomx._engine.hashing import hash_keys
+from bloomx._errors import FormatError
+from bloomx._extras import require
+from bloomx._keys.batches import open_batch
+from bloomx._keys.columns import Column
+from bloomx._types import Mask
+
+pa = require("pyarrow", "arrow")
+
+
+class ArrowCells(Cells):
+    """An Arrow array, whose values are the keys that they would be in Python.
+
+    A time that ``is_far`` came as INT96 but is held in microseconds.
+    """
+
+    def __init__(self, array: Any, is_far: bool) -> None:
+        if pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        if pa.types.is_null(array.type):
+            array = array.cast(pa.string())
+        storage = getattr(array.type, "storage_type", array.type)
+        self._is_string = str(storage) in ("string", "large_string", "string_view")
+        self._type = TEXT if self._is_string or "binary" in str(storage) else INT
+        self.own_type = None if array.null_count == len(array) else self._type
+        self._array, self._is_far = array, is_far
+
+    def keys(self, key_type: str) -> Column:
+        if key_type != self.own_type:
+            return self._text.without_empty_strings().keys(key_type)
+        (column,) = open_batch(self._array)
+        return column
+
+    def as_text(self) -> TextCells:
+        return self._text
+
+    def strings(self) -> TextCells | None:
+        return self._text if self._is_string else None
+
+    def blanks(self) -> Mask:
+        if self._type == TEXT:
+            return self._text.blanks()
+        array = getattr(self._array, "storage", self._array)
+        return np.asarray(array.is_null(nan_is_null=True))
+
+    def trimmed(self) -> Cells:
+        return self._text.without_empty_strings().trimmed() if self._is_string else self
+
+    @cached_property
+    def _text(self) -> TextCells:
+        array = getattr(self._array, "storage", self._array)
+        if self._type != TEXT:
+            try:
+                array = _written_out(array)
+            except pa.ArrowException as error:
+                raise ValueError(f"values of type {array.type} have no text: {error}") from error
+        if self._is_far:  # with nine places, as the same time is in a file without far years
+            array = require("pyarrow.compute", "arrow").binary_join_element_wise(array, "000", "")
+        present = np.asarray(array.is_valid())
+        array = array.cast(pa.binary()).fill_null(b"")
+        _, offsets, data = array.buffers()
+        bounds = np.frombuffer(offsets, np.uint32, len(array) + 1, 4 * array.offset)
+        return TextCells(np.frombuffer(data or b"", np.uint8), bounds[:-1], bounds[1:], present)
+
+
+def _written_out(array: Any) -> Any:
+    """Numbers and times as strings. A whole float is written like the integer that it equals."""
+    if not pa.types.is_floating(array.type):
+        return array.cast(pa.string())
+    compute = require("pyarrow.compute", "arrow")
+    array = array.cast(pa.float64())
+    whole = compute.and_(
+        compute.equal(compute.floor(array), array), compute.less(compute.abs(array), 2.0**63)
+    )
+    digits = compute.if_else(whole, array, 0.0).cast(pa.int64(), safe=False).cast(pa.string())
+    others = compute.if_else(compute.is_nan(array), None, array).cast(pa.string())
+    return compute.if_else(whole, digits, others)
+
+
+def _needs_text(array: Any) -> bool:
+    if pa.types.is_time(array.type) or pa.types.is_decimal(array.type):
+        try:
+            hash_keys(array)
+        except TypeError:
+            return True
+    return False
+
+
+def _without_views(array: Any) -> Any:
+    """pyarrow can neither filter nor print the view types."""
+    plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(
+        str(array.type)
+    )
+    return array if plain is None else array.cast(plain)
+
+
+def chosen_rows(batch: Any, mask: Mask) -> Any:
+    columns = [_filtered(column, mask) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+
+
+def _filtered(array: Any, mask: Mask) -> Any:
+    try:
+        return _without_views(array).filter(mask)
+    except pa.ArrowNotImplementedError:  # views within lists or structs
+        runs = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+        return pa.concat_arrays([array[:0], *(array[start:end] for start, end in runs.tolist())])
+
+
+def _printable(array: Any) -> Any:
+    extension = getattr(array.type, "extension_name", None)
+    if extension == "arrow.uuid":
+        values = array.storage.to_pylist()
+        return pa.array([value and str(uuid.UUID(bytes=value)) for value in values], pa.string())
+    return _without_views(array.storage if extension == "arrow.json" else array)
+
+
+class ParquetBlock(Block):
+    def __init__(
+        self, file: ParquetFile, batch: Any, names: list[str], layout: Layout, first_row: int
+    ) -> None:
+        source = file.name
+        self._cells = [ArrowCells(batch.column(name), name in file.far_columns) for name in names]
+        super().__init__(source, batch.num_rows, [cells.own_type for cells in self._cells], layout)
+        self.file, self.batch, self._first_row = file, batch, first_row
+        for name, key_type in zip(names, self.types, strict=True):
+            if key_type != TEXT and _needs_text(batch.column(name)):
+                raise CommandError(
+                    f"{source}: column {name!r} has times of day or decimals with a fraction, "
+                    "which are keys only as text: pass --type text"
+                )
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, row {self._first_row + row}"
+
+    def _read_cells(self) -> list[ArrowCells]:
+        return self._cells
+
+    def printed(self, mask: Mask, output: str, with_notes: bool) -> Printed:
+        if format_suffix(output) in JSON_SUFFIXES:
+            raise CommandError(f"{self.source} is Parquet, so its rows cannot be written as JSON")
+        delimiter = "\t" if format_suffix(output) in (".tsv", ".tab") else ","
+        header = self._as_csv(self.batch.slice(0, 0), delimiter, header=True)
+        return Printed(
+            b"", header, self._as_csv(chosen_rows(self.batch, mask), delimiter, header=False)
+        )
+
+    def _as_csv(self, batch: Any, delimiter: str, header: bool) -> bytes:
+        csv = require("pyarrow.csv", "arrow")
+        text = io.BytesIO()
+        try:
+            printable = pa.record_batch(list(map(_printable, batch.columns)), batch.schema.names)
+            csv.write_csv(
+                printable, text, csv.WriteOptions(include_header=header, delimiter=delimiter)
+            )
+        except pa.ArrowException as error:
+            raise CommandError(
+                f"the rows of {self.source} cannot be printed as CSV ({error}): "
+                "pass --output with a name that ends in .parquet"
+            ) from error
+        return text.getvalue()
+
+
+@contextlib.contextmanager
+def naming_errors(source: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, FormatError) as error:
+        raise CommandError(f"{source} cannot be read as Parquet: {error}") from error
+
+
+def open_parquet(
+    source: str, file: io.BufferedIOBase, partition: Mapping[str, str | None], with_index: bool
+) -> ParquetFile:
+    with naming_errors(source):
+        return ParquetFile(source, file, partition, with_index)
+
+
+def read_parquet(
+    file: ParquetFile, layout: Layout, whole_rows: bool
+) -> Iterator[tuple[ParquetBlock, float]]:
+    """Each block, with the share of the file that is done after it."""
+    names, done = _key_columns(file, layout), 0
+    with naming_errors(file.name):
+        for batch in file.batches(None if whole_rows else list(dict.fromkeys(names))):
+            for field in map(batch.schema.field, names):
+                if pa.types.is_nested(field.type):
+                    raise CommandError(
+                        f"{file.name}: column {field.name!r} is a {field.type}, not a key"
+                    )
+            block = ParquetBlock(file, batch, names, layout, done + 1)
+            done += len(block)
+            yield block, done / max(sum(file.group_rows), done) if done else 1
+
+
+def _key_columns(file: ParquetFile, layout: Layout) -> list[str]:
+    if not layout.columns:
+        raise CommandError(
+            f"{file.name} is a Parquet file: choose a --column from {list_columns(file.names)}"
+        )
+    places = find_columns(layout.columns, file.names, file.name)
+    if places is None:
+        raise CommandError(missing_columns(layout.columns, file.names, file.name))
+    return [file.names[place] for place in places]

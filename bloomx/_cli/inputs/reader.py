@@ -1,0 +1,222 @@
+"""The inputs of a command, as one series of blocks."""
+
+import contextlib
+import io
+import os
+from collections.abc import Generator, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from bloomx._cli.inputs.blocks import Block
+from bloomx._cli.inputs.compression import format_suffix
+from bloomx._cli.inputs.decoding import read_utf8
+from bloomx._cli.inputs.folders import list_parts, partition_values
+from bloomx._cli.inputs.layout import INT, JSON_SUFFIXES, TABLE_SUFFIXES, TEXT, Layout
+from bloomx._cli.inputs.sources import (
+    MAGIC_BYTES,
+    STDIN,
+    Source,
+    display_name,
+    is_regular,
+    open_source,
+    spooled,
+    status_of,
+)
+from bloomx._cli.inputs.text import read_text
+from bloomx._cli.messages import CommandError, progress, warn
+
+if TYPE_CHECKING:
+    from bloomx._cli.inputs.parquet_file import ParquetFile
+
+# With the first byte of the metadata that follows, as a line of text may start with "PAR1" too.
+_PARQUET_START = b"PAR1\x15"
+_TYPE_WORDS = {TEXT: "text", INT: "numbers"}
+
+
+class _Part(NamedTuple):
+    path: str
+    argument: int  # which of the given paths it is, or lies in
+    partition: dict[str, str | None]
+
+
+class Inputs:
+    """Files and folders of parts, or stdin if there are none. Use it in a ``with`` statement.
+
+    With ``rereadable``, pipes are copied to temporary files, so :meth:`blocks` can be called
+    again. Without ``whole_rows``, blocks need only give keys.
+    """
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        layout: Layout,
+        *,
+        rereadable: bool = False,
+        whole_rows: bool = True,
+    ) -> None:
+        self.layout = layout
+        self.names = [display_name(path) for path in paths or [STDIN]]
+        self._parts = list(_find_parts(paths or [STDIN], layout))
+        advice = "" if layout.lines_only else ", or give a --column or --field to read them all"
+        self._statuses = [status_of(part.path, advice) for part in self._parts]
+        self._rereadable, self._whole_rows = rereadable, whole_rows
+        self._copies: dict[int, io.BufferedIOBase] = {}
+        self._cleanup = contextlib.ExitStack()
+        self._done_bytes = self._index = 0
+        self.with_pandas_index = False  # an output that can keep it says so
+
+    @property
+    def current(self) -> int:
+        """Which of the names the latest block came from."""
+        return self._parts[self._index].argument
+
+    @property
+    def is_reading_file(self) -> bool:
+        """Whether the latest block came from an ordinary file, and not from a pipe."""
+        return self._is_file(self._index)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._cleanup.close()
+
+    def includes(self, file: str | int) -> bool:
+        """Whether a path or descriptor leads to one of the inputs."""
+        try:
+            status = os.stat(file)
+        except OSError:
+            return False
+        return is_regular(status) and any(
+            ours is not None and os.path.samestat(ours, status) for ours in self._statuses
+        )
+
+    def includes_partition(self, path: str) -> bool:
+        """Whether a path leads to a part that has some of its columns in its folders' names."""
+        return any(part.partition and os.path.samefile(part.path, path) for part in self._parts)
+
+    def warn_of_unsplit_tables(self) -> None:
+        """Whole rows hardly ever match what was meant, so a forgotten --column must not pass."""
+        if self.layout.part_names or self.layout.word:
+            return
+        for name in self.names:
+            if format_suffix(name) in TABLE_SUFFIXES:
+                warn(f"whole lines of {name} are compared; to use one column, pass --column")
+            elif format_suffix(name) in JSON_SUFFIXES:
+                warn(f"whole lines of {name} are compared; to use one field, pass --field")
+
+    def includes_parquet(self, path: str) -> bool:
+        """Whether a path leads to one of the inputs, and that is a Parquet file."""
+        if not self.includes(path):
+            return False
+        with open(path, "rb") as file:
+            return file.read(len(_PARQUET_START)) == _PARQUET_START
+
+    @property
+    def share_done(self) -> float | None:
+        """How much of the input the blocks so far have used up, if its size is known."""
+        total = self._total_bytes()
+        return min(self._done_bytes / total, 1.0) if total and self._done_bytes else None
+
+    def blocks(self, label: str | None = "reading") -> Iterator[Block]:
+        """Every block in order, with a progress bar of this label on a terminal."""
+        return self._cleanup.enter_context(contextlib.closing(self._read_all(label)))
+
+    def later_parquet_files(self) -> Iterator["ParquetFile"]:
+        """The inputs after the current one that can be looked at ahead of their turn."""
+        from bloomx._cli.inputs.parquet import open_parquet
+
+        for index in filter(self._is_file, range(self._index + 1, len(self._parts))):
+            with open_source(self._parts[index].path) as source:
+                if _is_parquet(source):
+                    yield open_parquet(
+                        source.name,
+                        source.file,
+                        self._parts[index].partition,
+                        self.with_pandas_index,
+                    )
+
+    def _is_file(self, index: int) -> bool:
+        is_copy = self._parts[index].path == STDIN or index in self._copies
+        return is_regular(self._statuses[index]) and not is_copy
+
+    def _read_all(self, label: str | None) -> Generator[Block, None, None]:
+        firsts: dict[int, tuple[str, str]] = {}
+        self._done_bytes = 0
+        with progress(label, self._total_bytes()) as advance:
+            for index in range(len(self._parts)):
+                self._index, before = index, self._done_bytes
+                with self._open(index) as source:
+                    for block, position in self._read(source, index):
+                        advance(before + position - self._done_bytes)
+                        self._done_bytes = before + position
+                        if len(block):
+                            _require_same_types(block, firsts)
+                        yield block
+
+    def _total_bytes(self) -> int | None:
+        sizes = [status.st_size for status in self._statuses if status and is_regular(status)]
+        return sum(sizes) if len(sizes) == len(self._statuses) else None
+
+    def _open(self, index: int) -> contextlib.AbstractContextManager[Source]:
+        path = self._parts[index].path
+        if not self._rereadable or (path != STDIN and is_regular(self._statuses[index])):
+            return open_source(path)
+        if index not in self._copies:
+            with open_source(path) as source:
+                self._copies[index] = self._cleanup.enter_context(spooled(source))
+            self._statuses[index] = os.fstat(self._copies[index].fileno())
+        self._copies[index].seek(0)
+        return Source(display_name(path), self._copies[index])
+
+    def _read(self, source: Source, index: int) -> Iterator[tuple[Block, int]]:
+        """Each block, with the position in the source after it."""
+        partition = self._parts[index].partition
+        if not _is_parquet(source, b"\0" if self.layout.zero_terminated else b"\n"):
+            if partition and self._whole_rows:
+                warn(f"rows of text do not get {', '.join(partition)} from their folders' names")
+            pieces = read_utf8(source, self.layout)
+            for text_block in read_text(source.name, pieces, self.layout):
+                yield text_block, source.position
+            return
+
+        if self.layout.lines_only:
+            raise CommandError(
+                f"{source.name} is a Parquet file, but this command reads only lines of text: "
+                "export a column as text"
+            )
+        from bloomx._cli.inputs.parquet import open_parquet, read_parquet
+
+        can_seek = is_regular(self._statuses[index])
+        with contextlib.nullcontext(source.file) if can_seek else spooled(source) as file:
+            size = os.fstat(file.fileno()).st_size
+            parquet = open_parquet(source.name, file, partition, self.with_pandas_index)
+            for block, share in read_parquet(parquet, self.layout, self._whole_rows):
+                yield block, round(share * size)
+
+
+def _find_parts(paths: Sequence[str], layout: Layout) -> Iterator[_Part]:
+    for argument, path in enumerate(paths):
+        if layout.part_names and path != STDIN and os.path.isdir(path):
+            yield from (
+                _Part(part, argument, partition_values(path, part)) for part in list_parts(path)
+            )
+        else:
+            yield _Part(path, argument, {})
+
+
+def _is_parquet(source: Source, line_end: bytes = b"\n") -> bool:
+    is_named_so = source.name.lower().endswith(".parquet")
+    return source.peek(MAGIC_BYTES, line_end).startswith(_PARQUET_START) or is_named_so
+
+
+def _require_same_types(block: Block, firsts: dict[int, tuple[str, str]]) -> None:
+    """``firsts`` has, for each part of the key, the first source that gave it a type."""
+    for part, ours in enumerate(block.sure_types):
+        if ours is None:
+            continue
+        source, theirs = firsts.setdefault(part, (block.source, ours))
+        if ours != theirs:
+            raise CommandError(
+                f"{source} has {_TYPE_WORDS[theirs]} where {block.source} has "
+                f"{_TYPE_WORDS[ours]}, and these never match: pass --type int or --type text"
+            )

@@ -1,0 +1,1 @@
+"""From chosen rows to stdout or a file. ``destination.py`` is the way in."""

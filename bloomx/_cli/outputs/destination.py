@@ -1,0 +1,148 @@
+"""Where the chosen rows go: stdout, or a file that appears only when it is complete."""
+
+import contextlib
+import errno
+import io
+import os
+import sys
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import click
+
+from bloomx._cli.inputs.compression import compressing, format_suffix, is_compressed_name
+from bloomx._cli.inputs.reader import Inputs
+from bloomx._cli.inputs.sources import is_regular
+from bloomx._cli.messages import CommandError, warn
+from bloomx._cli.outputs.row_writer import RowWriter
+from bloomx._files.writing import NO_ROOM, check_replaceable, descriptor_behind, replace_file, sync
+
+_PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+# Text under one of these names would be of no use to the program that opens it next.
+_FOREIGN_SUFFIXES = {
+    *(".zip", ".7z", ".rar", ".tar", ".tgz", ".tbz2", ".txz", ".tzst"),
+    *(".br", ".lz", ".lz4", ".lzma", ".lzo", ".snappy", ".sz", ".z", ".bgz", ".gzip", ".bzip2"),
+    *(".xlsx", ".xls", ".ods", ".arrow", ".feather", ".ipc", ".orc", ".avro", ".npy", ".npz"),
+    *(".sqlite", ".sqlite3", ".duckdb"),
+}
+
+output_option = click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Write the rows here instead of printing them. A name that ends in .parquet keeps "
+    "Parquet rows as Parquet; otherwise they become CSV. One that ends in .gz, .bz2, .xz or .zst "
+    "is compressed.",
+)
+
+
+@contextlib.contextmanager
+def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iterator[RowWriter]:
+    """When the ``with`` block ends well, the rows have left the process.
+
+    At ``path`` they are then on disk; with ``durable``, also in a file that stdout leads to.
+    """
+    is_stdout = path in (None, "-", "/dev/stdout")
+    name = "stdout" if path is None or is_stdout else path
+    replaces_input = not is_stdout and inputs.includes(name)
+    keeps_parquet = replaces_input and inputs.includes_parquet(name)
+    if not replaces_input:
+        _require_known_format(name)
+    elif inputs.includes_partition(name):
+        raise CommandError(f"{name} is one partition of the input: write somewhere else")
+    with contextlib.ExitStack() as stack:
+        if is_stdout:
+            file = stack.enter_context(_already_open(_stdout(), inputs, durable))
+        elif stream := _open_stream(name):
+            stack.enter_context(_naming(name))
+            file = stack.enter_context(_already_open(stack.enter_context(stream), inputs, durable))
+        else:
+            _require_replaceable(name)
+            file = stack.enter_context(replace_file(name))
+        if keeps_parquet or (name.lower().endswith(_PARQUET_SUFFIXES) and not replaces_input):
+            from bloomx._cli.outputs.parquet import ParquetWriter
+
+            writer: RowWriter = ParquetWriter(file, name, inputs)
+        else:
+            writer = RowWriter(stack.enter_context(compressing(file, name)), name, replaces_input)
+        try:
+            yield writer
+        except BaseException:
+            writer.finish(complete=False)
+            raise
+        writer.finish(complete=True)
+
+
+def _require_known_format(name: str) -> None:
+    suffix = format_suffix(name)
+    if suffix in _FOREIGN_SUFFIXES or (suffix in _PARQUET_SUFFIXES and is_compressed_name(name)):
+        raise CommandError(
+            f"cannot write {name}: rows are written as text, which .gz, .bz2, .xz or .zst "
+            "compress, or as .parquet"
+        )
+
+
+def _open_stream(path: str) -> BinaryIO | None:
+    """A device, a pipe or an open descriptor, none of which can be replaced."""
+    process, number = descriptor_behind(path) or (None, -1)
+    if process == os.getpid() and os.path.exists(path):
+        return open(os.dup(number), "wb")  # opening the path would not share its position
+    if process or (os.path.exists(path) and not os.path.isfile(path)):
+        return open(path, "ab")
+    return None
+
+
+@contextlib.contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (*NO_ROOM, errno.EBADF):
+            error.filename = error.filename or path
+        raise
+
+
+def _stdout() -> BinaryIO:
+    if sys.stdout is None:
+        raise CommandError("stdout is closed")
+    return getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
+
+
+@contextlib.contextmanager
+def _already_open(file: BinaryIO, inputs: Inputs, durable: bool) -> Iterator[BinaryIO]:
+    try:
+        status = os.fstat(file.fileno())
+    except io.UnsupportedOperation:
+        status = None
+    if status and inputs.includes(file.fileno()):
+        raise CommandError("an input is also the output: use --output to replace a file")
+    yield file
+    file.flush()
+    if durable and is_regular(status):
+        sync(file.fileno())
+
+
+def require_writable(path: str) -> None:
+    """Fail before the work, not after it, if no filter can be saved here."""
+    _require_replaceable(path)
+    if is_compressed_name(path) or format_suffix(path) in _FOREIGN_SUFFIXES:
+        warn(f"{path} will be a plain bloomx file, whatever its name says")
+
+
+def _require_replaceable(path: str) -> None:
+    folder = os.path.dirname(os.path.realpath(path))
+    if path == "-" or path.endswith("/") or (os.path.exists(path) and not os.path.isfile(path)):
+        raise CommandError(f"cannot save to {path}: give the name of an ordinary file")
+    if not os.path.isdir(folder):
+        raise CommandError(f"cannot save to {path}: the folder does not exist")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise CommandError(f"cannot save to {path}: {os.strerror(errno.EACCES)}")
+    check_replaceable(path)
+
+
+def is_same_file(first: str, second: str) -> bool:
+    """Whether two paths lead to one file, which need not exist yet."""
+    try:
+        return os.path.samefile(first, second)
+    except OSError:
+        return os.path.realpath(first) == os.path.realpath(second)

@@ -1,0 +1,91 @@
+"""One schema for Parquet files that hold the same columns, though not quite in the same types."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bloomx._cli.inputs.layout import list_columns
+from bloomx._cli.inputs.parquet_file import ParquetFile, pa
+from bloomx._cli.messages import CommandError
+
+_WIDEST = {
+    **dict.fromkeys(("string", "large_string", "string_view"), pa.large_string()),
+    **dict.fromkeys(("binary", "large_binary", "binary_view"), pa.large_binary()),
+}
+
+
+class CommonSchema:
+    def __init__(self, first: ParquetFile) -> None:
+        self.schema, self._first = first.schema(), first.name
+        self._origins = [first.name] * len(self.schema)
+
+    def include(self, other: ParquetFile, were_all_null: Callable[[str], bool]) -> None:
+        """Widen it for another file. A column without values has no type to keep."""
+        theirs = other.schema()
+        if theirs.names != self.schema.names:
+            odd = sorted(set(theirs.names) ^ set(self.schema.names))
+            raise self._differing(other, self._first, list_columns(odd) or "their order")
+        for place, (ours, field) in enumerate(zip(self.schema, theirs, strict=True)):
+            kind = _common(ours.type, field.type)
+            if kind is None and other.is_all_null(field.name):
+                kind = ours.type
+            elif kind is None and were_all_null(field.name):
+                kind = field.type
+            elif kind is None:
+                problem = f"{field.name!r} is {field.type} and {ours.type}"
+                raise self._differing(other, self._origins[place], problem)
+            if kind != ours.type:
+                self._origins[place] = other.name
+            self.schema = self.schema.set(place, _retyped(ours, field, kind))
+
+    def _differing(self, other: ParquetFile, earlier: str, problem: str) -> CommandError:
+        return CommandError(
+            f"{other.name} and {earlier} differ in their columns ({problem}), so their rows cannot "
+            "share one output: give them one at a time"
+        )
+
+
+def conformed(batch: Any, schema: Any, source: str) -> Any:
+    columns = []
+    for column, field in zip(batch.columns, schema, strict=True):
+        try:
+            if column.type != field.type:
+                is_empty = column.null_count == len(column)
+                column = pa.nulls(len(column), field.type) if is_empty else column.cast(field.type)
+        except pa.ArrowException as error:
+            raise CommandError(
+                f"{source}: column {field.name!r} does not fit the other inputs' type: {error}"
+            ) from error
+        columns.append(column)
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _retyped(ours: Any, theirs: Any, kind: Any) -> Any:
+    return ours.with_type(kind).with_nullable(ours.nullable or theirs.nullable)
+
+
+def _common(ours: Any, theirs: Any) -> Any:
+    """The type that holds the values of both as they are, or None."""
+    types, both = pa.types, (ours, theirs)
+    if ours == theirs or types.is_null(theirs):
+        return ours
+    if types.is_null(ours):
+        return theirs
+    if any(map(types.is_dictionary, both)):
+        return _common(*(kind.value_type if types.is_dictionary(kind) else kind for kind in both))
+    if str(ours) in _WIDEST:
+        return _WIDEST[str(ours)] if _WIDEST.get(str(theirs)) == _WIDEST[str(ours)] else None
+    if set(both) == {pa.timestamp("ns"), pa.timestamp("us")}:  # as INT96 is read; the cast checks
+        return pa.timestamp("us")
+    is_list = all(types.is_list(kind) or types.is_large_list(kind) for kind in both)
+    is_struct = all(map(types.is_struct, both)) and ours.names == theirs.names
+    is_map = all(map(types.is_map, both))
+    if not (is_list or is_struct or is_map):
+        return None
+    pairs = [(ours.field(i), theirs.field(i)) for i in range(ours.num_fields)]
+    kinds = [_common(a.type, b.type) for a, b in pairs]
+    if any(kind is None for kind in kinds):
+        return None
+    fields = [_retyped(a, b, kind) for (a, b), kind in zip(pairs, kinds, strict=True)]
+    if is_map:
+        return pa.map_(*fields[0].type)
+    return pa.large_list(fields[0]) if is_list else pa.struct(fields)

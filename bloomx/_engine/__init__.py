@@ -1,0 +1,1 @@
+"""Runs keys through kernels: the driver, the kernel contract, hashing, the lock and the tiers."""

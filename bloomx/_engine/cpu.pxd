@@ -1,0 +1,51 @@
+# The instruction tier, chosen once for all extensions, and the shared kernels built for it.
+from libc.stdint cimport uint8_t, uint64_t
+
+from bloomx._primitives cimport bx_keys, bx_probes
+
+
+cdef extern from "_engine/src/kernels.h" nogil:
+    enum:
+        BX_SCALAR
+        BX_NEON
+        BX_AVX2
+        BX_AVX512
+        BX_SET_BITS
+        BX_ADD_BITS
+        BX_TEST_CELLS
+        BX_BLOCK_SET
+        BX_BLOCK_ADD
+        BX_BLOCK_TEST
+
+    ctypedef struct Target "bx_target":
+        int action
+        uint8_t* cells
+        size_t size
+        unsigned shift
+        uint8_t* flags
+
+    # _engine/src/kernels.h describes each.
+    ctypedef struct Tier "bx_kernels":
+        int tier
+        const char* name
+        void (*hash)(const bx_keys*, const bx_probes*, size_t, size_t, uint64_t*) noexcept nogil
+        void (*hash_into)(
+            const bx_keys*, const bx_probes*, size_t, size_t, uint64_t*, const Target*
+        ) noexcept nogil
+        size_t (*keep)(const uint64_t*, const uint8_t*, size_t, uint64_t*) noexcept nogil
+        size_t (*keep_range)(const uint64_t*, size_t, uint64_t, uint64_t, uint64_t*) noexcept nogil
+        void (*set_bits)(uint8_t*, size_t, const uint64_t*, size_t) noexcept nogil
+        void (*add_bits)(uint8_t*, size_t, const uint64_t*, size_t, size_t, uint8_t*) noexcept nogil
+        void (*test_cells)(
+            const uint8_t*, size_t, unsigned, const uint64_t*, size_t, uint8_t*
+        ) noexcept nogil
+        uint64_t (*count_cells)(const uint8_t*, const uint8_t*, size_t, unsigned) noexcept nogil
+        void (*block_slots)(uint64_t*, size_t, uint64_t) noexcept nogil
+        void (*block_add)(uint8_t*, size_t, const uint64_t*, size_t, uint8_t*) noexcept nogil
+        void (*block_test)(const uint8_t*, size_t, const uint64_t*, size_t, uint8_t*) noexcept nogil
+        int (*block_add_one)(uint8_t*, uint64_t) noexcept nogil
+        int (*block_test_one)(const uint8_t*, uint64_t) noexcept nogil
+        double (*block_rate)(const uint8_t*, size_t) noexcept nogil
+
+
+cdef const Tier* kernels() noexcept nogil

@@ -1,0 +1,174 @@
+"""The scalable Bloom filter of Almeida et al."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import NamedTuple, cast
+
+from bloomx._arguments import check_capacity, check_error_rate, check_fraction, check_seed
+from bloomx._core import BitArray
+from bloomx._engine.kernel import Kernel
+from bloomx._engine.probes import splitmix64
+from bloomx._errors import FilterFullError
+from bloomx._files.format import Kind, Spec, field_to_float, float_to_field
+from bloomx._filters.cells import cell_bytes
+from bloomx._filters.chains import StagedFilter, read_counter, share_set
+from bloomx._filters.chains.kernel import MAX_STAGES, GrowingStages
+from bloomx._filters.partitioned import check_slices, partitioned_geometry, sliced_bits
+from bloomx._memory import allocate
+from bloomx._types import Section
+
+_MAX_GROWTH = 64
+_RATIO_FIELDS = 2  # growth and tightening; the stages follow
+
+
+class _Stage(NamedTuple):
+    capacity: int
+    num_bits: int
+    num_hashes: int
+
+
+def _check_growth(growth: object) -> float:
+    if isinstance(growth, bool) or not isinstance(growth, numbers.Real):
+        raise TypeError(f"growth must be a number, not {type(growth).__name__}")
+    if growth < 1 or not growth <= _MAX_GROWTH:
+        raise ValueError(f"growth must be from 1 to {_MAX_GROWTH}, not {growth!r}")
+    return float(growth)
+
+
+def _size_stage(index: int, capacity: int, error_rate: float, tightening: float) -> _Stage:
+    share = error_rate * (1 - tightening) * tightening**index  # all shares sum to error_rate
+    if not share:
+        raise ValueError("its share of the error_rate is too small for a float")
+    # A stage counts only the keys that set a new bit, which raises its rate r to about r/(1-r).
+    return _Stage(capacity, *partitioned_geometry(capacity, share / (1 + share)))
+
+
+def _stages(spec: Spec) -> list[_Stage]:
+    columns = (spec.fields[_RATIO_FIELDS + i :: 3] for i in range(3))
+    return [_Stage(*row) for row in zip(*columns, strict=True)]
+
+
+def _stage_bits(spec: Spec, index: int, stage: _Stage, section: Section) -> BitArray:
+    return sliced_bits(splitmix64(spec.seed, index), stage.num_bits, stage.num_hashes, section)
+
+
+class ScalableBloomFilter(StagedFilter):
+    """A Bloom filter that grows, for when the number of keys is unknown.
+
+    ``capacity`` is that of the first stage. When a stage is full the next one opens, with
+    ``growth`` times the capacity and ``tightening`` times the error rate, so that ``error_rate``
+    is a ceiling for all of them together. Repeats take no room. A lookup asks every stage, so a
+    good first guess makes it faster and smaller.
+
+    >>> f = bloomx.ScalableBloomFilter(100)
+    >>> f.update(range(10_000))
+    >>> f.num_stages, 9_999 in f, f.estimated_error_rate() < 0.01
+    (7, True, True)
+    """
+
+    _KIND = Kind.ScalableBloomFilter
+
+    def __init__(
+        self,
+        capacity: int,
+        error_rate: float = 0.01,
+        *,
+        seed: int = 0,
+        growth: float = 2,
+        tightening: float = 0.9,
+    ) -> None:
+        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
+        growth, tightening = _check_growth(growth), check_fraction("tightening", tightening)
+        first = _size_stage(0, capacity, error_rate, tightening)
+        fields = (float_to_field(growth), float_to_field(tightening), *first)
+        self._create(Spec(self._KIND, check_seed(seed), fields, capacity, error_rate))
+
+    @property
+    def growth(self) -> float:
+        """A stage's capacity divided by that of the stage before."""
+        return field_to_float(self._spec.fields[0])
+
+    @property
+    def tightening(self) -> float:
+        """A stage's error rate divided by that of the stage before."""
+        return field_to_float(self._spec.fields[1])
+
+    @property
+    def num_stages(self) -> int:
+        """The number of stages so far."""
+        return len(_stages(self._spec))
+
+    @property
+    def num_bits(self) -> int:
+        """The bits in all stages together."""
+        return sum(stage.num_bits for stage in _stages(self._spec))
+
+    @classmethod
+    def _layout(cls, spec: Spec) -> tuple[Sequence[int], int]:
+        stages = _stages(spec)
+        if not 1 <= len(stages) <= MAX_STAGES:
+            raise ValueError(f"the number of stages must be from 1 to {MAX_STAGES}")
+        if spec.error_rate is None or spec.capacity != stages[0].capacity:
+            raise ValueError("it needs an error rate, and the capacity of its first stage")
+        _check_growth(field_to_float(spec.fields[0]))
+        check_fraction("tightening", field_to_float(spec.fields[1]))
+        for stage in stages:
+            check_slices(stage.num_bits, stage.num_hashes)
+            if not 1 <= stage.capacity <= stage.num_bits:  # or the next stage could be huge
+                raise ValueError("a stage's capacity does not suit its size")
+        return [stage.num_bits for stage in stages], stages[-1].capacity
+
+    @classmethod
+    def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> Kernel:
+        stages = _stages(spec)
+        arrays = [_stage_bits(spec, i, stage, sections[1 + i]) for i, stage in enumerate(stages)]
+        return GrowingStages(arrays, sections[0], stages[-1].capacity)
+
+    def _make_room(self, kernel: Kernel, /) -> None:
+        with self._writing():
+            spec, (counter, *older) = self._spec, self._sections
+            last = _Stage(*spec.fields[-3:])
+            if read_counter(self._sections) < last.capacity:  # another thread made room
+                return
+            try:
+                stage = self._next_stage(len(older), last)
+                bits = allocate(cell_bytes(stage.num_bits))
+            except ValueError as error:
+                raise FilterFullError(
+                    f"this ScalableBloomFilter cannot open stage {len(older) + 1}: {error}; "
+                    "use a larger capacity, growth or tightening"
+                ) from None
+            counter, array = allocate(len(counter)), _stage_bits(spec, len(older), stage, bits)
+            grown = cast(GrowingStages, self._kernel).grown(array, counter, stage.capacity)
+            spec = spec._replace(fields=(*spec.fields, *stage))
+            self._switch(spec, [counter, *older, bits], self._families, True, grown)
+
+    def _next_stage(self, index: int, last: _Stage) -> _Stage:
+        if index == MAX_STAGES:
+            raise ValueError(f"the limit is {MAX_STAGES} stages")
+        assert self.error_rate is not None
+        capacity = math.ceil(last.capacity * self.growth)
+        return _size_stage(index, capacity, self.error_rate, self.tightening)
+
+    def _clear_sections(self) -> None:
+        self._create(self._spec._replace(fields=self._spec.fields[: _RATIO_FIELDS + 3]))
+
+    def _estimate(self, quick: bool) -> tuple[float, float]:
+        stages = _stages(self._spec)
+        inserts = [stage.capacity for stage in stages[:-1]] + [read_counter(self._sections)]
+        count = rate = 0.0
+        for stage, inserted, bits in zip(stages, inserts, self._sections[1:], strict=True):
+            # The false positives of older stages never got here.
+            count += inserted / (1 - rate) if rate < 1 else math.inf
+            rate += (1 - rate) * share_set(bits, bits, stage.num_bits, quick) ** stage.num_hashes
+        return count, rate
+
+    def __repr__(self) -> str:
+        if not self._is_open:
+            return super().__repr__()
+        with self._reading():
+            count, rate = self._estimate(quick=True)
+            stages = f"{self.num_stages} stage{'s' * (self.num_stages > 1)}"
+            size = f"{type(self).__name__}, {self.nbytes:,} bytes"
+        return f"<{size}, about {count:,.0f} keys in {stages}, error rate {rate:.2g}>"

@@ -1,0 +1,22 @@
+from collections.abc import Sequence
+
+from typing_extensions import disjoint_base
+
+from bloomx._engine.kernel import ProbedKernel
+from bloomx._engine.probes import Probes
+from bloomx._types import Counts, Section
+
+@disjoint_base
+class IncrementKernel(ProbedKernel):
+    def __init__(
+        self,
+        probes: Probes,
+        section: Section,
+        size: int,
+        width: int,
+        increments: Sequence[int],
+        reachable: Section,
+    ) -> None: ...
+
+def histogram(first: Section, second: Section, count: int, width: int) -> Counts: ...
+def add_counters(target: Section, source: Section, count: int, width: int) -> None: ...

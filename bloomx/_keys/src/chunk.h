@@ -1,0 +1,168 @@
+/* The buffer that key readers fill. One thread owns each.
+ *
+ * Every bx_put_* appends one key and returns 1, or returns 0 to end the chunk before that key:
+ * with `error` set if the key is bad, and without if it must wait for the next chunk.
+ */
+#ifndef BLOOMX_CHUNK_H
+#define BLOOMX_CHUNK_H
+
+#include <stdlib.h>
+
+#include "_engine/src/keys.h"
+
+#define BX_ARENA_BYTES (64 * 1024)
+
+enum { BX_TYPE_ERROR = 1, BX_VALUE_ERROR, BX_MEMORY_ERROR };
+
+typedef struct bx_chunk {
+    bx_keys keys; /* points into the arrays below, or straight into the input */
+    uint64_t row_families;
+    int error;
+    const char *message;
+
+    size_t capacity;
+    uint64_t *words, *sizes;
+    const uint8_t **data;
+    int64_t *rows; /* for a column's row numbers */
+    uint8_t *tags;
+
+    uint8_t *arena; /* for keys that the input does not hold in their encoded form */
+    size_t arena_size, arena_used;
+
+    struct bx_chunk *parts; /* one smaller chunk for each part of a row */
+    size_t part_count;
+} bx_chunk;
+
+static inline void bx_chunk_reset(bx_chunk *chunk) {
+    chunk->keys = (bx_keys){0, chunk->words, chunk->data, chunk->sizes, chunk->tags};
+    chunk->row_families = 0;
+    chunk->error = 0;
+    chunk->arena_used = 0;
+}
+
+static inline int bx_chunk_init(bx_chunk *chunk, size_t capacity) {
+    memset(chunk, 0, sizeof *chunk);
+    chunk->words = (uint64_t *)malloc(capacity * 33 + 1);
+    if (!chunk->words) return 0;
+    chunk->capacity = capacity;
+    chunk->sizes = chunk->words + capacity;
+    chunk->data = (const uint8_t **)(chunk->sizes + capacity);
+    chunk->rows = (int64_t *)(chunk->data + capacity);
+    chunk->tags = (uint8_t *)(chunk->rows + capacity);
+    bx_chunk_reset(chunk);
+    return 1;
+}
+
+/* Gives back what the chunk allocated on demand. */
+static inline void bx_chunk_trim(bx_chunk *chunk) {
+    for (size_t i = 0; i < chunk->part_count; i++) {
+        bx_chunk_trim(chunk->parts + i);
+        free(chunk->parts[i].words);
+    }
+    free(chunk->parts);
+    free(chunk->arena);
+    chunk->parts = NULL;
+    chunk->arena = NULL;
+    chunk->part_count = chunk->arena_size = 0;
+}
+
+static inline void bx_chunk_free(bx_chunk *chunk) {
+    bx_chunk_trim(chunk);
+    free(chunk->words);
+    chunk->words = NULL;
+}
+
+static inline int bx_fail(bx_chunk *chunk, int error, const char *message) {
+    chunk->error = error;
+    chunk->message = message;
+    return 0;
+}
+
+static inline int bx_fail_too_long(bx_chunk *chunk) {
+    return bx_fail(chunk, BX_VALUE_ERROR, "a key must be shorter than 2 GiB");
+}
+
+static inline int bx_chunk_split(bx_chunk *chunk, size_t parts, size_t capacity) {
+    if (chunk->part_count == parts) return 1;
+    bx_chunk_trim(chunk);
+    chunk->parts = (bx_chunk *)malloc(parts * sizeof *chunk);
+    while (chunk->parts && chunk->part_count < parts &&
+           bx_chunk_init(chunk->parts + chunk->part_count, capacity))
+        chunk->part_count++;
+    return chunk->part_count == parts ||
+           bx_fail(chunk, BX_MEMORY_ERROR, "no memory for the parts of a row");
+}
+
+/* Room for a key of up to `size` bytes, to be followed by bx_put_reserved; NULL ends the chunk. */
+static inline uint8_t *bx_reserve(bx_chunk *chunk, size_t size) {
+    if (chunk->arena && size <= chunk->arena_size - chunk->arena_used)
+        return chunk->arena + chunk->arena_used;
+    if (chunk->arena_used) return NULL; /* earlier keys point into the arena */
+    if (size > BX_MAX_KEY_BYTES) {
+        bx_fail_too_long(chunk);
+        return NULL;
+    }
+    size_t usual = BX_ARENA_BYTES / BX_CHUNK_KEYS * chunk->capacity;
+    free(chunk->arena);
+    chunk->arena_size = size > usual ? size : usual;
+    chunk->arena = (uint8_t *)malloc(chunk->arena_size);
+    if (!chunk->arena) bx_fail(chunk, BX_MEMORY_ERROR, "no memory to encode a key");
+    return chunk->arena;
+}
+
+BX_INLINE int bx_put_word(bx_chunk *chunk, uint64_t word, uint8_t tag) {
+    size_t i = chunk->keys.count++;
+    chunk->words[i] = word;
+    if (!chunk->keys.words) {
+        chunk->data[i] = (const uint8_t *)(chunk->words + i);
+        chunk->sizes[i] = 8;
+    }
+    chunk->tags[i] = tag;
+    return 1;
+}
+
+BX_INLINE int bx_put_missing(bx_chunk *chunk) {
+    return bx_put_word(chunk, BX_MISSING_WORD, BX_MISSING);
+}
+
+/* The bytes are not copied: they must outlive the chunk's use. */
+BX_INLINE int bx_put_bytes(bx_chunk *chunk, const uint8_t *data, size_t size, uint8_t tag) {
+    if (size > BX_MAX_KEY_BYTES) return bx_fail_too_long(chunk);
+    size_t i = chunk->keys.count++;
+    if (chunk->keys.words) {
+        for (size_t j = 0; j < i; j++) {
+            chunk->data[j] = (const uint8_t *)(chunk->words + j);
+            chunk->sizes[j] = 8;
+        }
+        chunk->keys.words = NULL;
+    }
+    chunk->data[i] = data;
+    chunk->sizes[i] = size;
+    chunk->tags[i] = tag;
+    return 1;
+}
+
+BX_INLINE int bx_put_reserved(bx_chunk *chunk, size_t size, uint8_t tag) {
+    const uint8_t *data = chunk->arena + chunk->arena_used;
+    chunk->arena_used += size;
+    return bx_put_bytes(chunk, data, size, tag);
+}
+
+/* Leaves the keys after the first `size` bytes, and any error after them, to the next chunk. */
+static inline void bx_chunk_limit(bx_chunk *chunk, size_t size) {
+    if (chunk->keys.words) return;
+    size_t total = 0;
+    for (size_t i = 0; i < chunk->keys.count; i++) total += chunk->keys.sizes[i];
+    while (chunk->keys.count > 1 && total > size) {
+        total -= chunk->keys.sizes[--chunk->keys.count];
+        chunk->error = 0;
+    }
+}
+
+static inline uint64_t bx_chunk_families(const bx_chunk *chunk) {
+    uint8_t seen = 0;
+    for (size_t i = 0; i < chunk->keys.count; i++) seen |= chunk->keys.tags[i];
+    return bx_tag_families(seen) | chunk->row_families;
+}
+
+#endif
