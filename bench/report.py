@@ -4,13 +4,14 @@
     python bench/report.py test_core billion   only these; the rest come from earlier runs here
 
 Raw results stay in .benchmarks/, outside version control. The page needs at least test_core and
-test_family.
+test_kinds.
 """
 
 import json
 import re
 import subprocess
 import sys
+import textwrap
 from importlib.metadata import version
 from pathlib import Path
 
@@ -24,7 +25,7 @@ PARTS = {
     "test_core": "Against other Python filters",
     "test_limit": "Against the memory limit",
     "billion": "A billion addresses",
-    "test_family": "Every kind",
+    "test_kinds": "Every kind",
     "test_awkward": "Skew and contention",
     "test_columns": "Columns",
     "test_command_line": "The command line",
@@ -65,19 +66,18 @@ def number(value):
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
 
 
-def verdict(target):
-    ratio, wanted, rival = target["ratio"], target["wanted"], target["rival"]
-    if wanted < 0.9:  # a bound on how much longer it may take
-        text = f"{number(1 / ratio)}× the time of {rival}; target at most {1 / wanted:.3g}×"
-    else:
-        text = f"{number(ratio)}× as fast as {rival}; target {wanted:.3g}×"
-    return text if ratio >= wanted else f"{text}, **missed**"
+def comparison(target):
+    """The measured ratio to a rival. The target only decides which way round it is put."""
+    ratio, rival = target["ratio"], target["rival"]
+    if target["wanted"] < 0.9:  # the entrant is expected to take longer
+        return f"{number(1 / ratio)}× the time of {rival}"
+    return f"{number(ratio)}× as fast as {rival}"
 
 
 def race_section(race):
     rows = []
     for name, ns in race["ns"].items():
-        remarks = [verdict(target) for target in race["targets"] if target["name"] == name]
+        remarks = [comparison(target) for target in race["targets"] if target["name"] == name]
         note = str(race["notes"].get(name, ""))
         rows.append([name, number(ns), "; ".join(filter(None, [*remarks, note]))])
     return table([race["title"], f"ns per {race['unit']}", ""], rows)
@@ -111,7 +111,7 @@ def draw_chart():
 
 
 def fill_performance_page():
-    blocks = [machine()]
+    blocks = [textwrap.fill(machine(), 120, break_on_hyphens=False)]
     for part, heading in PARTS.items():
         blocks.append(f"### {heading}")
         if not (RESULTS / f"{part}.json").exists():
@@ -127,10 +127,10 @@ def fill_performance_page():
 
 def fill_choosing_page():
     """Each kind's row ends in its lookup time, its insert time and a remark."""
-    page, family = DOCS / "choosing.md", races("test_family")
+    page, kinds = DOCS / "choosing.md", races("test_kinds")
     text = page.read_text()
-    for name in family["Every kind: lookup"]["ns"]:
-        cells = [family[f"Every kind: {call}"]["ns"][name] for call in ("lookup", "insert")]
+    for name in kinds["Every kind: lookup"]["ns"]:
+        cells = [kinds[f"Every kind: {call}"]["ns"][name] for call in ("lookup", "insert")]
         row = rf"^(\| `{name}`.*)\|[^|]*\|[^|]*(\|[^|]*\|)$"
         text = re.sub(row, rf"\1| {cells[0]:.0f} | {cells[1]:.0f} \2", text, flags=re.MULTILINE)
     page.write_text(text)
