@@ -8,7 +8,7 @@
 
 from importlib import import_module as _import_module
 from importlib.util import find_spec as _find_spec
-from types import ModuleType as _ModuleType
+from typing import TYPE_CHECKING
 
 if _find_spec("bloomx._core") is None:
     raise ImportError(
@@ -17,6 +17,7 @@ if _find_spec("bloomx._core") is None:
     )
 
 from bloomx import sizing
+from bloomx._distinct import estimate_distinct
 from bloomx._engine.cpu import simd_level
 from bloomx._engine.probes import murmur2_32, murmur2_64a
 from bloomx._errors import (
@@ -31,6 +32,8 @@ from bloomx._errors import (
     KeyTypeWarning,
     UnclosedFileWarning,
 )
+from bloomx._files.loading import from_bytes, load
+from bloomx._filters.base import Filter, MutableFilter
 from bloomx._filters.blocked import BlockedBloomFilter
 from bloomx._filters.bloom import BloomFilter
 from bloomx._filters.chains.rotating import RotatingBloomFilter
@@ -44,7 +47,6 @@ from bloomx._filters.fuse import BinaryFuseFilter
 from bloomx._filters.partitioned import PartitionedBloomFilter
 from bloomx._filters.quotient import QuotientFilter
 from bloomx._filters.variable_increment import VariableIncrementBloomFilter
-from bloomx._loading import from_bytes, load
 
 __version__ = "1.0.0"
 
@@ -60,18 +62,21 @@ __all__ = [
     "CuckooFilter",
     "DeletableBloomFilter",
     "FileLockedError",
+    "Filter",
     "FilterAccessError",
     "FilterFullError",
     "FloomFilter",
     "FormatError",
     "IncompatibleFiltersError",
     "KeyTypeWarning",
+    "MutableFilter",
     "PartitionedBloomFilter",
     "QuotientFilter",
     "RotatingBloomFilter",
     "ScalableBloomFilter",
     "UnclosedFileWarning",
     "VariableIncrementBloomFilter",
+    "estimate_distinct",
     "from_bytes",
     "load",
     "murmur2_32",
@@ -80,12 +85,20 @@ __all__ = [
     "sizing",
 ]
 
+# The larger submodules load on first use. A type checker that saw __getattr__ would pass any name.
+if TYPE_CHECKING:
+    from bloomx import apps as apps
+    from bloomx import dask as dask
+    from bloomx import interop as interop
+    from bloomx import polars as polars
+    from bloomx import ring as ring
+    from bloomx import similarity as similarity
+else:
 
-def __getattr__(name: str) -> _ModuleType:
-    """The larger submodules load on first use."""
-    if name in ("apps", "dask", "interop", "polars", "ring", "similarity"):
-        return _import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name):
+        if name in ("apps", "dask", "interop", "polars", "ring", "similarity"):
+            return _import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 # Pickles and tracebacks name the public home, so that private modules are free to move.

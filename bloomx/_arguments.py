@@ -3,18 +3,9 @@
 import math
 import numbers
 import operator
-import os
-from typing import Any, Literal, TypeAlias
-
-from bloomx._processors import usable_processors
+from typing import Any
 
 MAX_CAPACITY = 2**48
-MAX_THREADS = 32
-
-Shingle: TypeAlias = tuple[Literal["word", "char"], int]
-SHINGLE_UNITS: tuple[Literal["word", "char"], ...] = ("word", "char")
-# The rolling hash is a polynomial modulo 2**64, and those have known collisions from 1024 units on.
-MAX_SHINGLE_SIZE = 256
 
 
 def check_int(name: str, value: Any, low: int, high: int) -> int:
@@ -62,28 +53,3 @@ def check_one_hash_rate(kind: str, capacity: int, error_rate: float) -> None:
             f"a {kind} of {capacity:,} keys cannot give an error_rate below {floor:.2g}; "
             "BloomFilter can"
         )
-
-
-def check_shingle(shingle: Any) -> Shingle:
-    if not isinstance(shingle, tuple | list) or len(shingle) != 2:
-        raise TypeError(f'shingle must be a pair like ("word", 5) or ("char", 10), not {shingle!r}')
-    unit, size = shingle
-    if unit not in SHINGLE_UNITS:
-        raise ValueError(f'a shingle is made of "word" or "char", not {unit!r}')
-    return unit, check_int("the size of a shingle", size, 1, MAX_SHINGLE_SIZE)
-
-
-def check_lowercase(lowercase: Any) -> bool:
-    if lowercase not in (False, True):
-        raise TypeError(f"lowercase must be True or False, not {lowercase!r}")
-    return bool(lowercase)
-
-
-def thread_count(threads: Any) -> int:
-    """How many threads a call with ``threads=`` may use."""
-    if threads is not None:
-        return min(check_int("threads", threads, 1, 2**31), MAX_THREADS)
-    cap = os.environ.get("BLOOMX_NUM_THREADS", "").strip() or str(MAX_THREADS)
-    if not cap.isdecimal() or int(cap) < 1:
-        raise ValueError(f"BLOOMX_NUM_THREADS must be a positive whole number, not {cap!r}")
-    return min(usable_processors(), int(cap), MAX_THREADS)

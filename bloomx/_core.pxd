@@ -1,21 +1,18 @@
 from libc.stdint cimport uint8_t, uint64_t
 
-from bloomx._engine.kernel cimport Kernel, Op, ProbedKernel
-from bloomx._engine.locking cimport Lockable
+from bloomx._engine.kernel cimport Kernel
 from bloomx._engine.probes cimport Probes
+from bloomx._primitives cimport bx_keys
 
 
-cdef class Driver(Lockable):
-    # Runs keys through a kernel, under the lock. The kernel is swapped only under the write
-    # lock, and is None in a closed filter.
-    cdef Kernel kernel
-    cdef public uint64_t _families
-    cdef public bint _writable
-    # Counts down with inserts. At zero the filter's _check_fill is called, which winds it up.
-    cdef public long long _inserts_until_check
-
-    cdef object run_batch(self, Op op, object keys, object threads, object out, object weights)
-    cdef uint64_t run_key(self, Op op, object value, uint64_t weight) except? 0xFFFFFFFFFFFFFFFF
+cdef class ProbedKernel(Kernel):
+    # A kind whose lookup needs every probe to pass. Its run answers CONTAINS in rounds, and
+    # hashes later probes only for the keys that are left.
+    cdef void test(self, const uint64_t* slots, size_t count, uint8_t* passed) noexcept nogil
+    # One round: Probes.fill, then test.
+    cdef void probe(
+        self, const bx_keys* keys, size_t first, size_t count, uint64_t* slots, uint8_t* passed
+    ) noexcept nogil
 
 
 cdef class CellArray(ProbedKernel):

@@ -1,9 +1,13 @@
 """The library's exceptions and warnings."""
 
+import contextlib
 import sys
 import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
+_Error = TypeVar("_Error", bound=BaseException)
 _PACKAGE_FOLDER = str(Path(__file__).parent / "_")[:-1]
 
 
@@ -106,6 +110,30 @@ class UnclosedFileWarning(BloomxWarning):
     >>> import warnings
     >>> warnings.simplefilter("error", bloomx.UnclosedFileWarning)
     """
+
+
+def at_index(error: _Error, index: int, note: str = "") -> _Error:
+    """The error, told how many keys of its batch came before it. ``note`` may show that by {}."""
+    with contextlib.suppress(AttributeError):  # an iterator's own error may have a fixed `index`
+        error.index = int(index)  # type: ignore[attr-defined]
+    if note:
+        error.add_note(note.format(f"{index:,}"))
+    return error
+
+
+def index_of(error: BaseException) -> int | None:
+    return vars(error).get("index")
+
+
+@contextlib.contextmanager
+def reindexing(in_whole: Callable[[int], int], note: str = "") -> Iterator[None]:
+    """Turns the ``index`` of an error in some part of a batch into its place in the whole."""
+    try:
+        yield
+    except BaseException as error:
+        if (index := index_of(error)) is not None:
+            at_index(error, in_whole(index), note)
+        raise
 
 
 def warn(message: str, category: type[BloomxWarning]) -> None:

@@ -16,10 +16,14 @@ def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 
 
-def allocate(size: int) -> Section:
-    """``size`` zero bytes that start on a cache line, in huge pages where the system has them."""
+def check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise ValueError(f"this needs {size:,} bytes, beyond the limit of 1 TiB for one filter")
+
+
+def allocate(size: int) -> Section:
+    """``size`` zero bytes that start on a cache line, in huge pages where the system has them."""
+    check_size(size)
     if size < _HUGE_PAGE // 2:
         return _aligned(np.zeros(size + CACHE_LINE, np.uint8), CACHE_LINE, size)
     try:

@@ -65,3 +65,14 @@ cdef extern from "murmur2.h" nogil:
     # h_i of one key, where seed is bx_splitmix(the filter's seed, i).
     uint64_t bx_hash_word(uint64_t word, uint64_t seed)
     uint64_t bx_hash_bytes(const uint8_t* data, size_t size, uint64_t seed)
+
+
+cdef extern from *:
+    """
+    #ifdef Py_GIL_DISABLED
+    #define BX_HAS_GIL 0
+    #else
+    #define BX_HAS_GIL 1
+    #endif
+    """
+    const bint BX_HAS_GIL

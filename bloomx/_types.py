@@ -31,5 +31,6 @@ class Dataset(Protocol):
 Keys: TypeAlias = Iterable[Any] | ArrowArray | ArrowStream | ArrayLike | LazyFrame | Dataset
 Mask: TypeAlias = NDArray[np.bool_]
 Counts: TypeAlias = NDArray[np.uint64]
+Rows: TypeAlias = NDArray[np.intp]
 Section: TypeAlias = NDArray[np.uint8]
 FilePath: TypeAlias = str | os.PathLike[str]

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from bloomx._arguments import thread_count
 from bloomx._extras import require
 from bloomx._filters.base import Filter
+from bloomx._threads import thread_count
 
 if TYPE_CHECKING:
     import polars as pl

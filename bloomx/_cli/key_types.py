@@ -9,15 +9,16 @@ import numpy as np
 from bloomx._cli.inputs.blocks import Block, join_parts, mixes
 from bloomx._cli.inputs.layout import INT, TEXT, Layout
 from bloomx._cli.messages import CommandError, plural, warn
-from bloomx._engine.hashing import hash_keys
-from bloomx._filters.base import NUMBER_FAMILY, TEXT_FAMILY, Filter, family_names
+from bloomx._engine.evaluator import hash_keys
+from bloomx._files.stored import key_families
+from bloomx._filters.base import Filter
 from bloomx._keys.columns import Column
+from bloomx._keys.families import NUMBER_KEYS, TEXT_KEYS, KeyFamilies
 from bloomx._types import Keys
 
 # Matches count as real if false positives would give as many less often than this.
 UNLIKELY = 1e-3
 _VERY_UNLIKELY = 1e-6  # enough to doubt an explicit --type
-_MOST_PARTS = 63
 
 
 def matching_blocks(
@@ -26,9 +27,9 @@ def matching_blocks(
     """The same blocks, after a look at the first keys. Later ones are of the same types."""
     for block in blocks:
         has_values = len(block) and any(block.sure_types)
-        if has_values and known._families:
+        if has_values and key_families(known):
             _require_family(
-                block, known._families, name, "--field" if layout.fields else "--column"
+                block, key_families(known), name, "--field" if layout.fields else "--column"
             )
             if len(block.types) > 1:
                 _compare_readings(block, known, name, layout)
@@ -54,20 +55,20 @@ def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:
         yield block
 
 
-def _require_family(block: Block, families: int, name: str, flag: str) -> None:
+def _require_family(block: Block, families: KeyFamilies, name: str, flag: str) -> None:
     parts = len(block.types)
-    single = TEXT_FAMILY if block.types[0] == TEXT else NUMBER_FAMILY
-    asked = single if parts == 1 else 1 << min(parts, _MOST_PARTS)
+    single = TEXT_KEYS if block.types[0] == TEXT else NUMBER_KEYS
+    asked = single if parts == 1 else KeyFamilies.of_rows(parts)
     if families & asked:
         return
-    if parts == 1 and families & (TEXT_FAMILY | NUMBER_FAMILY):
-        fix = f"pass --type {INT if asked == TEXT_FAMILY else TEXT}"
+    if parts == 1 and families & (TEXT_KEYS | NUMBER_KEYS):
+        fix = f"pass --type {INT if asked == TEXT_KEYS else TEXT}"
     else:
         held_parts = max(families.bit_length() - 1, 1)
         fix = f"give {flag} {plural(held_parts, 'time')}, in the order that it was built with"
     raise CommandError(
-        f"{name} holds {' and '.join(family_names(families))}, but the keys of {block.source} "
-        f"are {family_names(asked)[0]}, so none could match: {fix}"
+        f"{name} holds {families.describe()}, but the keys of {block.source} "
+        f"are {asked.describe()}, so none could match: {fix}"
     )
 
 

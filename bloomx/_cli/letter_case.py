@@ -9,7 +9,7 @@ from bloomx._cli.inputs.cells import TextCells
 from bloomx._cli.inputs.layout import TEXT
 from bloomx._cli.key_types import UNLIKELY, chance_of_matches
 from bloomx._cli.messages import warn
-from bloomx._engine.hashing import hash_keys
+from bloomx._engine.evaluator import hash_keys
 from bloomx._filters.base import Filter
 from bloomx._types import Keys
 

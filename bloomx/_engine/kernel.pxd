@@ -39,13 +39,13 @@ cdef class Kernel:
     cdef size_t width  # slots for each key: 1 to BX_MAX_HASHES
     # True if inserts and removals are exactly locate, then apply. Other threads may then
     # locate the next keys meanwhile. A kind that overrides run for them sets it to False.
-    cdef bint staged
+    cdef bint locates_ahead
     # Non-zero if UPDATE is just scatter of all slots in any order. Slots are below slot_limit,
     # and threads share them out in ranges that are multiples of slot_grain.
     cdef uint64_t slot_limit
     cdef uint64_t slot_grain
     # True if the scheme refuses some keys (Probes.accepted).
-    cdef bint picky
+    cdef bint refuses_keys
     # Non-zero while a kernel of width 1 finds chunks too small for its work: how many keys apply
     # would like at once. It is only a hint, so threads may race to set it.
     cdef size_t group
@@ -60,16 +60,6 @@ cdef class Kernel:
     cdef void scatter(self, const uint64_t* slots, size_t count) noexcept nogil
     # An optional short cut for ADD and CONTAINS of one key: the flag, or -1 to go through run.
     cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil
-
-
-cdef class ProbedKernel(Kernel):
-    # A kind whose lookup needs every probe to pass. Its run answers CONTAINS in rounds, and
-    # hashes later probes only for the keys that are left.
-    cdef void test(self, const uint64_t* slots, size_t count, uint8_t* passed) noexcept nogil
-    # One round: Probes.fill, then test.
-    cdef void probe(
-        self, const bx_keys* keys, size_t first, size_t count, uint64_t* slots, uint8_t* passed
-    ) noexcept nogil
 
 
 # The keys whose flag is 1, without tags. `storage` has 2 * BX_CHUNK_KEYS words, and may be

@@ -1,22 +1,13 @@
 from libc.stdint cimport uint32_t
 
+from bloomx._primitives cimport BX_HAS_GIL
+
 
 cdef extern from "_engine/src/sync.h" nogil:
     ctypedef struct bx_lock:
         pass
 
     bint bx_lock_is_free(const bx_lock* lock, bint write)
-
-
-cdef extern from *:
-    """
-    #ifdef Py_GIL_DISABLED
-    #define BX_HAS_GIL 0
-    #else
-    #define BX_HAS_GIL 1
-    #endif
-    """
-    const bint BX_HAS_GIL
 
 
 cdef struct Turn:

@@ -1,4 +1,4 @@
-"""The file format's header and payload layout. docs/file-format.md specifies it in full.
+"""The file format's header and payload layout. docs/formats/ specifies it in full.
 
 offset  size  field                      offset  size  field
      0     8  magic                          32     8  seed
@@ -20,6 +20,8 @@ from typing import BinaryIO, NamedTuple
 
 from bloomx._arguments import check_capacity, check_error_rate
 from bloomx._errors import FormatError
+from bloomx._keys.families import UNKNOWN_KEYS, KeyFamilies
+from bloomx._kinds import Kind
 from bloomx._memory import round_up
 from bloomx._types import Section
 
@@ -27,32 +29,12 @@ MAGIC = b"\x89BLOOMX\n"
 VERSION = 1
 ALIGNMENT = 64
 MAX_HEADER_BYTES = 32768
-ANY_FAMILY = 2**64 - 1  # for a filter whose keys are of unknown families: it never warns
 
 _FIXED = struct.Struct("<8sHHHHIIQQQdQQ")
 _HEADER_CHECKSUM = slice(16, 20)
 _DIRTY = 1
 # Writes of whole huge pages let Linux cache the file in them, which speeds up lookups in a map.
 _PIECE_BYTES = 2 << 20
-
-
-class Kind(IntEnum):
-    """The codes in files. A code is never reused."""
-
-    BloomFilter = 1
-    BlockedBloomFilter = 2
-    CountingBloomFilter = 3
-    PartitionedBloomFilter = 4
-    ScalableBloomFilter = 5
-    VariableIncrementBloomFilter = 6
-    DeletableBloomFilter = 7
-    FloomFilter = 8
-    CuckooFilter = 9
-    QuotientFilter = 10
-    RotatingBloomFilter = 11
-    BinaryFuseFilter = 12
-    CountMinSketch = 13
-    LSHIndex = 32
 
 
 class Scheme(IntEnum):
@@ -79,7 +61,7 @@ class Spec(NamedTuple):
 
 class Header(NamedTuple):
     spec: Spec
-    families: int
+    families: KeyFamilies
     payload_size: int
     payload_checksum: int
     dirty: bool = False
@@ -97,7 +79,7 @@ def field_to_float(field: int) -> float:
     return float(struct.unpack("<d", field.to_bytes(8, "little"))[0])
 
 
-def write(file: BinaryIO, spec: Spec, families: int, sections: Sequence[Section]) -> None:
+def write(file: BinaryIO, spec: Spec, families: KeyFamilies, sections: Sequence[Section]) -> None:
     """Write a structure to an empty, seekable file."""
     size = checksum = 0
     header_size = _header_size(len(spec.fields))
@@ -174,14 +156,14 @@ def parse_header(start: bytes, total_size: int) -> Header:
         )
     except ValueError as error:
         raise FormatError(f"the header is invalid, or from a newer bloomx: {error}") from None
-    return Header(spec, families, payload_bytes, payload_sum, bool(flags))
+    return Header(spec, KeyFamilies(families), payload_bytes, payload_sum, bool(flags))
 
 
-def families_in(start: bytes | mmap.mmap) -> int:
+def families_in(start: bytes | mmap.mmap) -> KeyFamilies:
     """The families that a file may hold now, given the start of a header that was checked."""
     _, _, _, _, flags, *_, families, _ = _FIXED.unpack_from(start)
     # A writer records the families when it closes, so until then any may have been added.
-    return ANY_FAMILY if flags & _DIRTY else int(families)
+    return UNKNOWN_KEYS if flags & _DIRTY else KeyFamilies(families)
 
 
 def payload_size(section_sizes: Sequence[int]) -> int:

@@ -4,47 +4,41 @@ import mmap
 import os
 import stat
 from collections.abc import Callable, Sequence
-from typing import Any, BinaryIO, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 
 from bloomx._errors import FormatError, UnclosedFileWarning, warn
 from bloomx._files import format as file_format
-from bloomx._files.format import Header, Kind, Spec
+from bloomx._files.format import Header, Spec
 from bloomx._files.writing import has_writer
+from bloomx._keys.families import UNKNOWN_KEYS, KeyFamilies
+from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES, allocate, copy_of
 from bloomx._types import Section
+
+if TYPE_CHECKING:
+    from bloomx._files.stored import Stored
 
 _READ_BYTES = 64 << 20  # Ctrl-C is heard between reads
 _ATTEMPTS = 100
 
 
-class Layout(Protocol):
-    """What the parser asks of a kind."""
-
-    @classmethod
-    def _accepts(cls, header: Header) -> bool: ...
-    @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]: ...
-    @classmethod
-    def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None: ...
-
-
 class Contents(NamedTuple):
     spec: Spec
     sections: tuple[Section, ...]
-    families: int
+    families: KeyFamilies
 
 
-LayoutFinder = Callable[[Kind], type[Layout]]
+ClassFinder: TypeAlias = Callable[[Kind], "type[Stored]"]
 
 
-def read_bytes(data: bytes | bytearray | memoryview, find_layout: LayoutFinder) -> Contents:
+def read_bytes(data: bytes | bytearray | memoryview, find_class: ClassFinder) -> Contents:
     view = memoryview(data)
     whole = np.frombuffer(view if view.c_contiguous else view.tobytes(), np.uint8)
     header = file_format.parse_header(whole[: file_format.MAX_HEADER_BYTES].tobytes(), len(whole))
-    sizes = _section_sizes(header, find_layout)
-    contents = _contents(header, copy_of(whole[header.size :]), sizes, find_layout, verify=True)
+    sizes = _section_sizes(header, find_class)
+    contents = _contents(header, copy_of(whole[header.size :]), sizes, find_class, verify=True)
     if header.dirty:
         _warn_unclosed("this data")
     return contents
@@ -59,16 +53,16 @@ def read_header(file: BinaryIO) -> Header:
 
 
 def read_file(
-    file: BinaryIO, find_layout: LayoutFinder, access: int | None, verify: bool
+    file: BinaryIO, find_class: ClassFinder, access: int | None, verify: bool
 ) -> Contents:
     """The file's contents: mapped with one of mmap's ``ACCESS_*`` modes, or else copied."""
     for attempts_left in reversed(range(_ATTEMPTS)):
         before = _version(file)
         try:
             header = read_header(file)
-            sizes = _section_sizes(header, find_layout)
+            sizes = _section_sizes(header, find_class)
             payload = _copy(file, header) if access is None else _map(file, header, access)
-            contents = _contents(header, payload, sizes, find_layout, verify)
+            contents = _contents(header, payload, sizes, find_class, verify)
             break
         except FormatError:
             payload = allocate(0)  # or two copies would be held at once
@@ -97,13 +91,13 @@ def _warn_unclosed(name: str) -> None:
     )
 
 
-def _section_sizes(header: Header, find_layout: LayoutFinder) -> Sequence[int]:
+def _section_sizes(header: Header, find_class: ClassFinder) -> Sequence[int]:
     spec = header.spec
-    layout = find_layout(spec.kind)
-    if not layout._accepts(header):
+    kind = find_class(spec.kind)
+    if not kind._accepts(header):
         raise FormatError(f"the header's kind ({spec.kind.name}), scheme and flags do not agree")
     try:
-        sizes = layout._section_sizes(spec)
+        sizes = kind._section_sizes(spec)
     except ValueError as error:
         raise FormatError(f"the header describes no valid {spec.kind.name}: {error}") from None
     if file_format.payload_size(sizes) != header.payload_size or header.payload_size > MAX_BYTES:
@@ -134,7 +128,7 @@ def map_behind(contents: Contents) -> mmap.mmap:
 
 
 def _contents(
-    header: Header, payload: Section, sizes: Sequence[int], find_layout: LayoutFinder, verify: bool
+    header: Header, payload: Section, sizes: Sequence[int], find_class: ClassFinder, verify: bool
 ) -> Contents:
     spec = header.spec
     checked = verify and not header.dirty
@@ -143,7 +137,7 @@ def _contents(
     sections = file_format.split_payload(payload, sizes)
     if verify:
         try:
-            find_layout(spec.kind)._check_sections(spec, sections)
+            find_class(spec.kind)._check_sections(spec, sections)
         except ValueError as error:
             raise FormatError(f"the payload is no valid {spec.kind.name}: {error}") from None
-    return Contents(spec, sections, file_format.ANY_FAMILY if header.dirty else header.families)
+    return Contents(spec, sections, UNKNOWN_KEYS if header.dirty else header.families)

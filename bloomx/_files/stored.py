@@ -7,25 +7,27 @@ import os
 import weakref
 from collections.abc import Sequence
 from types import TracebackType
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
-from bloomx._core import Driver
 from bloomx._engine.kernel import Kernel
-from bloomx._engine.locking import Hold
+from bloomx._engine.locking import Hold, Lockable
 from bloomx._errors import FilterAccessError
 from bloomx._files import format as file_format
-from bloomx._files.format import Header, Kind, Scheme, Spec
+from bloomx._files.format import Header, Scheme, Spec
+from bloomx._files.loading import MmapMode, from_bytes_as, load_as
 from bloomx._files.reading import read_bytes
 from bloomx._files.writing import FileWriter, replace_file
+from bloomx._keys.families import NO_KEYS, KeyFamilies
+from bloomx._kinds import Kind
 from bloomx._memory import allocate, copy_of
 from bloomx._types import FilePath, Section
 
 _COMPARED_BYTES = 1 << 20
 
 
-class Stored(Driver):
+class Stored(Lockable):
     """Gives a kind its files, pickles, copies and equality.
 
     All state that changes lives in the sections, counts included. A kind supplies the class
@@ -38,9 +40,13 @@ class Stored(Driver):
 
     _spec: Spec
     _sections: tuple[Section, ...] = ()
-    _is_open = False
+    _is_open: bool = False
     _writer: FileWriter | None = None
     _pages: mmap.mmap | None = None  # the map of a file that a writer may change
+    # In a filter these three are the driver's.
+    _kernel: Kernel | None
+    _family_bits: int
+    _writable: bool
 
     @classmethod
     def _section_sizes(cls, spec: Spec) -> Sequence[int]:
@@ -63,36 +69,31 @@ class Stored(Driver):
 
     def _create(self, spec: Spec) -> None:
         """Become an empty structure: all sections zero."""
-        self._become(spec, [allocate(size) for size in self._section_sizes(spec)], 0)
+        self._set_contents(spec, [allocate(size) for size in self._section_sizes(spec)])
 
-    def _become(
-        self, spec: Spec, sections: Sequence[Section], families: int, writable: bool = True
-    ) -> None:
-        """Take on other contents, in one step for other threads."""
-        self._switch(spec, sections, families, writable, self._build_kernel(spec, sections))
-
-    def _switch(
+    def _set_contents(
         self,
         spec: Spec,
         sections: Sequence[Section],
-        families: int,
-        writable: bool,
-        kernel: Kernel | None,
+        families: KeyFamilies = NO_KEYS,
+        writable: bool = True,
+        kernel: Kernel | None = None,
     ) -> None:
+        """Take on other contents, in one step for other threads."""
+        kernel, sections = kernel or self._build_kernel(spec, sections), tuple(sections)
         with Hold(write=self):
             if self._writer:
                 raise FilterAccessError("a filter that writes through to a file cannot be replaced")
-            # Ctrl-C is heard after a call, so the only one that changes anything comes last.
-            self._spec, self._sections, self._families = spec, tuple(sections), families
-            self._is_open, self._writable, self._pages = True, writable, None
-            self._install(kernel)
+            # Ctrl-C is heard only at a call, so there is none among these.
+            self._spec, self._sections, self._family_bits = spec, sections, families
+            self._is_open, self._writable, self._pages, self._kernel = True, writable, None, kernel
 
     @classmethod
     def _from_parts(
-        cls, spec: Spec, sections: Sequence[Section], families: int, writable: bool = True
+        cls, spec: Spec, sections: Sequence[Section], families: KeyFamilies, writable: bool = True
     ) -> Self:
         made = cls.__new__(cls)
-        made._become(spec, sections, families, writable)
+        made._set_contents(spec, sections, families, writable)
         return made
 
     @classmethod
@@ -105,13 +106,6 @@ class Stored(Driver):
         """Make a mapped structure writable; the first change marks its file as dirty."""
         self._writer = writer
         _WRITING_THROUGH[id(self)] = self
-
-    def _known_families(self) -> int:
-        """The key families, with those that another writer has added to a mapped file."""
-        pages = self._pages
-        if pages is None or self._writer:
-            return self._families
-        return self._families | file_format.families_in(pages)
 
     def _reading(self, *others: "Stored") -> Hold:
         """Keeps writers away from this structure and the others."""
@@ -158,7 +152,7 @@ class Stored(Driver):
         """
         with self._reading():
             sections = [copy_of(section) for section in self._sections]
-            made = self._from_parts(self._spec, sections, self._known_families())
+            made = self._from_parts(self._spec, sections, key_families(self))
         vars(made).update(self._extra_attributes())
         return made
 
@@ -190,7 +184,7 @@ class Stored(Driver):
         """
         buffer = io.BytesIO()
         with self._reading():
-            file_format.write(buffer, self._spec, self._known_families(), self._sections)
+            file_format.write(buffer, self._spec, key_families(self), self._sections)
         return buffer.getvalue()
 
     def save(self, path: FilePath) -> None:
@@ -203,7 +197,27 @@ class Stored(Driver):
         path = os.fspath(path)
         # Locked until the rename, or this file could replace another thread's later save.
         with self._reading(), replace_file(path) as file:
-            file_format.write(file, self._spec, self._known_families(), self._sections)
+            file_format.write(file, self._spec, key_families(self), self._sections)
+
+    @classmethod
+    def load(cls, path: FilePath, mmap_mode: MmapMode = None, verify: bool = True) -> Self:
+        """:func:`bloomx.load` for a file of this kind. Another kind is a :class:`FormatError`.
+
+        >>> bloomx.BloomFilter(100).save("seen.bloomx")
+        >>> bloomx.BloomFilter.load("seen.bloomx").num_hashes
+        7
+        """
+        return cast(Self, load_as(cls, path, mmap_mode, verify))
+
+    @classmethod
+    def from_bytes(cls, data: bytes | bytearray | memoryview) -> Self:
+        """:func:`bloomx.from_bytes` for data of this kind. Another kind is a :class:`FormatError`.
+
+        >>> bloomx.CuckooFilter.from_bytes(bloomx.BloomFilter(100).to_bytes())
+        Traceback (most recent call last):
+        bloomx.FormatError: the data is of the kind BloomFilter, not CuckooFilter
+        """
+        return cast(Self, from_bytes_as(cls, data))
 
     def __reduce__(self) -> tuple[Any, ...]:
         blank = copyreg.__newobj__  # type: ignore[attr-defined]
@@ -211,7 +225,7 @@ class Stored(Driver):
 
     def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
         data, attributes = state
-        self._become(*read_bytes(data, lambda kind: type(self)))
+        self._set_contents(*read_bytes(data, lambda kind: type(self)))
         vars(self).update(attributes)
 
     def _extra_attributes(self) -> dict[str, Any]:
@@ -227,10 +241,9 @@ class Stored(Driver):
         <BloomFilter, closed>
         """
         with Hold(write=self):
-            self._is_open = self._writable = False
-            self._install(None)
+            self._is_open, self._writable, self._kernel = False, False, None
             if self._writer:  # kept until it is done, so that a second close can finish it
-                self._writer.close(self._sections, self._families)
+                self._writer.close(self._sections, key_families(self))
             self._writer, self._pages, self._sections = None, None, ()
 
     def __enter__(self) -> Self:
@@ -249,7 +262,18 @@ class Stored(Driver):
             self.close()
 
 
-_OWN_ATTRIBUTES = frozenset({"_spec", "_sections", "_is_open", "_writer", "_pages"})
+def key_families(stored: Stored) -> KeyFamilies:
+    """The families of its keys, with those that another writer has added to a mapped file."""
+    own, pages = KeyFamilies(stored._family_bits), stored._pages
+    return own if pages is None or stored._writer else own | file_format.families_in(pages)
+
+
+def add_key_families(stored: Stored, families: KeyFamilies) -> None:
+    """Count these among its families, for keys that did not come through its driver."""
+    stored._family_bits |= int(families)
+
+
+_OWN_ATTRIBUTES = frozenset(Stored.__annotations__)
 _WRITING_THROUGH: weakref.WeakValueDictionary[int, Stored] = weakref.WeakValueDictionary()
 
 

@@ -18,6 +18,7 @@ from typing import BinaryIO
 from bloomx._errors import FileLockedError
 from bloomx._files import format as file_format
 from bloomx._files.format import Header
+from bloomx._keys.families import KeyFamilies
 from bloomx._types import FilePath, Section
 
 # A reader's look at the lock, and a save's rename, hold it for an instant.
@@ -210,7 +211,7 @@ class FileWriter:
         self._pages.flush()
         sync(self._descriptor)
 
-    def close(self, sections: Sequence[Section], families: int) -> None:
+    def close(self, sections: Sequence[Section], families: KeyFamilies) -> None:
         try:
             if self._header.dirty and self._descriptor != _CLOSED:
                 self.flush()  # the payload is on disk before a header vouches for it

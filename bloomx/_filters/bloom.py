@@ -1,33 +1,45 @@
 """The classic Bloom filter."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
-from bloomx._arguments import check_capacity, check_error_rate, check_seed
+from numpy.typing import NDArray
+
 from bloomx._core import BitArray
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import IncompatibleFiltersError
-from bloomx._files.format import Kind, Scheme, Spec
-from bloomx._filters.cells import Intersecting, cell_bytes, check_geometry, classic_geometry
-from bloomx._filters.schemes import KEY_TYPES, check_scheme, key_type_code, scheme_named
+from bloomx._files.format import Scheme, Spec
+from bloomx._files.stored import add_key_families
+from bloomx._filters.cells import BitFilter, cell_bytes, check_geometry, classic_geometry
+from bloomx._filters.schemes import KEY_TYPES, check_scheme, key_type_code
+from bloomx._keys.families import KeyFamilies
+from bloomx._kinds import Kind
 from bloomx._types import Section
 
 _SPARK_V1_REACH = 2**31
 
 
-class BloomFilter(Intersecting):
+class BloomFilter(BitFilter):
     """The classic filter: each key sets ``num_hashes`` bits anywhere in one array.
 
-    A key that was added is always found. With up to ``capacity`` distinct keys, a key that was not
-    is reported with a chance of at most ``error_rate``.
+    Parameters
+    ----------
+    capacity : int
+        The number of distinct keys to make room for.
+    error_rate : float
+        The most that the chance of reporting an absent key may be, up to ``capacity`` keys.
+    seed : int
+        Chooses the hashes, from 0 to 2**64 - 1. Only filters of one seed can be combined.
+    scheme : str
+        For bit-exact agreement with other programs; only the default makes ``error_rate`` a
+        ceiling. ``"murmur2_32"`` and ``"murmur3_32"`` are the textbook ``hash(key, seed + i) %
+        num_bits``. ``"guava"``, ``"spark_v1"`` and ``"spark_v2"`` hash as those libraries do.
+    key_type : {None, "long", "int", "string", "bytes"}
+        Guava's funnel, for that scheme only.
 
-    ``scheme`` is for bit-exact agreement with other programs, and only the default makes
-    ``error_rate`` a ceiling: ``"murmur2_32"`` and ``"murmur3_32"`` are the textbook
-    ``hash(key, seed + i) % num_bits``; ``"guava"``, ``"spark_v1"`` and ``"spark_v2"`` hash as those
-    libraries do. ``key_type`` names Guava's funnel: ``"long"``, ``"int"``, ``"string"`` or
-    ``"bytes"``.
-
+    Examples
+    --------
     >>> f = bloomx.BloomFilter(capacity=1000, error_rate=0.01)
     >>> f.update(["ant", "bee"])
     >>> "ant" in f, "cow" in f
@@ -47,9 +59,13 @@ class BloomFilter(Intersecting):
         scheme: str = "murmur2_64a",
         key_type: str | None = None,
     ) -> None:
-        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
-        spec = self._spec_of(classic_geometry(capacity, error_rate), seed, scheme, key_type)
-        self._create(spec._replace(capacity=capacity, error_rate=error_rate))
+        self._create(self._sized_spec(capacity, error_rate, seed, scheme=scheme, key_type=key_type))
+
+    @classmethod
+    def _fields_for(
+        cls, capacity: int, error_rate: float, key_type: str | None = None
+    ) -> tuple[int, ...]:
+        return *classic_geometry(capacity, error_rate), key_type_code(key_type)
 
     @classmethod
     def from_size(
@@ -67,15 +83,8 @@ class BloomFilter(Intersecting):
         >>> f.num_bits, f.capacity
         (9586, None)
         """
-        geometry = check_geometry(num_bits, num_hashes)
-        return cls._from_spec(cls._spec_of(geometry, seed, scheme, key_type))
-
-    @classmethod
-    def _spec_of(
-        cls, geometry: tuple[int, int], seed: int, scheme: str, key_type: str | None
-    ) -> Spec:
-        fields = (*geometry, key_type_code(key_type))
-        return Spec(cls._KIND, check_seed(seed), fields, scheme=scheme_named(scheme, cls._SCHEMES))
+        fields = *check_geometry(num_bits, num_hashes), key_type_code(key_type)
+        return cls._from_fields(fields, seed, scheme)
 
     @property
     def scheme(self) -> str:
@@ -87,22 +96,21 @@ class BloomFilter(Intersecting):
         """The only type of key that a Guava filter takes, or None."""
         return KEY_TYPES[self._spec.fields[2]]
 
-    def _geometry(self) -> dict[str, object]:
+    def _compatibility(self) -> dict[str, object]:
         # Only the "int" funnel hashes other bytes; the rest differ just in what they refuse.
-        return {**super()._geometry(), "whether key_type is 'int'": self.key_type == "int"}
+        return {**super()._compatibility(), "whether key_type is 'int'": self.key_type == "int"}
 
-    def _overfill_message(self, name: str, advice: str) -> str | None:
-        message = super()._overfill_message(name, advice)
-        if message and self._spec.scheme == Scheme.spark_v1 and self.num_bits > _SPARK_V1_REACH:
+    def _describe_overfill(self, rate: float, advice: str) -> str:
+        if self._spec.scheme == Scheme.spark_v1 and self.num_bits > _SPARK_V1_REACH:
             return (
-                f"this {name} has more than twice its error rate, as the scheme spark_v1 reaches "
-                f"only {_SPARK_V1_REACH:,} of its {self.num_bits:,} bits. No key is lost; use the "
+                "has more than twice its error rate, as the scheme spark_v1 reaches only "
+                f"{_SPARK_V1_REACH:,} of its {self.num_bits:,} bits. No key is lost; use the "
                 "scheme spark_v2"
             )
-        return message
+        return super()._describe_overfill(rate, advice)
 
     def _identity(self) -> object:
-        return self._KIND, self._geometry()
+        return self._compatibility()
 
     def _require_compatible(self, other: object) -> None:
         super()._require_compatible(other)
@@ -126,3 +134,14 @@ class BloomFilter(Intersecting):
         num_bits, num_hashes, key_type = spec.fields
         probes = Probes(spec.seed, num_hashes, num_bits, scheme=spec.scheme, key_type=key_type)
         return BitArray(probes, sections[0])
+
+
+def fill_with_words(empty: BloomFilter, words: NDArray[Any], families: KeyFamilies) -> None:
+    """Give a new filter the 64-bit words that another program has set, in any byte order."""
+    empty._sections[0].view("<u8")[:] = words
+    add_key_families(empty, families)
+
+
+def copy_words(source: BloomFilter, dtype: str) -> NDArray[Any]:
+    with source._reading():
+        return source._sections[0].view("<u8").astype(dtype)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -10,8 +10,11 @@ from bloomx import sizing
 from bloomx._arguments import check_int
 from bloomx._engine.probes import MAX_HASHES
 from bloomx._files.format import Spec
-from bloomx._filters.base import Filter, MutableFilter, Uniting
+from bloomx._files.geometry import field
+from bloomx._files.stored import add_key_families, key_families
+from bloomx._filters.base import Filter, MutableFilter
 from bloomx._filters.cell_sums import count_cells
+from bloomx._filters.mixins import SupportsMerge
 from bloomx._memory import MAX_BYTES, round_up
 from bloomx._types import Section
 
@@ -46,8 +49,19 @@ def check_unused_bits(section: Section, used_bits: int) -> None:
         raise ValueError("bits beyond the last cell are set")
 
 
+def share_in_use(
+    first: Section, second: Section, cells: int, quick: bool, cell_bits: int = 1
+) -> float:
+    """The share of cells that are not zero in either section; by a sample, if ``quick``."""
+    size = min(len(first), SAMPLE_BYTES) if quick else len(first)
+    used = count_cells(first[:size], second[:size], cell_bits)
+    return min(used / min(cells, 8 * size // cell_bits), 1.0)
+
+
 class CellFilter(MutableFilter):
     """Fields 0 and 1 are the numbers of cells and hashes, and section 0 holds the cells."""
+
+    num_hashes = field(1, "The number of cells that each key touches.")
 
     @classmethod
     def _cell_bits(cls, spec: Spec) -> int:
@@ -58,18 +72,15 @@ class CellFilter(MutableFilter):
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
         check_unused_bits(sections[0], spec.fields[0] * cls._cell_bits(spec))
 
-    @property
-    def num_hashes(self) -> int:
-        """The number of cells that each key touches."""
-        return self._spec.fields[1]
+    def _view_of_bits(self) -> Section:
+        with self._reading():
+            used = self._sections[0][: -(-self._spec.fields[0] // 8)]
+        return np.frombuffer(used.data.toreadonly(), np.uint8)
 
     def _fill(self, quick: bool, other: "CellFilter | None" = None) -> float:
         """The share of cells in use, here or in ``other``."""
-        cell_bits = self._cell_bits(self._spec)
-        ours = self._sections[0][: SAMPLE_BYTES if quick else None]
-        theirs = ours if other is None else other._sections[0][: len(ours)]
-        seen = min(self._spec.fields[0], 8 * len(ours) // cell_bits)
-        return min(count_cells(ours, theirs, cell_bits) / seen, 1.0)
+        ours, theirs = self._sections[0], (self if other is None else other)._sections[0]
+        return share_in_use(ours, theirs, self._spec.fields[0], quick, self._cell_bits(self._spec))
 
     def _count_at(self, fill: float) -> float:
         """The number of distinct keys that is expected to give this fill."""
@@ -99,30 +110,25 @@ class CellFilter(MutableFilter):
         return min(max(total - union, 0.0) / union, 1.0) if union else 1.0
 
 
-class BitFilter(CellFilter, Uniting):
-    """Cells of one bit. Merging is OR of every section."""
+class BitFilter(CellFilter, SupportsMerge):
+    """Cells of one bit, in sections that ``|`` and ``&`` combine bit by bit."""
 
-    _FIELDS: ClassVar[tuple[str, ...]] = ("num_bits", "num_hashes")
-
-    @property
-    def num_bits(self) -> int:
-        """The number of bits that probes fall on."""
-        return self._spec.fields[0]
+    num_bits = field(0, "The number of bits that probes fall on.")
 
     @property
     def bits(self) -> Section:
         """A read-only view of the bits: bit i is bit ``i % 8`` of byte ``i // 8``."""
-        with self._reading():
-            used = self._sections[0][: -(-self.num_bits // 8)]
-        return np.frombuffer(used.data.toreadonly(), np.uint8)
+        return self._view_of_bits()
 
     def _merge_sections(self, other: Self) -> None:
         for ours, theirs in zip(self._sections, other._sections, strict=True):
             np.bitwise_or(ours, theirs, out=ours)
 
+    def __or__(self, other: Self) -> Self:
+        return self._merged(other, in_place=False)
 
-class Intersecting(BitFilter):
-    """``&`` for the kinds where AND of the sections keeps every common key."""
+    def __ior__(self, other: Self) -> Self:
+        return self._merged(other, in_place=True)
 
     def __and__(self, other: Self) -> Self:
         if not isinstance(other, Filter):
@@ -135,7 +141,7 @@ class Intersecting(BitFilter):
             return NotImplemented
         self._require_compatible(other)
         with self._writing(other):
-            self._families |= other._families
+            add_key_families(self, key_families(other))
             for ours, theirs in zip(self._sections, other._sections, strict=True):
                 np.bitwise_and(ours, theirs, out=ours)
         return self

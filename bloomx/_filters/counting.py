@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from typing import Self
 
-from bloomx._arguments import check_capacity, check_error_rate, check_int, check_seed
+from bloomx._arguments import check_int
 from bloomx._core import CounterArray
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
-from bloomx._files.format import Kind, Spec
-from bloomx._filters.base import Adding, Counting, Removing
+from bloomx._files.format import Spec
+from bloomx._files.geometry import field
+from bloomx._files.stored import add_key_families, key_families
 from bloomx._filters.bloom import BloomFilter
 from bloomx._filters.cell_sums import add_cells, cells_to_bits
 from bloomx._filters.cells import CellFilter, cell_bytes, check_geometry, classic_geometry
+from bloomx._filters.mixins import SupportsCount, SupportsPlus, SupportsRemove
+from bloomx._kinds import Kind
 from bloomx._types import Section
 
 
@@ -22,12 +25,21 @@ def _check_counter_bits(counter_bits: object) -> int:
     return bits
 
 
-class CountingBloomFilter(CellFilter, Removing, Counting, Adding):
+class CountingBloomFilter(CellFilter, SupportsRemove, SupportsCount, SupportsPlus):
     """A Bloom filter with a small counter in place of each bit, so that keys can be removed.
 
     It is a multiset: a key that was added twice must be removed twice. A counter that reaches
     its maximum (15 for 4 bits) stays there for good, so no key is ever lost to an overflow.
 
+    Parameters
+    ----------
+    capacity, error_rate, seed
+        As for :class:`BloomFilter`.
+    counter_bits : {4, 8, 16, 32}
+        Wider counters count further, in that much more memory.
+
+    Examples
+    --------
     >>> f = bloomx.CountingBloomFilter(1000)
     >>> f.update(["a", "a", "b"])
     >>> f.remove("a"), f.count("a")
@@ -35,14 +47,21 @@ class CountingBloomFilter(CellFilter, Removing, Counting, Adding):
     """
 
     _KIND = Kind.CountingBloomFilter
-    _FIELDS = ("num_counters", "num_hashes", "counter_bits")
+    _COUNTS_REPEATS = True
+
+    num_counters = field(0, "The number of counters.")
+    counter_bits = field(2, "The bits in each counter.")
 
     def __init__(
         self, capacity: int, error_rate: float = 0.01, *, seed: int = 0, counter_bits: int = 4
     ) -> None:
-        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
-        fields = (*classic_geometry(capacity, error_rate), _check_counter_bits(counter_bits))
-        self._create(Spec(self._KIND, check_seed(seed), fields, capacity, error_rate))
+        self._create(self._sized_spec(capacity, error_rate, seed, counter_bits=counter_bits))
+
+    @classmethod
+    def _fields_for(
+        cls, capacity: int, error_rate: float, counter_bits: int = 4
+    ) -> tuple[int, ...]:
+        return (*classic_geometry(capacity, error_rate), _check_counter_bits(counter_bits))
 
     @classmethod
     def from_size(
@@ -55,17 +74,7 @@ class CountingBloomFilter(CellFilter, Removing, Counting, Adding):
         """
         geometry = check_geometry(num_counters, num_hashes, "num_counters")
         fields = (*geometry, _check_counter_bits(counter_bits))
-        return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields))
-
-    @property
-    def num_counters(self) -> int:
-        """The number of counters."""
-        return self._spec.fields[0]
-
-    @property
-    def counter_bits(self) -> int:
-        """The bits in each counter."""
-        return self._spec.fields[2]
+        return cls._from_fields(fields, seed)
 
     def to_bloom_filter(self) -> BloomFilter:
         """The same answers in a fraction of the memory: a bit for each counter that is not zero.
@@ -75,11 +84,11 @@ class CountingBloomFilter(CellFilter, Removing, Counting, Adding):
         True
         """
         fields = (self.num_counters, self.num_hashes, 0)
-        plain = BloomFilter._from_spec(self._spec._replace(kind=Kind.BloomFilter, fields=fields))
+        bits = BloomFilter._from_spec(self._spec._replace(kind=Kind.BloomFilter, fields=fields))
         with self._reading():
-            cells_to_bits(plain._sections[0], self._sections[0], self.counter_bits)
-            plain._families = self._families
-        return plain
+            cells_to_bits(bits._sections[0], self._sections[0], self.counter_bits)
+            add_key_families(bits, key_families(self))
+        return bits
 
     @classmethod
     def _cell_bits(cls, spec: Spec) -> int:

@@ -1,6 +1,9 @@
-"""The methods that every filter inherits in compiled form, so that a call has no Python frame."""
+"""The inserts of MutableFilter, compiled so that a call has no Python frame."""
 
-from bloomx._engine.kernel cimport ADD, CONTAINS, UPDATE
+cimport cython
+
+from bloomx._engine.driver cimport Driver
+from bloomx._engine.kernel cimport ADD, UPDATE
 
 
 cdef extern from "Python.h":
@@ -16,25 +19,10 @@ cdef extern from "Python.h":
     object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* method)
 
 
-cdef class Lookups(Driver):
-    def __contains__(self, key):
-        return self.run_key(CONTAINS, key, 1)
+@cython.internal
+cdef class Inserts(Driver):
+    """Only a home for the methods that give_inserts hands out. It adds no field to Driver."""
 
-    def contains_many(self, keys, *, out=None, threads=None):
-        """contains_many($self, keys, *, out=None, threads=None)
---
-
-        ``key in self`` for each key, as a bool array: ``out`` if given.
-
-        An N-d array gives a result of its shape. ``threads`` defaults to the usable CPUs.
-
-        >>> bloomx.BloomFilter.from_keys([1, 2]).contains_many(np.array([1, 5])).tolist()
-        [True, False]
-        """
-        return self.run_batch(CONTAINS, keys, threads, out, None)
-
-
-cdef class Inserts(Lookups):
     def add(self, key, /):
         """add($self, key, /)
 --
@@ -51,10 +39,17 @@ cdef class Inserts(Lookups):
         """update($self, keys, *, threads=None)
 --
 
-        Insert a batch of keys, in the fastest way.
+        Insert a batch. If that fails, exactly the keys before the error's ``index`` are in.
 
-        If it fails, exactly the keys before the error's ``index`` are in.
+        Parameters
+        ----------
+        keys : array, column, table or iterable
+            The batch. Each row of a table is one key.
+        threads : int, optional
+            The most threads to use. By default, one for each usable CPU.
 
+        Examples
+        --------
         >>> f = bloomx.BloomFilter(100)
         >>> f.update(np.arange(50))
         >>> 49 in f
@@ -68,22 +63,32 @@ cdef class Inserts(Lookups):
 
         :meth:`add` for each key in order, with the answers as a bool array.
 
+        Parameters
+        ----------
+        keys, threads
+            As for :meth:`update`, which is faster if the answers are not needed.
+
+        Examples
+        --------
         >>> bloomx.BloomFilter(100).add_many([7, 7, 8]).tolist()
         [True, False, True]
         """
         return self.run_batch(ADD, keys, threads, None, None)
 
 
-def specialize_add(cls):
-    """Give a subclass its own handle on ``add``, unless it has overridden it.
+def give_inserts(cls):
+    """Make the three methods a class's own, unless it has others by their names.
 
-    CPython's fast path for a method in C needs the instance's exact type to own the method.
+    CPython's fast path for a method in C needs the instance's exact type to own the method, so
+    inheriting them would not do.
     """
-    cdef PyMethodDef* plain = (<PyMethodDescrObject*><void*>ADD_METHOD).d_method
-    inherited = cls.add
-    if issubclass(cls, Inserts) and type(inherited) is type(ADD_METHOD):
-        if (<PyMethodDescrObject*><void*>inherited).d_method == plain:
-            cls.add = PyDescr_NewMethod(<PyTypeObject*>cls, plain)
+    if not issubclass(cls, Driver):
+        raise TypeError("only a Driver can take inserts")
+    for ours in (Inserts.add, Inserts.update, Inserts.add_many):
+        found = getattr(cls, ours.__name__, ours)
+        if type(found) is type(ours) and method_of(found) == method_of(ours):
+            setattr(cls, ours.__name__, PyDescr_NewMethod(<PyTypeObject*>cls, method_of(ours)))
 
 
-cdef object ADD_METHOD = Inserts.add
+cdef PyMethodDef* method_of(descriptor) noexcept:
+    return (<PyMethodDescrObject*><void*>descriptor).d_method

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from typing import Self
 
 from bloomx import sizing
-from bloomx._arguments import check_capacity, check_error_rate, check_seed
 from bloomx._core import BitArray
 from bloomx._engine.probes import MAX_HASHES, Probes
-from bloomx._files.format import Kind, Spec
+from bloomx._files.format import Spec
+from bloomx._files.geometry import Figure
 from bloomx._filters.cells import (
+    BitFilter,
     CellFilter,
-    Intersecting,
     cell_bytes,
     check_geometry,
     check_unused_bits,
 )
+from bloomx._kinds import Kind
 from bloomx._types import Section
 
 
@@ -36,7 +37,7 @@ def sliced_bits(seed: int, num_bits: int, num_hashes: int, section: Section) -> 
     return BitArray(Probes(seed, num_hashes, num_bits // num_hashes, sliced=True), section)
 
 
-class PartitionedBloomFilter(Intersecting):
+class PartitionedBloomFilter(BitFilter):
     """A Bloom filter cut into one slice for each hash, so that a key's probes never coincide.
 
     Its size and speed are close to :class:`BloomFilter`'s, and the formula for its rate is exact
@@ -52,10 +53,17 @@ class PartitionedBloomFilter(Intersecting):
     _KIND = Kind.PartitionedBloomFilter
     _WRITES_THROUGH = True
 
+    slice_bits = Figure(
+        lambda fields: fields[0] // fields[1],
+        "The bits in each slice. Slice i starts at bit ``i * slice_bits``.",
+    )
+
     def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
-        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
-        fields = partitioned_geometry(capacity, error_rate)
-        self._create(Spec(self._KIND, check_seed(seed), fields, capacity, error_rate))
+        self._create(self._sized_spec(capacity, error_rate, seed))
+
+    @classmethod
+    def _fields_for(cls, capacity: int, error_rate: float) -> tuple[int, ...]:
+        return partitioned_geometry(capacity, error_rate)
 
     @classmethod
     def from_size(cls, num_bits: int, num_hashes: int, *, seed: int = 0) -> Self:
@@ -64,12 +72,7 @@ class PartitionedBloomFilter(Intersecting):
         >>> bloomx.PartitionedBloomFilter.from_size(1000, 3).slice_bits
         333
         """
-        return cls._from_spec(Spec(cls._KIND, check_seed(seed), check_slices(num_bits, num_hashes)))
-
-    @property
-    def slice_bits(self) -> int:
-        """The bits in each slice. Slice i starts at bit ``i * slice_bits``."""
-        return self.num_bits // self.num_hashes
+        return cls._from_fields(check_slices(num_bits, num_hashes), seed)
 
     @classmethod
     def _section_sizes(cls, spec: Spec) -> Sequence[int]:

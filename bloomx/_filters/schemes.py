@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from bloomx._files.format import Scheme, Spec
 
+DEFAULT_SCHEME = Scheme.murmur2_64a.name
 # Guava's funnels. A file stores the index, and _engine/src/schemes.h has the same order.
 KEY_TYPES = (None, "long", "int", "string", "bytes")
 JVM_SCHEMES = (Scheme.guava, Scheme.spark_v1, Scheme.spark_v2)

@@ -36,6 +36,8 @@ from bloomx._primitives cimport BX_BYTES, BX_INT, BX_TEXT, BX_WIDE_INT, bx_load3
 
 import numpy as np
 
+from bloomx._keys.builtin import all_builtin
+
 cnp.import_array()
 
 
@@ -148,6 +150,14 @@ cdef class ArrayColumn(Column):
                 self.strides[self.axes] = array.strides[axis]
                 self.axes += 1
         self.axes = max(self.axes, 1)
+
+    cdef object items_at(self, rows):
+        array = np.atleast_1d(np.asarray(self.array))
+        return array[rows if array.ndim == 1 else np.unravel_index(rows, array.shape)]
+
+    def _pick(self, rows):
+        items = self.items_at(rows)
+        return items.tolist() if items.dtype.kind in "biuSUV" else all_builtin(items.tolist())
 
     @cython.final
     cdef inline const uint8_t* item(self, int64_t row) noexcept nogil:
@@ -280,6 +290,12 @@ cdef class TimeColumn(ArrayColumn):
         if unit == "Y":
             self.multiple *= 12
 
+    def _pick(self, rows):
+        times = self.items_at(rows)
+        if self.convert is None:
+            return all_builtin(list(times))
+        return np.where(np.isnat(times), None, times.astype(np.int64)).tolist()
+
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
         cdef int64_t ticks
         cdef bint done
@@ -399,16 +415,19 @@ cdef inline bint put_string(
 cdef class MaskedColumn(ArrayColumn):
     """A masked array: this column's own items are the mask."""
 
-    cdef Column values
+    cdef Column inner
 
     def __cinit__(self, _mask, Column values not None):
         if values.length != self.length:
             raise ValueError("the array's mask has another size than its data")
-        self.values = values
+        self.inner = values
+
+    def _pick(self, rows):
+        return self.inner.pick(np.where(self.items_at(rows), -1, rows))
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
         cdef size_t i
         for i in range(count):
             if rows[i] >= 0 and self.item(rows[i])[0]:
                 rows[i] = -1
-        self.values.take(rows, count, chunk)
+        self.inner.take(rows, count, chunk)

@@ -2,13 +2,12 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from bloomx._keys.arrow_data import Array, Field, Stream, import_array, import_field, stream_schema
-from bloomx._keys.arrow_types import STRUCT, decoder
+from bloomx._keys.arrow_data import Array, Field, Stream, import_array, import_field
+from bloomx._keys.arrow_types import decoder
 from bloomx._keys.columns import Column
-from bloomx._keys.native import is_from
+from bloomx._keys.libraries import is_from
 
 _SHOW_ALL_COLUMNS = ("nanoarrow", "arro3")
 
@@ -20,9 +19,10 @@ class Export(NamedTuple):
     chunks: Iterable[Array]
     length: int = -1  # while unknown
 
-    def columns(self) -> Iterator[Column]:
+    def columns(self, pandas_units: str = "n") -> Iterator[Column]:
+        """By default their values are pyarrow's, which uses pandas' types for nanoseconds."""
         with contextlib.closing(self):
-            decode = decoder(self.field)
+            decode = decoder(self.field, pandas_units)
             yield from (decode(chunk) for chunk in self.chunks if chunk.length)
 
     def close(self) -> None:
@@ -33,7 +33,8 @@ class Export(NamedTuple):
 
 def export(data: Any) -> Export | None:
     """The type and the chunks of ``data``, or None if it does not have the interface."""
-    if not is_stream(data):
+    # What offers both ways may be in several chunks, and then fails to give one array.
+    if not hasattr(data, "__arrow_c_stream__") or is_from("pyarrow", data, "RecordBatch"):
         if not hasattr(data, "__arrow_c_array__"):
             return None
         field, array = _export_array(data)
@@ -46,20 +47,6 @@ def export(data: Any) -> Export | None:
         return Export(stream.field, stream, len(data))
     _refuse_hidden_index(data, stream.field, stream.metadata)
     return Export(stream.field, stream)  # it may have to run a whole query to tell its length
-
-
-def is_stream(data: object) -> bool:
-    """What offers both ways may be in several chunks, and then fails to give one array."""
-    return hasattr(data, "__arrow_c_stream__") and not is_from("pyarrow", data, "RecordBatch")
-
-
-def checked_stream(data: Any) -> tuple[bool, object]:
-    """Whether the data is a table, and a stream for pyarrow that :func:`export` would accept."""
-    capsule = data.__arrow_c_stream__()
-    field, metadata = stream_schema(capsule)
-    _refuse_hidden_index(data, field, metadata)
-    decoder(field)
-    return field.format == STRUCT, SimpleNamespace(__arrow_c_stream__=lambda *_, **__: capsule)
 
 
 def _refuse_hidden_index(data: object, field: Field, metadata: dict[str, str]) -> None:

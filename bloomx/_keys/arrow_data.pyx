@@ -183,39 +183,6 @@ cdef class Array:
 
 
 @cython.final
-cdef ArrowArrayStream* stream_in(object capsule) except NULL:
-    cdef ArrowArrayStream* found = <ArrowArrayStream*>capsule_content(capsule, "arrow_array_stream")
-    if found.release == NULL:
-        raise ValueError("the Arrow stream was already used")
-    return found
-
-
-cdef object stream_error(ArrowArrayStream* stream, int status):
-    reason = text(stream.get_last_error(stream)) or f"error {status}"
-    kind = ValueError if status == EINVAL else MemoryError if status == ENOMEM else OSError
-    return kind(f"the Arrow stream failed: {reason}")
-
-
-cdef tuple schema_of(ArrowArrayStream* stream):
-    cdef ArrowSchema schema
-    cdef int status
-    schema.release = NULL
-    with nogil:
-        status = stream.get_schema(stream, &schema)
-    if status:
-        raise stream_error(stream, status)
-    try:
-        return parse_field(&schema, 0), parse_metadata(schema.metadata)
-    finally:
-        if schema.release != NULL:
-            schema.release(&schema)
-
-
-def stream_schema(capsule):
-    """The type and the metadata of an ``arrow_array_stream`` capsule, which stays usable."""
-    return schema_of(stream_in(capsule))
-
-
 cdef class Stream:
     """The chunks in an ``arrow_array_stream`` capsule, which is left empty.
 
@@ -227,14 +194,25 @@ cdef class Stream:
     cdef readonly dict metadata
 
     def __cinit__(self, capsule):
-        cdef ArrowArrayStream* source = stream_in(capsule)
-        self.stream = source[0]
+        cdef ArrowArrayStream* source
+        cdef ArrowSchema schema
+        cdef int status
+        source = <ArrowArrayStream*>capsule_content(capsule, "arrow_array_stream")
+        if source.release == NULL:
+            raise ValueError("the Arrow stream was already used")
+        self.stream, schema.release = source[0], NULL
         source.release = NULL
+        with nogil:
+            status = self.stream.get_schema(&self.stream, &schema)
+        self.check(status)
         try:
-            self.field, self.metadata = schema_of(&self.stream)
+            self.field, self.metadata = parse_field(&schema, 0), parse_metadata(schema.metadata)
         except BaseException:
             self.release()
             raise
+        finally:
+            if schema.release != NULL:
+                schema.release(&schema)
 
     def __dealloc__(self):
         self.release()
@@ -251,9 +229,10 @@ cdef class Stream:
     cdef int check(self, int status) except -1:
         if status == 0:
             return 0
-        error = stream_error(&self.stream, status)
-        self.close()
-        raise error
+        reason = text(self.stream.get_last_error(&self.stream)) or f"error {status}"
+        kind = ValueError if status == EINVAL else MemoryError if status == ENOMEM else OSError
+        self.release()
+        raise kind(f"the Arrow stream failed: {reason}")
 
     def __iter__(self):
         return self

@@ -1,11 +1,11 @@
-"""Columns that only choose rows of another column: windows, masks, dictionaries and runs."""
+"""Columns that only choose rows of another column: masks, dictionaries and runs."""
 
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint8_t
 
 from bloomx._keys.chunk cimport bx_chunk
-from bloomx._keys.columns cimport Column
+from bloomx._keys.columns cimport Column, IndirectColumn
 
 cnp.import_array()
 
@@ -19,7 +19,6 @@ cdef extern from "_keys/src/arrow.h" nogil:
     int64_t bx_integer_at(bx_integers integers, size_t i)
     bint bx_bit(const uint8_t* bits, size_t i)
     bint bx_all_set(const uint8_t* bits, size_t start, size_t count)
-    bint bx_fail_damaged(bx_chunk* chunk)
 
 
 cdef bx_integers integers_of(cnp.ndarray array) except *:
@@ -37,42 +36,6 @@ cdef bx_integers integers_of(cnp.ndarray array) except *:
     return integers
 
 
-cdef class IndirectColumn(Column):
-    cdef Column values
-
-    def __cinit__(self, Column values not None, *_):
-        self.values, self.length = values, values.length
-
-    cdef void take_sound(self, int64_t* rows, size_t sound, bx_chunk* chunk) noexcept nogil:
-        # Takes the rows before a damaged one, which fails once it comes first.
-        if sound:
-            self.values.take(rows, sound, chunk)
-        else:
-            bx_fail_damaged(chunk)
-
-
-@cython.final
-cdef class WindowColumn(IndirectColumn):
-    """``length`` values from ``start`` on."""
-
-    cdef size_t start
-
-    def __cinit__(self, Column values, Py_ssize_t start, Py_ssize_t length, /):
-        if start < 0 or length < 0 or start > values.length - length:
-            raise ValueError("the window lies outside the column")
-        self.start, self.length = start, length
-
-    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
-        cdef size_t i
-        for i in range(count):
-            if rows[i] >= 0:
-                rows[i] += self.start
-        self.values.take(rows, count, chunk)
-
-    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
-        self.values.read(self.start + start, count, chunk)
-
-
 @cython.final
 cdef class ValidityColumn(IndirectColumn):
     """Value i if bit ``offset + i`` is set, and otherwise a missing value."""
@@ -86,16 +49,16 @@ cdef class ValidityColumn(IndirectColumn):
         if values.length and offset + values.length > 8 * bitmap.nbytes:
             raise ValueError("the bitmap is shorter than the column")
 
-    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+    cdef size_t translate(self, int64_t* rows, size_t count) noexcept nogil:
         cdef size_t i
         for i in range(count):
             if rows[i] >= 0:
                 rows[i] |= <int64_t>bx_bit(self.bits, self.offset + rows[i]) - 1
-        self.values.take(rows, count, chunk)
+        return count
 
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
         if bx_all_set(self.bits, self.offset + start, count):
-            self.values.read(start, count, chunk)
+            self.inner.read(start, count, chunk)
         else:
             Column.read(self, start, count, chunk)
 
@@ -113,9 +76,9 @@ cdef class DictionaryColumn(IndirectColumn):
     def __cinit__(self, values, cnp.ndarray codes not None, /):
         self.owned, self.codes, self.length = codes, integers_of(codes), len(codes)
 
-    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+    cdef size_t translate(self, int64_t* rows, size_t count) noexcept nogil:
         cdef bx_integers codes = self.codes
-        cdef int64_t entries = self.values.length
+        cdef int64_t entries = self.inner.length
         cdef size_t i = 0
         while i < count:
             if rows[i] >= 0:
@@ -123,7 +86,7 @@ cdef class DictionaryColumn(IndirectColumn):
                 if rows[i] >= entries:
                     break
             i += 1
-        self.take_sound(rows, i, chunk)
+        return i
 
 
 @cython.final
@@ -156,7 +119,7 @@ cdef class RunColumn(IndirectColumn):
                 low = middle + 1
         return low
 
-    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+    cdef size_t translate(self, int64_t* rows, size_t count) noexcept nogil:
         cdef size_t run = 0, i = 0
         while i < count:
             if rows[i] >= 0:
@@ -165,4 +128,4 @@ cdef class RunColumn(IndirectColumn):
                     break
                 rows[i] = run
             i += 1
-        self.take_sound(rows, i, chunk)
+        return i

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bloomx._keys import times
 from bloomx._keys.arrays import array_column
 from bloomx._keys.arrow_data import Array, Field, damaged
 from bloomx._keys.arrow_indirect import DictionaryColumn, RunColumn, ValidityColumn
@@ -38,7 +41,8 @@ _NUMBERS = {**_INTEGERS, "e": "f2", "f": "f4", "g": "f8"}
 _TEXT_WIDTHS = {"u": 4, "U": 8, "vu": 16}
 _BYTES_WIDTHS = {"z": 4, "Z": 8, "vz": 16}
 _INTERVAL_WIDTHS = {"tiM": 4, "tiD": 8, "tin": 16}
-_TICK_NS = {"D": 86_400 * 10**9, "s": 10**9, "m": 10**6, "u": 10**3, "n": 1}
+_TIME_UNITS = {"D": "D", "s": "s", "m": "ms", "u": "us", "n": "ns"}
+_INTERVAL = partial(times.duration, "ns", False)
 _WIDE_IS_SIGNED = {"_pli128": True, UINT128: False}
 _DUCKDB_WIDE = re.compile(r'"type_name"\s*:\s*"(u?)hugeint"')
 _DECIMAL = re.compile(r"d:\d+,(-?\d{1,10})(?:,(32|64|128|256))?")
@@ -63,9 +67,12 @@ _REFUSED = {
 }
 
 
-def decoder(field: Field) -> Decoder:
-    """How to read chunks of this type. It is a TypeError if they hold no keys."""
-    decode = _values_decoder(field)
+def decoder(field: Field, pandas_units: str = "") -> Decoder:
+    """How to read chunks of this type. It is a TypeError if they hold no keys.
+
+    Times in ``pandas_units``, by their letters in Arrow's formats, have pandas' types as values.
+    """
+    decode = _values_decoder(field, pandas_units)
 
     def with_nulls(array: Array) -> Column:
         values, validity = decode(array), array.validity()
@@ -84,45 +91,59 @@ def struct_child(array: Array, index: int) -> Array:
     return array.child(index).window(array.offset, array.length)
 
 
-def _values_decoder(field: Field) -> Decoder:
+def _values_decoder(field: Field, pandas_units: str) -> Decoder:
     if field.extension == UNKNOWN:
         raise not_keys(field.name, f"values of {field.extension_metadata}", "cast it to text")
     if field.extension in _REFUSED and not _DUCKDB_WIDE.search(field.extension_metadata):
         raise not_keys(field.name, *_REFUSED[field.extension])
     if field.dictionary:
-        return _dictionary_decoder(field, field.dictionary)
+        return _dictionary_decoder(field, field.dictionary, pandas_units)
     if field.format == STRUCT:
-        return _struct_decoder(field)
+        return _struct_decoder(field, pandas_units)
     if field.format == "+r":
-        return _run_decoder(field)
-    if found := _extension_decoder(field) or _plain_decoder(field.format):
+        return _run_decoder(field, pandas_units)
+    if found := _extension_decoder(field) or _leaf_decoder(field.format, pandas_units):
         return found
     unknown = (f"values of Arrow format {field.format!r}", "cast it to text, bytes or numbers")
     raise not_keys(field.name, *_REFUSED.get(field.format[:2], unknown))
 
 
-def _plain_decoder(code: str) -> Decoder | None:
+def _leaf_decoder(code: str, pandas_units: str) -> Decoder | None:
     if code in _NUMBERS:
         return lambda array: array_column(numbers(array, _NUMBERS[code]))
     if width := _TEXT_WIDTHS.get(code) or _BYTES_WIDTHS.get(code):
         return lambda array: StringColumn(array, width, code in _TEXT_WIDTHS)
     if code == "b":
-        return BoolColumn
+        return lambda array: BoolColumn(array).typed(bool)
     if code == "n":
         return lambda array: array_column(np.broadcast_to(np.nan, array.length))
-    if code[:2] in ("td", "ts", "tD") and code[2:3] in _TICK_NS:
-        return lambda array: TimeColumn(array, 4 if code == "tdD" else 8, _TICK_NS[code[2]])
+    if code[:2] in ("td", "ts", "tD") and code[2:3] in _TIME_UNITS:
+        return _time_decoder(code, code[2] in pandas_units)
     if code in _INTERVAL_WIDTHS:
-        return lambda array: IntervalColumn(array, _INTERVAL_WIDTHS[code])
+        return lambda array: IntervalColumn(array, _INTERVAL_WIDTHS[code]).typed(_INTERVAL)
     if code in _WIDE_IS_SIGNED:
         return lambda array: DecimalColumn(array, 16, 0, _WIDE_IS_SIGNED[code])
     if decimal := _DECIMAL.fullmatch(code):
-        return lambda array: DecimalColumn(
-            array, int(decimal[2] or 128) // 8, int(decimal[1]), True
-        )
+        size, scale = int(decimal[2] or 128) // 8, int(decimal[1])
+        return lambda array: DecimalColumn(array, size, scale, True).typed(partial(_decimal, scale))
     if fixed := _FIXED_BYTES.fullmatch(code):
         return lambda array: SlotColumn(array, int(fixed[1]))
     return None
+
+
+def _time_decoder(code: str, as_pandas: bool) -> Decoder:
+    unit, width = _TIME_UNITS[code[2]], 4 if code == "tdD" else 8
+    if code[1] == "s":
+        convert = partial(times.moment, unit, code[4:] or None, as_pandas)
+    else:
+        convert = (
+            partial(times.day, unit) if code[1] == "d" else partial(times.duration, unit, as_pandas)
+        )
+    return lambda array: TimeColumn(array, width, times.TICK_NS[unit]).typed(convert)
+
+
+def _decimal(scale: int, whole: int) -> Decimal:
+    return Decimal(f"{whole}.{'0' * min(scale, 76)}")
 
 
 def _extension_decoder(field: Field) -> Decoder | None:
@@ -136,7 +157,9 @@ def _extension_decoder(field: Field) -> Decoder | None:
         truths = array_column(np.arange(256) != 0)
         return lambda array: DictionaryColumn(truths, numbers(array, "u1"))
     if code == "w:16" and (wide := _DUCKDB_WIDE.search(field.extension_metadata)):
-        return lambda array: DecimalColumn(array, 16, 0, not wide[1])
+        return lambda array: DecimalColumn(array, 16, 0, not wide[1]).typed(
+            int if wide[1] else Decimal
+        )
     return None
 
 
@@ -146,23 +169,23 @@ def _index_dtype(field: Field) -> str:
     return _INTEGERS[field.format]
 
 
-def _dictionary_decoder(field: Field, entries: Field) -> Decoder:
-    dtype, decode = _index_dtype(field), decoder(entries._replace(name=field.name))
+def _dictionary_decoder(field: Field, entries: Field, pandas_units: str) -> Decoder:
+    dtype, decode = _index_dtype(field), decoder(entries._replace(name=field.name), pandas_units)
     return lambda array: DictionaryColumn(decode(array.dictionary()), numbers(array, dtype))
 
 
-def _run_decoder(field: Field) -> Decoder:
+def _run_decoder(field: Field, pandas_units: str) -> Decoder:
     if len(field.children) != 2:
         raise damaged("its runs lack ends or values")
     ends, values = field.children
-    dtype, decode = _index_dtype(ends), decoder(values._replace(name=field.name))
+    dtype, decode = _index_dtype(ends), decoder(values._replace(name=field.name), pandas_units)
     return lambda array: RunColumn(
         decode(array.child(1)), numbers(array.child(0), dtype), array.offset, array.length
     )
 
 
-def _struct_decoder(field: Field) -> Decoder:
-    decoders = [decoder(child) for child in field.children]
+def _struct_decoder(field: Field, pandas_units: str) -> Decoder:
+    decoders = [decoder(child, pandas_units) for child in field.children]
     for child in field.children if len(decoders) > 1 else ():
         if _is_struct(child):
             raise not_keys(child.name, "rows within rows", "unnest it into plain columns")

@@ -70,6 +70,18 @@ cdef class UuidColumn(SlotColumn):
 
 @cython.final
 cdef class IntervalColumn(SlotColumn):
+    def _pick(self, rows):
+        return [self.nanoseconds(self.slots + <size_t>row * self.width) for row in rows]
+
+    cdef object nanoseconds(self, const uint8_t* at):
+        if self.width != 8 and bx_load32(at):
+            raise ValueError("a duration in months has no fixed length: use days")
+        if self.width == 4:
+            return 0
+        days = <object>load_signed(at if self.width == 8 else at + 4, 4)
+        rest = 1_000_000 * load_signed(at + 4, 4) if self.width == 8 else load_signed(at + 8, 8)
+        return days * 86_400_000_000_000 + rest
+
     cdef bint put(self, size_t row, bx_chunk* chunk) noexcept nogil:
         return bx_put_interval(chunk, self.slots + row * self.width, self.width)
 
@@ -100,6 +112,9 @@ cdef class TimeColumn(SlotColumn):
 
     def __cinit__(self, array, width, uint64_t tick_ns, /):
         self.tick_ns = tick_ns
+
+    def _pick(self, rows):
+        return [load_signed(self.slots + <size_t>row * self.width, self.width) for row in rows]
 
     cdef bint put(self, size_t row, bx_chunk* chunk) noexcept nogil:
         cdef int64_t ticks = load_signed(self.slots + row * self.width, self.width)

@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from bloomx._primitives cimport bx_keys
 
 
-cdef extern from "_keys/src/encode.h" nogil:
+cdef extern from "_keys/src/arrow.h" nogil:
     enum:
         BX_TYPE_ERROR
         BX_VALUE_ERROR
@@ -33,6 +33,7 @@ cdef extern from "_keys/src/encode.h" nogil:
     bint bx_chunk_split(bx_chunk* chunk, size_t parts, size_t capacity)
     uint64_t bx_chunk_families(const bx_chunk* chunk)
     bint bx_fail(bx_chunk* chunk, int error, const char* message)
+    bint bx_fail_damaged(bx_chunk* chunk)
 
     uint8_t* bx_reserve(bx_chunk* chunk, size_t size)
     bint bx_put_reserved(bx_chunk* chunk, size_t size, uint8_t tag)

@@ -1,4 +1,4 @@
-# The contract between key readers and the batch driver.
+# The contract between key readers and the driver.
 from libc.stdint cimport int64_t
 
 from bloomx._keys.chunk cimport bx_chunk
@@ -12,6 +12,7 @@ cdef class Column:
     # Keys with random access. A column keeps its memory alive and never changes, so any number
     # of threads may read it, each into a chunk of its own.
     cdef readonly Py_ssize_t length
+    cdef object convert  # or None: from a key's number to a value of the column's type
 
     # Both calls fill an empty chunk with the first of `count` keys (1 to chunk.capacity): at
     # least one, unless they set chunk.error for the key after the last that they gave.
@@ -20,6 +21,14 @@ cdef class Column:
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil
     # read: consecutive keys. It calls take, unless a column knows a faster way.
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil
+
+
+cdef class IndirectColumn(Column):
+    # A column that only chooses rows of another.
+    cdef Column inner
+
+    # Rewrites rows as those of `inner`, and returns how many come before the first damaged one.
+    cdef size_t translate(self, int64_t* rows, size_t count) noexcept nogil
 
 
 cdef class RowColumn(Column):

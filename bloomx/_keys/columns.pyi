@@ -1,12 +1,22 @@
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Self
 
 from typing_extensions import disjoint_base
+
+from bloomx._types import Rows
 
 @disjoint_base
 class Column:
     @property
     def length(self) -> int: ...
+    def window(self, start: int, count: int, /) -> Column: ...
+    def typed(self, convert: Callable[[int], Any], /) -> Self: ...
+    def pick(self, rows: Rows, /) -> list[Any]: ...
+    def packed(self) -> bytes | None: ...
     def encoded(self) -> list[tuple[bytes, int]]: ...
+
+@disjoint_base
+class IndirectColumn(Column): ...
 
 @disjoint_base
 class RowColumn(Column):

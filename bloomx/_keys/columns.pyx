@@ -1,5 +1,6 @@
 """Columns and readers: the form in which every batch reaches the driver."""
 
+cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
@@ -12,19 +13,16 @@ from bloomx._keys.chunk cimport (
     bx_chunk_reset,
     bx_chunk_split,
     bx_fail,
+    bx_fail_damaged,
     bx_put_missing,
     bx_put_reserved,
     bx_reserve,
 )
-from bloomx._primitives cimport (
-    BX_CHUNK_KEYS,
-    BX_MAX_PARTS,
-    BX_ROW,
-    bx_key_data,
-    bx_key_size,
-    bx_keys,
-    bx_row_family,
-)
+from bloomx._primitives cimport BX_CHUNK_KEYS, BX_INT, BX_MAX_PARTS, BX_MISSING, BX_ROW, BX_TEXT
+from bloomx._primitives cimport BX_UUID, BX_WIDE_INT, bx_key_data, bx_key_size, bx_keys
+from bloomx._primitives cimport bx_load64, bx_row_family
+
+import numpy as np
 
 
 cdef object chunk_exception(int error, const char* message):
@@ -46,25 +44,156 @@ cdef class Column:
             rows[i] = start + i
         self.take(rows, count, chunk)
 
+    def window(self, Py_ssize_t start, Py_ssize_t count, /):
+        """Up to ``count`` keys from ``start`` on."""
+        if not (0 <= start <= self.length and count >= 0):
+            raise ValueError("the window lies outside the column")
+        if start == 0 and count >= self.length:
+            return self
+        return WindowColumn(self, start, min(count, self.length - start))
+
+    def typed(self, convert, /):
+        """For its reader to say what the numbers of a new column stand for."""
+        self.convert = convert
+        return self
+
+    def pick(self, rows, /):
+        """The keys at an array of rows, as built-in values. A negative row gives None."""
+        if rows.max(initial=-1) >= self.length:
+            raise IndexError("a row lies beyond the column")
+        present = rows >= 0
+        found = self._pick(rows if present.all() else rows[present])
+        if self.convert is not None:
+            found = [value if value is None else self.convert(value) for value in found]
+        if len(found) == len(rows):
+            return found
+        values = iter(found)
+        return [next(values) if is_present else None for is_present in present.tolist()]
+
+    def _pick(self, rows):
+        """A column that has the values themselves gives those instead."""
+        return visit(self, rows, decode_keys)
+
     def encoded(self):
         """Each key's bytes and tag."""
-        cdef bx_chunk chunk
+        return visit(self, None, copy_keys)
+
+    def packed(self):
+        """All keys' bytes, end to end, if they are short and of one size and tag; else None."""
+        runs = visit(self, None, pack_keys)
+        is_even = None not in runs and len({run[1:] for run in runs}) == 1
+        return b"".join([run[0] for run in runs]) if is_even else None
+
+
+ctypedef int (*Visitor)(const bx_keys* keys, list found) except -1
+
+
+cdef list visit(Column column, object rows, Visitor visitor):
+    """What the visitor collects from the keys at some rows, or at all."""
+    cdef const int64_t[::1] chosen = None if rows is None else np.ascontiguousarray(rows, np.int64)
+    cdef size_t total = column.length if rows is None else len(chosen), done = 0, count
+    cdef bx_chunk chunk
+    cdef list found = []
+    if not bx_chunk_init(&chunk, max(<size_t>1, min(total, <size_t>BX_CHUNK_KEYS))):
+        raise MemoryError()
+    try:
+        while done < total:
+            bx_chunk_reset(&chunk)
+            count = min(total - done, chunk.capacity)
+            if rows is None:
+                column.read(done, count, &chunk)
+            else:
+                memcpy(chunk.rows, &chosen[done], count * sizeof(int64_t))
+                column.take(chunk.rows, count, &chunk)
+            if chunk.error:
+                raise chunk_exception(chunk.error, chunk.message)
+            visitor(&chunk.keys, found)
+            done += chunk.keys.count
+    finally:
+        bx_chunk_free(&chunk)
+    return found
+
+
+cdef int copy_keys(const bx_keys* keys, list found) except -1:
+    cdef size_t i
+    for i in range(keys.count):
+        found.append((bx_key_data(keys, i)[:bx_key_size(keys, i)], keys.tags[i]))
+
+
+cdef int pack_keys(const bx_keys* keys, list found) except -1:
+    cdef size_t size = bx_key_size(keys, 0), i
+    for i in range(keys.count):
+        if size > 16 or bx_key_size(keys, i) != size or keys.tags[i] != keys.tags[0]:
+            found.append(None)
+            return 0
+    cdef bytearray run = bytearray(size * keys.count)
+    cdef char* out = run
+    for i in range(keys.count):
+        memcpy(out + i * size, bx_key_data(keys, i), size)
+    found.append((run, size, keys.tags[0]))
+
+
+cdef int decode_keys(const bx_keys* keys, list found) except -1:
+    cdef size_t i
+    for i in range(keys.count):
+        found.append(decode(bx_key_data(keys, i), bx_key_size(keys, i), keys.tags[i]))
+
+
+cdef object decode(const uint8_t* data, size_t size, uint8_t tag):
+    """A value that is this key. Columns of floats, times and rows have better ones."""
+    if tag == BX_MISSING:
+        return None
+    if tag == BX_INT:
+        return <int64_t>bx_load64(data)
+    if tag == BX_WIDE_INT:
+        return int.from_bytes(data[:size], "little", signed=size > 8)
+    if tag == BX_UUID:
+        from uuid import UUID
+        return UUID(bytes=data[:size])
+    try:
+        return data[:size].decode("utf-8", "surrogatepass") if tag == BX_TEXT else data[:size]
+    except UnicodeDecodeError:
+        return data[:size]
+
+
+cdef class IndirectColumn(Column):
+    def __cinit__(self, Column inner not None, *_):
+        self.inner, self.length = inner, inner.length
+
+    cdef size_t translate(self, int64_t* rows, size_t count) noexcept nogil:
+        return count
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        count = self.translate(rows, count)
+        if count:  # a damaged row fails once it comes first
+            self.inner.take(rows, count, chunk)
+        else:
+            bx_fail_damaged(chunk)
+
+    def _pick(self, rows):
+        cdef int64_t[::1] chosen = np.array(rows, np.int64)
+        if len(rows) and self.translate(&chosen[0], len(rows)) < <size_t>len(rows):
+            return Column._pick(self, rows)  # to raise the error
+        return self.inner.pick(chosen.base)
+
+
+@cython.final
+@cython.internal
+cdef class WindowColumn(IndirectColumn):
+    cdef size_t start
+
+    def __cinit__(self, inner, size_t start, Py_ssize_t length, /):
+        self.start, self.length = start, length
+
+    cdef size_t translate(self, int64_t* rows, size_t count) noexcept nogil:
         cdef size_t i
-        if not bx_chunk_init(&chunk, max(1, min(self.length, <Py_ssize_t>BX_CHUNK_KEYS))):
-            raise MemoryError()
-        keys = []
-        try:
-            while len(keys) < self.length:
-                bx_chunk_reset(&chunk)
-                self.read(len(keys), min(<size_t>(self.length - len(keys)), chunk.capacity), &chunk)
-                if chunk.error:
-                    raise chunk_exception(chunk.error, chunk.message)
-                for i in range(chunk.keys.count):
-                    data = bx_key_data(&chunk.keys, i)[:bx_key_size(&chunk.keys, i)]
-                    keys.append((data, chunk.keys.tags[i]))
-        finally:
-            bx_chunk_free(&chunk)
-        return keys
+        for i in range(count):
+            if rows[i] >= 0:
+                rows[i] += self.start
+        return count
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        self.inner.read(self.start + start, count, chunk)
 
 
 cdef class RowColumn(Column):
@@ -88,6 +217,9 @@ cdef class RowColumn(Column):
 
     def __dealloc__(self):
         PyMem_Free(self.parts)
+
+    def _pick(self, rows):
+        return list(zip(*[part.pick(rows) for part in self.owned]))
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
         # The parts share one chunk's worth of memory, so wide rows come in short chunks.

@@ -5,8 +5,7 @@ from typing import Any
 from bloomx._keys.arrow_data import Field
 from bloomx._keys.arrow_types import UINT128, UNKNOWN, UUID
 
-ROW_TYPES = ("struct", "tuple")
-_NESTED = (*ROW_TYPES, "list", "array")
+_NESTED = ("struct", "tuple", "list", "array")
 # Their export is their value, or of an Arrow type that is refused with advice of its own.
 _FAITHFUL = {
     *('"null"', "null", "boolean", "float", "double", "decimal", "hugeint"),
@@ -18,10 +17,6 @@ _FAITHFUL = {
 }
 
 
-def is_faithful(declared: Any) -> bool:
-    return declared.id in _FAITHFUL or declared.id in _NESTED
-
-
 def as_declared(field: Field, declared: Any) -> Field:
     """Restore what the export drops: it spells UUIDs out, and gives UHUGEINT a sign."""
     if declared.id == "uuid":
@@ -31,6 +26,6 @@ def as_declared(field: Field, declared: Any) -> Field:
     if declared.id in _NESTED:
         types = (child for _, child in declared.children)
         return field._replace(children=tuple(map(as_declared, field.children, types)))
-    if is_faithful(declared):
+    if declared.id in _FAITHFUL:
         return field
     return field._replace(extension=UNKNOWN, extension_metadata=f"DuckDB's type {declared}")

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from bloomx._keys.arrow import Export, export
 from bloomx._keys.arrow_lists import Lists, read_lists
 from bloomx._keys.columns import Reader
 from bloomx._keys.duckdb_types import as_declared
-from bloomx._keys.native import Tables, library_of
+from bloomx._keys.libraries import library_of
+from bloomx._keys.native import Tables
 
 
 def open_frame(keys: object) -> Reader | None:
@@ -27,6 +30,23 @@ def open_frame(keys: object) -> Reader | None:
     if reader is None and (arrow := _export(keys)):
         return Reader(arrow.columns(), arrow.length)
     return reader
+
+
+def objects_in(data: object) -> Any:
+    """The items of an array or column of Python objects, as something to slice; otherwise None."""
+    if isinstance(data, np.ndarray):
+        if not data.dtype.hasobject or data.dtype.kind == "T":
+            return None
+        return (data if np.ma.isMaskedArray(data) else np.asarray(data)).reshape(-1)
+    if library_of(data) == "pandas":
+        from bloomx._keys.pandas_frames import pandas_objects
+
+        return pandas_objects(data)
+    if library_of(data) == "polars":
+        from bloomx._keys.polars_frames import polars_objects
+
+        return polars_objects(data)
+    return None
 
 
 def open_lists(data: object) -> Lists | None:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bloomx._keys.columns import Column, Reader
+from bloomx._keys.libraries import class_library, has_arrow_interface, is_from, library_of
 
 _ONLY_KEYS = frozenset({range, set, frozenset, dict})
 
@@ -70,29 +71,6 @@ def native(keys: Any) -> Any:
     return _by_first_item(keys)
 
 
-def is_from(library: str, keys: object, *class_names: str) -> bool:
-    """Whether the object is of one of these classes. It imports nothing."""
-    module = sys.modules.get(library)
-    kinds = (getattr(module, name, None) for name in class_names)
-    return module is not None and isinstance(keys, tuple(filter(None, kinds)))
-
-
-def has_arrow_interface(keys: object) -> bool:
-    return hasattr(keys, "__arrow_c_array__") or hasattr(keys, "__arrow_c_stream__")
-
-
-def library_of(data: object) -> str | None:
-    """The dataframe library that the object's class comes or derives from."""
-    kind: type = type(data)
-    return _class_library(kind)
-
-
-@functools.lru_cache(maxsize=64)
-def _class_library(kind: type) -> str | None:
-    roots = (str(base.__module__).partition(".")[0].lstrip("_") for base in kind.__mro__)
-    return next((root for root in roots if root in ("pandas", "polars", "duckdb")), None)
-
-
 def _package(keys: object) -> str:
     return str(type(keys).__module__).partition(".")[0]
 
@@ -106,7 +84,7 @@ def _unwrapped(keys: Any) -> Any:
 @functools.lru_cache(maxsize=64)
 def _is_table(kind: type) -> bool:
     names = {base.__name__ for base in kind.__mro__}
-    is_readable = has_arrow_interface(kind) or _class_library(kind) is not None
+    is_readable = has_arrow_interface(kind) or class_library(kind) is not None
     return is_readable and not names.isdisjoint({"DataFrame", "RecordBatch", "Table"})
 
 

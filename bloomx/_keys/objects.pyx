@@ -21,9 +21,9 @@ from bloomx._keys.chunk cimport (
     bx_put_word,
 )
 from bloomx._keys.columns cimport Column
-from bloomx._engine.locking cimport BX_HAS_GIL
 from bloomx._primitives cimport (
     BX_CHUNK_KEYS,
+    BX_HAS_GIL,
     BX_MAX_PARTS,
     BX_MISSING,
     BX_MISSING_WORD,
@@ -39,7 +39,8 @@ import collections
 
 import numpy as np
 
-from bloomx._keys.values import plain_value
+from bloomx._keys.builtin import all_builtin
+from bloomx._keys.values import reduce_key
 
 cnp.import_array()
 
@@ -93,8 +94,8 @@ cdef object encode(object value, Key* key):
         view = memoryview(value)
         check_size(view.nbytes)
         return point_at(view.tobytes(), BX_BYTES, key)
-    plain, new_tag = plain_value(value)
-    owner = encode(plain, key)
+    reduced, new_tag = reduce_key(value)
+    owner = encode(reduced, key)
     if new_tag is not None:
         key.tag = new_tag
     return owner
@@ -161,6 +162,8 @@ cdef class ObjectColumn(Column):
     cdef PyObject** owners
     cdef size_t owner_count
     cdef size_t owned_bytes
+    cdef object sequence  # or None: what has the objects themselves, from `start` on
+    cdef Py_ssize_t start
 
     def __cinit__(self, size_t capacity):
         self.owners = <PyObject**>PyMem_Malloc(capacity * sizeof(PyObject*))
@@ -173,6 +176,11 @@ cdef class ObjectColumn(Column):
             Py_DECREF(<object>self.owners[i])
         PyMem_Free(self.owners)
         bx_chunk_free(&self.held)
+
+    def _pick(self, rows):
+        if self.sequence is None:
+            return Column._pick(self, rows)
+        return all_builtin([self.sequence[row] for row in (rows + self.start).tolist()])
 
     cdef inline bint has_room(self) noexcept:
         return <size_t>self.length < self.held.capacity and self.owned_bytes < COLUMN_BYTES
@@ -222,7 +230,7 @@ cdef class ObjectColumn(Column):
 cdef class ObjectReader(Reader):
     """Hands out the keys before a bad one, and raises its error on the next call."""
 
-    cdef object source
+    cdef object source, sequence
     cdef object error
     cdef Py_ssize_t position
 
@@ -234,6 +242,7 @@ cdef class ObjectReader(Reader):
             column = ObjectColumn.__new__(
                 ObjectColumn, left + 1 if 0 <= left < BX_CHUNK_KEYS else BX_CHUNK_KEYS
             )
+            column.sequence, column.start = self.sequence, self.position
             try:
                 if not self.fill(column):
                     self.source = None
@@ -302,6 +311,8 @@ cpdef Reader object_reader(object keys):
     else:
         reader = ObjectReader.__new__(ObjectReader)
         reader.source = iter(keys.flat if is_array else keys)
+    if is_array or dense:
+        reader.sequence = keys.flat if is_array and keys.ndim != 1 else keys
     if is_array:
         reader.length, reader.shape = keys.size, keys.shape
     else:

@@ -5,12 +5,14 @@ names, and adds the index as a column.
 """
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bloomx._keys import times
 from bloomx._keys.arrays import array_column
 from bloomx._keys.arrow import Export, export
 from bloomx._keys.arrow_indirect import DictionaryColumn, ValidityColumn
@@ -19,6 +21,8 @@ from bloomx._keys.objects import object_reader
 from bloomx._keys.tables import no_columns, not_keys, slice_rows, slices, zip_columns
 
 _COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+_TYPED = (pd.ArrowDtype, pd.StringDtype, pd.PeriodDtype, pd.IntervalDtype)
+_NUMPY = pd.arrays.NumpyExtensionArray
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
@@ -43,11 +47,26 @@ def open_pandas(data: Any) -> Reader | None:
 
 def export_pandas(data: Any) -> Export | None:
     """The Arrow data behind a column or a frame of one column, if that is how it is stored."""
+    array = _only_column(data)
+    return (
+        export(array.__arrow_array__())
+        if isinstance(getattr(array, "dtype", None), pd.ArrowDtype)
+        else None
+    )
+
+
+def pandas_objects(data: Any) -> NDArray[np.object_] | None:
+    array = _only_column(data)
+    values = array.categories if isinstance(array, pd.Categorical) else array
+    is_typed = values is None or isinstance(values.dtype, _TYPED)
+    return None if is_typed or values.dtype.kind != "O" else np.asarray(array, object)
+
+
+def _only_column(data: Any) -> Any:
     if isinstance(data, pd.DataFrame) and data.shape[1] == 1:
         data = data.iloc[:, 0]
-    if not isinstance(data, _COLUMNS) or not isinstance(data.dtype, pd.ArrowDtype):
-        return None
-    return export(_storage(data).__arrow_array__())
+    is_stored = isinstance(data, _COLUMNS) and not isinstance(data, pd.MultiIndex | pd.RangeIndex)
+    return _storage(data) if is_stored else None
 
 
 def _storage(data: Any) -> Any:
@@ -75,8 +94,9 @@ def _read(data: Any, name: object, step: int) -> Iterable[Column]:
         )
     if isinstance(array, pd.arrays.SparseArray) and array.dtype.subtype.kind != "O":
         return map(_densified, slices(array, step))
-    is_numpy = isinstance(array, pd.arrays.NumpyExtensionArray)
-    return object_reader(np.asarray(array) if is_numpy else array)
+    if isinstance(array, _NUMPY):
+        return object_reader(np.asarray(array))
+    return (column for piece in slices(array, step) for column in object_reader(list(piece)))
 
 
 def _in_place(array: Any, name: object) -> Iterable[Column] | None:
@@ -84,11 +104,13 @@ def _in_place(array: Any, name: object) -> Iterable[Column] | None:
         arrow = export(array.__arrow_array__())
         assert arrow is not None
         label = "" if name is None else str(name)
-        return arrow._replace(field=arrow.field._replace(name=label)).columns()
-    if isinstance(array.dtype, pd.DatetimeTZDtype):
-        array = array.tz_convert(None)
-    plain = pd.arrays.NumpyExtensionArray | pd.arrays.DatetimeArray | pd.arrays.TimedeltaArray
-    if isinstance(array, plain) and (values := np.asarray(array)).dtype != object:
+        return arrow._replace(field=arrow.field._replace(name=label)).columns("smun")
+    if isinstance(array, pd.arrays.DatetimeArray):
+        column = array_column(np.asarray(array if array.tz is None else array.tz_convert(None)))
+        return [column.typed(partial(times.moment, array.unit, array.tz, True))]
+    if isinstance(array, pd.arrays.TimedeltaArray):
+        return [array_column(np.asarray(array)).typed(partial(times.duration, array.unit, True))]
+    if isinstance(array, _NUMPY) and (values := np.asarray(array)).dtype != object:
         return [array_column(values)]
     return None
 

@@ -24,6 +24,12 @@ def open_polars(data: object) -> Reader | None:
     return None
 
 
+def polars_objects(data: Any) -> Any:
+    if isinstance(data, pl.DataFrame) and data.width == 1:
+        data = data.to_series()
+    return data if isinstance(data, pl.Series) and data.dtype == pl.Object else None
+
+
 def _read_frame(frame: pl.DataFrame) -> Iterator[Column]:
     # In slices, as taking out a literal column fills it; and column by column, as exporting a
     # frame copies it to align its chunks.
@@ -34,11 +40,11 @@ def _read_frame(frame: pl.DataFrame) -> Iterator[Column]:
 def _read_series(series: pl.Series) -> Iterable[Column]:
     if series.dtype == pl.Object:
         raise not_keys(series.name, *POLARS_OBJECTS)
-    plain = _without_categories(series.dtype)
-    if plain == series.dtype:
+    exported = _without_categories(series.dtype)
+    if exported == series.dtype:
         return _exported(series)
-    step = slice_rows(len(plain.fields) if isinstance(plain, pl.Struct) else 1)
-    return (column for piece in slices(series, step) for column in _exported(piece.cast(plain)))
+    step = slice_rows(len(exported.fields) if isinstance(exported, pl.Struct) else 1)
+    return (column for piece in slices(series, step) for column in _exported(piece.cast(exported)))
 
 
 def _without_categories(dtype: Any) -> Any:
@@ -51,4 +57,4 @@ def _without_categories(dtype: Any) -> Any:
 
 def _exported(series: pl.Series) -> Iterator[Column]:
     stream = Stream(series.__arrow_c_stream__())
-    return Export(stream.field, stream).columns()
+    return Export(stream.field, stream).columns(pandas_units="")

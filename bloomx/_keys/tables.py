@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from bloomx._keys.arrow_indirect import WindowColumn
 from bloomx._keys.columns import Column, RowColumn
 
 
@@ -44,5 +43,5 @@ def zip_columns(parts: Sequence[Iterable[Column]]) -> Iterator[Column]:
                 return
             current.append((piece, used[index]))
         count = min(piece.length - start for piece, start in current)
-        yield RowColumn([WindowColumn(piece, start, count) for piece, start in current])
+        yield RowColumn([piece.window(start, count) for piece, start in current])
         used = [start + count for start in used]

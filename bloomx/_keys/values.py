@@ -7,52 +7,36 @@ from typing import Any
 import numpy as np
 
 from bloomx._keys.arrays import array_column
+from bloomx._keys.libraries import is_from, is_missing_marker
+from bloomx._keys.times import TICK_NS
 
-# The tags of _engine/src/keys.h that a plain value does not imply.
+# The tags of _engine/src/keys.h that a reduced form does not imply.
 _UUID, _TIME = 4, 64
 
 _REFUSED = "_refused_key"
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
-_ARROW_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 # Turning a longer Decimal into an int takes quadratic time.
 _MAX_DECIMAL_DIGITS = 10_000
 
 
-def plain_value(key: Any) -> tuple[object, int | None]:
-    """The plain value of ``key``, and the tag that it keeps, if any."""
+def reduce_key(key: Any) -> tuple[object, int | None]:
+    """The reduced form of ``key``, and the tag that it keeps, if any."""
     if isinstance(key, np.generic):
         return _numpy_scalar(key)
     if isinstance(key, datetime.date | datetime.timedelta):
         return _time(key)
-    if _is_instance(key, "uuid", "UUID"):
+    if is_from("uuid", key, "UUID"):
         return key.bytes, _UUID
-    if _is_instance(key, "decimal", "Decimal"):
+    if is_from("decimal", key, "Decimal"):
         return _decimal(key), None
-    if _is_instance(key, "pyarrow", "Scalar"):
+    if is_from("pyarrow", key, "Scalar"):
         return _arrow_scalar(key)
-    if key is _loaded("pandas", "NA") or key is _loaded("numpy.ma", "masked"):
+    if is_missing_marker(key):
         return None, None
-    if _is_instance(key, "numpy.ma", "mvoid"):
+    if is_from("numpy.ma", key, "mvoid"):
         return tuple(key), None
     raise _no_key(key)
-
-
-def interval_nanoseconds(months: int, days: int, nanoseconds: int) -> int:
-    """The length of an Arrow interval."""
-    if months:
-        raise ValueError("a duration in months has no fixed length: use days")
-    return days * 86_400 * _ARROW_UNITS["s"] + nanoseconds
-
-
-def _loaded(module: str, name: str) -> Any:
-    """A name from a module, if that was imported: otherwise no key can come from it."""
-    return getattr(sys.modules.get(module), name, None)
-
-
-def _is_instance(key: object, module: str, name: str) -> bool:
-    kind = _loaded(module, name)
-    return kind is not None and isinstance(key, kind)
 
 
 def _no_key(key: object) -> TypeError:
@@ -113,15 +97,18 @@ def _arrow_scalar(key: Any) -> tuple[object, int | None]:
         return None, None
     # Python's own time types would lose nanoseconds and far years.
     if isinstance(key, pyarrow.TimestampScalar | pyarrow.DurationScalar):
-        return key.value * _ARROW_UNITS[key.type.unit], _TIME
+        return key.value * TICK_NS[key.type.unit], _TIME
     if isinstance(key, pyarrow.Date32Scalar):
-        return key.value * 86_400 * _ARROW_UNITS["s"], _TIME
+        return key.value * TICK_NS["D"], _TIME
     if isinstance(key, pyarrow.Date64Scalar):
-        return key.value * _ARROW_UNITS["ms"], _TIME
+        return key.value * TICK_NS["ms"], _TIME
     if isinstance(key, pyarrow.StructScalar):
         return tuple(key[index] for index in range(len(key))), None
     if isinstance(key, pyarrow.DictionaryScalar | pyarrow.RunEndEncodedScalar):
         return key.value, None
     if isinstance(key, pyarrow.MonthDayNanoIntervalScalar):
-        return interval_nanoseconds(*key.value), _TIME
+        months, days, nanoseconds = key.value
+        if months:
+            raise ValueError("a duration in months has no fixed length: use days")
+        return days * TICK_NS["D"] + nanoseconds, _TIME
     return key.as_py(), None

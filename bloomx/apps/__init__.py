@@ -1,7 +1,7 @@
 """Finished tools for the classic jobs of Bloom filters."""
 
 from importlib import import_module as _import_module
-from types import ModuleType as _ModuleType
+from typing import TYPE_CHECKING
 
 from bloomx.apps._addresses import AddressList
 from bloomx.apps._documents import DocumentComparer, Resemblance
@@ -30,12 +30,15 @@ __all__ = [
     "StoreGuard",
 ]
 
+if TYPE_CHECKING:
+    from bloomx.apps import network as network
+else:
 
-def __getattr__(name: str) -> _ModuleType:
-    """The network models load on first use."""
-    if name == "network":
-        return _import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name):
+        """The network models load on first use."""
+        if name == "network":
+            return _import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 # Pickles and tracebacks name the public home, so that private modules are free to move.

@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._types import Mask
-from bloomx.apps._batches import Piece
+from bloomx._keys.pieces import Piece
+from bloomx._types import Mask, Rows
 from bloomx.apps._lists import EntryList
-from bloomx.apps._plain_keys import Rows
 
 _MAPPED = bytes(10) + b"\xff\xff"
 _IPV6_GROUPS = 256  # a group is the prefix length, plus this for IPv6
@@ -132,24 +131,24 @@ def _pack(address: Any) -> bytes:
 
 def _pack_all(piece: Piece) -> tuple[Rows, bytes]:
     """The rows that are not missing, and 16 bytes for each of them."""
-    if type(piece.keys) is np.ndarray and piece.keys.dtype == np.dtype("V16"):
-        return np.arange(len(piece)), piece.keys.tobytes()
+    if (whole := _in_bulk(piece, bytes)) and len(whole) == 16 * len(piece):
+        return np.arange(len(piece)), whole
     packed = piece.convert(lambda address: b"" if address is None else _pack(address), [])
     return np.flatnonzero(np.fromiter(map(len, packed), bool, len(packed))), b"".join(packed)
 
 
 def _only_ipv4(piece: Piece) -> NDArray[Any] | None:
     """The addresses as numbers, if all are IPv4 in a form that converts in bulk."""
-    if np.ma.isMaskedArray(piece.keys):
-        return None
-    (first,) = piece.values(np.arange(1))
-    if isinstance(first, str):
+    if isinstance(piece.values(np.arange(1))[0], str):
         with suppress(OSError, TypeError, ValueError):
             return np.frombuffer(b"".join(map(partial(inet_pton, AF_INET), piece.values())), ">u4")
-    elif type(first) is int and not isinstance(piece.keys, list):
-        array = np.asarray(piece.keys)
-        if array.ndim == 1 and array.dtype.kind in "iu" and 0 <= array.min() <= array.max() < 2**32:
-            return array
-    elif isinstance(piece.keys, np.ndarray) and piece.keys.dtype == np.dtype("V4"):
-        return piece.keys.view(">u4")
+    elif (whole := _in_bulk(piece, int)) and len(whole) == 8 * len(piece):
+        numbers = np.frombuffer(whole, "<u8")
+        return numbers if numbers.max() < 2**32 else None
+    elif (whole := _in_bulk(piece, bytes)) and len(whole) == 4 * len(piece):
+        return np.frombuffer(whole, ">u4")
     return None
+
+
+def _in_bulk(piece: Piece, kind: type) -> bytes | None:
+    return piece.packed() if type(piece.values(np.arange(1))[0]) is kind else None

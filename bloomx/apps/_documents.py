@@ -1,18 +1,18 @@
 """Compares documents by Bloom filters of their shingles."""
 
 import math
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bloomx import BloomFilter, murmur2_64a
-from bloomx._arguments import check_lowercase, check_seed, check_shingle
+from bloomx._arguments import check_seed
 from bloomx._errors import IncompatibleFiltersError
+from bloomx._keys.pieces import convert_all
 from bloomx._types import Keys
-from bloomx.apps._batches import convert_all
 from bloomx.apps._words import check_text
+from bloomx.similarity._shingling import Shingle, Shingling
 
 
 class Resemblance(NamedTuple):
@@ -45,14 +45,13 @@ class DocumentComparer:
         capacity: int = 10_000,
         error_rate: float = 0.01,
         *,
-        shingle: tuple[Literal["word", "char"], int] = ("word", 5),
+        shingle: Shingle = ("word", 5),
         lowercase: bool = False,
         seed: int = 0,
     ) -> None:
-        self._unit, self._size = check_shingle(shingle)
-        self._lowercase = check_lowercase(lowercase)
+        self._shingling = (unit, size), lowercase = Shingling.checked(shingle, lowercase)
         # The seed carries the version and the settings, so unlike summaries cannot be compared.
-        settings = f"document v1 {self._unit} {self._size} {self._lowercase:d}"
+        settings = f"document v1 {unit} {size} {lowercase:d}"
         self._empty = BloomFilter(
             capacity, error_rate, seed=murmur2_64a(settings, check_seed(seed))
         )
@@ -64,7 +63,7 @@ class DocumentComparer:
         True
         """
         summary = self._empty.copy()
-        summary.update(self._shingles(check_text(text)))
+        summary.update(self._shingling.spell_out(check_text(text)))
         return summary
 
     def compare(self, a: str | BloomFilter, b: str | BloomFilter, /) -> Resemblance:
@@ -109,13 +108,3 @@ class DocumentComparer:
                 "this filter is not a summary with the comparer's shingle, lowercase and seed"
             )
         return document
-
-    def _shingles(self, text: str) -> Iterable[str]:
-        size = self._size
-        if self._lowercase:  # the two small sigmas are one letter, as in bloomx.similarity
-            text = text.lower().replace("\u03c2", "\u03c3")
-        parts = text.split() if self._unit == "word" else text
-        starts = range(max(len(parts) - size + 1, 1) if parts else 0)
-        if isinstance(parts, str):
-            return (parts[at : at + size] for at in starts)
-        return (" ".join(parts[at : at + size]) for at in starts)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from bloomx._keys.pieces import Piece
 from bloomx._types import Mask
 from bloomx._unicode import normalize
-from bloomx.apps._batches import Piece
 from bloomx.apps._lists import EntryList
 
 _ADDRESS = re.compile(r'("[^\r\n]*"|[^\s<>@,;"]*)@([^\s<>@,;"]+)')

@@ -9,14 +9,14 @@ import numpy as np
 
 from bloomx._arguments import check_int
 from bloomx._engine.locking import Hold
-from bloomx._errors import CapacityWarning, warn
+from bloomx._errors import CapacityWarning, at_index, index_of, warn
 from bloomx._filters.count_min import CountMinSketch, check_weights
 from bloomx._keys.batches import open_batch
+from bloomx._keys.builtin import builtin
 from bloomx._keys.native import native
+from bloomx._keys.pieces import Piece, pieces
 from bloomx._types import Counts, Keys
-from bloomx.apps._batches import Piece, pieces
 from bloomx.apps._lock import Lock
-from bloomx.apps._plain_keys import plain
 
 
 class HeavyFlows:
@@ -70,7 +70,7 @@ class HeavyFlows:
             estimate = self._sketch.count(flow)
             if estimate <= self._threshold:
                 return False
-            self._record({plain(flow): estimate})
+            self._record({builtin(flow): estimate})
         self._check_crowding()
         return True
 
@@ -125,7 +125,7 @@ class HeavyFlows:
             self._note_heavy(piece, threads)
         except BaseException as error:
             # The packets before a bad key or Ctrl-C are counted, and may have made a flow heavy.
-            self._note_heavy(piece.head(counted or vars(error).get("index", 0)), threads)
+            self._note_heavy(piece.head(counted or index_of(error) or 0), threads)
             raise
 
     def _note_heavy(self, piece: Piece, threads: int | None) -> None:
@@ -189,5 +189,5 @@ def _after(counted: int) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        vars(error)["index"] = counted
+        at_index(error, counted)
         raise

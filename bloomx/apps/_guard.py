@@ -9,13 +9,13 @@ import numpy as np
 
 from bloomx._arguments import check_int
 from bloomx._engine.locking import Hold
-from bloomx._errors import FilterFullError
+from bloomx._errors import FilterFullError, at_index, index_of
 from bloomx._filters.base import Filter, MutableFilter
+from bloomx._keys.builtin import builtin
 from bloomx._keys.native import native
-from bloomx._types import Keys, Mask
-from bloomx.apps._batches import Piece, mask_by_piece, pieces
+from bloomx._keys.pieces import Piece, mask_by_piece, pieces
+from bloomx._types import Keys, Mask, Rows
 from bloomx.apps._lock import Lock
-from bloomx.apps._plain_keys import Rows, plain
 
 Fetch: TypeAlias = Callable[[list[Any]], Mapping[Any, Any] | Iterable[tuple[Any, Any]]]
 Insert: TypeAlias = Callable[[list[tuple[Any, Any]]], object]
@@ -125,7 +125,7 @@ class StoreGuard:
         with Hold(write=self._inserting, calls_out=True):
             if key in self:
                 return False
-            write([(plain(key), _plain_value(value))])
+            write([(builtin(key), _storable(value))])
             return True
 
     def add_many(
@@ -159,9 +159,9 @@ class StoreGuard:
                 first_rows.setdefault(key, row)
             rows = list(first_rows.values())
             try:
-                write([(key, _plain_value(given[row])) for key, row in first_rows.items()])
+                write([(key, _storable(given[row])) for key, row in first_rows.items()])
             except FilterFullError as error:
-                error.index = rows[error.index]
+                at_index(error, rows[error.index])
                 raise
             return _mask_of(rows, len(piece))
 
@@ -173,7 +173,7 @@ class StoreGuard:
                 try:
                     absent = np.flatnonzero(~self._stored(piece, threads))
                 except (TypeError, ValueError) as error:
-                    if good := vars(error).get("index", 0):  # the keys before a bad one go in
+                    if good := index_of(error):  # the keys before a bad one go in
                         head = piece.head(good)
                         add_rows(head, np.flatnonzero(~self._stored(head, threads)), given)
                     raise
@@ -198,7 +198,7 @@ class StoreGuard:
                 except FilterFullError as error:
                     if error.index:
                         insert(some[: error.index])
-                    error.index += at
+                    at_index(error, at + error.index)
                     raise
                 insert(some)
 
@@ -219,7 +219,7 @@ class StoreGuard:
         return stored
 
     def _ask_one(self, key: object) -> dict[Any, Any]:
-        stored = self._ask([plain(key)])
+        stored = self._ask([builtin(key)])
         if stored:
             self._found += 1
         else:
@@ -244,7 +244,7 @@ class StoreGuard:
         return _mask_of(self._look_up(piece, threads)[0], len(piece))
 
 
-def _plain_value(value: Any) -> Any:
+def _storable(value: Any) -> Any:
     """sqlite3 would store a NumPy number as a blob."""
     if isinstance(value, np.generic):
         return value.item() if value.dtype.kind in "biuf" else value

@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from bloomx import BloomFilter
 from bloomx._arguments import check_error_rate, check_fraction, check_seed
-from bloomx._engine.hashing import hash_keys_with_families
+from bloomx._engine.evaluator import hasher
+from bloomx._files.stored import add_key_families
 from bloomx._filters.base import Filter
+from bloomx._keys.builtin import builtin
+from bloomx._keys.pieces import Piece, mask_by_piece, pieces
 from bloomx._types import Keys, Mask
-from bloomx.apps._batches import Piece, mask_by_piece, pieces
-from bloomx.apps._plain_keys import plain
 
 Scorer: TypeAlias = Callable[[list[Any]], ArrayLike]
 Scores: TypeAlias = NDArray[np.float64]
@@ -77,11 +78,11 @@ class LearnedFilter:
         if (absent_keys is None) == (threshold is None):
             raise TypeError("give either absent_keys or threshold")
         members: list[Any] = []
-        parts, families = [np.zeros(0)], 0
+        parts, hashing = [np.zeros(0)], hasher()
         for piece in pieces(keys):
             with piece.locating_errors():
                 # This also refuses what is not a key, even if it scores high.
-                families |= hash_keys_with_families(piece.keys)[1]
+                hashing.values(piece.keys)
             members += piece.values()
             parts.append(_score(scorer, members[piece.start :]))
         scores = np.concatenate(parts)
@@ -93,7 +94,7 @@ class LearnedFilter:
             cut, backup_rate = _best_split(scores, np.concatenate(absent), error_rate, tolerance)
         doubtful = np.flatnonzero(scores < _raised(cut, tolerance)).tolist()
         backup = BloomFilter.from_keys([members[at] for at in doubtful], backup_rate, seed=seed)
-        backup._families |= families  # its KeyTypeWarning speaks for all members
+        add_key_families(backup, hashing.families)  # its KeyTypeWarning speaks for all members
         return cls(scorer, cut, backup)
 
     @property
@@ -107,7 +108,9 @@ class LearnedFilter:
         return self._backup
 
     def __contains__(self, key: object, /) -> bool:
-        return key in self._backup or bool(_score(self._scorer, [plain(key)])[0] >= self._threshold)
+        return key in self._backup or bool(
+            _score(self._scorer, [builtin(key)])[0] >= self._threshold
+        )
 
     def contains_many(self, keys: Keys, *, threads: int | None = None) -> Mask:
         """Whether each key may be present.

@@ -14,10 +14,10 @@ import numpy as np
 from bloomx import CountingBloomFilter
 from bloomx._arguments import check_error_rate, check_seed
 from bloomx._engine.locking import Hold
+from bloomx._keys.builtin import builtin
+from bloomx._keys.pieces import Piece, mask_by_piece, pieces
 from bloomx._types import Keys, Mask
-from bloomx.apps._batches import Piece, mask_by_piece, pieces
 from bloomx.apps._lock import Lock
-from bloomx.apps._plain_keys import plain
 
 _FIRST_CAPACITY = 1024
 
@@ -80,7 +80,7 @@ class EntryList:
         >>> blocked.add("192.0.2.0/24", ttl=600), blocked.add("192.0.2.0/24")
         (True, False)
         """
-        return self._insert([self._key(plain(entry))], _seconds(ttl)) == 1
+        return self._insert([self._key(builtin(entry))], _seconds(ttl)) == 1
 
     def update(self, entries: Keys, *, ttl: float | timedelta | None = None) -> None:
         """:meth:`add` for each entry. After an error, those before its ``index`` are listed.
@@ -107,7 +107,7 @@ class EntryList:
         >>> blocked.remove("192.0.2.1"), blocked.remove("192.0.2.1")
         (True, False)
         """
-        key = self._key(plain(entry))
+        key = self._key(builtin(entry))
         now = self._clock()
         with Hold(write=self._lock):
             self._expire(now)
@@ -117,7 +117,7 @@ class EntryList:
             return listed
 
     def __contains__(self, address: object, /) -> bool:
-        address = plain(address)
+        address = builtin(address)
         if address is None:
             return False
         now = self._clock()
@@ -213,7 +213,7 @@ class EntryList:
 def _seconds(ttl: object) -> float:
     if ttl is None:
         return math.inf
-    ttl = plain(ttl)
+    ttl = builtin(ttl)
     seconds = ttl.total_seconds() if isinstance(ttl, timedelta) else ttl
     if isinstance(seconds, bool) or not isinstance(seconds, numbers.Real | None):
         raise TypeError(f"ttl must be seconds or a timedelta, not {type(ttl).__name__}")

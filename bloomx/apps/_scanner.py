@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 
 from bloomx import BlockedBloomFilter
 from bloomx._arguments import check_seed
-from bloomx._types import Keys, Section
-from bloomx.apps._batches import convert_all
-from bloomx.apps._plain_keys import Rows
+from bloomx._keys.pieces import convert_all
+from bloomx._types import Keys, Rows, Section
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer

@@ -11,8 +11,8 @@ import numpy as np
 from bloomx._arguments import check_error_rate, check_int
 from bloomx._errors import FormatError
 from bloomx._extras import require
+from bloomx._keys.pieces import convert_all
 from bloomx._types import Keys
-from bloomx.apps._batches import convert_all
 from bloomx.apps._search_format import (
     ID_BYTES,
     MAX_HASHES,

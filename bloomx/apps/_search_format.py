@@ -1,6 +1,6 @@
 """The bytes that pass between the client and the server of encrypted search.
 
-docs/file-format-search.md has both messages. Each is a magic, a version, a body and a CRC-32,
+docs/formats/search.md has both messages. Each is a magic, a version, a body and a CRC-32,
 which lets the server, who has no key, notice damage that would hide a document from searches.
 """
 

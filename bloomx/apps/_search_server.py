@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from bloomx.apps._batches import convert_all
+from bloomx._keys.pieces import convert_all
 from bloomx.apps._search_format import Sealed, parse_trapdoor, position
 
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from bloomx import BloomFilter, load
 from bloomx._errors import FormatError
+from bloomx._keys.pieces import Piece, convert_all, mask_by_piece
 from bloomx._types import FilePath, Keys, Mask
-from bloomx.apps._batches import Piece, convert_all, mask_by_piece
 from bloomx.apps._words import APOSTROPHES, check_text, fold, letters
 
 # The seed is the version of a saved dictionary. It tells it from a filter of unfolded words.

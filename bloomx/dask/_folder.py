@@ -17,7 +17,7 @@ import bloomx
 from bloomx._errors import FileLockedError, FormatError
 from bloomx._files import format as file_format
 from bloomx._files.writing import NO_LOCKS, copy_access, replace_file, sync_folder
-from bloomx._filters.base import Merging
+from bloomx._filters.mixins import SupportsMerge
 from bloomx.dask import _manifest
 from bloomx.dask._manifest import Manifest
 
@@ -93,7 +93,7 @@ def shard_files(folder: Path, manifest: Manifest) -> list[ShardFile]:
     ]
 
 
-def write_shard(shard: Merging, path: Path) -> int:
+def write_shard(shard: SupportsMerge, path: Path) -> int:
     """Save a shard, and return its checksum for the manifest."""
     shard.save(path)
     return _read_header(path)[1]

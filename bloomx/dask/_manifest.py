@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from bloomx._arguments import check_capacity, check_error_rate, check_int
 from bloomx._errors import FormatError
+from bloomx._keys.families import KeyFamilies
 
 VERSION = 1
 MAX_SHARDS = 2**16
@@ -18,7 +19,7 @@ class Manifest(NamedTuple):
     generation: str  # in the names of the shard files, and new at each save
     capacity: int
     error_rate: float
-    families: int
+    families: KeyFamilies
     checksums: tuple[int, ...]  # of each shard's header, which covers that of its payload
 
     def to_bytes(self) -> bytes:
@@ -51,7 +52,7 @@ class Manifest(NamedTuple):
             fields["generation"],
             check_capacity(fields["capacity"]),
             check_error_rate(fields["error_rate"]),
-            check_int("families", fields["families"], 0, 2**64 - 1),
+            KeyFamilies(check_int("families", fields["families"], 0, 2**64 - 1)),
             tuple(check_int("a checksum", value, 0, 2**32 - 1) for value in fields["checksums"]),
         )
 

@@ -7,7 +7,6 @@ A lookup takes partitions in groups, and groups in waves. Each shard has one tas
 which gets about as many keys as one group has. So no task's inputs grow with the number of keys.
 """
 
-import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -17,16 +16,17 @@ from dask.delayed import Delayed
 from dask.task_spec import TaskRef
 from numpy.typing import NDArray
 
-from bloomx._engine.hashing import hash_keys_with_families
+from bloomx._engine.evaluator import hasher
+from bloomx._keys.families import KeyFamilies
 from bloomx._types import Counts, Keys
 from bloomx.dask._folder import ShardFile
 from bloomx.dask._graphs import Graph, groups_of
-from bloomx.dask._warnings import warn_of_strangers
+from bloomx.dask._warnings import warn_of_other_families
 
 _MIN_GROUPS_IN_WAVE = 4
 
 
-class Layout(NamedTuple):
+class Routing(NamedTuple):
     seed: int
     num_shards: int
 
@@ -43,42 +43,39 @@ class Split(NamedTuple):
 
     pieces: list[Counts]  # the hashes for each shard
     shards: list[NDArray[np.uint16]]  # the shard of each key, in the shape of its partition
-    families: int
+    families: KeyFamilies
 
 
-def split_keys(layout: Layout, *partitions: Keys) -> Split:
-    hashed = [hash_keys_with_families(part, layout.seed, threads=1) for part in partitions]
-    shards = [layout.shards_of(hashes) for hashes, _ in hashed]
+def split_keys(routing: Routing, *partitions: Keys) -> Split:
+    hashing = hasher(routing.seed)
+    hashed = [hashing.values(part, threads=1) for part in partitions]
+    shards = [routing.shards_of(hashes) for hashes in hashed]
     flat_shards = np.concatenate(shards, axis=None)
-    hashes = np.concatenate([hashes for hashes, _ in hashed], axis=None)
-    ends = np.bincount(flat_shards, minlength=layout.num_shards).cumsum()
+    hashes = np.concatenate(hashed, axis=None)
+    ends = np.bincount(flat_shards, minlength=routing.num_shards).cumsum()
     order = np.argsort(flat_shards, kind="stable")
     # Each piece owns its memory, so that it is freed as soon as its shard has it.
     pieces = [hashes[members] for members in np.split(order, ends[:-1])]
-    return Split(pieces, shards, unite(*(families for _, families in hashed)))
+    return Split(pieces, shards, hashing.families)
 
 
 def _piece(split: Split, shard: int) -> Counts:
     return split.pieces[shard]
 
 
-def unite(*families: int) -> int:
-    return functools.reduce(operator.or_, families, 0)
-
-
 def ask_shards(
     graph: Graph,
-    layout: Layout,
+    routing: Routing,
     shards: Sequence[ShardFile],
-    families: int,
+    families: KeyFamilies,
     method: str,
     partitions: Sequence[Delayed | TaskRef],
     group_size: int,
 ) -> list[TaskRef]:
     """Add the tasks of a lookup, and return those that give each partition's answers."""
     results = []
-    for wave in groups_of(list(groups_of(partitions, group_size)), layout.groups_in_wave):
-        splits = [graph.add("split", split_keys, layout, *group) for group in wave]
+    for wave in groups_of(list(groups_of(partitions, group_size)), routing.groups_in_wave):
+        splits = [graph.add("split", split_keys, routing, *group) for group in wave]
         replies = []
         for number, shard in enumerate(shards):
             pieces = [graph.add("piece", _piece, split, number) for split in splits]
@@ -102,9 +99,9 @@ def _ask_shard(shard: ShardFile, method: str, *pieces: Counts) -> list[NDArray[A
         return [getattr(opened, method)(piece, threads=1) for piece in pieces]
 
 
-def _join(split: Split, known_families: int, *parts: NDArray[Any]) -> list[NDArray[Any]]:
+def _join(split: Split, known_families: KeyFamilies, *parts: NDArray[Any]) -> list[NDArray[Any]]:
     """Undo ``split_keys`` for the answers."""
-    warn_of_strangers(known_families, split.families)
+    warn_of_other_families(known_families, split.families)
     by_shard = np.concatenate(parts)
     answers = np.empty_like(by_shard)
     answers[np.argsort(np.concatenate(split.shards, axis=None), kind="stable")] = by_shard

@@ -10,13 +10,14 @@ from dask.task_spec import TaskRef
 
 import bloomx
 from bloomx._arguments import check_capacity, check_error_rate, check_int, check_one_hash_rate
-from bloomx._engine.hashing import hash_keys
+from bloomx._engine.evaluator import hash_keys
 from bloomx._errors import FormatError
-from bloomx._files.format import Kind, Scheme
-from bloomx._filters.base import Merging
+from bloomx._files.format import Scheme
+from bloomx._filters.mixins import SupportsMerge
+from bloomx._filters.plan import Plan, plan_for
+from bloomx._memory import check_size
 from bloomx._types import FilePath
 from bloomx.dask import _folder
-from bloomx.dask._filling import Blank
 from bloomx.dask._folder import ShardFile, shard_path
 from bloomx.dask._graphs import (
     Collection,
@@ -27,7 +28,7 @@ from bloomx.dask._graphs import (
     partitions_of,
 )
 from bloomx.dask._manifest import MAX_SHARDS, Manifest
-from bloomx.dask._routing import Layout, ask_shards
+from bloomx.dask._routing import Routing, ask_shards
 from bloomx.dask._spools import build_shard, gather_spools, write_spool
 from bloomx.dask._warnings import warn_if_overfull
 
@@ -45,7 +46,7 @@ class ShardedFilter:
     (True, 1000)
     """
 
-    _blank: Blank[Merging]
+    _plan: Plan[SupportsMerge]
     _manifest: Manifest
     _shards: Sequence[ShardFile]
 
@@ -61,7 +62,7 @@ class ShardedFilter:
         error_rate: float = 0.01,
         *,
         num_shards: int,
-        kind: type[Merging] = bloomx.BloomFilter,
+        kind: type[SupportsMerge] = bloomx.BloomFilter,
         seed: int = 0,
         partitions_per_task: int = 4,
         **options: Any,
@@ -81,13 +82,13 @@ class ShardedFilter:
         folder, generation = Path(path).resolve(), _folder.new_generation()
         capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
         num_shards = check_int("num_shards", num_shards, 1, MAX_SHARDS)
-        blank = _blank_shard(kind, capacity, error_rate, num_shards, seed=seed, **options)
-        graph, layout = Graph(), Layout(blank.spec.seed, num_shards)
+        plan = _plan_shard(kind, capacity, error_rate, num_shards, seed=seed, **options)
+        graph, routing = Graph(), Routing(plan.spec.seed, num_shards)
         groups = groups_of(partitions_of(keys), check_partitions_per_task(partitions_per_task))
-        spools = [graph.add("spool", write_spool, layout, folder, *group) for group in groups]
+        spools = [graph.add("spool", write_spool, routing, folder, *group) for group in groups]
         spooled = graph.add("gather", gather_spools, *spools)
         writes = [
-            graph.add("shard", build_shard, blank, n, spooled, shard_path(folder, generation, n))
+            graph.add("shard", build_shard, plan, n, spooled, shard_path(folder, generation, n))
             for n in range(num_shards)
         ]
         with _folder.saving(folder):
@@ -117,14 +118,13 @@ class ShardedFilter:
         manifest = _folder.read_manifest(folder)
         files = _folder.shard_files(folder, manifest)
         spec, *other_specs = {file.spec() for file in files}
-        kind: Any = getattr(bloomx, spec.kind.name, None)
-        if other_specs or spec.scheme != Scheme.murmur2_64a or not _can_be_shard(kind):
+        if other_specs or spec.scheme != Scheme.murmur2_64a or not _can_be_shard(spec.kind.cls):
             raise FormatError(f"the files in {folder} cannot be the shards of one filter")
         if verify:
             graph = Graph()
             graph.compute([graph.add("verify", ShardFile.verify, file) for file in files])
         made = cls.__new__(cls)
-        made._blank, made._manifest, made._shards = Blank(kind, spec), manifest, files
+        made._plan, made._manifest, made._shards = Plan(spec.kind.cls, spec), manifest, files
         return made
 
     def save(self, path: FilePath) -> None:
@@ -165,7 +165,7 @@ class ShardedFilter:
     @property
     def seed(self) -> int:
         """The seed of the hashes, from 0 to 2**64 - 1."""
-        return self._blank.spec.seed
+        return self._plan.spec.seed
 
     @property
     def num_shards(self) -> int:
@@ -175,21 +175,21 @@ class ShardedFilter:
     @property
     def nbytes(self) -> int:
         """The bytes that all shards together take."""
-        return self.num_shards * sum(self._blank.kind._section_sizes(self._blank.spec))
+        return self.num_shards * self._plan.nbytes
 
     @property
-    def _layout(self) -> Layout:
-        return Layout(self.seed, self.num_shards)
+    def _routing(self) -> Routing:
+        return Routing(self.seed, self.num_shards)
 
     def __repr__(self) -> str:
         return (
             f"<{type(self).__name__}, {self.nbytes:,} bytes in {self.num_shards:,} shards of "
-            f"{self._blank.kind.__name__}, capacity {self.capacity:,}>"
+            f"{self._plan.kind.__name__}, capacity {self.capacity:,}>"
         )
 
     def __contains__(self, key: object) -> bool:
         hashes = hash_keys([key], self.seed)
-        with self._shards[self._layout.shards_of(hashes)[0]].open() as shard:
+        with self._shards[self._routing.shards_of(hashes)[0]].open() as shard:
             return int(hashes[0]) in shard
 
     def contains_many(self, keys: Collection, *, partitions_per_task: int = 4) -> Collection:
@@ -217,8 +217,8 @@ class ShardedFilter:
         >>> f.count_many(da.arange(3)).compute().tolist()
         [2, 2, 0]
         """
-        if not hasattr(self._blank.kind, "count_many"):
-            raise TypeError(f"shards of {self._blank.kind.__name__} do not count")
+        if not hasattr(self._plan.kind, "count_many"):
+            raise TypeError(f"shards of {self._plan.kind.__name__} do not count")
         graph = Graph()
         answers = self._ask(graph, "count_many", partitions_of(keys), partitions_per_task)
         return graph.to_answers(answers, keys, np.uint64)
@@ -271,7 +271,7 @@ class ShardedFilter:
         group_size = check_partitions_per_task(partitions_per_task)
         return ask_shards(
             graph,
-            self._layout,
+            self._routing,
             self._shards,
             self._manifest.families,
             method,
@@ -281,14 +281,16 @@ class ShardedFilter:
 
 
 def _can_be_shard(kind: object) -> bool:
-    if not isinstance(kind, type) or not issubclass(kind, Merging):
-        return False
-    return kind._KIND is not Kind.CountMinSketch
+    return (
+        isinstance(kind, type)
+        and issubclass(kind, SupportsMerge)
+        and not issubclass(kind, bloomx.CountMinSketch)
+    )
 
 
-def _blank_shard(
+def _plan_shard(
     kind: Any, capacity: int, error_rate: float, num_shards: int, **options: Any
-) -> Blank[Merging]:
+) -> Plan[SupportsMerge]:
     if not _can_be_shard(kind):
         raise TypeError(
             "kind must be a class of filter that merges and takes a capacity, such as "
@@ -299,11 +301,11 @@ def _blank_shard(
     share = capacity / num_shards
     most = min(math.ceil(share + 4 * math.sqrt(share)) + 16, capacity)
     # An absent key is also reported present if its hash is that of some member.
-    # The shard's pages are never touched here, so they take no memory.
-    blank = Blank.like(kind(most, error_rate - capacity / 2**64, **options))
-    if blank.spec.scheme != Scheme.murmur2_64a:
+    plan = plan_for(kind, most, error_rate - capacity / 2**64, **options)
+    check_size(plan.nbytes)
+    if plan.spec.scheme != Scheme.murmur2_64a:
         raise ValueError("shards take only the default scheme: no other program reads them")
-    return blank
+    return plan
 
 
 def _key_columns(partition: Any, on: Any) -> Any:

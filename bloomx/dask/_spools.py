@@ -4,6 +4,8 @@ A spool has the hashes of a group of partitions, sorted by shard: first a table 
 shard's piece, then the pieces. So a shard is filled by one task and never passes through Dask.
 """
 
+import functools
+import operator
 import struct
 import zlib
 from pathlib import Path
@@ -12,11 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bloomx._errors import FormatError
-from bloomx._filters.base import Merging
+from bloomx._filters.mixins import SupportsMerge
+from bloomx._filters.plan import Plan
+from bloomx._keys.families import NO_KEYS, KeyFamilies
 from bloomx._types import Counts, Keys
-from bloomx.dask._filling import Blank, fill
+from bloomx.dask._filling import fill
 from bloomx.dask._folder import new_spool_path, write_shard
-from bloomx.dask._routing import Layout, split_keys, unite
+from bloomx.dask._routing import Routing, split_keys
 
 _ENTRY = struct.Struct("<QQI")  # a piece's offset, size and CRC-32
 _EMPTY_CHECKSUM = 1  # not zero, so that a table of zeros cannot pass for one of empty pieces
@@ -24,11 +28,11 @@ _EMPTY_CHECKSUM = 1  # not zero, so that a table of zeros cannot pass for one of
 
 class Spooled(NamedTuple):
     paths: list[Path]
-    families: int
+    families: KeyFamilies
 
 
-def write_spool(layout: Layout, folder: Path, *partitions: Keys) -> Spooled:
-    split = split_keys(layout, *partitions)
+def write_spool(routing: Routing, folder: Path, *partitions: Keys) -> Spooled:
+    split = split_keys(routing, *partitions)
     pieces = [piece.astype("<u8", copy=False) for piece in split.pieces]
     # A name of its own: a repeat of this task must not disturb those who read the first file.
     path = new_spool_path(folder)
@@ -43,12 +47,14 @@ def write_spool(layout: Layout, folder: Path, *partitions: Keys) -> Spooled:
 
 def gather_spools(*parts: Spooled) -> Spooled:
     paths = [path for part in parts for path in part.paths]
-    return Spooled(paths, unite(*(part.families for part in parts)))
+    return Spooled(
+        paths, functools.reduce(operator.or_, (part.families for part in parts), NO_KEYS)
+    )
 
 
-def build_shard(blank: Blank[Merging], number: int, spooled: Spooled, path: Path) -> int:
+def build_shard(plan: Plan[SupportsMerge], number: int, spooled: Spooled, path: Path) -> int:
     """Fill and save a shard, and return its checksum."""
-    shard = fill(blank)
+    shard = fill(plan)
     for spool in spooled.paths:
         shard.update(_read_piece(spool, number), threads=1)
     return write_shard(shard, path)

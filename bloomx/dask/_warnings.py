@@ -3,7 +3,9 @@
 import sys
 
 from bloomx._errors import BloomxWarning, CapacityWarning, KeyTypeWarning, warn
-from bloomx._filters.base import MutableFilter, key_type_message
+from bloomx._filters.base import MutableFilter
+from bloomx._filters.overfill import check_overfill, schedule_check
+from bloomx._keys.families import KeyFamilies
 
 
 def on_worker() -> bool:
@@ -22,11 +24,11 @@ def _announce(message: str, category: type[BloomxWarning]) -> None:
 
 
 def warn_if_overfull(built: MutableFilter, name: str) -> None:
-    built._inserts_until_check = 0  # it may have been muted
-    if message := built._overfill_message(name, "use a larger capacity"):
+    schedule_check(built, unmute=True)
+    if message := check_overfill(built, name, "use a larger capacity"):
         _announce(message, CapacityWarning)
 
 
-def warn_of_strangers(known: int, asked: int) -> None:
-    if message := key_type_message(known, asked):
+def warn_of_other_families(known: KeyFamilies, asked: KeyFamilies) -> None:
+    if message := known.mismatch(asked):
         _announce(message, KeyTypeWarning)

@@ -8,9 +8,13 @@ import numpy as np
 from dask.delayed import Delayed
 
 from bloomx._arguments import check_int
-from bloomx._engine.hashing import hash_keys_with_families
-from bloomx._filters.base import Merging
-from bloomx.dask._filling import Blank, F, fill, merge
+from bloomx._engine.evaluator import hasher
+from bloomx._files.stored import key_families
+from bloomx._filters.base import Filter
+from bloomx._filters.mixins import SupportsMerge
+from bloomx._filters.plan import plan_of
+from bloomx._keys.families import KeyFamilies
+from bloomx.dask._filling import F, fill, merge
 from bloomx.dask._graphs import (
     Collection,
     Graph,
@@ -19,13 +23,13 @@ from bloomx.dask._graphs import (
     groups_of,
     partitions_of,
 )
-from bloomx.dask._warnings import on_worker, warn_if_overfull, warn_of_strangers
+from bloomx.dask._warnings import on_worker, warn_if_overfull, warn_of_other_families
 
 _SAMPLE_KEYS = 16
 
 
 def build(
-    template: Merging, keys: Collection, *, partitions_per_task: int = 4, split_every: int = 4
+    template: SupportsMerge, keys: Collection, *, partitions_per_task: int = 4, split_every: int = 4
 ) -> Delayed:
     """A Delayed filter with the same bytes as ``template`` after ``update(keys)``.
 
@@ -41,12 +45,12 @@ def build(
     _check_template(template)
     group_size = check_partitions_per_task(partitions_per_task)
     split_every = check_int("split_every", split_every, 2, 2**31)
-    graph, blank = Graph(), Blank.like(template)
+    graph, plan = Graph(), plan_of(template)
     level = [
-        graph.add("fill", fill, blank, *group)
+        graph.add("fill", fill, plan, *group)
         for group in groups_of(partitions_of(keys), group_size)
     ]
-    if template._families or template:
+    if key_families(template) or template:
         # One more leaf, so that counting kinds count its keys once.
         level.append(_as_node(template.copy()))
     while len(level) > split_every:
@@ -58,7 +62,7 @@ def build(
 
 
 def _check_template(template: object) -> None:
-    if not isinstance(template, Merging):
+    if not isinstance(template, SupportsMerge):
         given = "a class" if isinstance(template, type) else type(template).__name__
         raise TypeError(
             f"template must be a filter that merges, such as BloomFilter(capacity), not {given}"
@@ -126,7 +130,7 @@ def _as_node(filter: object) -> Delayed:
 
 
 def _check_answers(filter: object, method: str) -> None:
-    if not hasattr(filter, "_spec") or not hasattr(filter, method):
+    if not isinstance(filter, Filter) or not hasattr(filter, method):
         raise TypeError(
             f"expected a filter that has {method}, or a Delayed or Future of one, not "
             f"{type(filter).__name__} (a ShardedFilter has methods of its own)"
@@ -136,11 +140,11 @@ def _check_answers(filter: object, method: str) -> None:
 def _ask(partition: Any, filter: Any, method: str) -> Any:
     _check_answers(filter, method)
     if on_worker():
-        _forward_key_type_warning(filter._families, partition)
+        _forward_key_type_warning(key_families(filter), partition)
     return getattr(filter, method)(partition, threads=1)
 
 
-def _forward_key_type_warning(known: int, partition: Any) -> None:
+def _forward_key_type_warning(known: KeyFamilies, partition: Any) -> None:
     """The filter's own warning stays in the worker's log. A sample spares good batches the cost."""
     if isinstance(partition, np.ndarray):
         sample = partition.flat[:_SAMPLE_KEYS]
@@ -149,11 +153,13 @@ def _forward_key_type_warning(known: int, partition: Any) -> None:
     else:
         return
     if known and not known & _families_of(sample):
-        warn_of_strangers(known, _families_of(partition))
+        warn_of_other_families(known, _families_of(partition))
 
 
-def _families_of(keys: Any) -> int:
-    return hash_keys_with_families(keys, threads=1)[1]
+def _families_of(keys: Any) -> KeyFamilies:
+    hashing = hasher()
+    hashing.values(keys, threads=1)
+    return hashing.families
 
 
 def _ask_frame(partition: Any, filter: Any, method: str, name: object) -> Any:

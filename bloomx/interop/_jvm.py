@@ -14,10 +14,9 @@ import numpy as np
 
 from bloomx._engine.probes import MAX_HASHES
 from bloomx._errors import FormatError
-from bloomx._files.format import ANY_FAMILY
-from bloomx._filters.base import NUMBER_FAMILY, TEXT_FAMILY
-from bloomx._filters.bloom import BloomFilter
+from bloomx._filters.bloom import BloomFilter, copy_words, fill_with_words
 from bloomx._filters.schemes import key_type_code
+from bloomx._keys.families import NUMBER_KEYS, TEXT_KEYS, UNKNOWN_KEYS
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -27,11 +26,11 @@ _SPARK_V1 = struct.Struct(">iii")
 _SPARK_V2 = struct.Struct(">iiIi")
 _GUAVA_32_BIT_STRATEGY, _GUAVA_STRATEGY = 0, 1
 _FAMILIES = {
-    "long": NUMBER_FAMILY,
-    "int": NUMBER_FAMILY,
-    "string": TEXT_FAMILY,
-    "bytes": TEXT_FAMILY,
-    None: ANY_FAMILY,
+    "long": NUMBER_KEYS,
+    "int": NUMBER_KEYS,
+    "string": TEXT_KEYS,
+    "bytes": TEXT_KEYS,
+    None: UNKNOWN_KEYS,
 }
 
 
@@ -121,8 +120,7 @@ def _import(words: memoryview, num_words: int, num_hashes: int, **options: Any) 
     if not 1 <= num_hashes <= MAX_HASHES:
         raise FormatError(f"the filter must have 1 to {MAX_HASHES} hashes, not {num_hashes:,}")
     made = BloomFilter.from_size(64 * num_words, num_hashes, **options)
-    made._sections[0].view("<u8")[:] = np.frombuffer(words, ">u8")
-    made._families = _FAMILIES[options.get("key_type")]
+    fill_with_words(made, np.frombuffer(words, ">u8"), _FAMILIES[options.get("key_type")])
     return made
 
 
@@ -137,6 +135,4 @@ def _check_exportable(f: object, system: str, schemes: tuple[str, ...]) -> None:
 
 
 def _export(f: BloomFilter, header: bytes) -> bytes:
-    with f._reading():
-        words = f._sections[0].view("<u8").astype(">u8")
-    return b"".join((header, words.data))
+    return b"".join((header, copy_words(f, ">u8").data))

@@ -1,23 +1,18 @@
 """Asks the Bloom filters in a Parquet file about batches of keys."""
 
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._arguments import thread_count
-from bloomx._core import Driver
-from bloomx._engine.kernel import Op
+from bloomx._engine.evaluator import Evaluator
 from bloomx._errors import KeyTypeWarning, warn
+from bloomx._threads import map_blocks, run_blocks
 from bloomx._types import Counts, FilePath, Keys, Mask, Section
 from bloomx.interop._parquet_file import read_filters
 from bloomx.interop._parquet_kernel import UNRELATED, ValueKernel, probe
 from bloomx.interop._parquet_keys import with_parquet_values
-
-T = TypeVar("T")
 
 # A piece of a batch visits each filter in turn, so that both stay in the cache.
 _PIECE_KEYS = 1 << 16
@@ -80,13 +75,13 @@ class ParquetFilters:
         if len(filters) < len(self._filters):
             return np.ones(hashes.shape, np.bool_)
         found = np.zeros(hashes.shape, np.bool_)
-        pieces = list(zip(_pieces(hashes), _pieces(found.view(np.uint8)), strict=True))
+        pieces = zip(_pieces(hashes), _pieces(found.view(np.uint8)), strict=True)
 
-        def probe_piece(index: int) -> None:
+        def probe_piece(piece: tuple[Counts, Section]) -> None:
             for blocks in filters:
-                probe(blocks, *pieces[index])
+                probe(blocks, *piece)
 
-        _for_each(probe_piece, len(pieces), hashes.size * len(filters), threads)
+        run_blocks(probe_piece, pieces, _worth_threads(hashes.size * len(filters), threads))
         return found
 
     def row_groups(self, keys: Keys, *, threads: int | None = None) -> list[int]:
@@ -101,13 +96,12 @@ class ParquetFilters:
         hashes = self._hash(keys, threads)
         pieces = _pieces(hashes)
 
-        def is_worth_reading(group: int) -> bool:
-            blocks = self._filters[group]
+        def is_worth_reading(blocks: Section | None) -> bool:
             return any(blocks is None or _holds_any(blocks, piece) for piece in pieces)
 
-        count = len(self._filters)
-        worth = _for_each(is_worth_reading, count, hashes.size * count, threads)
-        return [group for group in range(count) if worth[group]]
+        threads = _worth_threads(hashes.size * len(self._filters), threads)
+        worth = map_blocks(is_worth_reading, self._filters, threads)
+        return [group for group, is_worth in enumerate(worth) if is_worth]
 
     def __repr__(self) -> str:
         return (
@@ -121,9 +115,7 @@ class ParquetFilters:
     def _hash(self, keys: Keys, threads: int | None) -> Counts:
         if self._form.storage in ("decimal", "fixed decimal", "time of day", "opaque"):
             keys = with_parquet_values(keys)
-        driver = Driver()
-        driver._install(ValueKernel(*self._form))
-        hashes: Counts = driver._run_batch(Op.COUNT, keys, threads)
+        hashes = Evaluator(ValueKernel(*self._form)).values(keys, threads)
         if hashes.size and hashes.max() == UNRELATED:
             warn(
                 f"column {self._column!r} has another type than the keys, so every answer is "
@@ -144,9 +136,5 @@ def _holds_any(blocks: Section, hashes: Counts) -> bool:
     return bool(found.any())
 
 
-def _for_each(job: Callable[[int], T], count: int, probes: int, threads: int | None) -> list[T]:
-    workers = min(thread_count(threads), count) if probes >= _PROBES_WORTH_THREADS else 1
-    if workers <= 1:
-        return list(map(job, range(count)))
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(job, range(count)))
+def _worth_threads(probes: int, threads: int | None) -> int | None:
+    return threads if probes >= _PROBES_WORTH_THREADS else 1

@@ -14,7 +14,8 @@ from bloomx._extras import require
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._keys.frames import open_frame
-from bloomx._keys.native import Tables, has_arrow_interface, native
+from bloomx._keys.libraries import has_arrow_interface
+from bloomx._keys.native import Tables, native
 
 _ONE_KEY = (str, bytes, bytearray, memoryview)
 

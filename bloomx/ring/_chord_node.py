@@ -10,7 +10,7 @@ from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from bloomx._arguments import check_int, check_seed
-from bloomx._engine.hashing import hash_keys
+from bloomx._engine.evaluator import hash_keys
 from bloomx._keys.batches import open_batch
 from bloomx.ring import _chord_messages as messages
 from bloomx.ring._chord_messages import Directions, Entries, Entry, Neighbours

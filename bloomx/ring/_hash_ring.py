@@ -3,15 +3,13 @@
 import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._arguments import check_int, check_seed
-from bloomx._core import Driver
-from bloomx._engine.hashing import hash_keys
-from bloomx._engine.kernel import Op
+from bloomx._engine.evaluator import Evaluator, hash_keys
 from bloomx._engine.locking import Hold, Lockable
 from bloomx._engine.probes import Probes
 from bloomx._types import Keys
@@ -20,13 +18,12 @@ from bloomx.ring._points import PointKernel, distinct_followers
 Node = TypeVar("Node", str, int)
 
 MAX_NODE_POINTS = 1_000_000
-_COUNT = int(Op.COUNT)  # fetching and converting the enum would cost more than a lookup does
 
 
-class _Placement(Driver):
+class _Placement(Evaluator):
     """The sorted points of one set of nodes. It never changes, so threads may share it."""
 
-    def arrange(self, point_counts: Mapping[Any, int], seed: int) -> None:
+    def __init__(self, point_counts: Mapping[Any, int], seed: int) -> None:
         # Sorted names and a stable sort settle even a tie of two points without regard to history.
         names = sorted(point_counts, key=lambda name: (isinstance(name, str), name))
         counts = [point_counts[name] for name in names]
@@ -36,13 +33,10 @@ class _Placement(Driver):
         self.owner_numbers = np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
         self.owner_names = self.names[self.owner_numbers]
         self._followers = self.owner_numbers[:, None]
-        self._install(PointKernel(Probes(seed), points[order]))
-
-    def point_of(self, key: object) -> int:
-        return self._run_key(_COUNT, key)
+        super().__init__(PointKernel(Probes(seed), points[order]))
 
     def points_of(self, keys: Keys, threads: int | None) -> NDArray[np.int64]:
-        return cast(NDArray[np.int64], self._run_batch(_COUNT, keys, threads).view(np.int64))
+        return self.values(keys, threads).view(np.int64)
 
     def followers(self, count: int) -> NDArray[np.int32]:
         """For each point, the numbers of the first ``count`` different nodes from there on."""
@@ -133,7 +127,7 @@ class HashRing(Generic[Node]):
         True
         """
         placement = self._placed()
-        name: Node = placement.owner_names[placement.point_of(key)]
+        name: Node = placement.owner_names[placement.value(key)]
         return name
 
     def owners(self, keys: Keys, *, threads: int | None = None) -> NDArray[np.object_]:
@@ -157,7 +151,7 @@ class HashRing(Generic[Node]):
         True
         """
         placement = self._placed()
-        return list(placement.names[placement.followers(count)[placement.point_of(key)]])
+        return list(placement.names[placement.followers(count)[placement.value(key)]])
 
     def replicas_many(
         self, keys: Keys, count: int, *, threads: int | None = None
@@ -217,9 +211,7 @@ class HashRing(Generic[Node]):
                 raise LookupError("the ring has no nodes: add one first")
             if self._placement is None:
                 counts = {name: self._point_count(size) for name, size in self._weights.items()}
-                placement = _Placement()
-                placement.arrange(counts, self._seed)
-                self._placement = placement
+                self._placement = _Placement(counts, self._seed)
             return self._placement
 
 

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._arguments import check_int, check_seed
-from bloomx._engine.hashing import hash_keys
+from bloomx._engine.evaluator import hash_keys
+from bloomx._errors import at_index, reindexing
 from bloomx._extras import require
 from bloomx._keys.native import Tables, native
+from bloomx._threads import run_blocks
 from bloomx._types import Counts, Keys
-from bloomx.similarity._blocks import at_row, join, locate, refuse_mapping, run_blocks, slices
+from bloomx.similarity._blocks import join, refuse_mapping, slices
 from bloomx.similarity._matches import Matches, sorted_matches
 from bloomx.similarity._search import make_plan, search
 from bloomx.similarity._sets import offset_slices
@@ -73,13 +75,9 @@ def _baskets_by_item(
     number_of: dict[int, int] = {}
     basket_parts, number_parts, first = [], [], 0
     for block in _row_blocks(rows):
-        try:
+        with reindexing(first.__add__, "This happened at row {}."):
             basket_parts.append(hash_keys(block.baskets, seed, threads=threads))
             item_hashes = hash_keys(block.items, seed, threads=threads)
-        except (TypeError, ValueError) as error:
-            if hasattr(error, "index"):
-                locate(error, "row", first + error.index)
-            raise
         distinct, groups = np.unique(item_hashes, return_inverse=True)
         firsts = np.full(len(distinct), len(groups))
         np.minimum.at(firsts, groups, np.arange(len(groups)))
@@ -102,7 +100,7 @@ def _row_blocks(rows: Any) -> Iterator[_RowBlock]:
         yield from (block for table in rows.each() for block in _row_blocks(table))
     elif isinstance(rows, np.ndarray) and (rows.ndim == 2 or rows.dtype.names):
         columns = [rows[name] for name in rows.dtype.names] if rows.dtype.names else list(rows.T)
-        yield from _cut(columns, lambda items, places: list(_plain(items[places])))
+        yield from _cut(columns, _take_from_array)
     elif hasattr(rows, "iloc") and rows.ndim == 2:  # pandas
         columns = [column.iloc for _, column in rows.items()]
         yield from _cut(columns, lambda items, places: items.iloc[places].tolist(), len(rows))
@@ -115,8 +113,9 @@ def _row_blocks(rows: Any) -> Iterator[_RowBlock]:
         yield from _pair_blocks(rows)
 
 
-def _plain(values: NDArray[Any]) -> Any:
-    return values if values.dtype.kind in "mM" else values.tolist()  # times would become ints
+def _take_from_array(items: NDArray[Any], places: NDArray[np.intp]) -> list[Any]:
+    is_time = items.dtype.kind in "mM"  # tolist could make ints of them
+    return list(items[places] if is_time else items[places].tolist())
 
 
 def _cut(
@@ -137,7 +136,7 @@ def _pair_blocks(rows: Iterable[Any]) -> Iterator[_RowBlock]:
                 basket, item = [] if isinstance(row, _NO_PAIRS) else row
             except (TypeError, ValueError):
                 error = TypeError(f"row {number:,} is not a (basket, item) pair: {row!r:.80}")
-                raise at_row(error, number) from None
+                raise at_index(error, number) from None
             baskets.append(basket)
             items.append(item)
         if not items:

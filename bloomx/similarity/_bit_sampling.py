@@ -6,15 +6,15 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bloomx.similarity._blocks import map_blocks
-from bloomx.similarity._hash_family import Family, Signatures
+from bloomx._threads import map_blocks
+from bloomx.similarity._hash_family import HashFamily, Signatures
 from bloomx.similarity._signers import random_words
 from bloomx.similarity._vectors import VectorBlock, check_dimensions, vector_blocks
 
 
 @final
 @dataclasses.dataclass(frozen=True, init=False)
-class BitSampling(Family):
+class BitSampling(HashFamily):
     """Signatures of vectors of ``dimensions`` bits, which agree as often as the vectors do.
 
     Each bit of a signature copies a bit at a random place, drawn with replacement. Similarity is

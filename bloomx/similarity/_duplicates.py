@@ -7,14 +7,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._arguments import Shingle, check_lowercase, check_seed, check_shingle
+from bloomx._arguments import check_seed
+from bloomx._threads import run_blocks
 from bloomx._types import Keys, Mask
-from bloomx.similarity._blocks import run_blocks
 from bloomx.similarity._clusters import component_leaders, representative_leaders
 from bloomx.similarity._matches import sorted_matches
 from bloomx.similarity._search import make_plan, search
+from bloomx.similarity._shingling import Shingle, Shingling
 from bloomx.similarity._signers import Signer
-from bloomx.similarity._texts import Shingling, text_blocks
+from bloomx.similarity._texts import text_blocks
 
 _LEADERS = {"components": component_leaders, "representative": representative_leaders}
 _LONG_TEXT = 2048
@@ -89,7 +90,7 @@ def near_duplicates(
     ([[0, 2]], [0.93], [True, True, False])
     """
     plan = make_plan(threshold, recall)
-    shingling = Shingling(check_seed(seed), check_shingle(shingle), check_lowercase(lowercase))
+    seed, shingling = check_seed(seed), Shingling.checked(shingle, lowercase)
     if clustering not in tuple(_LEADERS):
         raise ValueError(f'clustering must be "components" or "representative", not {clustering!r}')
     # A list is read anew for each pass, which spares an encoded copy of the texts beyond ASCII.
@@ -102,9 +103,9 @@ def near_duplicates(
 
     def feed(signer: Signer) -> None:
         blocks = text_blocks(texts) if held is None else held
-        run_blocks(lambda block: shingling.feed(block, signer, block.first), blocks, threads)
+        run_blocks(lambda block: shingling.feed(block, seed, signer, block.first), blocks, threads)
 
-    matches, originals = search(plan, count, feed, shingling.seed, threads)
+    matches, originals = search(plan, count, feed, seed, threads)
     originals[list(known_copies)] = originals[list(known_copies.values())]
     leaders = _LEADERS[clustering](count, matches.pairs)[originals]
     rows = np.arange(count)

@@ -1,4 +1,4 @@
-"""What the three families of signatures share."""
+"""What the three hash families share."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator
@@ -7,20 +7,22 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from bloomx._arguments import Shingle, check_int, check_lowercase, check_seed, check_shingle
+from bloomx._arguments import check_int, check_seed
 from bloomx._errors import IncompatibleFiltersError
+from bloomx._threads import map_blocks
 from bloomx._types import Keys
-from bloomx.similarity._blocks import join, map_blocks, slices
+from bloomx.similarity._blocks import join, slices
 from bloomx.similarity._sets import SetBlock, set_blocks
+from bloomx.similarity._shingling import Shingle, Shingling
 from bloomx.similarity._signers import MAX_HASHES, Signer
-from bloomx.similarity._texts import Shingling, TextBlock, text_blocks
+from bloomx.similarity._texts import TextBlock, text_blocks
 
-_F = TypeVar("_F", bound="Family", covariant=True)
+_F = TypeVar("_F", bound="HashFamily", covariant=True)
 _COMPARED_ROWS = 4096
 
 
 @dataclasses.dataclass(frozen=True)
-class Family:
+class HashFamily:
     """A way to make signatures whose components agree more often the more similar things are.
 
     A family is an immutable value, and signatures compare only if their families are equal.
@@ -108,19 +110,19 @@ class Family:
         return matches
 
 
-def _settings(family: Family) -> dict[str, object]:
+def _settings(family: HashFamily) -> dict[str, object]:
     return {"family": type(family).__name__, **dataclasses.asdict(family)}
 
 
 @dataclasses.dataclass(frozen=True)
-class SetFamily(Family):
+class SetHashFamily(HashFamily):
     """A family that signs sets, and texts as the sets of their shingles."""
 
     shingle: Shingle
     lowercase: bool
 
     def _set_shingling(self, shingle: Shingle, lowercase: bool) -> None:
-        self._set(shingle=check_shingle(shingle), lowercase=check_lowercase(lowercase))
+        self._set(**Shingling.checked(shingle, lowercase)._asdict())
 
     def _signer(self, out: NDArray[Any]) -> Signer:
         raise NotImplementedError
@@ -131,11 +133,11 @@ class SetFamily(Family):
         >>> bloomx.similarity.MinHash().sign_texts(["one text", "and another"]).matrix.shape
         (2, 128)
         """
-        shingling = Shingling(self.seed, self.shingle, self.lowercase)
+        shingling = Shingling(self.shingle, self.lowercase)
 
         def sign(block: TextBlock) -> NDArray[Any]:
             out = np.empty((block.column.length, self._width), self._dtype)
-            shingling.feed(block, self._signer(out), 0)
+            shingling.feed(block, self.seed, self._signer(out), 0)
             return out
 
         return self._joined(map_blocks(sign, text_blocks(texts), threads), texts)
@@ -220,5 +222,5 @@ class Signatures(Generic[_F]):
 
 
 def check_family(family: object) -> None:
-    if not isinstance(family, Family):
+    if not isinstance(family, HashFamily):
         raise TypeError(f"family must be a MinHash, Hyperplanes or BitSampling, not {family!r}")

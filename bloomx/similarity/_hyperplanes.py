@@ -9,10 +9,10 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bloomx._arguments import Shingle
-from bloomx._engine.hashing import hash_keys
-from bloomx.similarity._blocks import map_blocks
-from bloomx.similarity._hash_family import SetFamily, Signatures
+from bloomx._engine.evaluator import hash_keys
+from bloomx._threads import map_blocks
+from bloomx.similarity._hash_family import SetHashFamily, Signatures
+from bloomx.similarity._shingling import Shingle
 from bloomx.similarity._signers import NUM_QUANTILES, Planes, PlaneSigner, Signer
 from bloomx.similarity._vectors import VectorBlock, check_dimensions, vector_blocks
 
@@ -30,7 +30,7 @@ def gaussian_quantiles() -> NDArray[np.int32]:
 
 @final
 @dataclasses.dataclass(frozen=True, init=False)
-class Hyperplanes(SetFamily):
+class Hyperplanes(SetHashFamily):
     """Signatures of vectors, sets and texts, whose bits differ as often as the angle over pi.
 
     Each bit tells on which side of a random hyperplane the input lies. A set is the vector with a

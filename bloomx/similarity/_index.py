@@ -8,18 +8,21 @@ from numpy.typing import NDArray
 
 from bloomx._arguments import check_fraction
 from bloomx._engine.locking import Hold
-from bloomx._files.format import Kind, Spec
+from bloomx._files.format import Spec
+from bloomx._files.geometry import field
 from bloomx._files.stored import Stored
+from bloomx._kinds import Kind
 from bloomx._memory import allocate
+from bloomx._threads import map_blocks
 from bloomx._types import Section
 from bloomx.similarity._banding import check_score, check_threshold, choose_bands
-from bloomx.similarity._blocks import join, map_blocks, slices
-from bloomx.similarity._hash_family import Family, Signatures, check_family
-from bloomx.similarity._index_shape import Layout, check_bands, widest_band
+from bloomx.similarity._blocks import join, slices
+from bloomx.similarity._hash_family import HashFamily, Signatures, check_family
+from bloomx.similarity._index_shape import IndexShape, check_bands, widest_band
 from bloomx.similarity._matches import MAX_ROWS, Matches, sorted_matches
 from bloomx.similarity._search import SEARCHED_ROWS
 
-_F = TypeVar("_F", bound=Family)
+_F = TypeVar("_F", bound=HashFamily)
 _LINKS_AT_ONCE = 1 << 20
 
 
@@ -43,7 +46,10 @@ class LSHIndex(Stored, Generic[_F]):
 
     _KIND = Kind.LSHIndex
 
-    _layout: Layout
+    num_bands = field(1, "The number of bands.")
+    band_size = field(2, "The components in each band.")
+
+    _shape: IndexShape
     # The sections are the starts of these, so that small batches cost no copy of the whole.
     _reserve: Sequence[Section] = ()
 
@@ -57,7 +63,7 @@ class LSHIndex(Stored, Generic[_F]):
                 f"{family.num_hashes} hashes cannot give a recall of {recall} at threshold "
                 f"{threshold}: use a family with a larger num_hashes"
             )
-        self._create(Layout(family, bands, threshold).to_spec())
+        self._create(IndexShape(family, bands, threshold).to_spec())
 
     @classmethod
     def from_size(cls, family: _F, num_bands: int, band_size: int) -> Self:
@@ -68,27 +74,17 @@ class LSHIndex(Stored, Generic[_F]):
         """
         check_family(family)
         bands = check_bands(family, num_bands, band_size)
-        return cls._from_spec(Layout(family, bands, None).to_spec())
+        return cls._from_spec(IndexShape(family, bands, None).to_spec())
 
     @property
     def family(self) -> _F:
         """What makes the signatures for this index. It is saved with it."""
-        return cast(_F, self._layout.family)
+        return cast(_F, self._shape.family)
 
     @property
     def threshold(self) -> float | None:
         """The similarity that the bands were chosen for, or None if they were given."""
-        return self._layout.threshold
-
-    @property
-    def num_bands(self) -> int:
-        """The number of bands."""
-        return self._layout.bands.num_bands
-
-    @property
-    def band_size(self) -> int:
-        """The components in each band."""
-        return self._layout.bands.band_size
+        return self._shape.threshold
 
     @property
     def signatures(self) -> Signatures[_F]:
@@ -99,7 +95,7 @@ class LSHIndex(Stored, Generic[_F]):
         return Signatures(self.family, matrix)
 
     def __len__(self) -> int:
-        return self._layout.num_rows
+        return self._shape.num_rows
 
     def __repr__(self) -> str:
         if not self._is_open:
@@ -117,7 +113,7 @@ class LSHIndex(Stored, Generic[_F]):
         (0.998, 0.015)
         """
         score = check_score("score", score, self.family._LOWEST_SCORE)
-        return self._layout.bands.recall(self.family._agreement(score))
+        return self._shape.bands.recall(self.family._agreement(score))
 
     def update(self, signatures: Signatures[_F]) -> None:
         """Add rows, numbered from ``len(index)`` on. If the call fails, none is added.
@@ -129,7 +125,7 @@ class LSHIndex(Stored, Generic[_F]):
         """
         new_rows = self.family._matrix_of(signatures).view(np.uint8).reshape(-1)
         with self._writing():
-            old, old_sections, reserve = self._layout, self._sections, self._reserve
+            old, old_sections, reserve = self._shape, self._sections, self._reserve
             new = old._replace(num_rows=old.num_rows + len(signatures))
             if new.num_rows > MAX_ROWS:
                 raise ValueError(f"an index holds at most {MAX_ROWS:,} rows")
@@ -142,11 +138,11 @@ class LSHIndex(Stored, Generic[_F]):
             sections[0][len(old_sections[0]) :] = new_rows
             try:
                 _link(new, sections, old.num_rows if in_place else 0)
-                self._become(new.to_spec(), sections, 0)
+                self._set_contents(new.to_spec(), sections)
             except BaseException:
                 if in_place:  # after Ctrl-C, some heads already name rows that are not to stay
                     _unlink(new, sections, old.num_rows)
-                self._become(old.to_spec(), old_sections, 0)
+                self._set_contents(old.to_spec(), old_sections)
                 raise
             self._reserve = reserve
 
@@ -176,7 +172,7 @@ class LSHIndex(Stored, Generic[_F]):
             return found.take(np.lexsort((found[:, 1], -found[:, 2], found[:, 0])), axis=0)
 
         with self._reading():
-            table = self._layout.table(self._sections)
+            table = self._shape.table(self._sections)
             found = join(
                 map_blocks(find, slices(len(queries), SEARCHED_ROWS), threads), np.int64, 3
             )
@@ -198,7 +194,7 @@ class LSHIndex(Stored, Generic[_F]):
             return table.query_earlier(np.arange(part.start, part.stop), min_matches)
 
         with self._reading():
-            table = self._layout.table(self._sections)
+            table = self._shape.table(self._sections)
             found = join(map_blocks(find, slices(len(self), SEARCHED_ROWS), threads), np.int64, 3)
         return sorted_matches(found[:, 0], found[:, 1], self.family._score(found[:, 2]))
 
@@ -212,7 +208,7 @@ class LSHIndex(Stored, Generic[_F]):
         0
         """
         with self._writing():
-            self._create(self._layout._replace(num_rows=0).to_spec())
+            self._create(self._shape._replace(num_rows=0).to_spec())
 
     def close(self) -> None:
         """Let go of the memory or the mapped file.
@@ -234,15 +230,15 @@ class LSHIndex(Stored, Generic[_F]):
 
     @classmethod
     def _section_sizes(cls, spec: Spec) -> Sequence[int]:
-        layout = Layout.from_spec(spec)
-        return layout.section_sizes(layout.num_rows)
+        shape = IndexShape.from_spec(spec)
+        return shape.section_sizes(shape.num_rows)
 
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        layout = Layout.from_spec(spec)
-        table, (_, links, heads) = layout.table(sections), layout.arrays(sections)
+        shape = IndexShape.from_spec(spec)
+        table, (_, links, heads) = shape.table(sections), shape.arrays(sections)
         right_heads = np.zeros_like(heads)
-        for part in slices(len(links), _LINKS_AT_ONCE // layout.bands.num_bands):
+        for part in slices(len(links), _LINKS_AT_ONCE // shape.bands.num_bands):
             right_links = np.empty_like(links[part])
             table.link(part.start, right_links, right_heads)
             if not np.array_equal(links[part], right_links):
@@ -250,29 +246,27 @@ class LSHIndex(Stored, Generic[_F]):
         if not np.array_equal(heads, right_heads):
             raise ValueError("the buckets do not match the signatures")
 
-    def _become(
-        self, spec: Spec, sections: Sequence[Section], families: int, writable: bool = True
-    ) -> None:
-        layout = Layout.from_spec(spec)
+    def _set_contents(self, spec: Spec, *parts: Any, **more: Any) -> None:
+        shape = IndexShape.from_spec(spec)
         with Hold(write=self):
-            super()._become(spec, sections, families, writable)
-            self._layout, self._reserve = layout, ()
+            super()._set_contents(spec, *parts, **more)
+            self._shape, self._reserve = shape, ()
 
     def _extra_attributes(self) -> dict[str, Any]:
         attributes = super()._extra_attributes()
-        return {name: attributes[name] for name in attributes.keys() - {"_layout", "_reserve"}}
+        return {name: attributes[name] for name in attributes.keys() - {"_shape", "_reserve"}}
 
 
-def _link(layout: Layout, sections: Sequence[Section], first: int) -> None:
+def _link(shape: IndexShape, sections: Sequence[Section], first: int) -> None:
     """Chain the rows from ``first`` on."""
-    table, (_, links, heads) = layout.table(sections), layout.arrays(sections)
-    for part in slices(len(links) - first, _LINKS_AT_ONCE // layout.bands.num_bands):
+    table, (_, links, heads) = shape.table(sections), shape.arrays(sections)
+    for part in slices(len(links) - first, _LINKS_AT_ONCE // shape.bands.num_bands):
         table.link(first + part.start, links[first:][part], heads)
 
 
-def _unlink(layout: Layout, sections: Sequence[Section], first: int) -> None:
+def _unlink(shape: IndexShape, sections: Sequence[Section], first: int) -> None:
     """Take the rows from ``first`` on out of their chains, where they stand at the front."""
-    _, links, heads = layout.arrays(sections)
+    _, links, heads = shape.arrays(sections)
     bands, buckets = np.nonzero(heads > first)
     while len(bands):
         heads[bands, buckets] = links[heads[bands, buckets] - 1, bands]

@@ -6,25 +6,27 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._arguments import SHINGLE_UNITS, check_int
-from bloomx._files.format import Kind, Spec, field_to_float, float_to_field
+from bloomx._arguments import check_int
+from bloomx._files.format import Spec, field_to_float, float_to_field
+from bloomx._kinds import Kind
 from bloomx._types import Section
 from bloomx.similarity._banding import Bands, check_threshold
 from bloomx.similarity._bit_sampling import BitSampling
-from bloomx.similarity._hash_family import Family, SetFamily
+from bloomx.similarity._hash_family import HashFamily, SetHashFamily
 from bloomx.similarity._hyperplanes import Hyperplanes
 from bloomx.similarity._matches import MAX_ROWS
 from bloomx.similarity._minhash import MinHash
+from bloomx.similarity._shingling import SHINGLE_UNITS
 from bloomx.similarity._tables import BandTable
 
 _FAMILIES = (MinHash, Hyperplanes, BitSampling)  # by their codes in files
 
 
-def widest_band(family: Family) -> int:
+def widest_band(family: HashFamily) -> int:
     return 64 if family._COMPONENT_BITS == 1 else family.num_hashes
 
 
-def check_bands(family: Family, num_bands: Any, band_size: Any) -> Bands:
+def check_bands(family: HashFamily, num_bands: Any, band_size: Any) -> Bands:
     bands = Bands(
         check_int("num_bands", num_bands, 1, family.num_hashes),
         check_int("band_size", band_size, 1, widest_band(family)),
@@ -37,8 +39,8 @@ def check_bands(family: Family, num_bands: Any, band_size: Any) -> Bands:
     return bands
 
 
-class Layout(NamedTuple):
-    family: Family
+class IndexShape(NamedTuple):
+    family: HashFamily
     bands: Bands
     threshold: float | None
     num_rows: int = 0
@@ -76,7 +78,7 @@ class Layout(NamedTuple):
 
     def to_spec(self) -> Spec:
         family, shingling = self.family, (0, 0, 0)
-        if isinstance(family, SetFamily):
+        if isinstance(family, SetHashFamily):
             shingling = (
                 SHINGLE_UNITS.index(family.shingle[0]),
                 family.shingle[1],
@@ -96,20 +98,20 @@ class Layout(NamedTuple):
         family = _read_family(spec.seed, *family_fields) if len(family_fields) == 6 else None
         if family is None:
             raise ValueError("the index has an unknown family of signatures")
-        layout = cls(
+        shape = cls(
             family,
             check_bands(family, num_bands, band_size),
             check_threshold(field_to_float(threshold)) if threshold else None,
             check_int("the number of rows", num_rows, 0, MAX_ROWS),
         )
-        if layout.to_spec() != spec:
+        if shape.to_spec() != spec:
             raise ValueError("the index has settings that do not belong to its family")
-        return layout
+        return shape
 
 
 def _read_family(
     seed: int, code: int, num_hashes: int, dimensions: int, unit: int, size: int, lowercase: int
-) -> Family | None:
+) -> HashFamily | None:
     if code >= len(_FAMILIES) or unit >= len(SHINGLE_UNITS):
         return None
     kind, options = _FAMILIES[code], dict[str, Any](seed=seed)

@@ -5,13 +5,13 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._arguments import Shingle
-from bloomx.similarity._hash_family import SetFamily, Signatures
+from bloomx.similarity._hash_family import SetHashFamily, Signatures
+from bloomx.similarity._shingling import Shingle
 from bloomx.similarity._signers import MinHashSigner, Signer
 
 
 @final
-class MinHash(SetFamily):
+class MinHash(SetHashFamily):
     """Signatures of sets and texts, whose components agree as often as the Jaccard similarity.
 
     ``shingle`` and ``lowercase`` say how :meth:`sign_texts` turns a text into a set.

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._arguments import check_fraction
+from bloomx._threads import map_blocks
 from bloomx.similarity._banding import Bands, check_threshold, choose_bands, fewest_matches
-from bloomx.similarity._blocks import join, map_blocks, slices
+from bloomx.similarity._blocks import join, slices
 from bloomx.similarity._matches import MAX_ROWS, Matches, sorted_matches
 from bloomx.similarity._signers import MAX_HASHES, DigestSigner, SetKeeper, Signer
 from bloomx.similarity._tables import BandTable, exact_jaccard

@@ -8,8 +8,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 
 from bloomx._keys.objects cimport Key, encode, encode_common
-from bloomx._engine.locking cimport BX_HAS_GIL
-from bloomx._primitives cimport bx_hash_bytes, bx_prefetch, bx_splitmix
+from bloomx._primitives cimport BX_HAS_GIL, bx_hash_bytes, bx_prefetch, bx_splitmix
 
 import numpy as np
 

@@ -1,21 +1,23 @@
 """Reads a batch of token sets in blocks of hashes."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._engine.hashing import hash_keys
+from bloomx._engine.evaluator import hash_keys
+from bloomx._errors import at_index, reindexing
 from bloomx._keys.columns import Column
 from bloomx._keys.frames import open_lists
 from bloomx._keys.native import native
 from bloomx._types import Counts
-from bloomx.similarity._blocks import at_row, locate, refuse_mapping, slices
+from bloomx.similarity._blocks import refuse_mapping, slices
 from bloomx.similarity._set_hasher import SetHasher
-from bloomx.similarity._shingler import ColumnSlice
 
 _BLOCK_TOKENS = 12_000
+_AT_SET = "This happened at set {}."
 _ONE_TOKEN = (str, bytes, bytearray, memoryview)
 
 
@@ -60,22 +62,20 @@ def _list_blocks(
     for offsets, column in chunks:
         for rows in offset_slices(offsets):
             part = offsets[rows.start : rows.stop + 1]
-            yield ColumnSlice(column, part[0], part[-1] - part[0]), part - part[0]
+            yield column.window(part[0], part[-1] - part[0]), part - part[0]
 
 
 def _hashed(blocks: Iterable[tuple[Any, NDArray[np.int64]]], seed: int) -> Iterator[SetBlock]:
     first = 0
     for tokens, offsets in blocks:
-        try:
+        with reindexing(partial(_set_of_token, first, offsets), _AT_SET):
             hashes = hash_keys(tokens, seed, threads=1)
-        except (TypeError, ValueError) as error:
-            if hasattr(error, "index"):
-                locate(
-                    error, "set", first + int(np.searchsorted(offsets, error.index, "right")) - 1
-                )
-            raise
         yield SetBlock(hashes.reshape(-1), offsets)
         first += len(offsets) - 1
+
+
+def _set_of_token(first: int, offsets: NDArray[np.int64], token: int) -> int:
+    return first + int(np.searchsorted(offsets, token, "right")) - 1
 
 
 def _object_blocks(sets: Iterable[Any], seed: int) -> Iterator[SetBlock]:
@@ -86,7 +86,7 @@ def _object_blocks(sets: Iterable[Any], seed: int) -> Iterator[SetBlock]:
         try:
             is_full = hasher.add(members)
         except (TypeError, ValueError) as error:
-            locate(error, "set", row)
+            at_index(error, row, _AT_SET)
             raise
         if is_full:
             yield SetBlock(*hasher.take())
@@ -104,7 +104,7 @@ def _members(members: Any, row: int) -> list[Any]:
         return []
     else:
         problem = f"must be a collection of tokens, not {type(members).__name__}"
-    raise at_row(TypeError(f"set {row:,} {problem}"), row)
+    raise at_index(TypeError(f"set {row:,} {problem}"), row)
 
 
 def _is_missing(value: object) -> bool:

@@ -3,7 +3,6 @@ from enum import IntEnum
 from typing_extensions import disjoint_base
 
 from bloomx._engine.kernel import Kernel
-from bloomx._keys.columns import Column
 from bloomx._types import Counts
 from bloomx.similarity._signers import Signer
 
@@ -11,10 +10,6 @@ class Outcome(IntEnum):
     SIGNED = 0
     NOT_TEXT = 1
     NO_MEMORY = 2
-
-@disjoint_base
-class ColumnSlice(Column):
-    def __init__(self, whole: Column, start: int, count: int) -> None: ...
 
 @disjoint_base
 class TextKernel(Kernel):

@@ -1,13 +1,11 @@
 # distutils: sources = bloomx/similarity/src/shingles.c
 """The kernel through which the batch driver hands texts to a signer."""
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 
 from bloomx._engine.cpu cimport kernels
 from bloomx._engine.kernel cimport Kernel, Task
-from bloomx._keys.chunk cimport bx_chunk
-from bloomx._keys.columns cimport Column
 from bloomx._primitives cimport (
     BX_BYTES,
     BX_MISSING,
@@ -60,31 +58,10 @@ cdef void fetch_start(const uint8_t* text, size_t size) noexcept nogil:
         bx_prefetch(text + 64 * line)
 
 
-cdef class ColumnSlice(Column):
-    """Up to ``count`` keys of a column, from ``start`` on."""
-
-    cdef Column whole
-    cdef size_t start
-
-    def __init__(self, Column whole not None, size_t start, size_t count):
-        self.whole, self.start = whole, min(start, <size_t>whole.length)
-        self.length = min(count, whole.length - self.start)
-
-    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
-        self.whole.read(self.start + start, count, chunk)
-
-    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
-        cdef size_t i
-        for i in range(count):
-            if rows[i] >= 0:
-                rows[i] += self.start
-        self.whole.take(rows, count, chunk)
-
-
 cdef class TextKernel(Kernel):
     """Signs ``count`` texts as the rows from ``first`` on.
 
-    Run it with Op.COUNT and ``out=outcomes``: the place of a chunk's answers tells it their rows.
+    Evaluate it with ``out=outcomes``: the place of a chunk's answers tells it their rows.
     """
 
     cdef readonly object outcomes

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._arguments import check_int
-from bloomx.similarity._blocks import at_row, slices
+from bloomx._errors import at_index
+from bloomx.similarity._blocks import slices
 
 MAX_DIMENSIONS = 2**32
 _BLOCK_ENTRIES = 1 << 16
@@ -22,7 +23,7 @@ class VectorBlock(NamedTuple):
         """Refuse the first vector that is not valid."""
         if not is_valid.all():
             row = self.first + int(is_valid.argmin())
-            raise at_row(ValueError(f"vector {row:,} {problem}"), row)
+            raise at_index(ValueError(f"vector {row:,} {problem}"), row)
 
 
 def check_dimensions(dimensions: Any) -> int:
@@ -59,4 +60,4 @@ def _matrix(rows: Any, first: int, width: int) -> NDArray[Any]:
 
 def _wrong_shape(row: int, shape: tuple[int, ...], width: int) -> ValueError:
     hint = "" if shape else "; put a single vector in a list"
-    return at_row(ValueError(f"vector {row:,} has the shape {shape}, not ({width},){hint}"), row)
+    return at_index(ValueError(f"vector {row:,} has the shape {shape}, not ({width},){hint}"), row)

@@ -17,7 +17,7 @@ def word_list():
 @pytest.fixture
 def small_pieces(monkeypatch):
     """Makes short batches cross the borders between pieces."""
-    monkeypatch.setattr("bloomx.apps._batches.PIECE_KEYS", 7)
+    monkeypatch.setattr("bloomx._keys.pieces.PIECE_KEYS", 7)
 
 
 class _OnlyArrow:

@@ -114,5 +114,3 @@ def test_tables_that_would_be_misread_are_refused():
 
     with pytest.raises(TypeError, match="cannot be read directly"):
         HeavyFlows(0).update(DataFrame())
-    with pytest.raises(TypeError, match="UHUGEINT"):
-        HeavyFlows(0).update(duckdb.sql(f"select {2**127}::uhugeint"))

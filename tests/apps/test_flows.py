@@ -25,7 +25,7 @@ def assert_none_missed(report, truth, threshold):
 @pytest.mark.parametrize(("conservative", "flagged"), [(False, 880), (True, 117)])
 def test_the_figure_for_2000_counters_and_zipf_traffic(conservative, flagged, monkeypatch):
     # The figure judges every flow at the end. In smaller pieces, fewer are flagged by mistake.
-    monkeypatch.setattr("bloomx.apps._batches.PIECE_KEYS", 100_000)
+    monkeypatch.setattr("bloomx._keys.pieces.PIECE_KEYS", 100_000)
     counts = []
     for seed in range(5):
         packets = zipf_packets(100_000, 10_000, seed)

@@ -42,12 +42,12 @@ def test_every_kind_is_built_from_a_pipe_checked_described_and_measured(kind):
     keys = lines(range(3000))
     assert run("build", "-o", "f", "--kind", kind, stdin=keys) == (0, b"", "")
     built = bloomx.load("f")
-    assert type(built) is getattr(bloomx, KINDS[kind]) and built.capacity == 3000
+    assert type(built) is KINDS[kind] and built.capacity == 3000
     assert run("check", "f", stdin=keys) == (0, keys, "")
     assert int(run("check", "f", "-c", stdin=lines(range(3000, 13_000))).out) < 140
 
     described = json.loads(run("info", "f", "--json").out)
-    assert (described["kind"], described["nbytes"]) == (KINDS[kind], built.nbytes)
+    assert (described["kind"], described["nbytes"]) == (KINDS[kind].__name__, built.nbytes)
     assert described["key_families"] == ["text"]
     assert described["estimated_count"] == pytest.approx(3000, rel=0.05)
     if kind != "fuse":

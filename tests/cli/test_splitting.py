@@ -14,7 +14,7 @@ from bloomx._cli.inputs.spans import IntegerSpans, Spans
 from bloomx._cli.inputs.splitting import RowError, RowSplitter, select_rows, split_lines
 from bloomx._cli.inputs.text import read_text
 from bloomx._cli.messages import CommandError
-from bloomx._engine.hashing import hash_keys
+from bloomx._engine.evaluator import hash_keys
 
 from support.effort import EFFORT
 

@@ -17,7 +17,7 @@ MIXED = [*range(60), *(f"key {i}" * (i % 9) for i in range(1, 60)), None, (1, "a
 
 def test_every_public_filter_is_under_contract():
     public = {name for name in bloomx.__all__ if hasattr(getattr(bloomx, name), "contains_many")}
-    assert public == {kind.name for kind in KINDS}
+    assert public - {"Filter", "MutableFilter"} == {kind.name for kind in KINDS}
 
 
 @kinds()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import bloomx
-from bloomx._engine.hashing import hash_keys
+from bloomx._engine.evaluator import hash_keys
 
 from support import reference
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import bloomx
-from bloomx import _processors
-from bloomx._arguments import thread_count
+from bloomx import _threads
 from bloomx._extras import require
+from bloomx._threads import thread_count
 
 from support.children import run_python
 
@@ -52,7 +52,7 @@ def test_the_environment_limits_the_tier():
 
 def test_the_environment_caps_the_threads(monkeypatch):
     monkeypatch.setenv("BLOOMX_NUM_THREADS", "1")
-    assert bloomx._arguments.thread_count(None) == 1
+    assert bloomx._threads.thread_count(None) == 1
     monkeypatch.setenv("BLOOMX_NUM_THREADS", "many")
     with pytest.raises(ValueError, match="BLOOMX_NUM_THREADS"):
         bloomx.BloomFilter(5000).update(np.arange(5000))
@@ -194,9 +194,9 @@ def test_a_quota_caps_the_default_threads(groups, files, expected, tmp_path, mon
         (tmp_path / name).write_text(text + "\n")
     monkeypatch.delenv("BLOOMX_NUM_THREADS", raising=False)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
-    monkeypatch.setattr(_processors, "_GROUPS", tmp_path)
-    monkeypatch.setattr(_processors, "_OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(_processors, "_quota", _processors._quota.__wrapped__)
+    monkeypatch.setattr(_threads, "_GROUPS", tmp_path)
+    monkeypatch.setattr(_threads, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(_threads, "_quota", _threads._quota.__wrapped__)
     assert (thread_count(None), thread_count(20)) == (expected, 20)
 
 

@@ -42,29 +42,29 @@ typedef struct {
     size_t last_produced, last_consumed, ring[DEPTH], next[MEMBERS], tasks[MEMBERS];
 } line;
 
-static int produce(void *job, size_t member, size_t stage) {
+static int produce(void *job, size_t member, size_t parcel) {
     line *self = job;
     self->tasks[member]++;
-    self->ring[stage % DEPTH] = stage;
-    return stage < self->last_produced;
+    self->ring[parcel % DEPTH] = parcel;
+    return parcel < self->last_produced;
 }
 
-static int consume(void *job, size_t member, size_t stage, size_t lane) {
+static int consume(void *job, size_t member, size_t parcel, size_t zone) {
     line *self = job;
     self->tasks[member]++;
-    expect(self->ring[stage % DEPTH] == stage && self->next[lane]++ == stage);
-    return stage < self->last_consumed;
+    expect(self->ring[parcel % DEPTH] == parcel && self->next[zone]++ == parcel);
+    return parcel < self->last_consumed;
 }
 
 int main(void) {
     bx_team_run(contend, NULL, MEMBERS);
     expect(pair.first == (MEMBERS - 1) * ROUNDS / 2);
     for (size_t round = 0; round < 200; round++) {
-        size_t lanes = 1 + round % MEMBERS;
-        line job = {.last_produced = round, .last_consumed = lanes == 1 ? 77 : SIZE_MAX};
-        bx_pipeline_run(produce, consume, &job, 1 + round / MEMBERS % MEMBERS, lanes, DEPTH);
-        for (size_t lane = 0; lane < lanes; lane++)
-            expect(job.next[lane] == 1 + (round < job.last_consumed ? round : job.last_consumed));
+        size_t zones = 1 + round % MEMBERS;
+        line job = {.last_produced = round, .last_consumed = zones == 1 ? 77 : SIZE_MAX};
+        bx_pipeline_run(produce, consume, &job, 1 + round / MEMBERS % MEMBERS, zones, DEPTH);
+        for (size_t zone = 0; zone < zones; zone++)
+            expect(job.next[zone] == 1 + (round < job.last_consumed ? round : job.last_consumed));
     }
     printf("%u faults\n", faults);
     return faults != 0;

@@ -1,4 +1,4 @@
-"""Plain-Python models of the kinds in docs/file-format-fingerprints.md, written from that page.
+"""Plain-Python models of the kinds in docs/formats/fingerprints.md, written from that page.
 
 They know nothing of bloomx but the bytes of its files.
 """

@@ -1,4 +1,4 @@
-"""Plain-Python filters written from docs/file-format-variants.md, and helpers to compare them."""
+"""Plain-Python filters written from docs/formats/variants.md, and helpers to compare them."""
 
 import functools
 import itertools

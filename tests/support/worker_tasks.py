@@ -26,16 +26,16 @@ def watch_filters():
     kind, opened = bloomx.CountingBloomFilter, []
 
     def watched(self, *args):
-        Stored._become(self, *args)
+        Stored._set_contents(self, *args)
         opened.append(weakref.ref(self))
         alive = [f for reference in opened if (f := reference()) is not None and f._is_open]
         kind.peak = max(kind.peak, sum(f.nbytes for f in alive))
 
-    kind.peak, kind._become = 0, watched
+    kind.peak, kind._set_contents = 0, watched
 
 
 def stop_watching():
-    del bloomx.CountingBloomFilter._become
+    del bloomx.CountingBloomFilter._set_contents
     return bloomx.CountingBloomFilter.peak
 
 

@@ -2,16 +2,17 @@
 
 import click
 
-from bloomx._cli.census import take_census
 from bloomx._cli.inputs.layout import Layout, layout_options
 from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.key_types import noting_spaces
-from bloomx._cli.kinds import FUSE, default_kind, empty_filter, fuse_filter, planned_filter
+from bloomx._cli.kinds import KINDS, default_kind, is_static, static_filter
 from bloomx._cli.messages import CommandError, warn
 from bloomx._cli.options import count_option, error_rate_option, kind_option, seed_option
 from bloomx._cli.outputs.destination import require_writable
+from bloomx._distinct import take_census
 from bloomx._errors import FilterFullError
-from bloomx._filters.base import Filter
+from bloomx._filters.base import Filter, MutableFilter
+from bloomx._filters.plan import counts_repeats, plan_for
 
 # It costs about a kilobyte, and gives the filters of small files one geometry, so they merge.
 _LEAST_CAPACITY = 1000
@@ -41,18 +42,20 @@ def command(
     """Make a filter of the lines or columns of files, or of stdin."""
     require_writable(output)
     kind = kind or default_kind(error_rate)
-    must_count = capacity is None and kind != FUSE
+    must_count = capacity is None and not is_static(kind)
     with Inputs(paths, layout, rereadable=must_count, whole_rows=False) as inputs:
         if inputs.includes(output):
             raise CommandError(f"{output} is an input too, and the filter would replace it")
         inputs.warn_of_unsplit_tables()
-        if kind != FUSE:
+        if not is_static(kind):
             built = _fill(inputs, kind, capacity, error_rate, seed)
         elif capacity is None:
             blocks = noting_spaces(inputs.blocks(), layout)
-            built = fuse_filter((block.keys for block in blocks), error_rate, seed=seed)
+            built = static_filter(kind, (block.keys for block in blocks), error_rate, seed=seed)
         else:
-            raise CommandError("a fuse filter takes its size from its keys: leave out --capacity")
+            raise CommandError(
+                f"a {kind} filter takes its size from its keys: leave out --capacity"
+            )
     if not built:
         warn("the input has no keys, so the filter is empty")
     built.save(output)
@@ -60,10 +63,10 @@ def command(
 
 def _fill(inputs: Inputs, kind: str, capacity: int | None, error_rate: float, seed: int) -> Filter:
     if capacity is None:
-        planned_filter(kind, _LEAST_CAPACITY, error_rate)  # refuses a rate before the long count
+        plan_for(KINDS[kind], _LEAST_CAPACITY, error_rate)  # refuses a rate early
         census = take_census(block.keys for block in inputs.blocks("counting"))
-        capacity = max(census.capacity(kind), _LEAST_CAPACITY)
-    built = empty_filter(kind, capacity, error_rate, seed)
+        capacity = max(census.capacity(counts_repeats(KINDS[kind])), _LEAST_CAPACITY)
+    built: MutableFilter = KINDS[kind](capacity, error_rate, seed=seed)
     count = 0
     for block in noting_spaces(inputs.blocks("adding"), inputs.layout):
         try:

@@ -20,13 +20,15 @@ from bloomx._cli.outputs.destination import (
     output_option,
     require_writable,
 )
-from bloomx._cli.seen import SeenKeys
 from bloomx._errors import CapacityWarning
 from bloomx._filters.base import MutableFilter
+from bloomx._filters.chains.fast_stages import FastScalableFilter
 from bloomx._filters.chains.rotating import RotatingBloomFilter
 from bloomx._filters.chains.scalable import ScalableBloomFilter
 from bloomx._types import Mask
 
+# The first stage usually takes all keys, so it gets more of the error rate than by default.
+_TIGHTENING = 0.7
 _DEFAULT_ERROR_RATE = 1e-9
 # The first stage's capacity, at about 7 bytes a key. Each further stage slows every row, so it
 # should hold the whole input; but a huge input may be mostly repeats, so there is an upper limit.
@@ -101,7 +103,7 @@ def _blank_keys(block: Block) -> Mask:
 
 
 def _new_state(capacity: int, error_rate: float | None) -> MutableFilter:
-    return SeenKeys.empty(capacity, error_rate or _DEFAULT_ERROR_RATE)
+    return FastScalableFilter(capacity, error_rate or _DEFAULT_ERROR_RATE, tightening=_TIGHTENING)
 
 
 def _guess_capacity(first_rows: int, share_done: float | None, state: str | None) -> int:
@@ -124,7 +126,7 @@ def _load_state(path: str, error_rate: float | None) -> MutableFilter | None:
             "leave out --error-rate, or start a new state"
         )
     if isinstance(seen, ScalableBloomFilter):
-        return SeenKeys.taking_over(seen)
+        return FastScalableFilter.taking_over(seen)
     if not _expires(seen):
         warn(
             f"{path} is a {kind}, which does not grow; as it stands it drops a new row with "

@@ -6,10 +6,12 @@ from typing import Any
 
 import click
 
-from bloomx._cli.kinds import geometry, load
+from bloomx import CountMinSketch, Filter
+from bloomx._cli.kinds import load
 from bloomx._cli.reports import json_option, print_figures
-from bloomx._files.format import ANY_FAMILY
-from bloomx._filters.base import Filter, family_names
+from bloomx._files.stored import key_families
+from bloomx._filters.plan import plan_of
+from bloomx._keys.families import UNKNOWN_KEYS
 
 
 @click.command("info")
@@ -22,23 +24,18 @@ def command(path: str, as_json: bool) -> None:
     print_figures({"kind": type(stored).__name__, **figures}, as_json)
 
 
-def _family_tokens(families: int) -> list[str]:
-    """Names for programs, which stay the same when the wording for people changes."""
-    tokens = {0: "text", 1: "number"}
-    return [tokens.get(bit, f"row:{bit}") for bit in range(64) if families >> bit & 1]
-
-
 def _of_filter(stored: Filter, as_json: bool) -> dict[str, object]:
-    count, families = stored.estimated_count(), stored._families
-    name_families = _family_tokens if as_json else family_names
+    plan, count, families = plan_of(stored), stored.estimated_count(), key_families(stored)
+    names = families.in_tokens() if as_json else families.in_words()
+    total = {"total": stored.total} if isinstance(stored, CountMinSketch) else {}
     return {
-        "scheme": stored._spec.scheme.name,
+        "scheme": plan.spec.scheme.name,
         "seed": stored.seed,
-        "capacity": stored._spec.capacity,
-        "error_rate": stored._spec.error_rate,
-        **geometry(stored),
+        "capacity": stored.capacity,
+        "error_rate": stored.error_rate,
+        **dict(sorted((plan.geometry | total).items())),
         "nbytes": stored.nbytes,
-        "key_families": None if families == ANY_FAMILY else name_families(families),
+        "key_families": None if families == UNKNOWN_KEYS else names,
         "estimated_count": round(count) if math.isfinite(count) else None,
         "estimated_error_rate": stored.estimated_error_rate(),
     }
@@ -50,6 +47,6 @@ def _of_index(index: Any) -> dict[str, object]:
         "family": type(index.family).__name__,
         **dataclasses.asdict(index.family),
         "threshold": index.threshold,
-        **geometry(index),
+        **plan_of(index).geometry,
         "nbytes": index.nbytes,
     }

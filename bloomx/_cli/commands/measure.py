@@ -11,15 +11,15 @@ import numpy as np
 
 import bloomx
 from bloomx import sizing
-from bloomx._arguments import thread_count
-from bloomx._cli import kinds
-from bloomx._cli.census import Census, take_census
 from bloomx._cli.inputs.layout import Layout, layout_options
 from bloomx._cli.inputs.reader import Inputs
+from bloomx._cli.kinds import KINDS, is_static, static_filter
 from bloomx._cli.messages import CommandError, escaped, plural, progress
 from bloomx._cli.options import count_option, error_rate_option, kind_option
 from bloomx._cli.reports import format_bytes, format_rate, print_table
-from bloomx._filters.base import Filter
+from bloomx._distinct import Census, take_census
+from bloomx._filters.plan import counts_repeats, plan_for
+from bloomx._threads import thread_count
 from bloomx._types import Keys
 
 _GENERATED_KEYS = 10_000_000
@@ -80,7 +80,7 @@ def command(
 
 def _default_kinds(error_rate: float) -> tuple[str, ...]:
     try:
-        kinds.planned_filter("blocked", _GENERATED_KEYS, error_rate)
+        plan_for(bloomx.BlockedBloomFilter, _GENERATED_KEYS, error_rate)
     except ValueError:  # too strict a rate for it
         return ("bloom",)
     return "blocked", "bloom"
@@ -145,15 +145,15 @@ class _Stopwatch:
 
 
 def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None) -> dict[str, str]:
-    count, capacity = sample.census.total, sample.census.capacity(kind)
+    count, capacity = sample.census.total, sample.census.capacity(counts_repeats(KINDS[kind]))
     speeds, matches = {}, {}
     with progress(kind, 3 * count, " keys") as advance:
         batches = _Stopwatch(sample.present(), advance)
-        measured: Filter
-        if kind == kinds.FUSE:
-            measured = kinds.fuse_filter(batches, error_rate, threads=threads)
+        measured: Any
+        if is_static(kind):
+            measured = static_filter(kind, batches, error_rate, threads=threads)
         else:
-            measured = kinds.empty_filter(kind, capacity, error_rate)
+            measured = KINDS[kind](capacity, error_rate)
             for keys in batches:
                 measured.update(keys, threads=threads)
         speeds["insert"] = batches.speed(count)
@@ -165,7 +165,7 @@ def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None)
                 matches[name] = sum(map(np.count_nonzero, found))
             speeds[f"check {name}"] = batches.speed(count)
     return {
-        "kind": kinds.KINDS[kind],
+        "kind": KINDS[kind].__name__,
         "memory": format_bytes(measured.nbytes),
         "bits per key": f"{8 * measured.nbytes / capacity:.2f}",
         **speeds,

@@ -6,7 +6,8 @@ from bloomx._cli.kinds import load_filter
 from bloomx._cli.messages import CommandError, progress, warn
 from bloomx._cli.outputs.destination import require_writable
 from bloomx._errors import IncompatibleFiltersError
-from bloomx._filters.base import Merging, family_names
+from bloomx._files.stored import key_families
+from bloomx._filters.mixins import SupportsMerge
 
 
 @click.command("merge")
@@ -21,7 +22,7 @@ def command(paths: tuple[str, ...], output: str) -> None:
     """
     require_writable(output)
     merged = load_filter(paths[0])
-    if not isinstance(merged, Merging):
+    if not isinstance(merged, SupportsMerge):
         raise CommandError(
             f"{paths[0]} is a {type(merged).__name__}, a kind that cannot be merged: "
             "build one filter from all the inputs"
@@ -33,9 +34,9 @@ def command(paths: tuple[str, ...], output: str) -> None:
     merged.save(output)
 
 
-def _merge_file(merged: Merging, first_path: str, path: str) -> None:
+def _merge_file(merged: SupportsMerge, first_path: str, path: str) -> None:
     with load_filter(path, "r") as other:
-        ours, theirs = merged._families, other._families
+        ours, theirs = key_families(merged), key_families(other)
         try:
             merged.merge(other)  # type: ignore[arg-type]  # it checks the kind itself
         except IncompatibleFiltersError as error:
@@ -43,9 +44,9 @@ def _merge_file(merged: Merging, first_path: str, path: str) -> None:
                 f"cannot merge {first_path} and {path}: {error}; build them with the same "
                 "--capacity (that of all their keys together), --error-rate, --kind and --seed"
             ) from error
-    if ours and theirs and not ours & theirs:
+    if ours.excludes(theirs):
         warn(
-            f"{path} holds {' and '.join(family_names(theirs))}, but the filters before it hold "
-            f"{' and '.join(family_names(ours))}; a check finds only the keys of its own --type "
+            f"{path} holds {theirs.describe()}, but the filters before it hold "
+            f"{ours.describe()}; a check finds only the keys of its own --type "
             "and number of columns"
         )

@@ -2,10 +2,11 @@
 
 import click
 
-from bloomx._cli.kinds import FUSE, KINDS, default_kind, geometry, planned_filter
+from bloomx._cli.kinds import KINDS, default_kind, is_static
 from bloomx._cli.messages import CommandError
 from bloomx._cli.options import count_option, error_rate_option, kind_option
 from bloomx._cli.reports import json_option, print_figures
+from bloomx._filters.plan import plan_for
 
 
 @click.command("size")
@@ -16,14 +17,14 @@ from bloomx._cli.reports import json_option, print_figures
 def command(capacity: int, error_rate: float, kind: str | None, as_json: bool) -> None:
     """Print the geometry and memory of the filter that build would make."""
     kind = kind or default_kind(error_rate)
-    if kind == FUSE:
-        raise CommandError("a fuse filter takes its size from its keys: try 'bloomx measure'")
-    planned = planned_filter(kind, capacity, error_rate)
+    if is_static(kind):
+        raise CommandError(f"a {kind} filter takes its size from its keys: try 'bloomx measure'")
+    planned = plan_for(KINDS[kind], capacity, error_rate)
     figures = {
-        "kind": KINDS[kind],
+        "kind": KINDS[kind].__name__,
         "capacity": capacity,
         "error_rate": error_rate,
-        **geometry(planned),
+        **planned.geometry,
         "nbytes": planned.nbytes,
         "bits_per_key": 8 * planned.nbytes / capacity,
     }

@@ -23,7 +23,7 @@ from bloomx._cli.inputs.layout import (
 )
 from bloomx._cli.inputs.parquet_file import ParquetFile
 from bloomx._cli.messages import CommandError
-from bloomx._engine.hashing import hash_keys
+from bloomx._engine.evaluator import hash_keys
 from bloomx._errors import FormatError
 from bloomx._extras import require
 from bloomx._keys.batches import open_batch

@@ -34,13 +34,13 @@ typedef struct {
     int (*produce)(void *, size_t, size_t);
     int (*consume)(void *, size_t, size_t, size_t);
     void *job;
-    size_t lanes, depth;
+    size_t zones, depth;
 
     pthread_mutex_t mutex; /* guards all below */
     pthread_cond_t changed;
     uint32_t changes;
-    size_t begun, end; /* stages handed to producers; the stage after the last */
-    size_t produced[2 * BX_MAX_THREADS]; /* 1 + the number of the stage in each place */
+    size_t begun, end; /* parcels handed to producers; the parcel after the last */
+    size_t produced[2 * BX_MAX_THREADS]; /* 1 + the number of the parcel in each place */
     size_t consumed[BX_MAX_THREADS];
     char busy[BX_MAX_THREADS];
 } pipeline;
@@ -51,42 +51,42 @@ static void lock(pipeline *line) {
     pthread_mutex_lock(&line->mutex);
 }
 
-static void finish_task(pipeline *line, size_t stage, int more) {
-    if (!more && stage < line->end) line->end = stage + 1;
+static void finish_task(pipeline *line, size_t parcel, int more) {
+    if (!more && parcel < line->end) line->end = parcel + 1;
     BX_ADD(&line->changes, 1);
     pthread_cond_broadcast(&line->changed);
 }
 
-static size_t slowest_lane(const pipeline *line) {
+static size_t slowest_zone(const pipeline *line) {
     size_t least = SIZE_MAX;
-    for (size_t lane = 0; lane < line->lanes; lane++)
-        if (line->consumed[lane] < least) least = line->consumed[lane];
+    for (size_t zone = 0; zone < line->zones; zone++)
+        if (line->consumed[zone] < least) least = line->consumed[zone];
     return least;
 }
 
-static int try_consume(pipeline *line, size_t member, size_t lane) {
-    size_t stage = line->consumed[lane];
-    if (line->busy[lane] || stage >= line->end || line->produced[stage % line->depth] != stage + 1)
-        return 0;
-    line->busy[lane] = 1;
+static int try_consume(pipeline *line, size_t member, size_t zone) {
+    size_t parcel = line->consumed[zone];
+    int is_ready = parcel < line->end && line->produced[parcel % line->depth] == parcel + 1;
+    if (line->busy[zone] || !is_ready) return 0;
+    line->busy[zone] = 1;
     pthread_mutex_unlock(&line->mutex);
-    int more = line->consume(line->job, member, stage, lane);
+    int more = line->consume(line->job, member, parcel, zone);
     lock(line);
-    line->busy[lane] = 0;
-    line->consumed[lane]++;
-    finish_task(line, stage, more);
+    line->busy[zone] = 0;
+    line->consumed[zone]++;
+    finish_task(line, parcel, more);
     return 1;
 }
 
 static int try_produce(pipeline *line, size_t member) {
-    size_t stage = line->begun;
-    if (stage >= line->end || stage >= slowest_lane(line) + line->depth) return 0;
+    size_t parcel = line->begun;
+    if (parcel >= line->end || parcel >= slowest_zone(line) + line->depth) return 0;
     line->begun++;
     pthread_mutex_unlock(&line->mutex);
-    int more = line->produce(line->job, member, stage);
+    int more = line->produce(line->job, member, parcel);
     lock(line);
-    line->produced[stage % line->depth] = stage + 1;
-    finish_task(line, stage, more);
+    line->produced[parcel % line->depth] = parcel + 1;
+    finish_task(line, parcel, more);
     return 1;
 }
 
@@ -103,12 +103,12 @@ static void await_change(pipeline *line) {
 static void take_tasks(void *shared, size_t member) {
     pipeline *line = shared;
     lock(line);
-    while (slowest_lane(line) < line->end) {
-        /* Its own lane first, whose cells are in this core's cache. */
-        int worked = member < line->lanes && try_consume(line, member, member);
+    while (slowest_zone(line) < line->end) {
+        /* Its own zone first, whose cells are in this core's cache. */
+        int worked = member < line->zones && try_consume(line, member, member);
         worked = worked || try_produce(line, member);
-        for (size_t lane = 0; !worked && lane < line->lanes; lane++)
-            worked = try_consume(line, member, lane);
+        for (size_t zone = 0; !worked && zone < line->zones; zone++)
+            worked = try_consume(line, member, zone);
         if (!worked) await_change(line);
     }
     pthread_mutex_unlock(&line->mutex);
@@ -116,8 +116,8 @@ static void take_tasks(void *shared, size_t member) {
 
 void bx_pipeline_run(int (*produce)(void *, size_t, size_t),
                      int (*consume)(void *, size_t, size_t, size_t), void *job, size_t members,
-                     size_t lanes, size_t depth) {
-    pipeline line = {.produce = produce, .consume = consume, .job = job, .lanes = lanes,
+                     size_t zones, size_t depth) {
+    pipeline line = {.produce = produce, .consume = consume, .job = job, .zones = zones,
                      .depth = depth, .end = SIZE_MAX};
     pthread_mutex_init(&line.mutex, NULL);
     pthread_cond_init(&line.changed, NULL);

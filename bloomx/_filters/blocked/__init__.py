@@ -6,51 +6,41 @@ from typing import Self
 
 from bloomx import sizing
 from bloomx._arguments import (
-    check_capacity,
-    check_error_rate,
     check_int,
-    check_one_hash_rate,
-    check_seed,
 )
 from bloomx._engine.kernel import Kernel
-from bloomx._files.format import Kind, Spec
+from bloomx._files.format import Spec
 from bloomx._filters.blocked.kernel import BlockArray, block_rate
-from bloomx._filters.cells import SAMPLE_BYTES, Intersecting
+from bloomx._filters.cells import SAMPLE_BYTES, BitFilter
+from bloomx._kinds import Kind
 from bloomx._types import Section
 
 BLOCK_BITS = 512
-LANES = 8
+BLOCK_WORDS = 8
 MAX_BLOCKS = 2**32 - 1
 MIN_ERROR_RATE = 1e-6  # where it takes 1.8 times a classic filter's memory already
-
-
-def blocked_geometry(capacity: int, error_rate: float) -> tuple[int, int]:
-    """The bits and hashes that make ``error_rate`` a ceiling."""
-    if error_rate < MIN_ERROR_RATE:
-        raise ValueError(
-            f"a BlockedBloomFilter cannot give an error_rate below {MIN_ERROR_RATE}; "
-            "BloomFilter can"
-        )
-    check_one_hash_rate("BlockedBloomFilter", capacity, error_rate)
-    num_bits, num_hashes = sizing.blocked_size(capacity, error_rate)
-    if num_bits > BLOCK_BITS * MAX_BLOCKS:
-        raise ValueError("this passes a BlockedBloomFilter's limit of 256 GiB; use a BloomFilter")
-    return num_bits, num_hashes
 
 
 def _check_geometry(num_bits: object, num_hashes: object) -> tuple[int, int]:
     bits = check_int("num_bits", num_bits, BLOCK_BITS, BLOCK_BITS * MAX_BLOCKS)
     if bits % BLOCK_BITS:
         raise ValueError(f"num_bits must be a multiple of {BLOCK_BITS}, not {bits}")
-    return bits, check_int("num_hashes", num_hashes, LANES, LANES)
+    return bits, check_int("num_hashes", num_hashes, BLOCK_WORDS, BLOCK_WORDS)
 
 
-class BlockedBloomFilter(Intersecting):
+class BlockedBloomFilter(BitFilter):
     """The fastest filter: all eight bits of a key lie in one 512-bit block, a single cache line.
 
     It takes a little more memory than :class:`BloomFilter` (5% at a rate of 1%, 23% at 1e-4), and
     refuses rates below 1e-6.
 
+    Parameters
+    ----------
+    capacity, error_rate, seed
+        As for :class:`BloomFilter`.
+
+    Examples
+    --------
     >>> f = bloomx.BlockedBloomFilter(1_000_000, error_rate=0.01)
     >>> f.update(np.arange(1_000_000))
     >>> bool(f.contains_many(np.arange(1_000_000)).all())
@@ -61,19 +51,31 @@ class BlockedBloomFilter(Intersecting):
     _WRITES_THROUGH = True
 
     def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
-        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
-        fields = blocked_geometry(capacity, error_rate)
-        self._create(Spec(self._KIND, check_seed(seed), fields, capacity, error_rate))
+        self._create(self._sized_spec(capacity, error_rate, seed))
 
     @classmethod
-    def from_size(cls, num_bits: int, num_hashes: int = LANES, *, seed: int = 0) -> Self:
+    def _fields_for(cls, capacity: int, error_rate: float) -> tuple[int, ...]:
+        if error_rate < MIN_ERROR_RATE:
+            raise ValueError(
+                f"a BlockedBloomFilter cannot give an error_rate below {MIN_ERROR_RATE}; "
+                "BloomFilter can"
+            )
+        num_bits, num_hashes = sizing.blocked_size(capacity, error_rate)
+        if num_bits > BLOCK_BITS * MAX_BLOCKS:
+            raise ValueError(
+                "this passes a BlockedBloomFilter's limit of 256 GiB; use a BloomFilter"
+            )
+        return num_bits, num_hashes
+
+    @classmethod
+    def from_size(cls, num_bits: int, num_hashes: int = BLOCK_WORDS, *, seed: int = 0) -> Self:
         """An empty filter of exactly ``num_bits``, a multiple of 512. ``num_hashes`` is always 8.
 
         >>> bloomx.BlockedBloomFilter.from_size(4096).nbytes
         512
         """
         fields = _check_geometry(num_bits, num_hashes)
-        return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields))
+        return cls._from_fields(fields, seed)
 
     @classmethod
     def _section_sizes(cls, spec: Spec) -> Sequence[int]:
@@ -87,7 +89,7 @@ class BlockedBloomFilter(Intersecting):
     def _count_at(self, fill: float) -> float:
         if fill in (0, 1):
             return math.inf if fill else 0.0
-        return math.log1p(-fill) / math.log1p(-LANES / self.num_bits)  # one bit in every lane
+        return math.log1p(-fill) / math.log1p(-BLOCK_WORDS / self.num_bits)  # one bit in every word
 
     def _estimate(self, quick: bool) -> tuple[float, float]:
         rate = block_rate(self._sections[0][: SAMPLE_BYTES if quick else None])

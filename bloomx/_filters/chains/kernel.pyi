@@ -6,14 +6,14 @@ from bloomx._core import BitArray
 from bloomx._engine.kernel import Kernel
 from bloomx._types import Section
 
-MAX_STAGES: int
+MAX_LINKS: int
 
 @disjoint_base
-class Stages(Kernel):
-    def __init__(self, stages: Iterable[BitArray], counter: Section, limit: int) -> None: ...
+class Chain(Kernel):
+    def __init__(self, links: Iterable[BitArray], counter: Section, limit: int) -> None: ...
 
-class GrowingStages(Stages):
-    def grown(self, stage: BitArray, counter: Section, limit: int) -> GrowingStages: ...
+class GrowingChain(Chain):
+    def grown(self, link: BitArray, counter: Section, limit: int) -> GrowingChain: ...
 
-class RotatingStages(Stages):
+class RotatingChain(Chain):
     def rotate(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Kernels for the kinds that are a row of Bloom filters: ask all of them, write to the newest."""
+"""Kernels for the kinds that are a chain of Bloom filters: ask all of them, write to the newest."""
 
 from cpython.object cimport PyObject
 from libc.stdint cimport uint8_t, uint64_t
@@ -9,41 +9,41 @@ from bloomx._engine.kernel cimport Kernel, Op, Task, keep_keys, keep_values, sec
 from bloomx._primitives cimport BX_CHUNK_KEYS, bx_keys, bx_keys_slice, bx_load64, bx_store64
 
 cdef enum:
-    _MAX_STAGES = 1024
+    _MAX_LINKS = 1024
     # How a task's spare words are used: the absent keys, their places in the chunk, and answers.
     PLACES = 2 * BX_CHUNK_KEYS
     ANSWERS = 3 * BX_CHUNK_KEYS
 
-MAX_STAGES = _MAX_STAGES
+MAX_LINKS = _MAX_LINKS
 
 
-cdef class Stages(Kernel):
-    """Stages(stages, counter, limit), oldest first. The newest takes `limit` inserts."""
+cdef class Chain(Kernel):
+    """Chain(links, counter, limit), oldest first. The newest takes `limit` inserts."""
 
     cdef tuple owned
-    cdef PyObject* stages[_MAX_STAGES]  # borrowed from `owned`, for use without the GIL
+    cdef PyObject* links[_MAX_LINKS]  # borrowed from `owned`, for use without the GIL
     cdef size_t newest
     cdef const uint8_t[::1] counter_section
-    cdef uint8_t* counter  # of the inserts into the newest stage
+    cdef uint8_t* counter  # of the inserts into the newest link
     cdef uint64_t limit
 
-    def __init__(self, stages, const uint8_t[::1] counter, uint64_t limit):
-        cdef BitArray stage
-        cdef tuple owned = tuple(stages)
+    def __init__(self, links, const uint8_t[::1] counter, uint64_t limit):
+        cdef BitArray link
+        cdef tuple owned = tuple(links)
         cdef size_t i
-        if self.owned is not None or not 1 <= len(owned) <= _MAX_STAGES or limit == 0:
-            raise ValueError(f"a kernel is set up once, with 1 to {_MAX_STAGES} stages")
+        if self.owned is not None or not 1 <= len(owned) <= _MAX_LINKS or limit == 0:
+            raise ValueError(f"a kernel is set up once, with 1 to {_MAX_LINKS} links")
         self.owned = owned
         for i in range(<size_t>len(owned)):
-            stage = <BitArray?>owned[i]
-            self.stages[i] = <PyObject*>stage
-            if stage.width >= self.width:
-                Kernel.__init__(self, stage.probes)
+            link = <BitArray?>owned[i]
+            self.links[i] = <PyObject*>link
+            if link.width >= self.width:
+                Kernel.__init__(self, link.probes)
         self.newest = len(owned) - 1
         self.counter_section = counter
         self.counter = section_start(counter, 8)
         self.limit = limit
-        self.staged = False
+        self.locates_ahead = False
 
     cdef size_t insert(self, const bx_keys* keys, Task* task) noexcept nogil:
         """UPDATE or ADD, with the result of run."""
@@ -68,50 +68,50 @@ cdef class Stages(Kernel):
     cdef inline void use_room(self, uint64_t inserts) noexcept nogil:
         bx_store64(self.counter, bx_load64(self.counter) + inserts)
 
-    cdef uint8_t* run_stage(
-        self, size_t stage, Op op, const bx_keys* keys, const Task* task
+    cdef uint8_t* run_link(
+        self, size_t link, Op op, const bx_keys* keys, const Task* task
     ) noexcept nogil:
-        """One stage's answers for the keys, which may be none."""
+        """One link's answers for the keys, which may be none."""
         cdef Task part = task[0]
         part.op, part.count, part.flags = op, keys.count, <uint8_t*>(task.spare + ANSWERS)
         if keys.count:
-            (<Kernel>self.stages[stage]).run(keys, &part)
+            (<Kernel>self.links[link]).run(keys, &part)
         return part.flags
 
     cdef bx_keys find_absent(
-        self, const bx_keys* keys, const Task* task, size_t stages
+        self, const bx_keys* keys, const Task* task, size_t links
     ) noexcept nogil:
-        """The keys that the oldest `stages` lack. Their places are left in the spare words."""
+        """The keys that the oldest `links` lack. Their places are left in the spare words."""
         cdef bx_keys left = keys[0]
         cdef uint64_t* places = task.spare + PLACES
         cdef uint8_t* answers
         cdef size_t i
         for i in range(left.count):
             places[i] = i
-        while stages and left.count:  # newer stages first: they hold more keys, or fresher ones
-            stages -= 1
-            answers = self.run_stage(stages, Op.CONTAINS, &left, task)
+        while links and left.count:  # newer links first: they hold more keys, or fresher ones
+            links -= 1
+            answers = self.run_link(links, Op.CONTAINS, &left, task)
             for i in range(left.count):
                 answers[i] ^= 1
             keep_values(places, answers, left.count, places)
             left = keep_keys(&left, answers, task.spare)
         return left
 
-    cdef int find_one(self, const uint8_t* data, size_t size, size_t stages) noexcept nogil:
-        """Whether the oldest `stages` hold the key, or -1 if they have no short cut."""
+    cdef int find_one(self, const uint8_t* data, size_t size, size_t links) noexcept nogil:
+        """Whether the oldest `links` hold the key, or -1 if they have no short cut."""
         cdef int found = 0
-        while stages and not found:
-            stages -= 1
-            found = (<Kernel>self.stages[stages]).run_one(Op.CONTAINS, data, size)
+        while links and not found:
+            links -= 1
+            found = (<Kernel>self.links[links]).run_one(Op.CONTAINS, data, size)
         return found
 
 
-cdef class GrowingStages(Stages):
-    """Inserts only the keys that no stage has, and stops at the first that finds no room."""
+cdef class GrowingChain(Chain):
+    """Inserts only the keys that no link has, and stops at the first that finds no room."""
 
-    def grown(self, stage, counter, limit):
-        """A kernel with one more stage."""
-        return GrowingStages((*self.owned, stage), counter, limit)
+    def grown(self, link, counter, limit):
+        """A kernel with one more link."""
+        return GrowingChain((*self.owned, link), counter, limit)
 
     cdef size_t insert(self, const bx_keys* keys, Task* task) noexcept nogil:
         cdef bx_keys rest, absent
@@ -120,16 +120,16 @@ cdef class GrowingStages(Stages):
         cdef size_t i, reached, added, done = 0, beyond = 1
         cdef uint64_t room
         while done < keys.count:
-            # Keys far beyond the room would be looked up again after every new stage.
+            # Keys far beyond the room would be looked up again after every new link.
             room = self.room()
             rest = bx_keys_slice(keys, done, min(keys.count - done, room + beyond))
             beyond = min(2 * beyond, <size_t>BX_CHUNK_KEYS)
-            # While all keys are sure to fit, adding to the newest stage also asks it.
+            # While all keys are sure to fit, adding to the newest link also asks it.
             absent = self.find_absent(&rest, task, self.newest + (room < rest.count))
             reached = rest.count
             if absent.count > room:
                 reached, absent.count = places[room], room
-            was_new = self.run_stage(self.newest, Op.ADD, &absent, task)
+            was_new = self.run_link(self.newest, Op.ADD, &absent, task)
             memset(task.flags + done, 0, reached)
             added = 0
             for i in range(absent.count):
@@ -144,22 +144,22 @@ cdef class GrowingStages(Stages):
     cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
         cdef int answer
         if op != Op.ADD or self.room() == 0:
-            return Stages.run_one(self, op, data, size)
+            return Chain.run_one(self, op, data, size)
         answer = self.find_one(data, size, self.newest)
         if answer:
             return 0 if answer > 0 else -1
-        answer = (<Kernel>self.stages[self.newest]).run_one(op, data, size)
+        answer = (<Kernel>self.links[self.newest]).run_one(op, data, size)
         self.use_room(answer > 0)
         return answer
 
 
-cdef class RotatingStages(Stages):
-    """Inserts every key, and rotates when one finds no room. All stages have the same probes."""
+cdef class RotatingChain(Chain):
+    """Inserts every key, and rotates when one finds no room. All links have the same probes."""
 
-    def __init__(self, stages, counter, limit):
-        Stages.__init__(self, stages, counter, limit)
-        if len({(<BitArray>stage).size for stage in self.owned}) != 1:
-            raise ValueError("the stages differ in size")
+    def __init__(self, links, counter, limit):
+        Chain.__init__(self, links, counter, limit)
+        if len({(<BitArray>link).size for link in self.owned}) != 1:
+            raise ValueError("the links differ in size")
 
     def rotate(self):
         """The caller holds the write lock."""
@@ -168,10 +168,10 @@ cdef class RotatingStages(Stages):
 
     cdef void shift(self) noexcept nogil:
         # Copying costs a few bytes for each add, and keeps equal contents in equal bytes.
-        cdef size_t i, size = (<BitArray>self.stages[0]).size
+        cdef size_t i, size = (<BitArray>self.links[0]).size
         for i in range(self.newest):
-            memcpy((<BitArray>self.stages[i]).cells, (<BitArray>self.stages[i + 1]).cells, size)
-        memset((<BitArray>self.stages[self.newest]).cells, 0, size)
+            memcpy((<BitArray>self.links[i]).cells, (<BitArray>self.links[i + 1]).cells, size)
+        memset((<BitArray>self.links[self.newest]).cells, 0, size)
         bx_store64(self.counter, 0)
 
     cdef size_t insert(self, const bx_keys* keys, Task* task) noexcept nogil:
@@ -181,7 +181,7 @@ cdef class RotatingStages(Stages):
         cdef size_t i, absent = 0, done = 0
         cdef bint full
         while done < keys.count:
-            # The key that causes a rotation goes alone: it is new only if no stage had it before.
+            # The key that causes a rotation goes alone: it is new only if no link had it before.
             full = self.room() == 0
             part = bx_keys_slice(keys, done, 1 if full else min(self.room(), keys.count - done))
             if task.op == Op.ADD:
@@ -189,7 +189,7 @@ cdef class RotatingStages(Stages):
                 memset(task.flags + done, 0, part.count)
             if full:
                 self.shift()
-            was_new = self.run_stage(self.newest, task.op, &part, task)
+            was_new = self.run_link(self.newest, task.op, &part, task)
             for i in range(absent):
                 task.flags[done + places[i]] = was_new[places[i]]
             self.use_room(part.count)
@@ -199,10 +199,10 @@ cdef class RotatingStages(Stages):
     cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
         cdef int found, was_new
         if op != Op.ADD or self.room() == 0:
-            return Stages.run_one(self, op, data, size)
+            return Chain.run_one(self, op, data, size)
         found = self.find_one(data, size, self.newest)
         if found < 0:
             return -1
-        was_new = (<Kernel>self.stages[self.newest]).run_one(op, data, size)
+        was_new = (<Kernel>self.links[self.newest]).run_one(op, data, size)
         self.use_room(was_new >= 0)
         return 0 if found and was_new > 0 else was_new

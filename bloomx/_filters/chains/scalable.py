@@ -5,16 +5,20 @@ import numbers
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from bloomx._arguments import check_capacity, check_error_rate, check_fraction, check_seed
+from bloomx._arguments import check_fraction
 from bloomx._core import BitArray
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import splitmix64
 from bloomx._errors import FilterFullError
-from bloomx._files.format import Kind, Spec, field_to_float, float_to_field
-from bloomx._filters.cells import cell_bytes
-from bloomx._filters.chains import StagedFilter, read_counter, share_set
-from bloomx._filters.chains.kernel import MAX_STAGES, GrowingStages
+from bloomx._files.format import Spec, field_to_float, float_to_field
+from bloomx._files.geometry import Figure
+from bloomx._files.stored import key_families
+from bloomx._filters.cells import cell_bytes, share_in_use
+from bloomx._filters.chains import ChainFilter
+from bloomx._filters.chains.kernel import MAX_LINKS, GrowingChain
 from bloomx._filters.partitioned import check_slices, partitioned_geometry, sliced_bits
+from bloomx._filters.tables import read_tally
+from bloomx._kinds import Kind
 from bloomx._memory import allocate
 from bloomx._types import Section
 
@@ -36,16 +40,8 @@ def _check_growth(growth: object) -> float:
     return float(growth)
 
 
-def _size_stage(index: int, capacity: int, error_rate: float, tightening: float) -> _Stage:
-    share = error_rate * (1 - tightening) * tightening**index  # all shares sum to error_rate
-    if not share:
-        raise ValueError("its share of the error_rate is too small for a float")
-    # A stage counts only the keys that set a new bit, which raises its rate r to about r/(1-r).
-    return _Stage(capacity, *partitioned_geometry(capacity, share / (1 + share)))
-
-
-def _stages(spec: Spec) -> list[_Stage]:
-    columns = (spec.fields[_RATIO_FIELDS + i :: 3] for i in range(3))
+def _stages(fields: Sequence[int]) -> list[_Stage]:
+    columns = (fields[_RATIO_FIELDS + i :: 3] for i in range(3))
     return [_Stage(*row) for row in zip(*columns, strict=True)]
 
 
@@ -53,14 +49,21 @@ def _stage_bits(spec: Spec, index: int, stage: _Stage, section: Section) -> BitA
     return sliced_bits(splitmix64(spec.seed, index), stage.num_bits, stage.num_hashes, section)
 
 
-class ScalableBloomFilter(StagedFilter):
+class ScalableBloomFilter(ChainFilter):
     """A Bloom filter that grows, for when the number of keys is unknown.
 
-    ``capacity`` is that of the first stage. When a stage is full the next one opens, with
-    ``growth`` times the capacity and ``tightening`` times the error rate, so that ``error_rate``
-    is a ceiling for all of them together. Repeats take no room. A lookup asks every stage, so a
-    good first guess makes it faster and smaller.
+    Parameters
+    ----------
+    capacity : int
+        That of the first stage. When a stage is full the next one opens; repeats take no room.
+        A lookup asks every stage, so a good first guess makes it faster and smaller.
+    error_rate, seed
+        As for :class:`BloomFilter`. The ceiling holds for all stages together.
+    growth, tightening : float
+        Each stage has so many times the capacity, and the error rate, of the one before.
 
+    Examples
+    --------
     >>> f = bloomx.ScalableBloomFilter(100)
     >>> f.update(range(10_000))
     >>> f.num_stages, 9_999 in f, f.estimated_error_rate() < 0.01
@@ -68,6 +71,22 @@ class ScalableBloomFilter(StagedFilter):
     """
 
     _KIND = Kind.ScalableBloomFilter
+    # The policy that gives a stage its bits and hashes. Files hold those, so any can follow any.
+    _stage_geometry = staticmethod(partitioned_geometry)
+
+    growth = Figure(
+        lambda fields: field_to_float(fields[0]),
+        "A stage's capacity divided by that of the stage before.",
+    )
+    tightening = Figure(
+        lambda fields: field_to_float(fields[1]),
+        "A stage's error rate divided by that of the stage before.",
+    )
+    num_stages = Figure(lambda fields: len(_stages(fields)), "The number of stages so far.")
+    num_bits = Figure(
+        lambda fields: sum(stage.num_bits for stage in _stages(fields)),
+        "The bits in all stages together.",
+    )
 
     def __init__(
         self,
@@ -78,37 +97,31 @@ class ScalableBloomFilter(StagedFilter):
         growth: float = 2,
         tightening: float = 0.9,
     ) -> None:
-        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
-        growth, tightening = _check_growth(growth), check_fraction("tightening", tightening)
-        first = _size_stage(0, capacity, error_rate, tightening)
-        fields = (float_to_field(growth), float_to_field(tightening), *first)
-        self._create(Spec(self._KIND, check_seed(seed), fields, capacity, error_rate))
-
-    @property
-    def growth(self) -> float:
-        """A stage's capacity divided by that of the stage before."""
-        return field_to_float(self._spec.fields[0])
-
-    @property
-    def tightening(self) -> float:
-        """A stage's error rate divided by that of the stage before."""
-        return field_to_float(self._spec.fields[1])
-
-    @property
-    def num_stages(self) -> int:
-        """The number of stages so far."""
-        return len(_stages(self._spec))
-
-    @property
-    def num_bits(self) -> int:
-        """The bits in all stages together."""
-        return sum(stage.num_bits for stage in _stages(self._spec))
+        self._create(
+            self._sized_spec(capacity, error_rate, seed, growth=growth, tightening=tightening)
+        )
 
     @classmethod
-    def _layout(cls, spec: Spec) -> tuple[Sequence[int], int]:
-        stages = _stages(spec)
-        if not 1 <= len(stages) <= MAX_STAGES:
-            raise ValueError(f"the number of stages must be from 1 to {MAX_STAGES}")
+    def _fields_for(
+        cls, capacity: int, error_rate: float, growth: float = 2, tightening: float = 0.9
+    ) -> tuple[int, ...]:
+        growth, tightening = _check_growth(growth), check_fraction("tightening", tightening)
+        first = cls._size_stage(0, capacity, error_rate, tightening)
+        return (float_to_field(growth), float_to_field(tightening), *first)
+
+    @classmethod
+    def _size_stage(cls, index: int, capacity: int, error_rate: float, tightening: float) -> _Stage:
+        share = error_rate * (1 - tightening) * tightening**index  # all shares sum to error_rate
+        if not share:
+            raise ValueError("its share of the error_rate is too small for a float")
+        # A stage counts only the keys that set a new bit, which raises its rate r to about r/(1-r).
+        return _Stage(capacity, *cls._stage_geometry(capacity, share / (1 + share)))
+
+    @classmethod
+    def _links(cls, spec: Spec) -> tuple[Sequence[int], int]:
+        stages = _stages(spec.fields)
+        if not 1 <= len(stages) <= MAX_LINKS:
+            raise ValueError(f"the number of stages must be from 1 to {MAX_LINKS}")
         if spec.error_rate is None or spec.capacity != stages[0].capacity:
             raise ValueError("it needs an error rate, and the capacity of its first stage")
         _check_growth(field_to_float(spec.fields[0]))
@@ -121,15 +134,15 @@ class ScalableBloomFilter(StagedFilter):
 
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> Kernel:
-        stages = _stages(spec)
+        stages = _stages(spec.fields)
         arrays = [_stage_bits(spec, i, stage, sections[1 + i]) for i, stage in enumerate(stages)]
-        return GrowingStages(arrays, sections[0], stages[-1].capacity)
+        return GrowingChain(arrays, sections[0], stages[-1].capacity)
 
     def _make_room(self, kernel: Kernel, /) -> None:
         with self._writing():
             spec, (counter, *older) = self._spec, self._sections
             last = _Stage(*spec.fields[-3:])
-            if read_counter(self._sections) < last.capacity:  # another thread made room
+            if read_tally(self._sections[0]) < last.capacity:  # another thread made room
                 return
             try:
                 stage = self._next_stage(len(older), last)
@@ -140,28 +153,28 @@ class ScalableBloomFilter(StagedFilter):
                     "use a larger capacity, growth or tightening"
                 ) from None
             counter, array = allocate(len(counter)), _stage_bits(spec, len(older), stage, bits)
-            grown = cast(GrowingStages, self._kernel).grown(array, counter, stage.capacity)
+            grown = cast(GrowingChain, self._kernel).grown(array, counter, stage.capacity)
             spec = spec._replace(fields=(*spec.fields, *stage))
-            self._switch(spec, [counter, *older, bits], self._families, True, grown)
+            self._set_contents(spec, [counter, *older, bits], key_families(self), kernel=grown)
 
     def _next_stage(self, index: int, last: _Stage) -> _Stage:
-        if index == MAX_STAGES:
-            raise ValueError(f"the limit is {MAX_STAGES} stages")
+        if index == MAX_LINKS:
+            raise ValueError(f"the limit is {MAX_LINKS} stages")
         assert self.error_rate is not None
         capacity = math.ceil(last.capacity * self.growth)
-        return _size_stage(index, capacity, self.error_rate, self.tightening)
+        return self._size_stage(index, capacity, self.error_rate, self.tightening)
 
     def _clear_sections(self) -> None:
         self._create(self._spec._replace(fields=self._spec.fields[: _RATIO_FIELDS + 3]))
 
     def _estimate(self, quick: bool) -> tuple[float, float]:
-        stages = _stages(self._spec)
-        inserts = [stage.capacity for stage in stages[:-1]] + [read_counter(self._sections)]
+        stages = _stages(self._spec.fields)
+        inserts = [stage.capacity for stage in stages[:-1]] + [read_tally(self._sections[0])]
         count = rate = 0.0
         for stage, inserted, bits in zip(stages, inserts, self._sections[1:], strict=True):
             # The false positives of older stages never got here.
             count += inserted / (1 - rate) if rate < 1 else math.inf
-            rate += (1 - rate) * share_set(bits, bits, stage.num_bits, quick) ** stage.num_hashes
+            rate += (1 - rate) * share_in_use(bits, bits, stage.num_bits, quick) ** stage.num_hashes
         return count, rate
 
     def __repr__(self) -> str:

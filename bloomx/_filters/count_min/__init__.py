@@ -1,6 +1,5 @@
 """The count-min sketch."""
 
-import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized
@@ -12,15 +11,18 @@ from bloomx import sizing
 from bloomx._arguments import check_fraction, check_int, check_seed
 from bloomx._engine.kernel import Kernel, Op
 from bloomx._engine.probes import MAX_HASHES, Probes
-from bloomx._files.format import Kind, Spec, field_to_float, float_to_field
-from bloomx._filters.base import Adding, Counting
-from bloomx._filters.cell_sums import add_cells, count_cells
-from bloomx._filters.cells import SAMPLE_BYTES, cell_bytes, check_unused_bits
+from bloomx._errors import at_index
+from bloomx._files.format import Spec, field_to_float, float_to_field
+from bloomx._files.geometry import field
+from bloomx._filters.cell_sums import add_cells
+from bloomx._filters.cells import cell_bytes, check_unused_bits, share_in_use
 from bloomx._filters.count_min.kernel import CountMinKernel, WeightedAdd
+from bloomx._filters.mixins import SupportsCount, SupportsPlus
 from bloomx._filters.tables import TALLY_BYTES, read_tally
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._keys.native import native
+from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES
 from bloomx._types import Counts, Keys, Mask, Section
 
@@ -79,16 +81,25 @@ def check_weights(weights: Any, keys: Keys, first: int = 0) -> Counts | None:
     return np.require(flat, np.uint64, ["C", "A"])
 
 
-class CountMinSketch(WeightedAdd, Counting, Adding):
+class CountMinSketch(WeightedAdd, SupportsCount, SupportsPlus):
     """Weighted counts of any number of keys in fixed memory.
 
     A count is never too low. With probability ``1 - delta`` it is too high by at most
     ``epsilon * total``. A counter that reaches its maximum stays there.
 
-    ``conservative=True`` raises only the counters that must rise. Counts are then much closer on
-    skewed streams, but depend on the order of the keys, and the sum of two sketches, though still
-    never too low, is not the sketch of the joint stream.
+    Parameters
+    ----------
+    epsilon, delta : float
+        The two bounds above. Memory grows as ``log(1 / delta) / epsilon``.
+    conservative : bool
+        Raise only the counters that must rise. Counts are then much closer on skewed streams,
+        but depend on the order of the keys, and the sum of two sketches, though still never too
+        low, is not the sketch of the joint stream.
+    counter_bits : {32, 64}
+        The width of a counter.
 
+    Examples
+    --------
     >>> sketch = bloomx.CountMinSketch(epsilon=0.001, delta=0.01)
     >>> sketch.update(["a", "b", "a"], weights=[1500, 40, 60])
     >>> sketch.count("a"), sketch.total
@@ -96,7 +107,10 @@ class CountMinSketch(WeightedAdd, Counting, Adding):
     """
 
     _KIND = Kind.CountMinSketch
-    _FIELDS = ("width", "depth", "counter_bits", "conservative")
+
+    width = field(0, "The number of counters in a row.")
+    depth = field(1, "The number of rows, each with its own hash.")
+    counter_bits = field(2, "The bits in each counter.")
 
     def __init__(
         self,
@@ -133,7 +147,7 @@ class CountMinSketch(WeightedAdd, Counting, Adding):
         500
         """
         geometry = _check_geometry(width, depth, counter_bits, conservative)
-        return cls._from_spec(Spec(cls._KIND, check_seed(seed), (*geometry, 0, 0)))
+        return cls._from_fields((*geometry, 0, 0), seed)
 
     @classmethod
     def from_keys(  # type: ignore[override]
@@ -184,8 +198,7 @@ class CountMinSketch(WeightedAdd, Counting, Adding):
                 keys = open_batch(keys).counted()  # only their number can end endless weights
             checked = check_weights(weights, keys)
         except BaseException as error:
-            with contextlib.suppress(AttributeError):
-                error.index = 0  # type: ignore[attr-defined]
+            at_index(error, 0)
             raise
         return self._run_batch(op, keys, threads, None, checked)
 
@@ -194,21 +207,6 @@ class CountMinSketch(WeightedAdd, Counting, Adding):
         """The sum of all weights so far, up to 2**64 - 1."""
         with self._reading():
             return read_tally(self._sections[1])
-
-    @property
-    def width(self) -> int:
-        """The number of counters in a row."""
-        return self._spec.fields[0]
-
-    @property
-    def depth(self) -> int:
-        """The number of rows, each with its own hash."""
-        return self._spec.fields[1]
-
-    @property
-    def counter_bits(self) -> int:
-        """The bits in each counter."""
-        return self._spec.fields[2]
 
     @property
     def conservative(self) -> bool:
@@ -249,13 +247,15 @@ class CountMinSketch(WeightedAdd, Counting, Adding):
         probes = Probes(spec.seed, depth, width, sliced=True)
         return CountMinKernel(probes, sections[0], sections[1], counter_bits, bool(conservative))
 
+    def _compatibility(self) -> dict[str, object]:
+        return {**super()._compatibility(), "conservative": int(self.conservative)}
+
     def _identity(self) -> object:
-        return self._KIND, self._geometry()
+        return self._compatibility()
 
     def _estimate(self, quick: bool) -> tuple[float, float]:
-        counters = self._sections[0][: SAMPLE_BYTES if quick else None]
-        seen = min(self.width * self.depth, 8 * len(counters) // self.counter_bits)
-        fill = min(count_cells(counters, counters, self.counter_bits) / seen, 1.0)
+        counters = self._sections[0]
+        fill = share_in_use(counters, counters, self.width * self.depth, quick, self.counter_bits)
         return sizing.estimated_count(self.width, 1, round(fill * self.width)), fill**self.depth
 
     def _merge_sections(self, other: Self) -> None:

@@ -1,7 +1,7 @@
 from typing_extensions import disjoint_base
 
-from bloomx._core import Driver
-from bloomx._engine.kernel import ProbedKernel
+from bloomx._core import ProbedKernel
+from bloomx._engine.driver import Driver
 from bloomx._engine.probes import Probes
 from bloomx._types import Section
 

@@ -2,8 +2,9 @@
 
 from libc.stdint cimport UINT32_MAX, UINT64_MAX, uint8_t, uint32_t, uint64_t
 
-from bloomx._core cimport Driver
-from bloomx._engine.kernel cimport Op, ProbedKernel, Task, section_start
+from bloomx._engine.driver cimport Driver
+from bloomx._core cimport ProbedKernel
+from bloomx._engine.kernel cimport Op, Task, section_start
 from bloomx._primitives cimport BX_AHEAD, bx_load64, bx_prefetch, bx_store64
 from bloomx._engine.probes cimport Probes
 

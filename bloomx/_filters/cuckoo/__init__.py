@@ -5,22 +5,21 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Self, cast
 
 from bloomx._arguments import (
-    check_capacity,
-    check_error_rate,
     check_int,
     check_one_hash_rate,
-    check_seed,
 )
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import FilterFullError
-from bloomx._files.format import Kind, Spec
-from bloomx._filters.base import Counting, Removing
+from bloomx._files.format import Spec
+from bloomx._files.geometry import field
 from bloomx._filters.cells import check_unused_bits
 from bloomx._filters.cuckoo.kernel import CuckooKernel
+from bloomx._filters.mixins import SupportsCount, SupportsRemove
 from bloomx._filters.tables import TALLY_BYTES, packed_bytes, read_tally
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
+from bloomx._kinds import Kind
 from bloomx._memory import round_up
 from bloomx._types import Keys, Section
 
@@ -60,7 +59,7 @@ def _passes(keys: Keys) -> Iterator[Reader]:
         yield Reader(columns, sum(column.length for column in columns))
 
 
-class CuckooFilter(Removing, Counting):
+class CuckooFilter(SupportsRemove, SupportsCount):
     """A table of short fingerprints: removal and fast lookups in about a Bloom filter's memory.
 
     It is a multiset: ``add`` always inserts, and a key that was added twice must be removed twice.
@@ -69,6 +68,13 @@ class CuckooFilter(Removing, Counting):
     A key that does not fit raises :class:`FilterFullError` and changes nothing.
     :meth:`from_keys` makes room for repeats, by up to four times the capacity.
 
+    Parameters
+    ----------
+    capacity, error_rate, seed
+        As for :class:`BloomFilter`.
+
+    Examples
+    --------
     >>> f = bloomx.CuckooFilter(1000)
     >>> f.update(["a", "b"])
     >>> f.remove("a"), "a" in f, "b" in f
@@ -76,10 +82,16 @@ class CuckooFilter(Removing, Counting):
     """
 
     _KIND = Kind.CuckooFilter
-    _FIELDS = ("num_buckets", "fingerprint_bits")
+    _COUNTS_REPEATS = True
+
+    num_buckets = field(0, "The number of buckets, of four slots each.")
+    fingerprint_bits = field(1, "The bits in each slot.")
 
     def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
-        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
+        self._create(self._sized_spec(capacity, error_rate, seed))
+
+    @classmethod
+    def _fields_for(cls, capacity: int, error_rate: float) -> tuple[int, ...]:
         check_one_hash_rate("CuckooFilter", capacity, error_rate)
         # Small tables fill unevenly, and need the spare slots.
         slots = (capacity + 2 * math.sqrt(capacity) + 32) / _LOAD
@@ -90,8 +102,7 @@ class CuckooFilter(Removing, Counting):
                 f"a CuckooFilter of {capacity:,} keys cannot give an error_rate below "
                 f"{_rate(capacity, num_buckets, _WIDTHS[-1]):.2g}; CountingBloomFilter can"
             )
-        fields = num_buckets, widths[0]
-        self._create(Spec(self._KIND, check_seed(seed), fields, capacity, error_rate))
+        return num_buckets, widths[0]
 
     @classmethod
     def from_size(cls, num_buckets: int, fingerprint_bits: int, *, seed: int = 0) -> Self:
@@ -101,10 +112,10 @@ class CuckooFilter(Removing, Counting):
         10007
         """
         fields = _check_geometry(num_buckets, fingerprint_bits)
-        return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields))
+        return cls._from_fields(fields, seed)
 
     @classmethod
-    def _holding(cls, keys: Keys, make: Callable[[int], Self], threads: int | None) -> Self:
+    def _size_and_fill(cls, keys: Keys, make: Callable[[int], Self], threads: int | None) -> Self:
         passes, refused_at = _passes(keys), None
         for headroom in _HEADROOMS:
             reader = next(passes)
@@ -114,23 +125,12 @@ class CuckooFilter(Removing, Counting):
                 break
             except FilterFullError as error:
                 # Keys that share a fingerprint part in another table; a ninth copy fails again.
-                index = vars(error)["index"]
-                is_ninth_copy = index == refused_at and error.args == (_TOO_OFTEN,)
+                is_ninth_copy = error.index == refused_at and error.args == (_TOO_OFTEN,)
                 if is_ninth_copy or headroom == _HEADROOMS[-1]:
                     raise
-                refused_at = index
+                refused_at = error.index
             made.close()  # so that two tables are never held at once
         return made
-
-    @property
-    def num_buckets(self) -> int:
-        """The number of buckets, of four slots each."""
-        return self._spec.fields[0]
-
-    @property
-    def fingerprint_bits(self) -> int:
-        """The bits in each slot."""
-        return self._spec.fields[1]
 
     @classmethod
     def _section_sizes(cls, spec: Spec) -> Sequence[int]:

@@ -6,23 +6,22 @@ from typing import Self
 
 from bloomx import sizing
 from bloomx._arguments import (
-    check_capacity,
-    check_error_rate,
     check_fraction,
     check_int,
-    check_seed,
 )
 from bloomx._engine.probes import Probes
-from bloomx._files.format import Kind, Spec
-from bloomx._filters.base import Removing
+from bloomx._files.format import Spec
+from bloomx._files.geometry import field
 from bloomx._filters.cells import (
-    BitFilter,
+    CellFilter,
     cell_bytes,
     check_geometry,
     check_unused_bits,
     classic_geometry,
 )
 from bloomx._filters.deletable.kernel import DeletableBits
+from bloomx._filters.mixins import SupportsMerge, SupportsRemove
+from bloomx._kinds import Kind
 from bloomx._types import Section
 
 
@@ -40,7 +39,7 @@ def _fewest_regions(num_bits: int, num_hashes: int, capacity: int, deletability:
     return -(-num_bits // max(widest, 1))
 
 
-class DeletableBloomFilter(BitFilter, Removing):
+class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsMerge):
     """A Bloom filter from which most keys can be removed, in far less memory than counters take.
 
     The bits are cut into regions, each with a flag for "two probes met here". A removal clears
@@ -57,18 +56,24 @@ class DeletableBloomFilter(BitFilter, Removing):
     """
 
     _KIND = Kind.DeletableBloomFilter
-    _FIELDS = ("num_bits", "num_hashes", "regions")
+
+    num_bits = field(0, "The number of bits that probes fall on.")
+    regions = field(2, "The number of regions, each of ``ceil(num_bits / regions)`` bits.")
 
     def __init__(
         self, capacity: int, error_rate: float = 0.01, *, seed: int = 0, deletability: float = 0.9
     ) -> None:
-        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
+        self._create(self._sized_spec(capacity, error_rate, seed, deletability=deletability))
+
+    @classmethod
+    def _fields_for(
+        cls, capacity: int, error_rate: float, deletability: float = 0.9
+    ) -> tuple[int, ...]:
         deletability = check_fraction("deletability", deletability)
         # Even with a region for each bit, a key stays if the others make it a false positive.
         num_bits, num_hashes = classic_geometry(capacity, min(error_rate, 1 - deletability))
         regions = _fewest_regions(num_bits, num_hashes, capacity, deletability)
-        fields = (num_bits, num_hashes, regions)
-        self._create(Spec(self._KIND, check_seed(seed), fields, capacity, error_rate))
+        return (num_bits, num_hashes, regions)
 
     @classmethod
     def from_size(cls, num_bits: int, num_hashes: int, *, regions: int, seed: int = 0) -> Self:
@@ -78,12 +83,7 @@ class DeletableBloomFilter(BitFilter, Removing):
         160
         """
         fields = _check_fields(num_bits, num_hashes, regions)
-        return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields))
-
-    @property
-    def regions(self) -> int:
-        """The number of regions, each of ``ceil(num_bits / regions)`` bits."""
-        return self._spec.fields[2]
+        return cls._from_fields(fields, seed)
 
     @property
     def deletability(self) -> float | None:
@@ -92,6 +92,17 @@ class DeletableBloomFilter(BitFilter, Removing):
             return None
         geometry = self.num_bits, self.num_hashes
         return sizing.deletability(*geometry, self.capacity, regions=self.regions)
+
+    @property
+    def bits(self) -> Section:
+        """A read-only view of the bits: bit i is bit ``i % 8`` of byte ``i // 8``."""
+        return self._view_of_bits()
+
+    def __or__(self, other: Self) -> Self:
+        return self._merged(other, in_place=False)
+
+    def __ior__(self, other: Self) -> Self:
+        return self._merged(other, in_place=True)
 
     def remove(self, key: object, /) -> bool:
         """Try to take out a key that was added. True means that it is gone.

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from typing import Self
 
 from bloomx import sizing
-from bloomx._arguments import check_capacity, check_error_rate, check_int, check_seed
+from bloomx._arguments import check_int
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
-from bloomx._files.format import Kind, Scheme, Spec
+from bloomx._files.format import Scheme, Spec
+from bloomx._files.geometry import field
 from bloomx._filters.cells import (
-    Intersecting,
+    BitFilter,
     cell_bytes,
     check_geometry,
     check_unused_bits,
     classic_geometry,
 )
 from bloomx._filters.floom.kernel import MAX_REGIONS, FloomBits
-from bloomx._filters.schemes import check_scheme, scheme_named
+from bloomx._filters.schemes import check_scheme
+from bloomx._kinds import Kind
 from bloomx._types import Section
 
 
@@ -24,7 +26,7 @@ def _check_regions(regions: object) -> int:
     return check_int("regions", regions, 1, MAX_REGIONS)
 
 
-class FloomFilter(Intersecting):
+class FloomFilter(BitFilter):
     """A Bloom filter plus a table of the sets of regions that its keys touch. Not recommended.
 
     This is a negative result: its author, Schierz (2022), found that a :class:`BloomFilter` of
@@ -40,7 +42,8 @@ class FloomFilter(Intersecting):
 
     _KIND = Kind.FloomFilter
     _SCHEMES = (Scheme.murmur2_64a, Scheme.murmur2_32, Scheme.murmur3_32)
-    _FIELDS = ("num_bits", "num_hashes", "regions")
+
+    regions = field(2, "The number of regions that the bits are cut into.")
 
     def __init__(
         self,
@@ -51,9 +54,11 @@ class FloomFilter(Intersecting):
         regions: int = 8,
         scheme: str = "murmur2_64a",
     ) -> None:
-        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
-        spec = self._spec_of(classic_geometry(capacity, error_rate), regions, seed, scheme)
-        self._create(spec._replace(capacity=capacity, error_rate=error_rate))
+        self._create(self._sized_spec(capacity, error_rate, seed, regions=regions, scheme=scheme))
+
+    @classmethod
+    def _fields_for(cls, capacity: int, error_rate: float, regions: int = 8) -> tuple[int, ...]:
+        return *classic_geometry(capacity, error_rate), _check_regions(regions)
 
     @classmethod
     def from_size(
@@ -70,18 +75,8 @@ class FloomFilter(Intersecting):
         >>> bloomx.FloomFilter.from_size(1024, 5, regions=10).nbytes
         256
         """
-        geometry = check_geometry(num_bits, num_hashes)
-        return cls._from_spec(cls._spec_of(geometry, regions, seed, scheme))
-
-    @classmethod
-    def _spec_of(cls, geometry: tuple[int, int], regions: int, seed: int, scheme: str) -> Spec:
-        fields = (*geometry, _check_regions(regions))
-        return Spec(cls._KIND, check_seed(seed), fields, scheme=scheme_named(scheme, cls._SCHEMES))
-
-    @property
-    def regions(self) -> int:
-        """The number of regions that the bits are cut into."""
-        return self._spec.fields[2]
+        fields = *check_geometry(num_bits, num_hashes), _check_regions(regions)
+        return cls._from_fields(fields, seed, scheme)
 
     @property
     def scheme(self) -> str:

@@ -8,13 +8,15 @@ from typing import Any, Self
 import numpy as np
 
 from bloomx._arguments import check_error_rate, check_int, check_one_hash_rate, check_seed
-from bloomx._engine.hashing import hash_keys_with_families
+from bloomx._engine.evaluator import hasher
 from bloomx._engine.probes import Probes, splitmix64
-from bloomx._files.format import Kind, Spec
+from bloomx._files.format import Spec
+from bloomx._files.geometry import field
 from bloomx._filters.base import Filter
 from bloomx._filters.cells import check_unused_bits
 from bloomx._filters.fuse.kernel import FuseKernel, distinct_keys
 from bloomx._filters.tables import packed_bytes
+from bloomx._kinds import Kind
 from bloomx._memory import allocate
 from bloomx._types import Keys, Section
 
@@ -49,7 +51,10 @@ class BinaryFuseFilter(Filter):
     """
 
     _KIND = Kind.BinaryFuseFilter
-    _FIELDS = ("segment_length", "start_segments", "fingerprint_bits", "salt", "num_keys")
+
+    fingerprint_bits = field(
+        2, "The bits in each cell. The false-positive rate is ``2**-fingerprint_bits``."
+    )
 
     def __init__(self, *args: Any, **options: Any) -> None:
         raise TypeError(
@@ -64,6 +69,15 @@ class BinaryFuseFilter(Filter):
 
         ``capacity`` is the number of distinct keys. Building takes about 27 bytes a key.
 
+        Parameters
+        ----------
+        keys, threads
+            As for :meth:`contains_many`.
+        error_rate, seed
+            As for :class:`BloomFilter`.
+
+        Examples
+        --------
         >>> bloomx.BinaryFuseFilter.from_keys(["a", "b", "a"]).capacity
         2
         """
@@ -74,8 +88,8 @@ class BinaryFuseFilter(Filter):
                 f"a BinaryFuseFilter cannot give an error_rate below {2**-_MAX_WIDTH:.3g}; "
                 "BloomFilter can"
             )
-        hashes, families = hash_keys_with_families(keys, seed, threads=threads)
-        hashes = hashes.ravel()
+        hashing = hasher(seed)
+        hashes = hashing.values(keys, threads).ravel()
         room = np.empty_like(hashes)
         for attempt in itertools.count():
             salt = splitmix64(seed, attempt + 1)
@@ -90,12 +104,7 @@ class BinaryFuseFilter(Filter):
             sections = [allocate(size) for size in cls._section_sizes(spec)]
             if cls._build_kernel(spec, sections).solve(salted):
                 break
-        return cls._from_parts(spec, sections, families)
-
-    @property
-    def fingerprint_bits(self) -> int:
-        """The bits in each cell. The false-positive rate is ``2**-fingerprint_bits``."""
-        return self._spec.fields[2]
+        return cls._from_parts(spec, sections, hashing.families)
 
     @classmethod
     def _section_sizes(cls, spec: Spec) -> Sequence[int]:

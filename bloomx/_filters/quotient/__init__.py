@@ -7,21 +7,20 @@ from typing import Self
 from bloomx import sizing
 from bloomx._arguments import (
     MAX_CAPACITY,
-    check_capacity,
-    check_error_rate,
     check_int,
     check_one_hash_rate,
-    check_seed,
 )
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import FilterFullError, FormatError
-from bloomx._files.format import Kind, Spec
-from bloomx._filters.base import Adding, Counting, Removing
-from bloomx._filters.cells import check_unused_bits
-from bloomx._filters.chains import share_set
+from bloomx._files.format import Spec
+from bloomx._files.geometry import field
+from bloomx._files.stored import key_families
+from bloomx._filters.cells import check_unused_bits, share_in_use
+from bloomx._filters.mixins import SupportsCount, SupportsPlus, SupportsRemove
 from bloomx._filters.quotient.kernel import QuotientKernel
 from bloomx._filters.tables import TALLY_BYTES, packed_bytes, read_tally
+from bloomx._kinds import Kind
 from bloomx._memory import allocate, copy_of, round_up
 from bloomx._types import Section
 
@@ -44,7 +43,7 @@ def _rate(count: float, num_slots: int, remainder_bits: int) -> float:
     return -math.expm1(count * math.log1p(-1 / (num_slots << remainder_bits) - 2**-64))
 
 
-class QuotientFilter(Removing, Counting, Adding):
+class QuotientFilter(SupportsRemove, SupportsCount, SupportsPlus):
     """A compact hash table of short hashes: it removes, counts, merges and doubles without keys.
 
     It is the Pagh-Pagh-Rao reduction on a Cleary-style table. Times are constant on average, not
@@ -59,14 +58,20 @@ class QuotientFilter(Removing, Counting, Adding):
     """
 
     _KIND = Kind.QuotientFilter
-    _FIELDS = ("num_slots", "remainder_bits")
+    _COUNTS_REPEATS = True
+
+    num_slots = field(0, "The number of slots. Each takes ``remainder_bits + 3`` bits.")
+    remainder_bits = field(1, "The bits of a key's hash that its slot holds.")
 
     def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
-        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
+        self._create(self._sized_spec(capacity, error_rate, seed))
+
+    @classmethod
+    def _fields_for(cls, capacity: int, error_rate: float) -> tuple[int, ...]:
         check_one_hash_rate("QuotientFilter", capacity, error_rate)
         num_slots = round_up(math.ceil(capacity / _LOAD), _MIN_SLOTS)
         width = next(bits for bits in _WIDTHS if _rate(capacity, num_slots, bits) <= error_rate)
-        self._create(Spec(self._KIND, check_seed(seed), (num_slots, width), capacity, error_rate))
+        return num_slots, width
 
     @classmethod
     def from_size(cls, num_slots: int, remainder_bits: int, *, seed: int = 0) -> Self:
@@ -76,17 +81,7 @@ class QuotientFilter(Removing, Counting, Adding):
         1000
         """
         fields = _check_geometry(num_slots, remainder_bits)
-        return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields))
-
-    @property
-    def num_slots(self) -> int:
-        """The number of slots. Each takes ``remainder_bits + 3`` bits."""
-        return self._spec.fields[0]
-
-    @property
-    def remainder_bits(self) -> int:
-        """The bits of a key's hash that its slot holds."""
-        return self._spec.fields[1]
+        return cls._from_fields(fields, seed)
 
     def double(self) -> None:
         """Make room for twice the keys, in place, by moving one bit from remainder to address.
@@ -116,7 +111,7 @@ class QuotientFilter(Removing, Counting, Adding):
             )
             sections = tuple(allocate(size) for size in self._section_sizes(spec))
             self._build_kernel(spec, sections).absorb(self._sound_table())
-            self._become(spec, sections, self._families)
+            self._set_contents(spec, sections, key_families(self))
 
     @classmethod
     def _section_sizes(cls, spec: Spec) -> Sequence[int]:
@@ -150,7 +145,7 @@ class QuotientFilter(Removing, Counting, Adding):
     def _estimate(self, quick: bool) -> tuple[float, float]:
         held, slots, occupied = self._held(), self.num_slots, self._sections[0]
         # Repeats do not raise the rate, and the homes in use tell how many keys are distinct.
-        homes = round(share_set(occupied, occupied, slots, quick) * slots)
+        homes = round(share_in_use(occupied, occupied, slots, quick) * slots)
         distinct = min(held, sizing.estimated_count(slots, 1, homes))
         return float(held), _rate(distinct, slots, self.remainder_bits)
 

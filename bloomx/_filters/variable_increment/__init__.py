@@ -7,15 +7,17 @@ from typing import Self
 
 import numpy as np
 
-from bloomx._arguments import check_capacity, check_error_rate, check_int, check_seed
+from bloomx._arguments import check_int
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
-from bloomx._files.format import Kind, Spec
-from bloomx._filters.base import Adding, Counting, Removing
+from bloomx._files.format import Spec
+from bloomx._files.geometry import field
 from bloomx._filters.cells import SAMPLE_BYTES, CellFilter, check_geometry, check_unused_bits
+from bloomx._filters.mixins import SupportsCount, SupportsPlus, SupportsRemove
 from bloomx._filters.tables import packed_bytes
 from bloomx._filters.variable_increment.kernel import IncrementKernel, add_counters, histogram
 from bloomx._filters.variable_increment.sums import increment_sums
+from bloomx._kinds import Kind
 from bloomx._memory import round_up
 from bloomx._types import Counts, Section
 
@@ -40,7 +42,7 @@ def _check_counters(increments: object, counter_bits: object) -> tuple[int, ...]
     return check_int("counter_bits", counter_bits, max(needed + 1, 4), _MAX_COUNTER_BITS), *chosen
 
 
-class VariableIncrementBloomFilter(CellFilter, Removing, Counting, Adding):
+class VariableIncrementBloomFilter(CellFilter, SupportsRemove, SupportsCount, SupportsPlus):
     """A counting filter in a third less memory (Rottenstreich, Kanizo and Keslassy).
 
     Each probe adds one of the ``increments``, chosen by its hash, and passes only if that increment
@@ -57,7 +59,10 @@ class VariableIncrementBloomFilter(CellFilter, Removing, Counting, Adding):
     """
 
     _KIND = Kind.VariableIncrementBloomFilter
-    _FIELDS = ("num_counters", "num_hashes", "counter_bits")
+    _COUNTS_REPEATS = True
+
+    num_counters = field(0, "The number of counters.")
+    counter_bits = field(2, "The bits in each counter.")
 
     def __init__(
         self,
@@ -68,13 +73,25 @@ class VariableIncrementBloomFilter(CellFilter, Removing, Counting, Adding):
         increments: Iterable[int] = _DEFAULT_INCREMENTS,
         counter_bits: int | None = None,
     ) -> None:
-        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
+        self._create(
+            self._sized_spec(
+                capacity, error_rate, seed, increments=increments, counter_bits=counter_bits
+            )
+        )
+
+    @classmethod
+    def _fields_for(
+        cls,
+        capacity: int,
+        error_rate: float,
+        increments: Iterable[int] = _DEFAULT_INCREMENTS,
+        counter_bits: int | None = None,
+    ) -> tuple[int, ...]:
         counters = _check_counters(increments, counter_bits)
         sums = increment_sums(counters[1:], counters[0])
         size, num_hashes = sums.smallest_geometry(capacity, error_rate)
         # The formula takes probes as independent, which flatters tiny filters; k more mend it.
-        fields = (round_up(size + num_hashes, 64), num_hashes, *counters)
-        self._create(Spec(self._KIND, check_seed(seed), fields, capacity, error_rate))
+        return (round_up(size + num_hashes, 64), num_hashes, *counters)
 
     @classmethod
     def from_size(
@@ -94,17 +111,7 @@ class VariableIncrementBloomFilter(CellFilter, Removing, Counting, Adding):
         """
         geometry = check_geometry(num_counters, num_hashes, "num_counters")
         fields = (*geometry, *_check_counters(increments, counter_bits))
-        return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields))
-
-    @property
-    def num_counters(self) -> int:
-        """The number of counters."""
-        return self._spec.fields[0]
-
-    @property
-    def counter_bits(self) -> int:
-        """The bits in each counter."""
-        return self._spec.fields[2]
+        return cls._from_fields(fields, seed)
 
     @property
     def increments(self) -> tuple[int, ...]:
@@ -137,8 +144,8 @@ class VariableIncrementBloomFilter(CellFilter, Removing, Counting, Adding):
             probes, sections[0], num_counters, counter_bits, increments, reachable
         )
 
-    def _geometry(self) -> dict[str, object]:
-        return {**super()._geometry(), "increments": self.increments}
+    def _compatibility(self) -> dict[str, object]:
+        return {**super()._compatibility(), "increments": self.increments}
 
     def _histogram(self, quick: bool, other: CellFilter) -> Counts:
         count = min(self.num_counters, SAMPLE_BYTES // 4) if quick else self.num_counters

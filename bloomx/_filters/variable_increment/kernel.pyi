@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from typing_extensions import disjoint_base
 
-from bloomx._engine.kernel import ProbedKernel
+from bloomx._core import ProbedKernel
 from bloomx._engine.probes import Probes
 from bloomx._types import Counts, Section
 

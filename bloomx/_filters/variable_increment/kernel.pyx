@@ -9,7 +9,8 @@ from bloomx._filters.bit_fields cimport (
     bx_second_choice,
     packed_size,
 )
-from bloomx._engine.kernel cimport Op, ProbedKernel, Task, section_start
+from bloomx._core cimport ProbedKernel
+from bloomx._engine.kernel cimport Op, Task, section_start
 from bloomx._primitives cimport BX_AHEAD, bx_prefetch, bx_scale
 from bloomx._engine.probes cimport Probes
 

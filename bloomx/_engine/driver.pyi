@@ -1,0 +1,26 @@
+from typing import Any
+
+from typing_extensions import disjoint_base
+
+from bloomx._engine.kernel import Kernel
+from bloomx._engine.locking import Lockable
+from bloomx._types import Keys, Mask
+
+@disjoint_base
+class Driver(Lockable):
+    _kernel: Kernel | None
+    _family_bits: int
+    _writable: bool
+    _inserts_until_check: int
+    def __contains__(self, key: object, /) -> bool: ...
+    def contains_many(
+        self, keys: Keys, *, out: Mask | None = None, threads: int | None = None
+    ) -> Mask: ...
+    def _run_key(self, op: int, key: object, weight: int = 1) -> int: ...
+    def _run_batch(
+        self, op: int, keys: object, threads: Any = None, out: Any = None, weights: Any = None
+    ) -> Any: ...
+    def _require_access(self, writing: bool, /) -> None: ...
+    def _make_room(self, kernel: Kernel, /) -> None: ...
+    def _check_fill(self) -> None: ...
+    def _note_other_families(self, asked: int, /) -> None: ...

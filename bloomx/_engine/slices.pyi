@@ -1,0 +1,1 @@
+"""Only Cython uses this extension: slices.pxd is its interface."""

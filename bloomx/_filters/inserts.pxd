@@ -1,9 +1,0 @@
-from bloomx._core cimport Driver
-
-
-cdef class Lookups(Driver):
-    pass
-
-
-cdef class Inserts(Lookups):
-    pass

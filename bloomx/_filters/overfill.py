@@ -1,0 +1,42 @@
+"""When a filter counts as overfull, and when to look again.
+
+A look takes a sample of the cells, so the driver counts down to the first insert that could have
+overfilled the filter. Once found overfull, or muted, a filter is not looked at again.
+"""
+
+import math
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bloomx._filters.base import MutableFilter
+
+_NEVER = 2**62
+
+
+def mute_overfill(filter: "MutableFilter") -> None:
+    filter._inserts_until_check = _NEVER
+
+
+def schedule_check(filter: "MutableFilter", *, unmute: bool = False) -> None:
+    """Make the next check a real look, as keys have come without being counted."""
+    if unmute or filter._inserts_until_check < _NEVER // 2:
+        filter._inserts_until_check = 0
+
+
+def check_overfill(filter: "MutableFilter", name: str, advice: str) -> str | None:
+    """What to warn of, the first time that it is found overfull. Plans the next check."""
+    capacity, ceiling = filter.capacity, filter.error_rate
+    if capacity is None or ceiling is None or not filter._CAN_OVERFILL:
+        mute_overfill(filter)
+        return None
+    with filter._reading():
+        count, rate = filter._estimate(quick=True)
+        # The margin keeps a small filter's luck from counting as overfilling.
+        most = capacity + 1.5 * math.sqrt(capacity)
+        overfull = count > most and rate >= 2 * ceiling
+        inserts = _NEVER if overfull else int(max(most - count, capacity / 128, 1))
+        # No call between the test and the change, so no other thread runs in between.
+        if filter._inserts_until_check > 0:  # another thread has just checked
+            return None
+        filter._inserts_until_check = inserts
+    return f"this {name} {filter._describe_overfill(rate, advice)}" if overfull else None

@@ -1,0 +1,173 @@
+"""Cuts a batch into pieces that a filter can read, and from which single keys can be picked.
+
+Filters only answer with masks. Tools also hand chosen keys to a store, a model or a report, and
+some take objects that are no keys until they have converted them.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bloomx._errors import at_index, reindexing
+from bloomx._keys.batches import open_batch
+from bloomx._keys.builtin import all_builtin
+from bloomx._keys.columns import Column, Reader
+from bloomx._keys.frames import objects_in, open_frame
+from bloomx._keys.libraries import library_of
+from bloomx._keys.native import Tables, native
+from bloomx._types import Keys, Mask, Rows
+
+PIECE_KEYS = 1 << 16
+_BUFFERS = frozenset({bytearray, memoryview})
+_NOTE = "at index {} of the batch"
+
+
+class _Objects(NamedTuple):
+    """In place of a column: Python objects that have not been encoded."""
+
+    keys: Any
+
+    @property
+    def length(self) -> int:
+        return len(self.keys)
+
+    def window(self, start: int, count: int) -> "_Objects":
+        return _Objects(self.keys[start : start + count])
+
+    def pick(self, rows: Rows) -> list[Any]:
+        if isinstance(self.keys, np.ndarray):
+            return all_builtin(list(self.keys[rows]))
+        every = list(self.keys)
+        return all_builtin(every if len(rows) == len(every) else [every[i] for i in rows.tolist()])
+
+
+class Piece:
+    """Consecutive keys of a batch."""
+
+    def __init__(self, parts: list[Any], start: int) -> None:
+        self._parts, self.start = parts, start
+        self._ends = np.cumsum([0, *(part.length for part in parts)])
+
+    def __len__(self) -> int:
+        return int(self._ends[-1])
+
+    @property
+    def keys(self) -> Any:
+        """The piece as a batch, for one use."""
+        first = self._parts[0]
+        return first.keys if isinstance(first, _Objects) else Reader(self._parts, len(self))
+
+    def head(self, count: int) -> "Piece":
+        return Piece(next(_groups(self._parts, count)), self.start)
+
+    def values(self, rows: Rows | None = None) -> list[Any]:
+        """The keys at ``rows``, which ascend, or all of them, as built-in values."""
+        rows = np.arange(len(self)) if rows is None else rows
+        shares = np.split(rows, rows.searchsorted(self._ends[1:-1]))
+        found: list[Any] = []
+        for part, start, share in zip(self._parts, self._ends, shares, strict=False):
+            found += part.pick(share - start)
+        return found
+
+    def packed(self) -> bytes | None:
+        """See ``Column.packed``."""
+        only, *others = self._parts
+        return only.packed() if isinstance(only, Column) and not others else None
+
+    def convert(self, function: Callable[[Any], Any], into: list[Any]) -> list[Any]:
+        """Append ``function`` of each key to an empty list. An error gets the key's ``index``."""
+        values = self.values()
+        try:
+            into.extend(map(function, values))
+        except (TypeError, ValueError) as error:
+            at_index(error, len(into))
+            raise
+        return into
+
+    def locating_errors(self) -> AbstractContextManager[None]:
+        """Makes an error's ``index`` count from the start of the batch, not of this piece."""
+        return reindexing(self.start.__add__, _NOTE)
+
+
+def pieces(keys: Keys) -> Iterator[Piece]:
+    """The batch in order, at most PIECE_KEYS keys at a time."""
+    start = 0
+    try:
+        for parts in _stretches(native(keys)):
+            for group in _groups(parts, PIECE_KEYS):
+                yield (piece := Piece(group, start))
+                start += len(piece)
+    except Exception as error:
+        at_index(error, start, _NOTE if start else "")
+        raise
+
+
+def mask_by_piece(keys: Keys, answer: Callable[[Piece], Mask]) -> Mask:
+    """The answers for all pieces, shaped as a filter would shape them."""
+    keys, masks = native(keys), [np.zeros(0, bool)]
+    for piece in pieces(keys):
+        with piece.locating_errors():
+            masks.append(answer(piece))
+    return np.concatenate(masks).reshape(keys.shape if isinstance(keys, np.ndarray) else -1)
+
+
+def convert_all(keys: Keys, function: Callable[[Any], Any]) -> list[Any]:
+    """``function`` of every key."""
+    results = []
+    for piece in pieces(keys):
+        with piece.locating_errors():
+            results += piece.convert(function, [])
+    return results
+
+
+def _stretches(keys: Any) -> Iterator[Iterable[Any]]:
+    """The batch as series of columns. No piece spans two series, so none waits for a stream."""
+    if isinstance(keys, Tables):
+        yield from (parts for table in keys.each() for parts in _stretches(table))
+    elif (objects := objects_in(keys)) is not None:
+        yield [_Objects(objects)]
+    elif isinstance(keys, np.ndarray | str | bytes | bytearray | memoryview):
+        yield open_batch(keys)  # which refuses a single key
+    elif (reader := open_frame(keys)) is None:
+        yield from ([_Objects(block)] for block in _lists(keys))
+    elif library_of(keys) in ("pandas", "polars"):
+        yield reader
+    else:
+        yield from ([column] for column in reader)
+
+
+def _groups(parts: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    """Windows of the parts, in groups of ``size`` keys."""
+    held, room = [], size
+    try:
+        for part in parts:
+            at = 0
+            while at < part.length:
+                held.append(part.window(at, room))
+                at, room = at + held[-1].length, room - held[-1].length
+                if not room:
+                    yield held
+                    held, room = [], size
+    except Exception:
+        yield from filter(None, [held])  # the keys that came before the failure still count
+        raise
+    yield from filter(None, [held])
+
+
+def _lists(keys: Any) -> Iterator[list[Any]]:
+    iterator = iter(keys)
+    if not isinstance(keys, list | tuple | range):  # it may fill one buffer again and again
+        iterator = (bytes(key) if type(key) in _BUFFERS else key for key in iterator)
+    while True:
+        block: list[Any] = []
+        try:
+            block.extend(islice(iterator, PIECE_KEYS))
+        except Exception:
+            yield block
+            raise
+        if not block:
+            return
+        yield block

@@ -1,0 +1,40 @@
+"""The registry of kinds. The loader, the command line and the contract tests all read it."""
+
+import importlib
+from enum import IntEnum
+from typing import Any, Self
+
+
+class Kind(IntEnum):
+    """A class's name, its code in files, its module, and its name for ``--kind`` if it has one.
+
+    A code is never reused.
+    """
+
+    BloomFilter = 1, "_filters.bloom", "bloom"
+    BlockedBloomFilter = 2, "_filters.blocked", "blocked"
+    CountingBloomFilter = 3, "_filters.counting", "counting"
+    PartitionedBloomFilter = 4, "_filters.partitioned", "partitioned"
+    ScalableBloomFilter = 5, "_filters.chains.scalable", "scalable"
+    VariableIncrementBloomFilter = 6, "_filters.variable_increment", "variable-increment"
+    DeletableBloomFilter = 7, "_filters.deletable", "deletable"
+    FloomFilter = 8, "_filters.floom", "floom"
+    CuckooFilter = 9, "_filters.cuckoo", "cuckoo"
+    QuotientFilter = 10, "_filters.quotient", "quotient"
+    RotatingBloomFilter = 11, "_filters.chains.rotating", "rotating"
+    BinaryFuseFilter = 12, "_filters.fuse", "fuse"
+    CountMinSketch = 13, "_filters.count_min"
+    LSHIndex = 32, "similarity"
+
+    module: str
+    option: str
+
+    def __new__(cls, code: int, module: str = "", option: str = "") -> Self:
+        kind = int.__new__(cls, code)
+        kind._value_, kind.module, kind.option = code, f"bloomx.{module}", option
+        return kind
+
+    @property
+    def cls(self) -> Any:
+        """Imported only now, so that a kind in a large submodule costs nothing until it is used."""
+        return getattr(importlib.import_module(self.module), self.name)

@@ -1,0 +1,64 @@
+"""How a text becomes a set: its shingles, the runs of so many words or characters."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from bloomx._arguments import check_int
+from bloomx._engine.evaluator import Evaluator
+from bloomx._errors import at_index
+from bloomx.similarity._shingler import Outcome, TextKernel
+from bloomx.similarity._signers import Signer
+from bloomx.similarity._texts import TextBlock, no_text
+
+Shingle: TypeAlias = tuple[Literal["word", "char"], int]
+SHINGLE_UNITS: tuple[Literal["word", "char"], ...] = ("word", "char")
+# The rolling hash is a polynomial modulo 2**64, and those have known collisions from 1024 units on.
+MAX_SHINGLE_SIZE = 256
+
+
+class Shingling(NamedTuple):
+    """:meth:`spell_out` defines the shingles; :meth:`feed` hashes the same without making them."""
+
+    shingle: Shingle
+    lowercase: bool
+
+    @classmethod
+    def checked(cls, shingle: Any, lowercase: Any) -> Self:
+        if not isinstance(shingle, tuple | list) or len(shingle) != 2:
+            raise TypeError(
+                f'shingle must be a pair like ("word", 5) or ("char", 10), not {shingle!r}'
+            )
+        unit, size = shingle
+        if unit not in SHINGLE_UNITS:
+            raise ValueError(f'a shingle is made of "word" or "char", not {unit!r}')
+        size = check_int("the size of a shingle", size, 1, MAX_SHINGLE_SIZE)
+        if lowercase not in (False, True):
+            raise TypeError(f"lowercase must be True or False, not {lowercase!r}")
+        return cls((unit, size), bool(lowercase))
+
+    def spell_out(self, text: str) -> Iterator[str]:
+        unit, size = self.shingle
+        if self.lowercase:  # the two small sigmas are one letter
+            text = text.lower().replace("\u03c2", "\u03c3")
+        parts = text.split() if unit == "word" else text
+        starts = range(max(len(parts) - size + 1, 1) if parts else 0)
+        if isinstance(parts, str):
+            return (parts[at : at + size] for at in starts)
+        return (" ".join(parts[at : at + size]) for at in starts)
+
+    def feed(self, block: TextBlock, seed: int, signer: Signer, first_row: int) -> None:
+        """Sign the block's texts as the signer's rows from ``first_row`` on."""
+        unit, size = self.shingle
+        kernel = TextKernel(
+            signer, first_row, block.column.length,
+            seed=seed, by_word=unit == "word", shingle_size=size, lowercase=self.lowercase,
+        )  # fmt: skip
+        outcomes = Evaluator(kernel).values(block.column, 1, kernel.outcomes)
+        if np.count_nonzero(outcomes):
+            place = int(np.flatnonzero(outcomes)[0])
+            row = block.first + place
+            if outcomes[place] == Outcome.NO_MEMORY:
+                raise at_index(MemoryError(f"no memory for the shingles of text {row:,}"), row)
+            raise no_text(row)
