@@ -51,39 +51,14 @@ from bloomx._filters.variable_increment import VariableIncrementBloomFilter
 __version__ = "1.0.0"
 
 __all__ = [
-    "BinaryFuseFilter",
-    "BlockedBloomFilter",
-    "BloomFilter",
-    "BloomxError",
-    "BloomxWarning",
-    "CapacityWarning",
-    "CountMinSketch",
-    "CountingBloomFilter",
-    "CuckooFilter",
-    "DeletableBloomFilter",
-    "FileLockedError",
-    "Filter",
-    "FilterAccessError",
-    "FilterFullError",
-    "FloomFilter",
-    "FormatError",
-    "IncompatibleFiltersError",
-    "KeyTypeWarning",
-    "MutableFilter",
-    "PartitionedBloomFilter",
-    "QuotientFilter",
-    "RotatingBloomFilter",
-    "ScalableBloomFilter",
-    "UnclosedFileWarning",
-    "VariableIncrementBloomFilter",
-    "estimate_distinct",
-    "from_bytes",
-    "load",
-    "murmur2_32",
-    "murmur2_64a",
-    "simd_level",
-    "sizing",
-]
+    "BinaryFuseFilter", "BlockedBloomFilter", "BloomFilter", "BloomxError", "BloomxWarning",
+    "CapacityWarning", "CountMinSketch", "CountingBloomFilter", "CuckooFilter",
+    "DeletableBloomFilter", "FileLockedError", "Filter", "FilterAccessError", "FilterFullError",
+    "FloomFilter", "FormatError", "IncompatibleFiltersError", "KeyTypeWarning", "MutableFilter",
+    "PartitionedBloomFilter", "QuotientFilter", "RotatingBloomFilter", "ScalableBloomFilter",
+    "UnclosedFileWarning", "VariableIncrementBloomFilter", "estimate_distinct", "from_bytes",
+    "load", "murmur2_32", "murmur2_64a", "simd_level", "sizing",
+]  # fmt: skip
 
 # The larger submodules load on first use. A type checker that saw __getattr__ would pass any name.
 if TYPE_CHECKING:

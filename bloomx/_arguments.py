@@ -10,6 +10,8 @@ MAX_CAPACITY = 2**48
 
 def check_int(name: str, value: Any, low: int, high: int) -> int:
     """``value`` as an int from ``low`` to ``high``. Whole floats such as 1e6 are accepted."""
+    if type(value) is int and low <= value <= high:
+        return value
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a whole number, not {type(value).__name__}")
     if isinstance(value, numbers.Integral):
@@ -24,10 +26,14 @@ def check_int(name: str, value: Any, low: int, high: int) -> int:
     return number
 
 
-def check_fraction(name: str, value: Any) -> float:
-    """``value`` as a float strictly between 0 and 1."""
+def check_number(name: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+
+
+def check_fraction(name: str, value: Any) -> float:
+    """``value`` as a float strictly between 0 and 1."""
+    check_number(name, value)
     if value <= 0 or not value < 1 or not 0 < float(value) < 1:
         raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")
     return float(value)

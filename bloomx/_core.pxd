@@ -17,7 +17,6 @@ cdef class ProbedKernel(Kernel):
 
 cdef class CellArray(ProbedKernel):
     # Cells of 1, 4, 8, 16 or 32 bits, lowest bits first. A probe passes if its cell is not zero.
-    cdef const uint8_t[::1] section
     cdef uint8_t* cells
     cdef size_t size
     cdef unsigned cell_shift  # log2 of the bits in a cell
@@ -25,7 +24,7 @@ cdef class CellArray(ProbedKernel):
     # slot_limit says that they only set their cells.
     cdef bint direct
 
-    cdef int attach(self, Probes probes, const uint8_t[::1] section, unsigned shift) except -1
+    cdef int attach(self, Probes probes, section, unsigned shift) except -1
 
 
 cdef class BitArray(CellArray):

@@ -10,9 +10,10 @@ instruction tier.
 from libc.string cimport memset
 
 from bloomx._engine.cpu cimport BX_ADD_BITS, BX_SET_BITS, BX_TEST_CELLS, Target, kernels
-from bloomx._engine.kernel cimport Op, Task, keep_keys, keep_values, section_start
-from bloomx._primitives cimport BX_AHEAD, BX_CHUNK_KEYS, BX_MURMUR2_64A, bx_probes
-from bloomx._primitives cimport bx_load64, bx_prefetch, bx_store64
+from bloomx._engine.kernel cimport Op, Task, keep_keys, keep_values
+from bloomx._primitives cimport (
+    BX_AHEAD, BX_CHUNK_KEYS, BX_MURMUR2_64A, bx_probes, bx_load64, bx_prefetch, bx_store64,
+)
 
 
 cdef extern from "_engine/src/single.h" nogil:
@@ -94,14 +95,13 @@ for _index in range(<int>BX_CHUNK_KEYS):
 cdef class CellArray(ProbedKernel):
     """Cells that a probe finds empty or in use."""
 
-    cdef int attach(self, Probes probes, const uint8_t[::1] section, unsigned shift) except -1:
+    cdef int attach(self, Probes probes, section, unsigned shift) except -1:
         ProbedKernel.__init__(self, probes)
         cdef uint64_t cell_count = probes.spec.range + (probes.spec.count - 1) * probes.spec.step
         if not 0 < probes.spec.range <= <uint64_t>1 << 44:
             raise ValueError("the number of cells is out of range")
         self.size = ((cell_count << shift) + 63) // 64 * 8
-        self.cells = section_start(section, self.size)
-        self.section = section
+        self.cells = self.hold(section, self.size)
         self.cell_shift = shift
         # A subclass has rules of its own, which the short cuts would bypass.
         if type(self) is BitArray or type(self) is CounterArray:
@@ -127,7 +127,7 @@ cdef class CellArray(ProbedKernel):
 cdef class BitArray(CellArray):
     """One bit for each cell."""
 
-    def __init__(self, Probes probes not None, const uint8_t[::1] section):
+    def __init__(self, Probes probes not None, section):
         self.attach(probes, section, 0)
 
     cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
@@ -162,7 +162,7 @@ cdef class BitArray(CellArray):
 cdef class CounterArray(CellArray):
     """A counter for each cell. Those of 4 bits lie two to a byte, the even one low."""
 
-    def __init__(self, Probes probes not None, const uint8_t[::1] section, int counter_bits):
+    def __init__(self, Probes probes not None, section, int counter_bits):
         self.attach(probes, section, (4, 8, 16, 32).index(counter_bits) + 2)
 
     cdef size_t apply(self, Task* task) noexcept nogil:

@@ -17,18 +17,8 @@ cdef extern from "_engine/src/common.h" nogil:
 
 cdef extern from "_engine/src/keys.h" nogil:
     enum:
-        BX_CHUNK_KEYS
-        BX_MAX_KEY_BYTES
-        BX_MAX_PARTS
-        BX_MISSING
-        BX_TEXT
-        BX_BYTES
-        BX_UUID
-        BX_INT
-        BX_WIDE_INT
-        BX_FRACTION
-        BX_TIME
-        BX_ROW
+        BX_CHUNK_KEYS, BX_MAX_KEY_BYTES, BX_MAX_PARTS, BX_MISSING, BX_TEXT, BX_BYTES, BX_UUID
+        BX_INT, BX_WIDE_INT, BX_FRACTION, BX_TIME, BX_ROW
 
     const uint64_t BX_MISSING_WORD
 
@@ -48,8 +38,7 @@ cdef extern from "_engine/src/keys.h" nogil:
 
 cdef extern from "_engine/src/schemes.h" nogil:
     enum:
-        BX_MAX_HASHES
-        BX_MURMUR2_64A
+        BX_MAX_HASHES, BX_MURMUR2_64A
 
     ctypedef struct bx_probes:
         int scheme

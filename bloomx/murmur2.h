@@ -1,7 +1,6 @@
 /* MurmurHash2 (Austin Appleby's algorithm): the plain functions, and the steps of the 64A form
  * for kernels to inline. */
-#ifndef BLOOMX_MURMUR2_H
-#define BLOOMX_MURMUR2_H
+#pragma once
 
 #include "_engine/src/common.h"
 
@@ -53,5 +52,3 @@ BX_INLINE uint64_t bx_absorb_one(const uint8_t *data, size_t size, uint64_t seed
 BX_INLINE uint64_t bx_hash_bytes(const uint8_t *data, size_t size, uint64_t seed) {
     return bx_murmur_finish(bx_absorb_one(data, size, seed));
 }
-
-#endif

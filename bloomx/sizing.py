@@ -16,11 +16,16 @@ import decimal
 import functools
 import itertools
 import math
-import numbers
 from collections.abc import Callable
 from typing import NamedTuple
 
-from bloomx._arguments import check_capacity, check_error_rate, check_int, check_one_hash_rate
+from bloomx._arguments import (
+    check_capacity,
+    check_error_rate,
+    check_int,
+    check_number,
+    check_one_hash_rate,
+)
 
 __all__ = [
     "Size",
@@ -45,8 +50,8 @@ __all__ = [
 _LN2 = math.log(2)
 _LARGEST = 2**64
 _MAX_EXACT_HASHES = 2048  # the exact rate takes k**2 steps
-_BLOCK_LANES, _LANE_BITS = 8, 64
-_BLOCK_BITS = _BLOCK_LANES * _LANE_BITS
+_BLOCK_WORDS, _WORD_BITS = 8, 64
+_BLOCK_BITS = _BLOCK_WORDS * _WORD_BITS
 
 
 class Size(NamedTuple):
@@ -216,7 +221,7 @@ def partitioned_size(capacity: int, error_rate: float) -> Size:
 
 
 def blocked_error_rate(num_bits: int, num_hashes: int, count: float) -> float:
-    """The rate of a filter of 512-bit blocks, where a key sets one bit in each 64-bit lane.
+    """The rate of a filter of 512-bit blocks, where a key sets one bit in each 64-bit word.
 
     ``num_bits`` is a multiple of 512 and ``num_hashes`` is 8, as in a ``BlockedBloomFilter``.
     The keys in a block are taken as binomial, not Poisson, so that it holds for few blocks too.
@@ -227,8 +232,8 @@ def blocked_error_rate(num_bits: int, num_hashes: int, count: float) -> float:
     m, k = _check_size(num_bits, num_hashes)
     if m % _BLOCK_BITS:
         raise ValueError(f"num_bits must be a multiple of {_BLOCK_BITS}, not {m}")
-    if k != _BLOCK_LANES:
-        raise ValueError(f"num_hashes is always {_BLOCK_LANES} in a blocked filter, not {k}")
+    if k != _BLOCK_WORDS:
+        raise ValueError(f"num_hashes is always {_BLOCK_WORDS} in a blocked filter, not {k}")
     return _blocked_rate(m // _BLOCK_BITS, _check_count(count))
 
 
@@ -242,7 +247,7 @@ def blocked_size(capacity: int, error_rate: float) -> Size:
     check_one_hash_rate("BlockedBloomFilter", n, p)
     guess = textbook_size(n, p).num_bits // _BLOCK_BITS + 1
     fewest = _smallest(lambda blocks: _blocked_rate(blocks, n) <= p, guess)
-    return Size(_BLOCK_BITS * fewest, _BLOCK_LANES)
+    return Size(_BLOCK_BITS * fewest, _BLOCK_WORDS)
 
 
 def deletability(num_bits: int, num_hashes: int, count: float, *, regions: int) -> float:
@@ -285,10 +290,9 @@ def _check_size(num_bits: int, num_hashes: int) -> Size:
     return Size(_check_bits(num_bits), check_int("num_hashes", num_hashes, 1, _LARGEST))
 
 
-def _check_count(count: object) -> float:
+def _check_count(count: float) -> float:
     """Fractions and infinity are allowed, as estimates give them."""
-    if isinstance(count, bool) or not isinstance(count, numbers.Real):
-        raise TypeError(f"count must be a number, not {type(count).__name__}")
+    check_number("count", count)
     if count < 0 or count != count:
         raise ValueError(f"count must be 0 or more, not {count!r}")
     return float(count) if count < _LARGEST**2 else float(_LARGEST**2)
@@ -349,8 +353,8 @@ def _blocked_rate(blocks: int, count: float) -> float:
     if not count:
         return 0.0
     with decimal.localcontext(_precision(57)):
-        n, miss = decimal.Decimal(count), 1 - 1 / decimal.Decimal(_LANE_BITS)
-        clear = [(1 - (1 - miss**j) / blocks) ** n for j in range(_BLOCK_LANES + 1)]
+        n, miss = decimal.Decimal(count), 1 - 1 / decimal.Decimal(_WORD_BITS)
+        clear = [(1 - (1 - miss**j) / blocks) ** n for j in range(_BLOCK_WORDS + 1)]
         rate = max(_all_set(clear)[-1], 0.0)
     # All eight bits come from 32 bits of hash, which a key in the same block may share.
     return rate + (1 - rate) * -math.expm1(-count / blocks / 2**32)

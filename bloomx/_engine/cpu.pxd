@@ -6,16 +6,8 @@ from bloomx._primitives cimport bx_keys, bx_probes
 
 cdef extern from "_engine/src/kernels.h" nogil:
     enum:
-        BX_SCALAR
-        BX_NEON
-        BX_AVX2
-        BX_AVX512
-        BX_SET_BITS
-        BX_ADD_BITS
-        BX_TEST_CELLS
-        BX_BLOCK_SET
-        BX_BLOCK_ADD
-        BX_BLOCK_TEST
+        BX_SCALAR, BX_NEON, BX_AVX2, BX_AVX512, BX_SET_BITS, BX_ADD_BITS, BX_TEST_CELLS
+        BX_BLOCK_SET, BX_BLOCK_ADD, BX_BLOCK_TEST
 
     ctypedef struct Target "bx_target":
         int action

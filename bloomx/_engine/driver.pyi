@@ -1,12 +1,9 @@
 from typing import Any
 
-from typing_extensions import disjoint_base
-
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.locking import Lockable
 from bloomx._types import Keys, Mask
 
-@disjoint_base
 class Driver(Lockable):
     _kernel: Kernel | None
     _family_bits: int

@@ -5,8 +5,8 @@
 # Whatever its memory holds, it stays in bounds and its loops end.
 from libc.stdint cimport uint8_t, uint64_t
 
-from bloomx._primitives cimport bx_keys
 from bloomx._engine.probes cimport Probes
+from bloomx._primitives cimport bx_keys
 
 
 cdef enum:
@@ -36,6 +36,7 @@ cdef struct Task:
 
 cdef class Kernel:
     cdef Probes probes
+    cdef list held
     cdef size_t width  # slots for each key: 1 to BX_MAX_HASHES
     # True if inserts and removals are exactly locate, then apply. Other threads may then
     # locate the next keys meanwhile. A kind that overrides run for them sets it to False.
@@ -50,6 +51,8 @@ cdef class Kernel:
     # would like at once. It is only a hint, so threads may race to set it.
     cdef size_t group
 
+    # section_start, for memory that is to stay as long as the kernel does.
+    cdef uint8_t* hold(self, object section, uint64_t size) except NULL
     # Keys to slots, without touching the cells. By default the slots are the probes.
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil
     # Does task.op for each key in order, and returns how many it did. Stopping short means "no
@@ -70,5 +73,4 @@ cdef size_t keep_values(
     const uint64_t* values, const uint8_t* flags, size_t count, uint64_t* kept
 ) noexcept nogil
 # The start of a section, which may be a read-only map, after a check that it has `size` bytes.
-# The kernel keeps the memoryview, so that the memory stays.
 cdef uint8_t* section_start(const uint8_t[::1] section, uint64_t size) except NULL

@@ -1,7 +1,5 @@
 from enum import IntEnum
 
-from typing_extensions import disjoint_base
-
 from bloomx._engine.probes import Probes
 
 class Op(IntEnum):
@@ -11,7 +9,6 @@ class Op(IntEnum):
     CONTAINS = 3
     COUNT = 4
 
-@disjoint_base
 class Kernel:
     def __init__(self, probes: Probes) -> None: ...
 

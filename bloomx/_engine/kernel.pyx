@@ -18,6 +18,10 @@ cdef class Kernel:
         self.locates_ahead = True
         self.refuses_keys = probes.spec.scheme >= BX_GUAVA
 
+    cdef uint8_t* hold(self, object section, uint64_t size) except NULL:
+        self.held = [*(self.held or ()), section]
+        return section_start(section, size)
+
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil:
         self.probes.fill(keys, 0, self.probes.spec.count, slots)
 

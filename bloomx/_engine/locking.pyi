@@ -1,11 +1,7 @@
 from collections.abc import Iterable
 
-from typing_extensions import disjoint_base
-
-@disjoint_base
 class Lockable: ...
 
-@disjoint_base
 class Hold:
     def __new__(
         cls,

@@ -1,8 +1,7 @@
-from typing_extensions import Buffer, disjoint_base
+from typing_extensions import Buffer
 
 MAX_HASHES: int
 
-@disjoint_base
 class Probes:
     def __new__(
         cls,

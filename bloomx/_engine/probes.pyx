@@ -17,9 +17,7 @@ cdef extern from "murmur2.h" nogil:
 
 cdef extern from "_engine/src/schemes.h" nogil:
     enum:
-        BX_GUAVA
-        BX_SPARK_V2
-        BX_BYTES_KEYS
+        BX_GUAVA, BX_SPARK_V2, BX_BYTES_KEYS
 
     void bx_foreign_probes(const bx_keys*, const bx_probes*, size_t, size_t, uint64_t*)
     size_t bx_jvm_accepted(const bx_keys* keys, int key_type)

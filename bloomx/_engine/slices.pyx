@@ -12,16 +12,8 @@ from libc.stdlib cimport free, malloc
 from bloomx._engine.cpu cimport kernels
 from bloomx._engine.kernel cimport CHUNK_SLOTS, SIFT_WORDS, SPARE_WORDS, Kernel, Task
 from bloomx._keys.chunk cimport (
-    BX_MEMORY_ERROR,
-    BX_TYPE_ERROR,
-    bx_chunk,
-    bx_chunk_families,
-    bx_chunk_free,
-    bx_chunk_init,
-    bx_chunk_limit,
-    bx_chunk_reset,
-    bx_chunk_trim,
-    bx_fail,
+    BX_MEMORY_ERROR, BX_TYPE_ERROR, bx_chunk, bx_chunk_families, bx_chunk_free, bx_chunk_init,
+    bx_chunk_limit, bx_chunk_reset, bx_chunk_trim, bx_fail,
 )
 from bloomx._keys.columns cimport Column
 from bloomx._primitives cimport BX_CHUNK_KEYS, bx_keys, bx_load64

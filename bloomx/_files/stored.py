@@ -6,7 +6,6 @@ import mmap
 import os
 import weakref
 from collections.abc import Sequence
-from types import TracebackType
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -37,6 +36,9 @@ class Stored(Lockable):
     _KIND: ClassVar[Kind]
     _SCHEMES: ClassVar[tuple[Scheme, ...]] = (Scheme.murmur2_64a,)
     _WRITES_THROUGH: ClassVar[bool] = False  # whether mmap_mode="r+" is allowed
+    # The attributes that the contents decide. Copies and pickles carry all others along.
+    _OWN: ClassVar[set[str]] = {"_spec", "_sections", "_is_open", "_writer", "_pages"}
+    _OWN |= {"_kernel", "_family_bits", "_writable"}
 
     _spec: Spec
     _sections: tuple[Section, ...] = ()
@@ -139,6 +141,14 @@ class Stored(Lockable):
         """The bytes that the contents take, in memory and (after a short header) in a file."""
         return sum(self._section_sizes(self._spec))
 
+    def _summary(self) -> str:
+        """What its repr says after the name. The lock is held."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        with Hold(read=[self]):
+            return f"<{type(self).__name__}, {self._summary() if self._is_open else 'closed'}>"
+
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + sum(len(section) for section in self._sections)
 
@@ -230,7 +240,7 @@ class Stored(Lockable):
 
     def _extra_attributes(self) -> dict[str, Any]:
         """What a subclass or a user has attached."""
-        return {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES}
+        return {name: value for name, value in vars(self).items() if name not in self._OWN}
 
     def close(self) -> None:
         """Let go of the memory or the mapped file, and finish a file opened with ``"r+"``.
@@ -249,12 +259,7 @@ class Stored(Lockable):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.close()
 
     def __del__(self) -> None:
@@ -273,7 +278,6 @@ def add_key_families(stored: Stored, families: KeyFamilies) -> None:
     stored._family_bits |= int(families)
 
 
-_OWN_ATTRIBUTES = frozenset(Stored.__annotations__)
 _WRITING_THROUGH: weakref.WeakValueDictionary[int, Stored] = weakref.WeakValueDictionary()
 
 

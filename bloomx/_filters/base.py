@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Sequence, Sized
 from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 from bloomx._arguments import check_capacity, check_error_rate, check_seed
@@ -14,10 +14,11 @@ from bloomx._files.stored import Stored, key_families
 from bloomx._filters.inserts import give_inserts
 from bloomx._filters.overfill import check_overfill
 from bloomx._filters.schemes import DEFAULT_SCHEME, scheme_named
+from bloomx._filters.sections import check_unused_bits, section_bytes
 from bloomx._keys.batches import open_batch
 from bloomx._keys.families import KeyFamilies
 from bloomx._threads import thread_count
-from bloomx._types import Keys, Mask
+from bloomx._types import Keys, Mask, Section
 
 
 class Filter(Stored, Driver):
@@ -27,6 +28,9 @@ class Filter(Stored, Driver):
     True
     """
 
+    # So many sections, from the first, end in a spare word, which lets a kernel load any field.
+    _PACKED_SECTIONS: ClassVar[int] = 0
+
     def __init__(self, *args: Any, **options: Any) -> None:
         raise TypeError(f"{type(self).__name__} is only a base: make a kind, such as BloomFilter")
 
@@ -35,6 +39,21 @@ class Filter(Stored, Driver):
         """An empty filter of exactly this geometry."""
         hashing = scheme_named(scheme, cls._SCHEMES)
         return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields, scheme=hashing))
+
+    @classmethod
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
+        """The bits in use in each section. A spec that is not valid raises ValueError, quickly."""
+        raise NotImplementedError
+
+    @classmethod
+    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+        numbered = enumerate(cls._section_bits(spec))
+        return [section_bytes(bits) + 8 * (i < cls._PACKED_SECTIONS) for i, bits in numbered]
+
+    @classmethod
+    def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
+        for section, bits in zip(sections, cls._section_bits(spec), strict=True):
+            check_unused_bits(section, bits)
 
     def _estimate(self, quick: bool) -> tuple[float, float]:
         """The number of keys and the false-positive rate, from the contents.
@@ -110,16 +129,12 @@ class Filter(Stored, Driver):
         if message := key_families(self).mismatch(KeyFamilies(asked)):
             warn(message, KeyTypeWarning)
 
-    def __repr__(self) -> str:
-        name = type(self).__name__
-        if not self._is_open:
-            return f"<{name}, closed>"
-        with self._reading():
-            count, rate = self._estimate(quick=True)
+    def _summary(self) -> str:
+        count, rate = self._estimate(quick=True)
         fill = f"about {count:,.0f} keys" if math.isfinite(count) else "saturated"
         if self.capacity and math.isfinite(count):
             fill += f" ({count / self.capacity:.0%} of capacity {self.capacity:,})"
-        return f"<{name}, {self.nbytes:,} bytes, {fill}, error rate {rate:.2g}>"
+        return f"{self.nbytes:,} bytes, {fill}, error rate {rate:.2g}"
 
 
 class MutableFilter(Filter):

@@ -11,7 +11,7 @@ from bloomx._engine.probes import Probes
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.format import Scheme, Spec
 from bloomx._files.stored import add_key_families
-from bloomx._filters.cells import BitFilter, cell_bytes, check_geometry, classic_geometry
+from bloomx._filters.cells import BitFilter, check_geometry, classic_geometry
 from bloomx._filters.schemes import KEY_TYPES, check_scheme, key_type_code
 from bloomx._keys.families import KeyFamilies
 from bloomx._kinds import Kind
@@ -120,14 +120,14 @@ class BloomFilter(BitFilter):
             )
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
         num_bits, num_hashes, key_type = spec.fields
         check_scheme(spec, *check_geometry(num_bits, num_hashes))
         if key_type >= len(KEY_TYPES) or (key_type and spec.scheme != Scheme.guava):
             raise ValueError(
                 "key_type is one of Guava's funnels, and goes with scheme='guava' only"
             )
-        return [cell_bytes(num_bits)]
+        return [num_bits]
 
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> Kernel:

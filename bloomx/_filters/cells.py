@@ -1,7 +1,6 @@
 """What the kinds share that spread k probes over m cells: geometry, estimates, bit operations."""
 
 import math
-from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -39,16 +38,6 @@ def classic_geometry(capacity: int, error_rate: float) -> tuple[int, int]:
     return round_up(cells + num_hashes, 64), num_hashes
 
 
-def cell_bytes(cells: int, cell_bits: int = 1) -> int:
-    """The size of a section of cells: whole 64-bit words, as kernels read words."""
-    return round_up(cells * cell_bits, 64) // 8
-
-
-def check_unused_bits(section: Section, used_bits: int) -> None:
-    if int.from_bytes(section[used_bits // 8 :].tobytes(), "little") >> used_bits % 8:
-        raise ValueError("bits beyond the last cell are set")
-
-
 def share_in_use(
     first: Section, second: Section, cells: int, quick: bool, cell_bits: int = 1
 ) -> float:
@@ -67,10 +56,6 @@ class CellFilter(MutableFilter):
     def _cell_bits(cls, spec: Spec) -> int:
         """The bits in a cell: 1, 4, 8, 16, 32 or 64."""
         return 1
-
-    @classmethod
-    def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        check_unused_bits(sections[0], spec.fields[0] * cls._cell_bits(spec))
 
     def _view_of_bits(self) -> Section:
         with self._reading():

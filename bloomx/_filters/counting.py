@@ -12,7 +12,7 @@ from bloomx._files.geometry import field
 from bloomx._files.stored import add_key_families, key_families
 from bloomx._filters.bloom import BloomFilter
 from bloomx._filters.cell_sums import add_cells, cells_to_bits
-from bloomx._filters.cells import CellFilter, cell_bytes, check_geometry, classic_geometry
+from bloomx._filters.cells import CellFilter, check_geometry, classic_geometry
 from bloomx._filters.mixins import SupportsCount, SupportsPlus, SupportsRemove
 from bloomx._kinds import Kind
 from bloomx._types import Section
@@ -95,10 +95,10 @@ class CountingBloomFilter(CellFilter, SupportsRemove, SupportsCount, SupportsPlu
         return spec.fields[2]
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
         num_counters, num_hashes, counter_bits = spec.fields
         check_geometry(num_counters, num_hashes, "num_counters")
-        return [cell_bytes(num_counters, _check_counter_bits(counter_bits))]
+        return [num_counters * _check_counter_bits(counter_bits)]
 
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> Kernel:

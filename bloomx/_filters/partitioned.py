@@ -11,10 +11,9 @@ from bloomx._files.geometry import Figure
 from bloomx._filters.cells import (
     BitFilter,
     CellFilter,
-    cell_bytes,
     check_geometry,
-    check_unused_bits,
 )
+from bloomx._filters.sections import check_unused_bits
 from bloomx._kinds import Kind
 from bloomx._types import Section
 
@@ -75,9 +74,9 @@ class PartitionedBloomFilter(BitFilter):
         return cls._from_fields(check_slices(num_bits, num_hashes), seed)
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
         num_bits, num_hashes = spec.fields
-        return [cell_bytes(check_slices(num_bits, num_hashes)[0])]
+        return [check_slices(num_bits, num_hashes)[0]]
 
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:

@@ -3,32 +3,13 @@
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport (
-    INT64_MIN,
-    int8_t,
-    int16_t,
-    int32_t,
-    int64_t,
-    uint8_t,
-    uint16_t,
-    uint32_t,
-    uint64_t,
+    INT64_MIN, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
 from libc.string cimport memcpy, memset
 
 from bloomx._keys.chunk cimport (
-    BX_VALUE_ERROR,
-    bx_chunk,
-    bx_fail,
-    bx_half_to_double,
-    bx_i128,
-    bx_put_bytes,
-    bx_put_double,
-    bx_put_missing,
-    bx_put_month,
-    bx_put_reserved,
-    bx_put_ticks,
-    bx_put_utf32,
-    bx_put_word,
+    BX_VALUE_ERROR, bx_chunk, bx_fail, bx_half_to_double, bx_i128, bx_put_bytes, bx_put_double,
+    bx_put_missing, bx_put_month, bx_put_reserved, bx_put_ticks, bx_put_utf32, bx_put_word,
     bx_reserve,
 )
 from bloomx._keys.columns cimport RowColumn
@@ -43,6 +24,7 @@ cnp.import_array()
 
 cdef extern from * nogil:
     uint64_t __builtin_bswap64(uint64_t value)
+    int __builtin_clzll(uint64_t value)
 
 
 # NumPy's own declarations of these lack nogil.
@@ -341,10 +323,6 @@ cdef class BytesColumn(ArrayColumn):
                     return
             elif not bx_put_bytes(chunk, at, self.item_size, BX_BYTES):
                 return
-
-
-cdef extern from * nogil:
-    int __builtin_clzll(uint64_t value)
 
 
 cdef inline size_t trimmed_size(const uint8_t* data, size_t size) noexcept nogil:

@@ -1,11 +1,8 @@
 from typing import Self, final
 
-from typing_extensions import disjoint_base
-
 from bloomx._keys.arrow_data import Array
 from bloomx._keys.columns import Column
 
-@disjoint_base
 class SlotColumn(Column):
     def __new__(cls, array: Array, width: int) -> Self: ...
 

@@ -3,6 +3,7 @@
 Each such value is hashable, and is the same key as the one that it stands for.
 """
 
+from datetime import date, datetime, timedelta
 from importlib import import_module
 from typing import Any
 
@@ -10,13 +11,15 @@ import numpy as np
 
 from bloomx._keys.libraries import is_from, is_missing_marker
 
-_BUILTIN_TYPES = frozenset({str, bytes, int, bool, type(None)})
+_BUILTIN_TYPES = frozenset({str, bytes, int, bool, type(None), date, datetime, timedelta})
 
 
 def builtin(key: Any) -> Any:
     """None if the key is missing, an int if it is whole, and a tuple if it is a row."""
     if type(key) in _BUILTIN_TYPES:
         return key
+    if isinstance(key, datetime | timedelta):  # pandas' own, or its NaT
+        return key if key == key else None
     if isinstance(key, tuple):
         return builtin(key[0]) if len(key) == 1 else tuple(map(builtin, key))
     if isinstance(key, bytes | bytearray | memoryview):
@@ -29,10 +32,8 @@ def builtin(key: Any) -> Any:
         return int(key) if key.is_integer() and abs(float(key)) < 2**63 else float(key)
     if isinstance(key, np.datetime64 | np.timedelta64):
         return _numpy_time(key)
-    if (isinstance(key, np.void) and key.dtype.names) or is_from("numpy.ma", key, "mvoid"):
-        return builtin(tuple(key))
-    if isinstance(key, np.generic):
-        return key.item()
+    if isinstance(key, np.generic) or is_from("numpy.ma", key, "mvoid"):
+        return builtin(tuple(key)) if key.dtype.names else key.item()
     if is_from("pyarrow", key, "Scalar"):
         from bloomx._keys.batches import open_batch  # whose columns need this module
 

@@ -6,9 +6,7 @@ from bloomx._primitives cimport bx_keys
 
 cdef extern from "_keys/src/arrow.h" nogil:
     enum:
-        BX_TYPE_ERROR
-        BX_VALUE_ERROR
-        BX_MEMORY_ERROR
+        BX_TYPE_ERROR, BX_VALUE_ERROR, BX_MEMORY_ERROR
 
     ctypedef long long bx_i128
 

@@ -6,21 +6,13 @@ from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from bloomx._keys.chunk cimport (
-    BX_MEMORY_ERROR,
-    BX_TYPE_ERROR,
-    bx_chunk_free,
-    bx_chunk_init,
-    bx_chunk_reset,
-    bx_chunk_split,
-    bx_fail,
-    bx_fail_damaged,
-    bx_put_missing,
-    bx_put_reserved,
-    bx_reserve,
+    BX_MEMORY_ERROR, BX_TYPE_ERROR, bx_chunk_free, bx_chunk_init, bx_chunk_reset, bx_chunk_split,
+    bx_fail, bx_fail_damaged, bx_put_missing, bx_put_reserved, bx_reserve,
 )
-from bloomx._primitives cimport BX_CHUNK_KEYS, BX_INT, BX_MAX_PARTS, BX_MISSING, BX_ROW, BX_TEXT
-from bloomx._primitives cimport BX_UUID, BX_WIDE_INT, bx_key_data, bx_key_size, bx_keys
-from bloomx._primitives cimport bx_load64, bx_row_family
+from bloomx._primitives cimport (
+    BX_CHUNK_KEYS, BX_INT, BX_MAX_PARTS, BX_MISSING, BX_ROW, BX_TEXT, BX_UUID, BX_WIDE_INT,
+    bx_key_data, bx_key_size, bx_keys, bx_load64, bx_row_family,
+)
 
 import numpy as np
 

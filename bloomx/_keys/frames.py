@@ -1,6 +1,7 @@
 """Finds the reader for a dataframe library's column or table."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,14 @@ from bloomx._keys.duckdb_types import as_declared
 from bloomx._keys.libraries import library_of
 from bloomx._keys.native import Tables
 
+_READ_NATIVELY = ("pandas", "polars")
+
 
 def open_frame(keys: object) -> Reader | None:
     """A reader for a native batch, or None if it is to be read as a plain iterable."""
     if isinstance(keys, Tables):
         return Reader(column for table in keys.each() for column in open_frame(table) or ())
-    library, reader = library_of(keys), None
-    # Each import is of a library that the caller has loaded already.
-    if library == "pandas":
-        from bloomx._keys.pandas_frames import open_pandas
-
-        reader = open_pandas(keys)
-    elif library == "polars":
-        from bloomx._keys.polars_frames import open_polars
-
-        reader = open_polars(keys)
+    reader = library.open_keys(keys) if (library := _module_for(keys)) else None
     if reader is None and (arrow := _export(keys)):
         return Reader(arrow.columns(), arrow.length)
     return reader
@@ -38,15 +32,7 @@ def objects_in(data: object) -> Any:
         if not data.dtype.hasobject or data.dtype.kind == "T":
             return None
         return (data if np.ma.isMaskedArray(data) else np.asarray(data)).reshape(-1)
-    if library_of(data) == "pandas":
-        from bloomx._keys.pandas_frames import pandas_objects
-
-        return pandas_objects(data)
-    if library_of(data) == "polars":
-        from bloomx._keys.polars_frames import polars_objects
-
-        return polars_objects(data)
-    return None
+    return library.objects_in(data) if (library := _module_for(data)) else None
 
 
 def open_lists(data: object) -> Lists | None:
@@ -56,13 +42,14 @@ def open_lists(data: object) -> Lists | None:
     """
     if isinstance(data, Tables):
         return _lists_of_each(data.each())
-    if library_of(data) == "pandas":
-        from bloomx._keys.pandas_frames import export_pandas
-
-        arrow = export_pandas(data)
-    else:
-        arrow = _export(data)
+    arrow = _module_for(data).export_column(data) if library_of(data) == "pandas" else _export(data)
     return read_lists(arrow) if arrow else None
+
+
+def _module_for(data: object) -> Any:
+    """The reader for pandas or Polars. It imports a library that the caller has loaded already."""
+    library = library_of(data)
+    return import_module(f"bloomx._keys.{library}_frames") if library in _READ_NATIVELY else None
 
 
 def _lists_of_each(tables: Iterator[Any]) -> Lists:

@@ -6,9 +6,11 @@ import sys
 
 def is_from(library: str, keys: object, *class_names: str) -> bool:
     """Whether the object is of one of these classes."""
-    module = sys.modules.get(library)
-    kinds = (getattr(module, name, None) for name in class_names)
-    return module is not None and isinstance(keys, tuple(filter(None, kinds)))
+    if module := sys.modules.get(library):
+        for name in class_names:
+            if isinstance(keys, getattr(module, name, ())):
+                return True
+    return False
 
 
 def has_arrow_interface(keys: object) -> bool:
@@ -28,5 +30,5 @@ def class_library(kind: type) -> str | None:
 
 
 def is_missing_marker(key: object) -> bool:
-    markers = ("pandas", "NA"), ("pandas", "NaT"), ("numpy.ma", "masked")
-    return any(key is getattr(sys.modules.get(module), name, markers) for module, name in markers)
+    pandas, masked = sys.modules.get("pandas"), sys.modules.get("numpy.ma")
+    return key is getattr(pandas, "NA", None) or key is getattr(masked, "masked", None)

@@ -12,26 +12,13 @@ from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy
 
 from bloomx._keys.chunk cimport (
-    bx_chunk,
-    bx_chunk_free,
-    bx_chunk_init,
-    bx_double_word,
-    bx_put_bytes,
-    bx_put_missing,
+    bx_chunk, bx_chunk_free, bx_chunk_init, bx_double_word, bx_put_bytes, bx_put_missing,
     bx_put_word,
 )
 from bloomx._keys.columns cimport Column
 from bloomx._primitives cimport (
-    BX_CHUNK_KEYS,
-    BX_HAS_GIL,
-    BX_MAX_PARTS,
-    BX_MISSING,
-    BX_MISSING_WORD,
-    BX_ROW,
-    BX_WIDE_INT,
-    bx_keys_slice,
-    bx_load64,
-    bx_row_family,
+    BX_CHUNK_KEYS, BX_HAS_GIL, BX_MAX_PARTS, BX_MISSING, BX_MISSING_WORD, BX_ROW, BX_WIDE_INT,
+    bx_keys_slice, bx_load64, bx_row_family,
 )
 
 import array

@@ -26,7 +26,7 @@ _NUMPY = pd.arrays.NumpyExtensionArray
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
 
-def open_pandas(data: Any) -> Reader | None:
+def open_keys(data: Any) -> Reader | None:
     if isinstance(data, pd.DataFrame):
         if len(data) and not data.shape[1]:
             raise no_columns()
@@ -45,17 +45,14 @@ def open_pandas(data: Any) -> Reader | None:
     return Reader(zip_columns(parts), len(data))
 
 
-def export_pandas(data: Any) -> Export | None:
+def export_column(data: Any) -> Export | None:
     """The Arrow data behind a column or a frame of one column, if that is how it is stored."""
     array = _only_column(data)
-    return (
-        export(array.__arrow_array__())
-        if isinstance(getattr(array, "dtype", None), pd.ArrowDtype)
-        else None
-    )
+    is_arrow = array is not None and isinstance(array.dtype, pd.ArrowDtype)
+    return export(array.__arrow_array__()) if is_arrow else None
 
 
-def pandas_objects(data: Any) -> NDArray[np.object_] | None:
+def objects_in(data: Any) -> NDArray[np.object_] | None:
     array = _only_column(data)
     values = array.categories if isinstance(array, pd.Categorical) else array
     is_typed = values is None or isinstance(values.dtype, _TYPED)

@@ -12,7 +12,7 @@ from bloomx._keys.columns import Column, Reader
 from bloomx._keys.tables import no_columns, not_keys, slice_rows, slices, zip_columns
 
 
-def open_polars(data: object) -> Reader | None:
+def open_keys(data: object) -> Reader | None:
     if isinstance(data, pl.Expr):
         raise TypeError("an expression holds no keys yet: use bloomx.polars.is_in")
     if isinstance(data, pl.Series):
@@ -24,7 +24,7 @@ def open_polars(data: object) -> Reader | None:
     return None
 
 
-def polars_objects(data: Any) -> Any:
+def objects_in(data: Any) -> Any:
     if isinstance(data, pl.DataFrame) and data.width == 1:
         data = data.to_series()
     return data if isinstance(data, pl.Series) and data.dtype == pl.Object else None

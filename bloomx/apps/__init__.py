@@ -15,20 +15,10 @@ from bloomx.apps._search_server import SearchServer
 from bloomx.apps._spelling import SpellChecker
 
 __all__ = [
-    "AddressList",
-    "DocumentComparer",
-    "EmailList",
-    "GuardStats",
-    "HeavyFlows",
-    "LearnedFilter",
-    "Resemblance",
-    "SearchClient",
-    "SearchServer",
-    "SignatureScanner",
-    "SignatureStream",
-    "SpellChecker",
-    "StoreGuard",
-]
+    "AddressList", "DocumentComparer", "EmailList", "GuardStats", "HeavyFlows", "LearnedFilter",
+    "Resemblance", "SearchClient", "SearchServer", "SignatureScanner", "SignatureStream",
+    "SpellChecker", "StoreGuard",
+]  # fmt: skip
 
 if TYPE_CHECKING:
     from bloomx.apps import network as network

@@ -269,15 +269,8 @@ class ShardedFilter:
         self, graph: Graph, method: str, partitions: Sequence[Any], partitions_per_task: int
     ) -> list[TaskRef]:
         group_size = check_partitions_per_task(partitions_per_task)
-        return ask_shards(
-            graph,
-            self._routing,
-            self._shards,
-            self._manifest.families,
-            method,
-            partitions,
-            group_size,
-        )
+        shards, families = self._shards, self._manifest.families
+        return ask_shards(graph, self._routing, shards, families, method, partitions, group_size)
 
 
 def _can_be_shard(kind: object) -> bool:

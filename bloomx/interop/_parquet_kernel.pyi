@@ -1,5 +1,3 @@
-from typing_extensions import disjoint_base
-
 from bloomx._engine.kernel import Kernel
 from bloomx._types import Counts, Section
 
@@ -7,7 +5,6 @@ BLOCK_BYTES: int
 MAX_DECIMAL_BYTES: int
 UNRELATED: int
 
-@disjoint_base
 class ValueKernel(Kernel):
     def __init__(self, storage: str, width: int, scale: int, least_sure: int) -> None: ...
 

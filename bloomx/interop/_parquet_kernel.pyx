@@ -13,17 +13,7 @@ from bloomx._engine.probes import Probes
 
 cdef extern from "interop/src/parquet.h" nogil:
     enum:
-        BX_PARQUET_BLOCK_BYTES
-        BX_PARQUET_MAX_DECIMAL_BYTES
-        BX_PARQUET_UNRELATED
-        BX_PARQUET_OPAQUE
-        BX_PARQUET_BYTES
-        BX_PARQUET_INTEGER
-        BX_PARQUET_FLOAT
-        BX_PARQUET_TICKS
-        BX_PARQUET_INT96
-        BX_PARQUET_DECIMAL
-        BX_PARQUET_FIXED_DECIMAL
+        BX_PARQUET_BLOCK_BYTES, BX_PARQUET_MAX_DECIMAL_BYTES, BX_PARQUET_UNRELATED
 
     ctypedef struct bx_parquet_column:
         int storage
@@ -40,17 +30,8 @@ BLOCK_BYTES = BX_PARQUET_BLOCK_BYTES
 MAX_DECIMAL_BYTES = BX_PARQUET_MAX_DECIMAL_BYTES
 UNRELATED = BX_PARQUET_UNRELATED
 
-_STORAGE_CODES = {
-    "opaque": BX_PARQUET_OPAQUE,
-    "bytes": BX_PARQUET_BYTES,
-    "integer": BX_PARQUET_INTEGER,
-    "float": BX_PARQUET_FLOAT,
-    "ticks": BX_PARQUET_TICKS,
-    "time of day": BX_PARQUET_TICKS,
-    "int96": BX_PARQUET_INT96,
-    "decimal": BX_PARQUET_DECIMAL,
-    "fixed decimal": BX_PARQUET_FIXED_DECIMAL,
-}
+# In the order of their codes in parquet.h.
+_STORAGES = ("opaque", "bytes", "integer", "float", "ticks", "int96", "decimal", "fixed decimal")
 
 
 cdef class ValueKernel(Kernel):
@@ -60,7 +41,8 @@ cdef class ValueKernel(Kernel):
 
     def __init__(self, str storage, size_t width, int64_t scale, int64_t least_sure):
         super().__init__(Probes(0))
-        self.column = bx_parquet_column(_STORAGE_CODES[storage], width, scale, least_sure)
+        code = _STORAGES.index("ticks" if storage == "time of day" else storage)
+        self.column = bx_parquet_column(code, width, scale, least_sure)
 
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil:
         bx_parquet_hash(&self.column, keys, slots)

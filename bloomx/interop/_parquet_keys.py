@@ -14,7 +14,7 @@ from bloomx._extras import require
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._keys.frames import open_frame
-from bloomx._keys.libraries import has_arrow_interface
+from bloomx._keys.libraries import has_arrow_interface, is_from, library_of
 from bloomx._keys.native import Tables, native
 
 _ONE_KEY = (str, bytes, bytearray, memoryview)
@@ -29,11 +29,14 @@ def with_parquet_values(keys: Any) -> Any:
         readers = (open_batch(with_parquet_values(table)) for table in keys.each())
         return Reader(column for reader in readers for column in reader)
     if isinstance(keys, np.ndarray):
-        return _rewrite_array(keys) if keys.dtype == object else keys
-    if (pd := sys.modules.get("pandas")) and isinstance(
-        keys, pd.Series | pd.Index | pd.DataFrame | pd.api.extensions.ExtensionArray
-    ):
-        return _rewrite_pandas(keys)
+        if keys.dtype != object:
+            return keys
+        return np.fromiter(map(_rewrite, keys.flat), object, keys.size).reshape(keys.shape)
+    if is_from("pandas", keys, "DataFrame") and keys.shape[1] == 1:
+        keys = keys.iloc[:, 0]
+    if library_of(keys) == "pandas" and hasattr(keys, "ndim"):
+        has_objects = keys.ndim == 1 and keys.dtype.kind == "O"  # or categories, decimals, times
+        return map(_rewrite, keys) if has_objects else keys
     if has_arrow_interface(keys):
         return _rewrite_arrow(keys) if _may_need_rewriting(keys) else keys
     return open_frame(keys) or map(_rewrite, keys)
@@ -51,21 +54,6 @@ def _rewrite(key: Any) -> object:
             return None
         return datetime.datetime.combine(datetime.date.min, key) - datetime.datetime.min
     return key
-
-
-def _rewrite_array(keys: Any) -> Any:
-    rewritten = np.fromiter(map(_rewrite, np.asarray(keys).flat), object, keys.size)
-    if np.ma.isMaskedArray(keys):
-        rewritten[np.ma.getmaskarray(keys).ravel()] = None
-    return rewritten.reshape(keys.shape)
-
-
-def _rewrite_pandas(keys: Any) -> Any:
-    if keys.ndim == 2 and keys.shape[1] == 1:
-        keys = keys.iloc[:, 0]
-    if keys.ndim == 1 and keys.dtype.kind == "O":  # objects, categories, Arrow decimals and times
-        return map(_rewrite, keys)
-    return keys
 
 
 def _may_need_rewriting(keys: Any) -> bool:

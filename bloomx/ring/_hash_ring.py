@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._arguments import check_int, check_seed
+from bloomx._arguments import check_int, check_number, check_seed
 from bloomx._engine.evaluator import Evaluator, hash_keys
 from bloomx._engine.locking import Hold, Lockable
 from bloomx._engine.probes import Probes
@@ -193,8 +193,7 @@ class HashRing(Generic[Node]):
         return max(math.floor(weight * self._virtual_nodes + 0.5), 1)
 
     def _check_weight(self, weight: Any) -> float:
-        if isinstance(weight, bool) or not isinstance(weight, numbers.Real):
-            raise TypeError(f"a weight must be a number, not {type(weight).__name__}")
+        check_number("a weight", weight)
         most = MAX_NODE_POINTS / self._virtual_nodes
         if weight <= 0 or not weight <= most:
             raise ValueError(

@@ -15,16 +15,9 @@ from bloomx.similarity._matches import Matches
 from bloomx.similarity._minhash import MinHash
 
 __all__ = [
-    "BitSampling",
-    "Hyperplanes",
-    "LSHIndex",
-    "Matches",
-    "MinHash",
-    "NearDuplicates",
-    "Signatures",
-    "near_duplicates",
-    "similar_items",
-]
+    "BitSampling", "Hyperplanes", "LSHIndex", "Matches", "MinHash", "NearDuplicates", "Signatures",
+    "near_duplicates", "similar_items",
+]  # fmt: skip
 
 # Pickles and tracebacks name the public home, so that private modules are free to move.
 for _name in __all__:

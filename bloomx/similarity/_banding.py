@@ -1,8 +1,9 @@
 """How to cut a signature into bands, so that pairs at a threshold are found with a given recall."""
 
 import math
-import numbers
 from typing import Any, NamedTuple
+
+from bloomx._arguments import check_number
 
 
 class Bands(NamedTuple):
@@ -38,8 +39,7 @@ def fewest_matches(agreement: float, num_hashes: int, risk: float) -> int:
 
 def check_score(name: str, value: Any, lowest: float = 0) -> float:
     """``value`` as a float from ``lowest`` to 1."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    check_number(name, value)
     if value < lowest or not value <= 1:
         raise ValueError(f"{name} must be from {lowest:g} to 1, not {value!r}")
     return float(value)

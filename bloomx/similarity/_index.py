@@ -45,6 +45,7 @@ class LSHIndex(Stored, Generic[_F]):
     """
 
     _KIND = Kind.LSHIndex
+    _OWN = Stored._OWN | {"_shape", "_reserve"}
 
     num_bands = field(1, "The number of bands.")
     band_size = field(2, "The components in each band.")
@@ -97,13 +98,9 @@ class LSHIndex(Stored, Generic[_F]):
     def __len__(self) -> int:
         return self._shape.num_rows
 
-    def __repr__(self) -> str:
-        if not self._is_open:
-            return f"<{type(self).__name__}, closed>"
-        return (
-            f"<{type(self).__name__}, {len(self):,} rows of {type(self.family).__name__}, "
-            f"{self.num_bands} bands of {self.band_size}, {self.nbytes:,} bytes>"
-        )
+    def _summary(self) -> str:
+        rows = f"{len(self):,} rows of {type(self.family).__name__}"
+        return f"{rows}, {self.num_bands} bands of {self.band_size}, {self.nbytes:,} bytes"
 
     def recall_at(self, score: float) -> float:
         """The chance that a pair of this true similarity is a candidate.
@@ -211,13 +208,6 @@ class LSHIndex(Stored, Generic[_F]):
             self._create(self._shape._replace(num_rows=0).to_spec())
 
     def close(self) -> None:
-        """Let go of the memory or the mapped file.
-
-        >>> index = bloomx.similarity.LSHIndex(bloomx.similarity.MinHash())
-        >>> index.close()
-        >>> index
-        <LSHIndex, closed>
-        """
         super().close()
         self._reserve = ()
 
@@ -251,10 +241,6 @@ class LSHIndex(Stored, Generic[_F]):
         with Hold(write=self):
             super()._set_contents(spec, *parts, **more)
             self._shape, self._reserve = shape, ()
-
-    def _extra_attributes(self) -> dict[str, Any]:
-        attributes = super()._extra_attributes()
-        return {name: attributes[name] for name in attributes.keys() - {"_shape", "_reserve"}}
 
 
 def _link(shape: IndexShape, sections: Sequence[Section], first: int) -> None:

@@ -24,14 +24,14 @@ _CACHED_ROWS = 2048
 _HALF = np.uint64(32)
 
 
-class Plan(NamedTuple):
+class SearchPlan(NamedTuple):
     threshold: float
     num_hashes: int
     bands: Bands
     min_matches: int
 
 
-def make_plan(threshold: float, recall: float) -> Plan:
+def make_plan(threshold: float, recall: float) -> SearchPlan:
     threshold, recall = check_threshold(threshold), check_fraction("recall", recall)
     num_hashes = 128
     while num_hashes <= MAX_HASHES:
@@ -40,13 +40,15 @@ def make_plan(threshold: float, recall: float) -> Plan:
         if bands and (bands.band_size >= 3 or num_hashes >= 512):
             # Candidates whose signatures hardly agree are dropped unread, with recall to spare.
             risk = min(bands.recall(threshold) - recall, (1 - recall) / 1000)
-            return Plan(threshold, num_hashes, bands, fewest_matches(threshold, num_hashes, risk))
+            return SearchPlan(
+                threshold, num_hashes, bands, fewest_matches(threshold, num_hashes, risk)
+            )
         num_hashes *= 2
     raise ValueError(f"threshold {threshold} is too low to reach a recall of {recall}")
 
 
 def search(
-    plan: Plan,
+    plan: SearchPlan,
     count: int,
     feed: Callable[[Signer], None],
     seed: int,
@@ -100,7 +102,7 @@ def _find_candidates(
     digests: NDArray[np.uint8],
     sizes: NDArray[np.int64],
     rows: NDArray[np.int64],
-    plan: Plan,
+    plan: SearchPlan,
     threads: int | None,
 ) -> NDArray[np.int64]:
     """Pairs of (later, earlier) among ``rows``, grouped by the later one."""

@@ -2,11 +2,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import disjoint_base
 
 from bloomx._types import Counts
 
-@disjoint_base
 class SetHasher:
     def __init__(self, seed: int, block_size: int) -> None: ...
     def add(self, tokens: list[Any], /) -> bool: ...

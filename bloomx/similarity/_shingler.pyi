@@ -1,7 +1,5 @@
 from enum import IntEnum
 
-from typing_extensions import disjoint_base
-
 from bloomx._engine.kernel import Kernel
 from bloomx._types import Counts
 from bloomx.similarity._signers import Signer
@@ -11,7 +9,6 @@ class Outcome(IntEnum):
     NOT_TEXT = 1
     NO_MEMORY = 2
 
-@disjoint_base
 class TextKernel(Kernel):
     def __init__(
         self,
@@ -24,5 +21,4 @@ class TextKernel(Kernel):
         shingle_size: int,
         lowercase: bool,
     ) -> None: ...
-    @property
-    def outcomes(self) -> Counts: ...
+    outcomes: Counts

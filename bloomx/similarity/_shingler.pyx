@@ -7,14 +7,7 @@ from libc.stdlib cimport free
 from bloomx._engine.cpu cimport kernels
 from bloomx._engine.kernel cimport Kernel, Task
 from bloomx._primitives cimport (
-    BX_BYTES,
-    BX_MISSING,
-    BX_TEXT,
-    bx_key_data,
-    bx_key_size,
-    bx_keys,
-    bx_prefetch,
-    bx_splitmix,
+    BX_BYTES, BX_MISSING, BX_TEXT, bx_key_data, bx_key_size, bx_keys, bx_prefetch, bx_splitmix,
 )
 from bloomx.similarity._signers cimport Signer, bx_buffer, bx_room
 

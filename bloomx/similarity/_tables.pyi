@@ -1,8 +1,6 @@
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import disjoint_base
 
-@disjoint_base
 class BandTable:
     def __init__(
         self,

@@ -1,5 +1,5 @@
 # distutils: sources = bloomx/similarity/src/bands.c
-"""Finds candidates in band tables, and verifies them. similarity/src/bands.h has the shape."""
+"""Finds candidates in band tables, and verifies them. similarity/src/bands.h has the layout."""
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free

@@ -96,7 +96,7 @@ def positions(key, num_bits, num_hashes, seed=0):
 def blocked_positions(key, num_bits, seed=0):
     h = key_hash(key, seed)
     block = h * (num_bits // 512) >> 64
-    return [512 * block + 64 * lane + (h * salt % 2**32 >> 26) for lane, salt in enumerate(SALTS)]
+    return [512 * block + 64 * word + (h * salt % 2**32 >> 26) for word, salt in enumerate(SALTS)]
 
 
 def binomial_ceiling(trials, rate):

@@ -46,9 +46,7 @@ class _Sample(NamedTuple):
     metavar="N",
     help="How many threads a batch may use.  [default: one for each CPU]",
 )
-@layout_options(
-    "fields", "word", "comment", "trim", "lowercase", "normalize", "zero_terminated", "encoding"
-)
+@layout_options(without=("columns", "types", "delimiter", "no_header", "no_quotes"))
 def command(
     path: str | None,
     keys: int | None,

@@ -71,18 +71,7 @@ def _parse_shingle(text: str) -> tuple[str, int]:
 )
 @click.option("-q", "--quiet", is_flag=True, help="Do not report the totals.")
 @output_option
-@layout_options(
-    "columns",
-    "fields",
-    "word",
-    "comment",
-    "normalize",
-    "zero_terminated",
-    "encoding",
-    "delimiter",
-    "no_header",
-    "no_quotes",
-)
+@layout_options(without=("types", "trim", "lowercase"))
 def command(
     paths: tuple[str, ...],
     shown: str,

@@ -1,7 +1,7 @@
 """The cells of one column in a block, and the ways to read them as keys."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,24 +18,19 @@ class NotIntegerError(ValueError):
     """A cell cannot be read as a whole number. The argument is its row in the block."""
 
 
-class Cells:
+class Cells(Protocol):
     def keys(self, key_type: str) -> Column:
         """The cells as TEXT or as INT."""
-        raise NotImplementedError
 
-    def as_text(self) -> "TextCells":
-        raise NotImplementedError
+    def as_text(self) -> "TextCells": ...
 
     def strings(self) -> "TextCells | None":
         """The cells if they are strings, which have spaces and case; not bytes or numbers."""
-        raise NotImplementedError
 
     def blanks(self) -> Mask:
         """Which are missing or empty."""
-        raise NotImplementedError
 
-    def trimmed(self) -> "Cells":
-        raise NotImplementedError
+    def trimmed(self) -> "Cells": ...
 
 
 class TextCells(Cells):

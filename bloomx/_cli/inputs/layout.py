@@ -198,9 +198,11 @@ _OPTIONS = {
 }
 
 
-def layout_options(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def layout_options(
+    *names: str, without: Sequence[str] = ()
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Give a command the options for these fields (by default all), as one argument ``layout``."""
-    names = names or tuple(_OPTIONS)
+    names = names or tuple(name for name in _OPTIONS if name not in without)
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)

@@ -2,11 +2,10 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import Buffer, disjoint_base
+from typing_extensions import Buffer
 
 from bloomx._keys.columns import Column
 
-@disjoint_base
 class Spans(Column):
     def __new__(
         cls,

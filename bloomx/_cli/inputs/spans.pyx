@@ -6,12 +6,7 @@ from libc.string cimport memset
 import numpy as np
 
 from bloomx._keys.chunk cimport (
-    BX_VALUE_ERROR,
-    bx_chunk,
-    bx_fail,
-    bx_put_bytes,
-    bx_put_integer,
-    bx_put_missing,
+    BX_VALUE_ERROR, bx_chunk, bx_fail, bx_put_bytes, bx_put_integer, bx_put_missing,
 )
 from bloomx._keys.columns cimport Column
 from bloomx._primitives cimport BX_TEXT

@@ -2,7 +2,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from typing_extensions import disjoint_base
 
 from bloomx._types import Mask
 
@@ -12,7 +11,6 @@ def split_lines(
     data: bytes, line_end: int, quotes: bool = False, final: bool = True
 ) -> tuple[NDArray[np.uint32], int, int]: ...
 
-@disjoint_base
 class RowSplitter:
     def __init__(
         self,
@@ -24,8 +22,7 @@ class RowSplitter:
         trim: bool,
         comment: bytes = b"",
     ) -> None: ...
-    @property
-    def swallowing_line(self) -> int: ...
+    swallowing_line: int
     def split(self, data: bytes, final: bool) -> tuple[NDArray[np.uint32], int, int, bytearray]: ...
 
 def select_rows(data: bytes, rows: NDArray[np.uint32], mask: Mask) -> bytes: ...

@@ -1,6 +1,5 @@
 /* Access to arrays of cells, and the loops that fetch cells ahead of their use. */
-#ifndef BLOOMX_CELLS_H
-#define BLOOMX_CELLS_H
+#pragma once
 
 #include "common.h"
 
@@ -22,19 +21,6 @@
             }                                                                          \
         }                                                                              \
         for (size_t i = done_; i < (count); i++) __VA_ARGS__;                          \
-    } while (0)
-
-/* The same for keys that have `width` slots, `count` apart; `address` is an expression of `at`. */
-#define BX_PREFETCHED_KEYS(i, at, count, width, size, address, ...)                          \
-    do {                                                                                     \
-        size_t next_ = (size) > BX_CACHED_BYTES ? 0 : (count);                               \
-        const size_t ahead_ = BX_AHEAD / (width) + 1;                                        \
-        for (size_t i = 0; i < (count); i++) {                                               \
-            for (; next_ <= i + ahead_ && next_ < (count); next_++)                          \
-                for (size_t at = next_; at < (width) * (count); at += (count))               \
-                    bx_prefetch(address);                                                    \
-            __VA_ARGS__;                                                                     \
-        }                                                                                    \
     } while (0)
 
 BX_INLINE uint64_t bx_cell_maximum(unsigned shift) { return UINT64_MAX >> (64 - (1 << shift)); }
@@ -60,5 +46,3 @@ BX_INLINE uint64_t bx_test_and_set(uint8_t *bits, uint64_t position) {
     bx_store64(at, word | (uint64_t)1 << position % 64);
     return word >> position % 64;
 }
-
-#endif

@@ -1,10 +1,11 @@
 /* Small helpers that every kernel shares. */
-#ifndef BLOOMX_COMMON_H
-#define BLOOMX_COMMON_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+
+#include "targets.h"
 
 #if !defined(__SIZEOF_INT128__) || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "bloomx needs GCC or Clang and a 64-bit little-endian processor"
@@ -66,5 +67,3 @@ BX_INLINE uint64_t bx_fmix64(uint64_t x) {
     x = (x ^ (x >> 33)) * 0xC4CEB9FE1A85EC53u;
     return x ^ (x >> 33);
 }
-
-#endif

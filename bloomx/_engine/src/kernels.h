@@ -3,8 +3,7 @@
  *
  * `size` is the bytes of the whole filter, and decides whether prefetching pays.
  */
-#ifndef BLOOMX_KERNELS_H
-#define BLOOMX_KERNELS_H
+#pragma once
 
 #include "schemes.h"
 
@@ -67,5 +66,3 @@ const bx_kernels *bx_tier_kernels(int tier);
 BX_INLINE uint64_t bx_block_slot(uint64_t hash, uint64_t blocks) {
     return bx_scale(hash, blocks) << 32 | (uint32_t)hash;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Encoded keys: all that hashing and the kernels know of the input. */
-#ifndef BLOOMX_KEYS_H
-#define BLOOMX_KEYS_H
+#pragma once
 
 #include "common.h"
 
@@ -60,5 +59,3 @@ BX_INLINE uint64_t bx_tag_families(uint8_t tags) {
 BX_INLINE uint64_t bx_row_family(size_t parts) {
     return parts < 2 ? 0 : (uint64_t)1 << (parts < 63 ? parts : 63);
 }
-
-#endif

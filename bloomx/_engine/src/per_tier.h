@@ -5,27 +5,19 @@
  *     BX_PER_TIER(work, (int *x), (x))
  *     BX_ON_TIER(work, tier)(x);
  */
-#ifndef BLOOMX_PER_TIER_H
-#define BLOOMX_PER_TIER_H
+#pragma once
 
 #include "kernels.h"
 
 #if defined(__x86_64__)
-#define BX_PER_TIER(name, parameters, arguments)                                                   \
-    static void name##_plain parameters { name arguments; }                                        \
-    __attribute__((target("avx2,bmi,bmi2,popcnt"))) static void name##_avx2 parameters {           \
-        name arguments;                                                                            \
-    }                                                                                              \
-    __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,bmi,bmi2,popcnt"))) static void      \
-        name##_avx512 parameters {                                                                 \
-        name arguments;                                                                            \
-    }
+#define BX_PER_TIER(name, parameters, arguments)                           \
+    static void name##_base parameters { name arguments; }                \
+    BX_TARGET_AVX2 static void name##_avx2 parameters { name arguments; }  \
+    BX_TARGET_AVX512 static void name##_avx512 parameters { name arguments; }
 #define BX_ON_TIER(name, tier)                                                                     \
-    ((tier) == BX_AVX512 ? name##_avx512 : (tier) == BX_AVX2 ? name##_avx2 : name##_plain)
+    ((tier) == BX_AVX512 ? name##_avx512 : (tier) == BX_AVX2 ? name##_avx2 : name##_base)
 #else
 #define BX_PER_TIER(name, parameters, arguments)                                                   \
-    static void name##_plain parameters { name arguments; }
-#define BX_ON_TIER(name, tier) ((void)(tier), name##_plain)
-#endif
-
+    static void name##_base parameters { name arguments; }
+#define BX_ON_TIER(name, tier) ((void)(tier), name##_base)
 #endif

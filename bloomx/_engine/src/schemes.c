@@ -1,6 +1,7 @@
 #include "schemes.h"
 
 #include "murmur2.h"
+#include "utf8.h"
 
 BX_INLINE uint32_t rotate32(uint32_t x, int by) { return x << by | x >> (32 - by); }
 BX_INLINE uint64_t rotate64(uint64_t x, int by) { return x << by | x >> (64 - by); }
@@ -98,22 +99,11 @@ void bx_foreign_probes(const bx_keys *keys, const bx_probes *probes, size_t firs
 
 /* Strict UTF-8, so without surrogates: the only bytes that a Java string encodes to. */
 static int is_utf8(const uint8_t *data, size_t size) {
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
-    for (size_t at = 0; at < size;) {
-        if (size - at >= 8 && !(bx_load64(data + at) & 0x8080808080808080u)) {
-            at += 8;
-            continue;
-        }
-        uint32_t point = data[at++];
-        if (point < 0x80) continue;
-        size_t more = 1 + (point >= 0xE0) + (point >= 0xF0);
-        if (point < 0xC0 || point > 0xF4 || size - at < more) return 0;
-        point &= 0x3F >> more;
-        for (size_t i = 0; i < more; i++, at++) {
-            if ((data[at] & 0xC0) != 0x80) return 0;
-            point = point << 6 | (data[at] & 0x3F);
-        }
-        if (point < least[more] || point > 0x10FFFF || (point >> 11) == 0x1B) return 0;
+    for (size_t at = 0, step; at < size; at += step) {
+        uint32_t point = data[at];
+        if (size - at >= 8 && !(bx_load64(data + at) & 0x8080808080808080u)) step = 8;
+        else step = point < 0x80 ? 1 : bx_utf8_decode(data + at, size - at, &point);
+        if (!step || point >> 11 == 0x1B) return 0;
     }
     return 1;
 }

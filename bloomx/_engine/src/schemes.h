@@ -1,7 +1,6 @@
 /* The rules that turn a key into probes. The default lives in the tiers' kernels; the others
  * exist for bit-exact agreement with other programs. */
-#ifndef BLOOMX_SCHEMES_H
-#define BLOOMX_SCHEMES_H
+#pragma once
 
 #include "keys.h"
 
@@ -31,5 +30,3 @@ void bx_foreign_probes(const bx_keys *keys, const bx_probes *probes, size_t firs
 
 /* How many leading keys a JVM could have hashed as these schemes do. */
 size_t bx_jvm_accepted(const bx_keys *keys, int key_type);
-
-#endif

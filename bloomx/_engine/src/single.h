@@ -1,6 +1,5 @@
 /* One key against an array of cells, under the default scheme, without any set-up. */
-#ifndef BLOOMX_SINGLE_H
-#define BLOOMX_SINGLE_H
+#pragma once
 
 #include "murmur2.h"
 #include "cells.h"
@@ -74,5 +73,3 @@ BX_INLINE int bx_test_key(const uint8_t *cells, unsigned shift, const bx_probes 
     return size == 8 ? bx_test_sized(cells, shift, *probes, data, 8)
                      : bx_test_sized(cells, shift, *probes, data, size);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Atomics, the lock of a filter, and the gate that makes it safe to fork. */
-#ifndef BLOOMX_SYNC_H
-#define BLOOMX_SYNC_H
+#pragma once
 
 #include <time.h>
 
@@ -125,5 +124,3 @@ int bx_gate_is_entered(void); /* by this thread */
 void bx_gate_close(void);
 void bx_gate_open(void);
 void bx_gate_open_in_child(void);
-
-#endif

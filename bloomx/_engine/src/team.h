@@ -1,6 +1,5 @@
 /* Work on several threads. They live for one call, so a fork finds no pool to break. */
-#ifndef BLOOMX_TEAM_H
-#define BLOOMX_TEAM_H
+#pragma once
 
 #include <stddef.h>
 
@@ -18,5 +17,3 @@ void bx_team_run(void (*work)(void *job, size_t member), void *job, size_t membe
 void bx_pipeline_run(int (*produce)(void *job, size_t member, size_t parcel),
                      int (*consume)(void *job, size_t member, size_t parcel, size_t zone),
                      void *job, size_t members, size_t zones, size_t depth);
-
-#endif

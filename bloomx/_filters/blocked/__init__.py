@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from bloomx import sizing
-from bloomx._arguments import (
-    check_int,
-)
+from bloomx._arguments import check_int
 from bloomx._engine.kernel import Kernel
 from bloomx._files.format import Spec
 from bloomx._filters.blocked.kernel import BlockArray, block_rate
@@ -74,13 +72,12 @@ class BlockedBloomFilter(BitFilter):
         >>> bloomx.BlockedBloomFilter.from_size(4096).nbytes
         512
         """
-        fields = _check_geometry(num_bits, num_hashes)
-        return cls._from_fields(fields, seed)
+        return cls._from_fields(_check_geometry(num_bits, num_hashes), seed)
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
         num_bits, num_hashes = spec.fields
-        return [_check_geometry(num_bits, num_hashes)[0] // 8]
+        return [_check_geometry(num_bits, num_hashes)[0]]
 
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> Kernel:

@@ -15,18 +15,16 @@ cdef extern from "_engine/src/kernels.h" nogil:
 
 @cython.final
 cdef class BlockArray(Kernel):
-    cdef const uint8_t[::1] section
     cdef uint8_t* blocks
     cdef uint64_t block_count
     cdef uint64_t seed
     cdef const Tier* tier
 
-    def __init__(self, uint64_t seed, uint64_t block_count, const uint8_t[::1] section):
+    def __init__(self, uint64_t seed, uint64_t block_count, section):
         if not 0 < block_count <= <uint64_t>0xFFFFFFFF:
             raise ValueError("the number of blocks is out of range")
         Kernel.__init__(self, Probes(seed))
-        self.blocks = section_start(section, 64 * block_count)
-        self.section = section
+        self.blocks = self.hold(section, 64 * block_count)
         self.block_count = block_count
         self.seed = self.probes.spec.seeds[0]
         self.tier = kernels()

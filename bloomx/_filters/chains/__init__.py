@@ -7,8 +7,7 @@ from collections.abc import Sequence
 
 from bloomx._files.format import Spec
 from bloomx._filters.base import MutableFilter
-from bloomx._filters.cells import cell_bytes, check_unused_bits
-from bloomx._filters.tables import TALLY_BYTES, read_tally
+from bloomx._filters.sections import TALLY_BITS, read_tally
 from bloomx._types import Section
 
 
@@ -23,13 +22,11 @@ class ChainFilter(MutableFilter):
         raise NotImplementedError
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
-        return [TALLY_BYTES, *map(cell_bytes, cls._links(spec)[0])]
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
+        return [TALLY_BITS, *cls._links(spec)[0]]
 
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        link_bits, limit = cls._links(spec)
-        if read_tally(sections[0]) > limit:
-            raise ValueError("the newest link has had more inserts than it takes")
-        for section, num_bits in zip(sections[1:], link_bits, strict=True):
-            check_unused_bits(section, num_bits)
+        super()._check_sections(spec, sections)
+        if read_tally(sections[0]) > cls._links(spec)[1]:
+            raise ValueError("the newest stage or generation has had more inserts than it takes")

@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from bloomx._core cimport BitArray
-from bloomx._engine.kernel cimport Kernel, Op, Task, keep_keys, keep_values, section_start
+from bloomx._engine.kernel cimport Kernel, Op, Task, keep_keys, keep_values
 from bloomx._primitives cimport BX_CHUNK_KEYS, bx_keys, bx_keys_slice, bx_load64, bx_store64
 
 cdef enum:
@@ -23,11 +23,10 @@ cdef class Chain(Kernel):
     cdef tuple owned
     cdef PyObject* links[_MAX_LINKS]  # borrowed from `owned`, for use without the GIL
     cdef size_t newest
-    cdef const uint8_t[::1] counter_section
     cdef uint8_t* counter  # of the inserts into the newest link
     cdef uint64_t limit
 
-    def __init__(self, links, const uint8_t[::1] counter, uint64_t limit):
+    def __init__(self, links, counter, uint64_t limit):
         cdef BitArray link
         cdef tuple owned = tuple(links)
         cdef size_t i
@@ -40,8 +39,7 @@ cdef class Chain(Kernel):
             if link.width >= self.width:
                 Kernel.__init__(self, link.probes)
         self.newest = len(owned) - 1
-        self.counter_section = counter
-        self.counter = section_start(counter, 8)
+        self.counter = self.hold(counter, 8)
         self.limit = limit
         self.locates_ahead = False
 

@@ -1,11 +1,10 @@
 """The scalable Bloom filter of Almeida et al."""
 
 import math
-import numbers
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from bloomx._arguments import check_fraction
+from bloomx._arguments import check_fraction, check_number
 from bloomx._core import BitArray
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import splitmix64
@@ -13,11 +12,11 @@ from bloomx._errors import FilterFullError
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.geometry import Figure
 from bloomx._files.stored import key_families
-from bloomx._filters.cells import cell_bytes, share_in_use
+from bloomx._filters.cells import share_in_use
 from bloomx._filters.chains import ChainFilter
 from bloomx._filters.chains.kernel import MAX_LINKS, GrowingChain
 from bloomx._filters.partitioned import check_slices, partitioned_geometry, sliced_bits
-from bloomx._filters.tables import read_tally
+from bloomx._filters.sections import read_tally, section_bytes
 from bloomx._kinds import Kind
 from bloomx._memory import allocate
 from bloomx._types import Section
@@ -32,9 +31,8 @@ class _Stage(NamedTuple):
     num_hashes: int
 
 
-def _check_growth(growth: object) -> float:
-    if isinstance(growth, bool) or not isinstance(growth, numbers.Real):
-        raise TypeError(f"growth must be a number, not {type(growth).__name__}")
+def _check_growth(growth: float) -> float:
+    check_number("growth", growth)
     if growth < 1 or not growth <= _MAX_GROWTH:
         raise ValueError(f"growth must be from 1 to {_MAX_GROWTH}, not {growth!r}")
     return float(growth)
@@ -146,7 +144,7 @@ class ScalableBloomFilter(ChainFilter):
                 return
             try:
                 stage = self._next_stage(len(older), last)
-                bits = allocate(cell_bytes(stage.num_bits))
+                bits = allocate(section_bytes(stage.num_bits))
             except ValueError as error:
                 raise FilterFullError(
                     f"this ScalableBloomFilter cannot open stage {len(older) + 1}: {error}; "
@@ -177,11 +175,7 @@ class ScalableBloomFilter(ChainFilter):
             rate += (1 - rate) * share_in_use(bits, bits, stage.num_bits, quick) ** stage.num_hashes
         return count, rate
 
-    def __repr__(self) -> str:
-        if not self._is_open:
-            return super().__repr__()
-        with self._reading():
-            count, rate = self._estimate(quick=True)
-            stages = f"{self.num_stages} stage{'s' * (self.num_stages > 1)}"
-            size = f"{type(self).__name__}, {self.nbytes:,} bytes"
-        return f"<{size}, about {count:,.0f} keys in {stages}, error rate {rate:.2g}>"
+    def _summary(self) -> str:
+        count, rate = self._estimate(quick=True)
+        stages = f"{self.num_stages} stage{'s' * (self.num_stages > 1)}"
+        return f"{self.nbytes:,} bytes, about {count:,.0f} keys in {stages}, error rate {rate:.2g}"

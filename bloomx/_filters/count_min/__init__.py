@@ -15,10 +15,10 @@ from bloomx._errors import at_index
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.geometry import field
 from bloomx._filters.cell_sums import add_cells
-from bloomx._filters.cells import cell_bytes, check_unused_bits, share_in_use
+from bloomx._filters.cells import share_in_use
 from bloomx._filters.count_min.kernel import CountMinKernel, WeightedAdd
 from bloomx._filters.mixins import SupportsCount, SupportsPlus
-from bloomx._filters.tables import TALLY_BYTES, read_tally
+from bloomx._filters.sections import TALLY_BITS, read_tally
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._keys.native import native
@@ -224,7 +224,7 @@ class CountMinSketch(WeightedAdd, SupportsCount, SupportsPlus):
         return field_to_float(self._spec.fields[5]) or None
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
         width, depth, counter_bits, conservative, epsilon, delta = spec.fields
         _check_geometry(width, depth, counter_bits, conservative)
         if epsilon or delta:
@@ -232,13 +232,12 @@ class CountMinSketch(WeightedAdd, SupportsCount, SupportsPlus):
             check_fraction("delta", field_to_float(delta))
         if spec.capacity or spec.error_rate:
             raise ValueError("a CountMinSketch has no capacity or error_rate")
-        return [cell_bytes(width * depth, counter_bits), TALLY_BYTES]
+        return [width * depth * counter_bits, TALLY_BITS]
 
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        width, depth, counter_bits = spec.fields[:3]
-        check_unused_bits(sections[0], width * depth * counter_bits)
-        if sections[0].view(f"<u{counter_bits // 8}").max() > np.uint64(read_tally(sections[1])):
+        super()._check_sections(spec, sections)
+        if sections[0].view(f"<u{spec.fields[2] // 8}").max() > np.uint64(read_tally(sections[1])):
             raise ValueError("a counter exceeds the total weight")
 
     @classmethod
@@ -260,16 +259,12 @@ class CountMinSketch(WeightedAdd, SupportsCount, SupportsPlus):
 
     def _merge_sections(self, other: Self) -> None:
         # The total goes first: after Ctrl-C in between, no counter may exceed it.
-        add_cells(self._sections[1], other._sections[1], 8 * TALLY_BYTES)
+        add_cells(self._sections[1], other._sections[1], TALLY_BITS)
         add_cells(self._sections[0], other._sections[0], self.counter_bits)
 
     def __bool__(self) -> bool:
         return self.total > 0
 
-    def __repr__(self) -> str:
-        if not self._is_open:
-            return super().__repr__()
-        return (
-            f"<{type(self).__name__}, {self.nbytes:,} bytes, {self.depth} rows of "
-            f"{self.width:,} counters, total weight {self.total:,}>"
-        )
+    def _summary(self) -> str:
+        shape = f"{self.depth} rows of {self.width:,} counters"
+        return f"{self.nbytes:,} bytes, {shape}, total weight {self.total:,}"

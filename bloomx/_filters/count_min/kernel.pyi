@@ -1,5 +1,3 @@
-from typing_extensions import disjoint_base
-
 from bloomx._core import ProbedKernel
 from bloomx._engine.driver import Driver
 from bloomx._engine.probes import Probes
@@ -8,7 +6,6 @@ from bloomx._types import Section
 class WeightedAdd(Driver):
     def add(self, key: object, /, weight: int = 1) -> bool: ...
 
-@disjoint_base
 class CountMinKernel(ProbedKernel):
     def __init__(
         self,

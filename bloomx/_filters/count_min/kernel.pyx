@@ -2,11 +2,11 @@
 
 from libc.stdint cimport UINT32_MAX, UINT64_MAX, uint8_t, uint32_t, uint64_t
 
-from bloomx._engine.driver cimport Driver
 from bloomx._core cimport ProbedKernel
-from bloomx._engine.kernel cimport Op, Task, section_start
-from bloomx._primitives cimport BX_AHEAD, bx_load64, bx_prefetch, bx_store64
+from bloomx._engine.driver cimport Driver
+from bloomx._engine.kernel cimport Op, Task
 from bloomx._engine.probes cimport Probes
+from bloomx._primitives cimport BX_AHEAD, bx_load64, bx_prefetch, bx_store64
 
 from bloomx._arguments import check_int
 
@@ -35,7 +35,6 @@ cdef class WeightedAdd(Driver):
 
 
 cdef class CountMinKernel(ProbedKernel):
-    cdef const uint8_t[::1] counter_section, total_section
     cdef uint8_t* counters
     cdef uint8_t* total
     cdef bint wide, conservative
@@ -43,11 +42,8 @@ cdef class CountMinKernel(ProbedKernel):
     def __init__(self, Probes probes, counters, total, unsigned counter_bits, bint conservative):
         super().__init__(probes)
         self.wide, self.conservative = counter_bits == 64, conservative
-        self.counter_section, self.total_section = counters, total
-        self.counters = section_start(
-            self.counter_section, probes.spec.count * probes.spec.range * (8 if self.wide else 4)
-        )
-        self.total = section_start(self.total_section, 8)
+        self.counters = self.hold(counters, self.width * probes.spec.range * (4 << self.wide))
+        self.total = self.hold(total, 8)
 
     cdef void test(self, const uint64_t* slots, size_t count, uint8_t* passed) noexcept nogil:
         if self.wide:

@@ -4,19 +4,15 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self, cast
 
-from bloomx._arguments import (
-    check_int,
-    check_one_hash_rate,
-)
+from bloomx._arguments import check_int, check_one_hash_rate
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import FilterFullError
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
-from bloomx._filters.cells import check_unused_bits
 from bloomx._filters.cuckoo.kernel import CuckooKernel
 from bloomx._filters.mixins import SupportsCount, SupportsRemove
-from bloomx._filters.tables import TALLY_BYTES, packed_bytes, read_tally
+from bloomx._filters.sections import TALLY_BITS, read_tally
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._kinds import Kind
@@ -82,6 +78,7 @@ class CuckooFilter(SupportsRemove, SupportsCount):
     """
 
     _KIND = Kind.CuckooFilter
+    _PACKED_SECTIONS = 1
     _COUNTS_REPEATS = True
 
     num_buckets = field(0, "The number of buckets, of four slots each.")
@@ -111,8 +108,7 @@ class CuckooFilter(SupportsRemove, SupportsCount):
         >>> bloomx.CuckooFilter.from_size(10_007, 12).num_buckets
         10007
         """
-        fields = _check_geometry(num_buckets, fingerprint_bits)
-        return cls._from_fields(fields, seed)
+        return cls._from_fields(_check_geometry(num_buckets, fingerprint_bits), seed)
 
     @classmethod
     def _size_and_fill(cls, keys: Keys, make: Callable[[int], Self], threads: int | None) -> Self:
@@ -133,14 +129,14 @@ class CuckooFilter(SupportsRemove, SupportsCount):
         return made
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
         num_buckets, fingerprint_bits = spec.fields
         _check_geometry(num_buckets, fingerprint_bits)
-        return [packed_bytes(_BUCKET_SLOTS * num_buckets, fingerprint_bits), TALLY_BYTES]
+        return [_BUCKET_SLOTS * num_buckets * fingerprint_bits, TALLY_BITS]
 
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        check_unused_bits(sections[0], _BUCKET_SLOTS * math.prod(spec.fields))
+        super()._check_sections(spec, sections)
         if cls._build_kernel(spec, sections).used_slots() != read_tally(sections[1]):
             raise ValueError("the number of keys is not the number of slots in use")
 

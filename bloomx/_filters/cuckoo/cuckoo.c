@@ -19,7 +19,7 @@ typedef struct {
 } place;
 
 BX_INLINE view view_of(const bx_cuckoo *table, int wide) {
-    uint64_t starts = bx_lane_starts(table->width, wide ? 2 : SLOTS);
+    uint64_t starts = bx_field_starts(table->width, wide ? 2 : SLOTS);
     return (view){*table, wide, starts, starts << (table->width - 1)};
 }
 
@@ -65,13 +65,13 @@ BX_INLINE size_t locate_group(const view *v, const uint64_t *hashes, size_t left
 /* Not zero if a slot holds `value`. Its lowest bit is the top bit of the first such slot. */
 BX_INLINE bx_u128 matches(const view *v, uint64_t bucket, uint64_t value) {
     uint64_t bit = slot_bit(v, bucket, 0), wanted = value * v->starts;
-    if (!v->wide) return bx_zero_lanes(bx_peek(v->table.slots, bit) ^ wanted, v->starts, v->tops);
+    if (!v->wide) return bx_zero_fields(bx_peek(v->table.slots, bit) ^ wanted, v->starts, v->tops);
     bx_u128 slots;
     memcpy(&slots, v->table.slots + bit / 8, sizeof slots);
     slots >>= bit % 8;
     unsigned half = 2 * v->table.width;
-    return bx_zero_lanes((uint64_t)slots ^ wanted, v->starts, v->tops) |
-           (bx_u128)bx_zero_lanes((uint64_t)(slots >> half) ^ wanted, v->starts, v->tops) << half;
+    return bx_zero_fields((uint64_t)slots ^ wanted, v->starts, v->tops) |
+           (bx_u128)bx_zero_fields((uint64_t)(slots >> half) ^ wanted, v->starts, v->tops) << half;
 }
 
 BX_INLINE int holds(const view *v, place at) {
@@ -180,12 +180,8 @@ BX_INLINE void test_all(view v, const uint64_t *hashes, size_t count, uint8_t *f
 }
 
 #ifdef __x86_64__
+#define BX_LANES_KERNEL "_filters/cuckoo/cuckoo_lanes.h"
 #include "_filters/src/lanes.h"
-#define BX_LANES 4
-#include "cuckoo_lanes.h"
-#undef BX_LANES
-#define BX_LANES 8
-#include "cuckoo_lanes.h"
 #endif
 
 void bx_cuckoo_test(const bx_cuckoo *table, const uint64_t *hashes, size_t count, uint8_t *found) {

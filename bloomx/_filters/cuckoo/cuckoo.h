@@ -4,8 +4,7 @@
  * moves nothing until it has found a vacancy, so a failed insert has nothing to undo, and the
  * bytes depend on nothing but the sequence of operations. It fills about 97% of the slots.
  */
-#ifndef BLOOMX_CUCKOO_H
-#define BLOOMX_CUCKOO_H
+#pragma once
 
 #include "_filters/src/packed.h"
 
@@ -26,5 +25,3 @@ void bx_cuckoo_count(const bx_cuckoo *, const uint64_t *hashes, size_t count, ui
 /* Whether copies of the key fill both its buckets. */
 int bx_cuckoo_crowded(const bx_cuckoo *, uint64_t hash);
 uint64_t bx_cuckoo_used(const bx_cuckoo *);
-
-#endif

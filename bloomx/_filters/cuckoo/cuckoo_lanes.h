@@ -1,4 +1,9 @@
-/* Cuckoo lookups, BX_LANES at a time, for buckets of one word. Returns how many it did. */
+/* Cuckoo lookups, BX_LANES at a time: locate and matches in vectors. Returns how many it did.
+ *
+ * Both buckets are always gathered, since a branch on the first would be a guess, and a word XORed
+ * with the fingerprint in each slot has a field of zeros where one matches. A bucket must fit one
+ * word, so fingerprints of more than 16 bits take the scalar loop.
+ */
 BX_TARGET static size_t BX_BY_LANES(test)(view v, const uint64_t *hashes, size_t count,
                                           uint8_t *found) {
     uint64_t buckets = v.table.buckets, bucket_bits = SLOTS * v.table.width;

@@ -4,10 +4,10 @@
 from libc.stdint cimport uint8_t, uint64_t
 
 from bloomx._engine.cpu cimport kernels
-from bloomx._filters.bit_fields cimport packed_size
-from bloomx._engine.kernel cimport Kernel, Op, Task, section_start
-from bloomx._primitives cimport bx_load64, bx_store64
+from bloomx._engine.kernel cimport Kernel, Op, Task
 from bloomx._engine.probes cimport Probes
+from bloomx._filters.bit_fields cimport packed_size
+from bloomx._primitives cimport bx_load64, bx_store64
 
 
 cdef extern from "_filters/cuckoo/cuckoo.h" nogil:
@@ -26,7 +26,6 @@ cdef extern from "_filters/cuckoo/cuckoo.h" nogil:
 
 
 cdef class CuckooKernel(Kernel):
-    cdef const uint8_t[::1] slot_section, tally_section
     cdef bx_cuckoo table
     cdef uint8_t* tally
     # Whether the last key to be refused had filled its buckets with its own copies.
@@ -34,14 +33,9 @@ cdef class CuckooKernel(Kernel):
 
     def __init__(self, Probes probes, slots, tally, uint64_t buckets, unsigned width):
         super().__init__(probes)
-        self.slot_section, self.tally_section = slots, tally
-        self.table = bx_cuckoo(
-            section_start(self.slot_section, packed_size(4 * buckets * width)),
-            buckets,
-            width,
-            kernels().tier,
-        )
-        self.tally = section_start(self.tally_section, 8)
+        cdef uint8_t* start = self.hold(slots, packed_size(4 * buckets * width))
+        self.table = bx_cuckoo(start, buckets, width, kernels().tier)
+        self.tally = self.hold(tally, 8)
 
     def used_slots(self):
         cdef uint64_t used

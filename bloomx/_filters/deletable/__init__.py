@@ -5,18 +5,13 @@ from collections.abc import Sequence
 from typing import Self
 
 from bloomx import sizing
-from bloomx._arguments import (
-    check_fraction,
-    check_int,
-)
+from bloomx._arguments import check_fraction, check_int
 from bloomx._engine.probes import Probes
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
 from bloomx._filters.cells import (
     CellFilter,
-    cell_bytes,
     check_geometry,
-    check_unused_bits,
     classic_geometry,
 )
 from bloomx._filters.deletable.kernel import DeletableBits
@@ -73,7 +68,7 @@ class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsMerge):
         # Even with a region for each bit, a key stays if the others make it a false positive.
         num_bits, num_hashes = classic_geometry(capacity, min(error_rate, 1 - deletability))
         regions = _fewest_regions(num_bits, num_hashes, capacity, deletability)
-        return (num_bits, num_hashes, regions)
+        return num_bits, num_hashes, regions
 
     @classmethod
     def from_size(cls, num_bits: int, num_hashes: int, *, regions: int, seed: int = 0) -> Self:
@@ -82,8 +77,7 @@ class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsMerge):
         >>> bloomx.DeletableBloomFilter.from_size(1024, 5, regions=256).nbytes
         160
         """
-        fields = _check_fields(num_bits, num_hashes, regions)
-        return cls._from_fields(fields, seed)
+        return cls._from_fields(_check_fields(num_bits, num_hashes, regions), seed)
 
     @property
     def deletability(self) -> float | None:
@@ -118,15 +112,10 @@ class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsMerge):
         return super().remove(key)
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
         num_bits, num_hashes, regions = spec.fields
         _check_fields(num_bits, num_hashes, regions)
-        return [cell_bytes(num_bits), cell_bytes(regions)]
-
-    @classmethod
-    def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        super()._check_sections(spec, sections)
-        check_unused_bits(sections[1], spec.fields[2])
+        return [num_bits, regions]
 
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> DeletableBits:

@@ -1,10 +1,7 @@
-from typing_extensions import disjoint_base
-
 from bloomx._core import BitArray
 from bloomx._engine.probes import Probes
 from bloomx._types import Section
 
-@disjoint_base
 class DeletableBits(BitArray):
     def __init__(
         self, probes: Probes, section: Section, flags: Section, region_bits: int

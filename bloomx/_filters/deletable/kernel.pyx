@@ -4,8 +4,8 @@ from libc.stdint cimport UINT64_MAX, uint8_t, uint64_t
 
 from bloomx._core cimport BitArray
 from bloomx._engine.kernel cimport Op, Task, section_start
-from bloomx._primitives cimport BX_MURMUR2_64A, bx_prefetch, bx_scale
 from bloomx._engine.probes cimport Probes
+from bloomx._primitives cimport BX_MURMUR2_64A, bx_prefetch, bx_scale
 
 cdef enum:
     KEYS_AHEAD = 8
@@ -29,19 +29,14 @@ cdef inline uint64_t region_of(const Regions* regions, uint64_t position) noexce
 cdef class DeletableBits(BitArray):
     """DeletableBits(probes, section, flags, region_bits): all operations but COUNT."""
 
-    cdef const uint8_t[::1] flag_section
     cdef Regions regions
 
     def __init__(self, Probes probes not None, section, flags, uint64_t region_bits):
         if region_bits == 0:
             raise ValueError("a region needs at least one bit")
         BitArray.__init__(self, probes, section)
-        self.flag_section = flags
-        self.regions = Regions(
-            section_start(self.flag_section, (probes.spec.range - 1) // region_bits // 8 + 1),
-            region_bits,
-            UINT64_MAX // region_bits,
-        )
+        cdef uint8_t* start = self.hold(flags, (probes.spec.range - 1) // region_bits // 8 + 1)
+        self.regions = Regions(start, region_bits, UINT64_MAX // region_bits)
         self.direct = probes.spec.scheme == BX_MURMUR2_64A
 
     def flag_common(self, const uint8_t[::1] other):

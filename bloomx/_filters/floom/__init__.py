@@ -11,9 +11,7 @@ from bloomx._files.format import Scheme, Spec
 from bloomx._files.geometry import field
 from bloomx._filters.cells import (
     BitFilter,
-    cell_bytes,
     check_geometry,
-    check_unused_bits,
     classic_geometry,
 )
 from bloomx._filters.floom.kernel import MAX_REGIONS, FloomBits
@@ -84,15 +82,10 @@ class FloomFilter(BitFilter):
         return self._spec.scheme.name
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
         num_bits, num_hashes, regions = spec.fields
         check_scheme(spec, *check_geometry(num_bits, num_hashes))
-        return [cell_bytes(num_bits), cell_bytes(1 << _check_regions(regions))]
-
-    @classmethod
-    def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        super()._check_sections(spec, sections)
-        check_unused_bits(sections[1], 1 << spec.fields[2])
+        return [num_bits, 1 << _check_regions(regions)]
 
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> Kernel:

@@ -1,11 +1,8 @@
-from typing_extensions import disjoint_base
-
 from bloomx._core import BitArray
 from bloomx._engine.probes import Probes
 from bloomx._types import Section
 
 MAX_REGIONS: int
 
-@disjoint_base
 class FloomBits(BitArray):
     def __init__(self, probes: Probes, section: Section, table: Section, regions: int) -> None: ...

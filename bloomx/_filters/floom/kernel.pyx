@@ -6,8 +6,8 @@ from libc.stdint cimport uint8_t, uint64_t
 from bloomx._core cimport BitArray
 from bloomx._engine.cpu cimport kernels
 from bloomx._engine.kernel cimport Op, Task, keep_keys
-from bloomx._primitives cimport BX_MURMUR2_64A, BX_CHUNK_KEYS, bx_keys
 from bloomx._engine.probes cimport Probes
+from bloomx._primitives cimport BX_MURMUR2_64A, BX_CHUNK_KEYS, bx_keys
 
 
 cdef extern from "_filters/floom/floom.h" nogil:

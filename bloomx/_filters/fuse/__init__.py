@@ -13,9 +13,7 @@ from bloomx._engine.probes import Probes, splitmix64
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
 from bloomx._filters.base import Filter
-from bloomx._filters.cells import check_unused_bits
 from bloomx._filters.fuse.kernel import FuseKernel, distinct_keys
-from bloomx._filters.tables import packed_bytes
 from bloomx._kinds import Kind
 from bloomx._memory import allocate
 from bloomx._types import Keys, Section
@@ -51,6 +49,7 @@ class BinaryFuseFilter(Filter):
     """
 
     _KIND = Kind.BinaryFuseFilter
+    _PACKED_SECTIONS = 1
 
     fingerprint_bits = field(
         2, "The bits in each cell. The false-positive rate is ``2**-fingerprint_bits``."
@@ -107,20 +106,19 @@ class BinaryFuseFilter(Filter):
         return cls._from_parts(spec, sections, hashing.families)
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
         segment_length, start_segments, fingerprint_bits, _, count = spec.fields
         if segment_length.bit_count() != 1 or not 4 <= segment_length <= 1 << _MAX_SEGMENT_BITS:
             raise ValueError(f"{segment_length} is not a length that a segment can have")
         check_int("start_segments", start_segments, 1, 2**32)
         check_int("fingerprint_bits", fingerprint_bits, 1, _MAX_WIDTH)
         check_int("the number of keys", count, 0, _cell_count(spec))
-        return [packed_bytes(_cell_count(spec), fingerprint_bits)]
+        return [_cell_count(spec) * fingerprint_bits]
 
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        fingerprint_bits, _, count = spec.fields[2:]
-        check_unused_bits(sections[0], _cell_count(spec) * fingerprint_bits)
-        if count == 0 and sections[0].any():
+        super()._check_sections(spec, sections)
+        if spec.fields[4] == 0 and sections[0].any():
             raise ValueError("a filter of no keys has cells that are not zero")
 
     @classmethod

@@ -39,12 +39,8 @@ BX_INLINE void test_all(bx_fuse t, const uint64_t *hashes, size_t count, uint8_t
 }
 
 #ifdef __x86_64__
+#define BX_LANES_KERNEL "_filters/fuse/fuse_lanes.h"
 #include "_filters/src/lanes.h"
-#define BX_LANES 4
-#include "fuse_lanes.h"
-#undef BX_LANES
-#define BX_LANES 8
-#include "fuse_lanes.h"
 #endif
 
 void bx_fuse_test(const bx_fuse *table, const uint64_t *hashes, size_t count, uint8_t *found) {

@@ -3,8 +3,7 @@
  * A key is present if its three cells, in three consecutive segments, XOR to its fingerprint.
  * That takes 1.125 cells a key from a million keys on, and more below.
  */
-#ifndef BLOOMX_FUSE_H
-#define BLOOMX_FUSE_H
+#pragma once
 
 #include "_filters/src/packed.h"
 
@@ -36,5 +35,3 @@ void bx_fuse_test(const bx_fuse *, const uint64_t *hashes, size_t count, uint8_t
 int bx_fuse_enter(const bx_fuse *, bx_peeling *, const uint64_t *keys, size_t count);
 void bx_fuse_peel(const bx_fuse *, bx_peeling *, uint64_t start, uint64_t stop);
 void bx_fuse_assign(const bx_fuse *, const bx_peeling *, size_t start, size_t stop);
-
-#endif

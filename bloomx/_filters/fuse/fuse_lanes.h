@@ -1,4 +1,6 @@
-/* Fuse lookups, BX_LANES at a time. Returns how many it did. */
+/* Fuse lookups, BX_LANES at a time: three gathers, whose XOR with the fingerprint must be zero.
+ * There is nothing to exit early from, so absent keys cost what present ones do. It does whole
+ * groups only, and returns how many keys that was. */
 BX_TARGET static size_t BX_BY_LANES(test)(bx_fuse t, const uint64_t *hashes, size_t count,
                                           uint8_t *found) {
     uint64_t keys[BX_GROUP], length = t.segment_length;

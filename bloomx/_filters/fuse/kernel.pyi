@@ -1,12 +1,9 @@
-from typing_extensions import disjoint_base
-
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._types import Counts, Section
 
 def distinct_keys(hashes: Counts, salt: int, room: Counts) -> Counts: ...
 
-@disjoint_base
 class FuseKernel(Kernel):
     def __init__(
         self,

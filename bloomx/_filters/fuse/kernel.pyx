@@ -6,9 +6,9 @@ from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memset
 
 from bloomx._engine.cpu cimport kernels
-from bloomx._filters.bit_fields cimport packed_size
-from bloomx._engine.kernel cimport Kernel, Task, section_start
+from bloomx._engine.kernel cimport Kernel, Task
 from bloomx._engine.probes cimport Probes
+from bloomx._filters.bit_fields cimport packed_size
 
 import numpy as np
 
@@ -80,7 +80,6 @@ def distinct_keys(const uint64_t[::1] hashes, uint64_t salt, room):
 
 
 cdef class FuseKernel(Kernel):
-    cdef const uint8_t[::1] section
     cdef bx_fuse table
     cdef uint64_t cell_count, key_count
 
@@ -95,16 +94,10 @@ cdef class FuseKernel(Kernel):
         uint64_t key_count,
     ):
         super().__init__(probes)
-        self.section = section
         self.cell_count, self.key_count = (start_segments + 2) * segment_length, key_count
-        self.table = bx_fuse(
-            section_start(self.section, packed_size(self.cell_count * width)),
-            segment_length,
-            start_segments * segment_length,
-            salt,
-            width,
-            kernels().tier,
-        )
+        cdef uint8_t* cells = self.hold(section, packed_size(self.cell_count * width))
+        cdef uint64_t start_cells = start_segments * segment_length
+        self.table = bx_fuse(cells, segment_length, start_cells, salt, width, kernels().tier)
 
     def solve(self, uint64_t[::1] keys):
         """Fill the zeroed cells for these distinct keys, which are overwritten; False if stuck."""

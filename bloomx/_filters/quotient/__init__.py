@@ -5,21 +5,17 @@ from collections.abc import Sequence
 from typing import Self
 
 from bloomx import sizing
-from bloomx._arguments import (
-    MAX_CAPACITY,
-    check_int,
-    check_one_hash_rate,
-)
+from bloomx._arguments import MAX_CAPACITY, check_int, check_one_hash_rate
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import FilterFullError, FormatError
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
 from bloomx._files.stored import key_families
-from bloomx._filters.cells import check_unused_bits, share_in_use
+from bloomx._filters.cells import share_in_use
 from bloomx._filters.mixins import SupportsCount, SupportsPlus, SupportsRemove
 from bloomx._filters.quotient.kernel import QuotientKernel
-from bloomx._filters.tables import TALLY_BYTES, packed_bytes, read_tally
+from bloomx._filters.sections import TALLY_BITS, read_tally
 from bloomx._kinds import Kind
 from bloomx._memory import allocate, copy_of, round_up
 from bloomx._types import Section
@@ -58,6 +54,7 @@ class QuotientFilter(SupportsRemove, SupportsCount, SupportsPlus):
     """
 
     _KIND = Kind.QuotientFilter
+    _PACKED_SECTIONS = 4
     _COUNTS_REPEATS = True
 
     num_slots = field(0, "The number of slots. Each takes ``remainder_bits + 3`` bits.")
@@ -80,8 +77,7 @@ class QuotientFilter(SupportsRemove, SupportsCount, SupportsPlus):
         >>> bloomx.QuotientFilter.from_size(1000, 8).num_slots
         1000
         """
-        fields = _check_geometry(num_slots, remainder_bits)
-        return cls._from_fields(fields, seed)
+        return cls._from_fields(_check_geometry(num_slots, remainder_bits), seed)
 
     def double(self) -> None:
         """Make room for twice the keys, in place, by moving one bit from remainder to address.
@@ -114,17 +110,14 @@ class QuotientFilter(SupportsRemove, SupportsCount, SupportsPlus):
             self._set_contents(spec, sections, key_families(self))
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
         num_slots, remainder_bits = spec.fields
         _check_geometry(num_slots, remainder_bits)
-        flags = packed_bytes(num_slots)
-        return [flags, flags, flags, packed_bytes(num_slots, remainder_bits), TALLY_BYTES]
+        return [num_slots, num_slots, num_slots, num_slots * remainder_bits, TALLY_BITS]
 
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        num_slots, remainder_bits = spec.fields
-        for section, width in zip(sections, (1, 1, 1, remainder_bits), strict=False):
-            check_unused_bits(section, num_slots * width)
+        super()._check_sections(spec, sections)
         if not cls._build_kernel(spec, sections).is_sound():
             raise ValueError(_DAMAGED)
 

@@ -1,12 +1,9 @@
 from collections.abc import Sequence
 
-from typing_extensions import disjoint_base
-
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._types import Section
 
-@disjoint_base
 class QuotientKernel(Kernel):
     def __init__(
         self, probes: Probes, sections: Sequence[Section], slots: int, width: int

@@ -4,19 +4,17 @@
 from libc.stdint cimport uint8_t, uint64_t
 
 from bloomx._engine.cpu cimport kernels
-from bloomx._filters.bit_fields cimport packed_size
-from bloomx._engine.kernel cimport Kernel, Op, Task, section_start
-from bloomx._primitives cimport BX_CHUNK_KEYS, bx_load64, bx_store64
+from bloomx._engine.kernel cimport Kernel, Op, Task
 from bloomx._engine.probes cimport Probes
+from bloomx._filters.bit_fields cimport packed_size
+from bloomx._primitives cimport BX_CHUNK_KEYS, bx_load64, bx_store64
 
 
 cdef extern from "_filters/quotient/quotient.h" nogil:
     const uint64_t BX_QUOTIENT_DAMAGED, BX_QUOTIENT_NO_MEMORY
 
     enum:
-        BX_QUOTIENT_ADD
-        BX_QUOTIENT_REMOVE
-        BX_QUOTIENT_LOOK
+        BX_QUOTIENT_ADD, BX_QUOTIENT_REMOVE, BX_QUOTIENT_LOOK
 
     ctypedef struct bx_ring:
         uint8_t* bytes
@@ -45,26 +43,23 @@ cdef enum:
     SLOTS_PER_KEY = 8  # that a sweep may cross: fewer would take larger groups, and more memory
 
 
-cdef bx_ring ring_of(section, uint64_t bits) except *:
-    return bx_ring(section_start(section, packed_size(bits)), bits)
-
-
 cdef class QuotientKernel(Kernel):
-    cdef tuple sections
     cdef bx_quotient table
     cdef uint8_t* tally
     cdef uint64_t turn  # varies the samples
 
     def __init__(self, Probes probes, sections, uint64_t slots, unsigned width):
         super().__init__(probes)
-        self.sections = tuple(sections)
-        occupied, continued, shifted, remainders, tally = self.sections
-        self.table.occupied = ring_of(occupied, slots)
-        self.table.continued = ring_of(continued, slots)
-        self.table.shifted = ring_of(shifted, slots)
-        self.table.remainders = ring_of(remainders, slots * width)
+        occupied, continued, shifted, remainders, tally = sections
+        self.table.occupied = self.ring_of(occupied, slots)
+        self.table.continued = self.ring_of(continued, slots)
+        self.table.shifted = self.ring_of(shifted, slots)
+        self.table.remainders = self.ring_of(remainders, slots * width)
         self.table.width, self.table.tier = width, kernels().tier
-        self.tally = section_start(tally, 8)
+        self.tally = self.hold(tally, 8)
+
+    cdef bx_ring ring_of(self, section, uint64_t bits) except *:
+        return bx_ring(self.hold(section, packed_size(bits)), bits)
 
     def is_sound(self):
         """Whether some multiset gives these bytes."""

@@ -175,7 +175,7 @@ BX_INLINE void add_all(bx_quotient t, const uint64_t *hashes, size_t count, uint
     }
 }
 
-BX_BIT_INSTRUCTIONS static void add_bmi2(const bx_quotient *table, const uint64_t *hashes,
+BX_TARGET_BITS static void add_bmi2(const bx_quotient *table, const uint64_t *hashes,
                                          size_t count, uint8_t *fresh) {
     add_all(*table, hashes, count, fresh, 1);
 }
@@ -209,12 +209,12 @@ BX_INLINE int holds(const bx_quotient *t, uint64_t value, uint64_t starts, int h
     }
     uint64_t unlike = bx_ring_window(t->remainders, r.start * t->width) ^ remainder * starts;
     uint64_t tops = starts << (t->width - 1) & bx_low_bits(r.length * t->width);
-    return bx_zero_lanes(unlike, starts, tops) != 0;
+    return bx_zero_fields(unlike, starts, tops) != 0;
 }
 
 BX_INLINE void test_all(bx_quotient t, const uint64_t *hashes, size_t count, uint8_t *found,
                         int has_bmi2) {
-    uint64_t values[BX_GROUP], starts = bx_lane_starts(t.width, WINDOW / t.width);
+    uint64_t values[BX_GROUP], starts = bx_field_starts(t.width, WINDOW / t.width);
     for (size_t done = 0; done < count; done += BX_GROUP) {
         size_t size = locate_group(&t, hashes + done, count - done, values);
         for (size_t i = 0; i < size; i++) found[done + i] = holds(&t, values[i], starts, has_bmi2);
@@ -222,19 +222,15 @@ BX_INLINE void test_all(bx_quotient t, const uint64_t *hashes, size_t count, uin
 }
 
 #ifdef __x86_64__
-#include "_filters/src/lanes.h"
 #define UNDECIDED 2
-#define BX_LANES 4
-#include "quotient_lanes.h"
-#undef BX_LANES
-#define BX_LANES 8
-#include "quotient_lanes.h"
+#define BX_LANES_KERNEL "_filters/quotient/quotient_lanes.h"
+#include "_filters/src/lanes.h"
 
-BX_BIT_INSTRUCTIONS static void test_vectors(bx_quotient t, const uint64_t *hashes, size_t count,
+BX_TARGET_BITS static void test_vectors(bx_quotient t, const uint64_t *hashes, size_t count,
                                              uint8_t *found) {
     size_t done = 0;
     if (slot_count(&t) >= 4 * WINDOW && slot_count(&t) <= UINT32_MAX && t.width <= WINDOW / 2) {
-        uint64_t starts = bx_lane_starts(t.width, WINDOW / t.width);
+        uint64_t starts = bx_field_starts(t.width, WINDOW / t.width);
         for (; done + BX_GROUP <= count; done += BX_GROUP)
             (t.tier == BX_AVX512 ? test_group_8 : test_group_4)(&t, starts, hashes + done,
                                                                 found + done);

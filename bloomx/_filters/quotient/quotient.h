@@ -5,8 +5,7 @@
  * the multiset. Each of the three flags of a slot has an array to itself: a walk along a cluster,
  * which would mispredict at every slot, becomes a few operations on words.
  */
-#ifndef BLOOMX_QUOTIENT_H
-#define BLOOMX_QUOTIENT_H
+#pragma once
 
 #include "ring_bits.h"
 
@@ -44,5 +43,3 @@ uint64_t bx_quotient_sweep(const bx_quotient *, int action, const uint64_t *hash
 /* The number of values, or BX_QUOTIENT_DAMAGED if no multiset gives these bytes. Unless `target` is
  * NULL they are also added to that table, which is another one with the same range of values. */
 uint64_t bx_quotient_walk(const bx_quotient *, const bx_quotient *target);
-
-#endif

@@ -1,5 +1,15 @@
-/* Quotient lookups of BX_GROUP keys, BX_LANES at a time: find_run for the usual case, in which one
- * window on each side of the home is enough. The other keys get UNDECIDED. */
+/* Quotient lookups of BX_GROUP keys, BX_LANES at a time: find_run without loops or branches.
+ *
+ * Runs lie in the order of their homes. So a key's run starts at the first run head from its home
+ * on, after skipping one head for each run that is "owed": whose home is before ours, but which
+ * was pushed up to it or beyond. Those are the occupied homes less the run heads, counted from the
+ * last slot before ours that is not shifted. Each flag array gives WINDOW slots in one word, so
+ * that is a few population counts, and the run's remainders are compared in one word as well.
+ *
+ * The trade-off: it sees one window on each side of the home. A key gets UNDECIDED, and the caller
+ * asks the scalar code, if its cluster starts before that, more than MOST_OWED runs are owed, its
+ * run passes a word, or the windows would wrap. The fuller the table, the more keys pay twice.
+ */
 BX_TARGET static void BX_BY_LANES(test_group)(const bx_quotient *table, uint64_t starts,
                                               const uint64_t *hashes, uint8_t *found) {
     enum { VECTORS = BX_GROUP / BX_LANES, MOST_OWED = 6 };
@@ -21,10 +31,12 @@ BX_TARGET static void BX_BY_LANES(test_group)(const bx_quotient *table, uint64_t
     }
     bx_vec undecided[VECTORS];
     for (size_t i = 0; i < VECTORS; i++) {
+        /* Smear the last unshifted slot's bit downwards, to mask the earlier clusters off. */
         bx_vec skipped = ~shifted[i] & WHOLE_WINDOW;
         for (unsigned step = 1; step < WINDOW; step *= 2) skipped |= skipped >> step;
         bx_vec counted = skipped ^ WHOLE_WINDOW, later = heads[i];
         bx_vec owed = bx_ones(occupied[i] & counted) - bx_ones(~continued[i] & counted);
+        /* Drop the owed heads; x & (x - 1) clears the lowest. The next two bound our run. */
         for (uint64_t j = 0; j < MOST_OWED; j++) later &= later + bx_below(j, owed);
         bx_vec offset = bx_ones((later - 1) & ~later & WHOLE_WINDOW);
         later &= later - 1;
@@ -36,6 +48,7 @@ BX_TARGET static void BX_BY_LANES(test_group)(const bx_quotient *table, uint64_t
         firsts[i] = bx_times32(homes[i] + offset, t.width) & has_run;
     }
     for (size_t i = 0; i < VECTORS; i++) {
+        /* A remainder that equals ours leaves a field of zeros: see bx_zero_fields. */
         bx_vec unlike = bx_peek_lanes(t.remainders.bytes, firsts[i]) ^ wanted[i];
         bx_vec zeros = (unlike - starts) & ~unlike & starts << (t.width - 1) & used[i];
         bx_vec answers = ((bx_vec)(zeros != 0) & 1) | (undecided[i] & UNDECIDED);

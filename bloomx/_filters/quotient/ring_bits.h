@@ -1,6 +1,5 @@
 /* A packed array of bits whose end joins its start. */
-#ifndef BLOOMX_RING_BITS_H
-#define BLOOMX_RING_BITS_H
+#pragma once
 
 #include "_filters/src/packed.h"
 
@@ -77,5 +76,3 @@ BX_INLINE void bx_ring_delete(bx_ring ring, uint64_t at, uint64_t moved, unsigne
     }
     bx_ring_write(ring, at, width, 0);
 }
-
-#endif

@@ -1,11 +1,10 @@
 /* Vectors of 64-bit lanes, so that one text serves AVX2 and AVX-512.
  *
- * A kind includes its `*_lanes.h` twice, with BX_LANES as 4 and as 8. It uses C's operators, and
- * the few operations here that they cannot express. Addresses there come from 32-bit products, so
- * larger tables are left to the portable loops.
+ * A kind defines BX_LANES_KERNEL as the name of its `*_lanes.h` and includes this, which compiles
+ * it for 4 lanes and for 8. It uses C's operators, and the few operations here that they cannot
+ * express. Addresses there come from 32-bit products, so larger tables take the portable loops.
  */
-#ifndef BLOOMX_LANES_H
-#define BLOOMX_LANES_H
+#pragma once
 
 #include <immintrin.h>
 
@@ -15,8 +14,8 @@
 #define BX_EXPAND(name, lanes) BX_PASTE(name, lanes)
 #define BX_BY_LANES(name) BX_EXPAND(name, BX_LANES)
 
-#define BX_TARGET_4 __attribute__((target("avx2,bmi,bmi2,popcnt")))
-#define BX_TARGET_8 __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,bmi,bmi2,popcnt")))
+#define BX_TARGET_4 BX_TARGET_AVX2
+#define BX_TARGET_8 BX_TARGET_AVX512
 
 typedef uint64_t bx_vec_4 __attribute__((vector_size(32)));
 typedef uint64_t bx_vec_8 __attribute__((vector_size(64)));
@@ -89,4 +88,8 @@ BX_TARGET_8 BX_INLINE void bx_store_bytes_8(uint8_t *out, bx_vec_8 x) {
     _mm_storel_epi64((__m128i *)out, _mm512_cvtepi64_epi8((__m512i)x));
 }
 
-#endif
+#define BX_LANES 4
+#include BX_LANES_KERNEL
+#undef BX_LANES
+#define BX_LANES 8
+#include BX_LANES_KERNEL

@@ -2,8 +2,7 @@
  *
  * A field is reached by one unaligned word, so an array ends with a spare word of zeros.
  */
-#ifndef BLOOMX_PACKED_H
-#define BLOOMX_PACKED_H
+#pragma once
 
 #include "_engine/src/common.h"
 
@@ -13,13 +12,6 @@
 /* Kernels that locate and prefetch keys in one pass and probe in the next take this many.
  * It divides a chunk, and is a whole number of vectors. */
 #define BX_GROUP 200
-
-/* For a second copy of a portable loop, which the AVX2 tier and those above it may call. */
-#ifdef __x86_64__
-#define BX_BIT_INSTRUCTIONS __attribute__((target("popcnt,bmi,bmi2")))
-#else
-#define BX_BIT_INSTRUCTIONS
-#endif
 
 BX_INLINE uint64_t bx_min(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
@@ -43,14 +35,14 @@ BX_INLINE void bx_set_field(uint8_t *array, uint64_t bit, unsigned width, uint64
 }
 
 /* The lowest bit of each of `count` adjacent fields. */
-static inline uint64_t bx_lane_starts(unsigned width, unsigned count) {
+static inline uint64_t bx_field_starts(unsigned width, unsigned count) {
     uint64_t starts = 0;
     for (unsigned i = 0; i < count; i++) starts |= (uint64_t)1 << (i * width);
     return starts;
 }
 
 /* Marks the top bit of the lowest field that is zero, and perhaps of fields above that one. */
-BX_INLINE uint64_t bx_zero_lanes(uint64_t fields, uint64_t starts, uint64_t tops) {
+BX_INLINE uint64_t bx_zero_fields(uint64_t fields, uint64_t starts, uint64_t tops) {
     return (fields - starts) & ~fields & tops;
 }
 
@@ -59,5 +51,3 @@ BX_INLINE uint64_t bx_zero_lanes(uint64_t fields, uint64_t starts, uint64_t tops
 BX_INLINE uint64_t bx_second_choice(uint64_t hash, uint64_t places, uint64_t range) {
     return ((hash * places) >> 32) * range >> 32;
 }
-
-#endif

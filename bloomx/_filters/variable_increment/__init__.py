@@ -12,9 +12,8 @@ from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
-from bloomx._filters.cells import SAMPLE_BYTES, CellFilter, check_geometry, check_unused_bits
+from bloomx._filters.cells import SAMPLE_BYTES, CellFilter, check_geometry
 from bloomx._filters.mixins import SupportsCount, SupportsPlus, SupportsRemove
-from bloomx._filters.tables import packed_bytes
 from bloomx._filters.variable_increment.kernel import IncrementKernel, add_counters, histogram
 from bloomx._filters.variable_increment.sums import increment_sums
 from bloomx._kinds import Kind
@@ -59,6 +58,7 @@ class VariableIncrementBloomFilter(CellFilter, SupportsRemove, SupportsCount, Su
     """
 
     _KIND = Kind.VariableIncrementBloomFilter
+    _PACKED_SECTIONS = 1
     _COUNTS_REPEATS = True
 
     num_counters = field(0, "The number of counters.")
@@ -119,17 +119,17 @@ class VariableIncrementBloomFilter(CellFilter, SupportsRemove, SupportsCount, Su
         return self._spec.fields[3:]
 
     @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+    def _section_bits(cls, spec: Spec) -> Sequence[int]:
         num_counters, num_hashes, counter_bits, *increments = spec.fields
         check_geometry(num_counters, num_hashes, "num_counters")
         if _check_counters(increments, counter_bits) != spec.fields[2:]:
             raise ValueError("the increments are not in rising order")
-        return [packed_bytes(num_counters, counter_bits)]
+        return [num_counters * counter_bits]
 
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
         num_counters, _, counter_bits = spec.fields[:3]
-        check_unused_bits(sections[0], num_counters * counter_bits)
+        super()._check_sections(spec, sections)
         seen = histogram(sections[0], sections[0], num_counters, counter_bits)
         reachable = increment_sums(spec.fields[3:], counter_bits).reachable
         if seen[:-1][reachable[:-1] == 0].any():

@@ -1,12 +1,9 @@
 from collections.abc import Sequence
 
-from typing_extensions import disjoint_base
-
 from bloomx._core import ProbedKernel
 from bloomx._engine.probes import Probes
 from bloomx._types import Counts, Section
 
-@disjoint_base
 class IncrementKernel(ProbedKernel):
     def __init__(
         self,

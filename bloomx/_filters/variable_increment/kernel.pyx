@@ -2,17 +2,13 @@
 
 from libc.stdint cimport UINT64_MAX, uint8_t, uint16_t, uint64_t
 
-from bloomx._filters.bit_fields cimport (
-    bx_field,
-    bx_flip,
-    bx_low_bits,
-    bx_second_choice,
-    packed_size,
-)
 from bloomx._core cimport ProbedKernel
 from bloomx._engine.kernel cimport Op, Task, section_start
-from bloomx._primitives cimport BX_AHEAD, bx_prefetch, bx_scale
 from bloomx._engine.probes cimport Probes
+from bloomx._filters.bit_fields cimport (
+    bx_field, bx_flip, bx_low_bits, bx_second_choice, packed_size,
+)
+from bloomx._primitives cimport BX_AHEAD, bx_prefetch, bx_scale
 
 import numpy as np
 
@@ -99,7 +95,6 @@ cdef inline uint64_t most_copies(
 
 
 cdef class IncrementKernel(ProbedKernel):
-    cdef const uint8_t[::1] section, is_sum
     cdef const uint16_t[::1] increments
     cdef Table table
 
@@ -108,17 +103,16 @@ cdef class IncrementKernel(ProbedKernel):
     ):
         super().__init__(probes)
         cdef uint64_t saturated = bx_low_bits(width)
-        self.section = section
         self.increments = np.array(increments, np.uint16)
-        self.is_sum = np.concatenate([np.zeros(saturated, np.uint8), reachable])
+        is_sum = np.concatenate([np.zeros(saturated, np.uint8), reachable])
         self.table = Table(
-            section_start(self.section, packed_size(size * width)),
+            self.hold(section, packed_size(size * width)),
             size,
             width,
             saturated,
             &self.increments[0],
             len(increments),
-            section_start(self.is_sum, 2 * saturated + 1) + saturated,
+            self.hold(is_sum, 2 * saturated + 1) + saturated,
         )
 
     cdef void test(self, const uint64_t* slots, size_t count, uint8_t* passed) noexcept nogil:

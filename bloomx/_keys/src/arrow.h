@@ -3,8 +3,7 @@
  * Arrow promises no alignment, so every load is a memcpy. Offsets, views and indexes are checked
  * before they are followed: libraries hand on what they read from a file without validating it.
  */
-#ifndef BLOOMX_ARROW_H
-#define BLOOMX_ARROW_H
+#pragma once
 
 #include "encode.h"
 
@@ -219,5 +218,3 @@ static inline int bx_put_decimal(bx_chunk *chunk, const uint8_t *at, size_t widt
     limbs[count++] = 0;
     return bx_put_integer(chunk, negative, limbs, count, 0);
 }
-
-#endif

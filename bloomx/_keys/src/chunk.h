@@ -3,8 +3,7 @@
  * Every bx_put_* appends one key and returns 1, or returns 0 to end the chunk before that key:
  * with `error` set if the key is bad, and without if it must wait for the next chunk.
  */
-#ifndef BLOOMX_CHUNK_H
-#define BLOOMX_CHUNK_H
+#pragma once
 
 #include <stdlib.h>
 
@@ -164,5 +163,3 @@ static inline uint64_t bx_chunk_families(const bx_chunk *chunk) {
     for (size_t i = 0; i < chunk->keys.count; i++) seen |= chunk->keys.tags[i];
     return bx_tag_families(seen) | chunk->row_families;
 }
-
-#endif

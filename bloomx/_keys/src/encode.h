@@ -1,7 +1,7 @@
 /* The bytes of numbers, times and UTF-32 text. Results are as for the bx_put_* of chunk.h. */
-#ifndef BLOOMX_ENCODE_H
-#define BLOOMX_ENCODE_H
+#pragma once
 
+#include "_engine/src/utf8.h"
 #include "chunk.h"
 
 /* A whole number of any size, given as sign and magnitude. `limbs` is overwritten, and its
@@ -110,11 +110,7 @@ static inline int bx_put_utf32(bx_chunk *chunk, const uint8_t *text, size_t leng
         if (swapped) point = __builtin_bswap32(point);
         if (point > 0x10FFFF)
             return bx_fail(chunk, BX_VALUE_ERROR, "the text holds a code point beyond U+10FFFF");
-        int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-        *out++ = (uint8_t)((more ? 0xFF80 >> more : 0) | point >> (6 * more));
-        while (more--) *out++ = 0x80 | ((point >> (6 * more)) & 0x3F);
+        out = bx_utf8_encode(point, out);
     }
     return bx_put_reserved(chunk, (size_t)(out - start), BX_TEXT);
 }
-
-#endif

@@ -11,20 +11,10 @@ from bloomx.apps.network._resources import ResourceNetwork, ResourceRouter
 from bloomx.apps.network._traceback import TracebackNetwork, TracebackRouter, TraceRequest
 
 __all__ = [
-    "CacheNetwork",
-    "CacheStats",
-    "LoopGuard",
-    "LoopHeader",
-    "LoopNetwork",
-    "ResourceNetwork",
-    "ResourceRouter",
-    "SummaryCache",
-    "TraceRequest",
-    "TracebackNetwork",
-    "TracebackRouter",
-    "Trip",
+    "CacheNetwork", "CacheStats", "LoopGuard", "LoopHeader", "LoopNetwork", "ResourceNetwork",
+    "ResourceRouter", "SummaryCache", "TraceRequest", "TracebackNetwork", "TracebackRouter", "Trip",
     "false_drop_rate",
-]
+]  # fmt: skip
 
 # Pickles name the public home, so that private modules are free to move.
 for _name in __all__:

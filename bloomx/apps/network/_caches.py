@@ -17,8 +17,7 @@ class SummaryCache:
     A counting filter follows what is stored and evicted, and neighbours get its bits. Publishing
     is due after ``publish_interval`` new documents, by default 1% of the capacity.
 
-    >>> from bloomx.apps.network import SummaryCache
-    >>> a, b = SummaryCache(1000), SummaryCache(1000)
+    >>> a, b = bloomx.apps.network.SummaryCache(1000), bloomx.apps.network.SummaryCache(1000)
     >>> b.store("/index.html", b"<html>")
     >>> a.receive("b", b.publish())
     True
@@ -58,8 +57,7 @@ class SummaryCache:
     def get(self, url: str) -> bytes | None:
         """The document if it is here, for a client or a neighbour. It then counts as just used.
 
-        >>> from bloomx.apps.network import SummaryCache
-        >>> SummaryCache(10).get("/index.html") is None
+        >>> bloomx.apps.network.SummaryCache(10).get("/index.html") is None
         True
         """
         if _check_url(url) not in self._documents:
@@ -70,8 +68,7 @@ class SummaryCache:
     def store(self, url: str, document: bytes) -> None:
         """Keep a document. A full cache evicts the one that was used longest ago.
 
-        >>> from bloomx.apps.network import SummaryCache
-        >>> cache = SummaryCache(1)
+        >>> cache = bloomx.apps.network.SummaryCache(1)
         >>> cache.store("/a", b"A"); cache.store("/b", b"B")
         >>> cache.get("/a"), cache.get("/b")
         (None, b'B')
@@ -88,8 +85,7 @@ class SummaryCache:
     def publish(self) -> bytes:
         """The next message to send: the changes since the last, or the whole summary if shorter.
 
-        >>> from bloomx.apps.network import SummaryCache
-        >>> cache = SummaryCache(1000)
+        >>> cache = bloomx.apps.network.SummaryCache(1000)
         >>> whole = cache.publish()
         >>> cache.store("/a", b"A")
         >>> len(cache.publish()) < len(whole) / 10
@@ -114,8 +110,7 @@ class SummaryCache:
 
         A message that cannot be applied changes nothing.
 
-        >>> from bloomx.apps.network import SummaryCache
-        >>> a, b = SummaryCache(1000), SummaryCache(1000)
+        >>> a, b = bloomx.apps.network.SummaryCache(1000), bloomx.apps.network.SummaryCache(1000)
         >>> lost = b.publish()
         >>> b.store("/a", b"A")
         >>> a.receive("b", b.publish()), a.receive("b", b.summary())
@@ -129,16 +124,14 @@ class SummaryCache:
     def forget(self, neighbour: Node, /) -> None:
         """Drop the summary of a neighbour that has gone.
 
-        >>> from bloomx.apps.network import SummaryCache
-        >>> SummaryCache(1000).forget("b")
+        >>> bloomx.apps.network.SummaryCache(1000).forget("b")
         """
         self._summaries.pop(neighbour, None)
 
     def candidates(self, url: str) -> list[Node]:
         """The neighbours worth asking for a URL, by their last summaries.
 
-        >>> from bloomx.apps.network import SummaryCache
-        >>> SummaryCache(1000).candidates("/index.html")
+        >>> bloomx.apps.network.SummaryCache(1000).candidates("/index.html")
         []
         """
         _check_url(url)
@@ -158,8 +151,7 @@ class CacheStats(NamedTuple):
     an eviction since it published. A stale miss is an origin fetch although a neighbour had the
     document, stored since it published. Messages count once for each neighbour that gets them.
 
-    >>> from bloomx.apps.network import CacheNetwork
-    >>> CacheNetwork({"a": []}, str.encode, capacity=10).stats.false_hits
+    >>> bloomx.apps.network.CacheNetwork({"a": []}, str.encode, capacity=10).stats.false_hits
     0
     """
 

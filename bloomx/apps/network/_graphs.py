@@ -17,8 +17,7 @@ class Graph(Protocol):
 class Trip(NamedTuple):
     """The nodes that a query or packet visited, and whether it arrived at its goal.
 
-    >>> from bloomx.apps.network import LoopNetwork
-    >>> LoopNetwork({"a": ["b"], "b": ["a"]}).send(["a", "b"])
+    >>> bloomx.apps.network.LoopNetwork({"a": ["b"], "b": ["a"]}).send(["a", "b"])
     Trip(path=('a', 'b'), arrived=True)
     """
 

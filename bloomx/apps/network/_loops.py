@@ -16,8 +16,7 @@ _MAX_HOPS = 255
 class LoopHeader(NamedTuple):
     """What a packet carries: its filter, and the allowances that it has used up.
 
-    >>> from bloomx.apps.network import LoopHeader
-    >>> LoopHeader()
+    >>> bloomx.apps.network.LoopHeader()
     LoopHeader(bits=0, reprieves=0, failures=0)
     """
 
@@ -55,9 +54,8 @@ class LoopGuard:
 
     ``address`` is any key that is the interface's own, such as its MAC address.
 
-    >>> from bloomx.apps.network import LoopGuard, LoopHeader
-    >>> guard = LoopGuard("02:00:00:00:00:01", reprieves=0, failures=0)
-    >>> header = guard.forward(LoopHeader())
+    >>> guard = bloomx.apps.network.LoopGuard("02:00:00:00:00:01", reprieves=0, failures=0)
+    >>> header = guard.forward(bloomx.apps.network.LoopHeader())
     >>> header.bits.bit_count(), guard.forward(header)
     (4, None)
     """
@@ -95,9 +93,8 @@ class LoopGuard:
     def forward(self, header: LoopHeader) -> LoopHeader | None:
         """The header to send on, or None if the packet is dropped.
 
-        >>> from bloomx.apps.network import LoopGuard, LoopHeader
-        >>> guard = LoopGuard("eth0")
-        >>> guard.forward(LoopHeader(guard.mask)).reprieves
+        >>> guard = bloomx.apps.network.LoopGuard("eth0")
+        >>> guard.forward(bloomx.apps.network.LoopHeader(guard.mask)).reprieves
         1
         """
         bits = check_bits("the header's bits", header.bits, self._num_bits)
@@ -131,8 +128,7 @@ class LoopNetwork:
     def send(self, route: Iterable[Node]) -> Trip:
         """Pass a packet along a route, which may loop without end, until it arrives or is dropped.
 
-        >>> from bloomx.apps.network import LoopNetwork
-        >>> LoopNetwork({0: [1], 1: [0, 2], 2: [1]}).send([0, 1, 2]).arrived
+        >>> bloomx.apps.network.LoopNetwork({0: [1], 1: [0, 2], 2: [1]}).send([0, 1, 2]).arrived
         True
         """
         nodes = follow(self._links, route)
@@ -151,8 +147,7 @@ def false_drop_rate(
 ) -> float:
     """The exact chance, over random masks, that a packet is dropped on a path without a loop.
 
-    >>> from bloomx.apps.network import false_drop_rate
-    >>> round(false_drop_rate(10, reprieves=0, failures=0), 5)
+    >>> round(bloomx.apps.network.false_drop_rate(10, reprieves=0, failures=0), 5)
     0.08701
     """
     num_bits, num_hashes = check_mask_size(num_bits, num_hashes, "num_hashes")

@@ -23,8 +23,7 @@ class ResourceRouter:
     hop farther. ``capacity`` is the most resources that lie within ``depth`` hops through one
     link. All routers of a network need the same arguments.
 
-    >>> from bloomx.apps.network import ResourceRouter
-    >>> a, b = ResourceRouter(100), ResourceRouter(100)
+    >>> a, b = bloomx.apps.network.ResourceRouter(100), bloomx.apps.network.ResourceRouter(100)
     >>> b.add("report.pdf")
     True
     >>> a.receive("b", b.advertise("a"))
@@ -55,8 +54,7 @@ class ResourceRouter:
 
         Others learn of it from the next advertisements.
 
-        >>> from bloomx.apps.network import ResourceRouter
-        >>> router = ResourceRouter(100)
+        >>> router = bloomx.apps.network.ResourceRouter(100)
         >>> router.add("report.pdf"), router.add("report.pdf"), "report.pdf" in router
         (True, False, True)
         """
@@ -69,8 +67,7 @@ class ResourceRouter:
     def remove(self, resource: Hashable, /) -> bool:
         """Stop holding a resource, and return whether it was held.
 
-        >>> from bloomx.apps.network import ResourceRouter
-        >>> ResourceRouter(100).remove("report.pdf")
+        >>> bloomx.apps.network.ResourceRouter(100).remove("report.pdf")
         False
         """
         if resource not in self._resources:
@@ -82,8 +79,7 @@ class ResourceRouter:
     def advertise(self, neighbour: Node, /) -> tuple[bytes, ...]:
         """The message for a neighbour: a filter for each level, without what came from there.
 
-        >>> from bloomx.apps.network import ResourceRouter
-        >>> len(ResourceRouter(100, depth=4).advertise("b"))
+        >>> len(bloomx.apps.network.ResourceRouter(100, depth=4).advertise("b"))
         4
         """
         if self._has_removed:
@@ -117,8 +113,7 @@ class ResourceRouter:
     def forget(self, neighbour: Node, /) -> None:
         """Drop the filters of a link that has gone down.
 
-        >>> from bloomx.apps.network import ResourceRouter
-        >>> ResourceRouter(100).forget("b")
+        >>> bloomx.apps.network.ResourceRouter(100).forget("b")
         """
         self._links.pop(neighbour, None)
 
@@ -128,8 +123,7 @@ class ResourceRouter:
         Of the unvisited neighbours that match at the nearest level, it is the one of lowest
         latency; among equals, the first that was heard from.
 
-        >>> from bloomx.apps.network import ResourceRouter
-        >>> a, b = ResourceRouter(100), ResourceRouter(100)
+        >>> a, b = bloomx.apps.network.ResourceRouter(100), bloomx.apps.network.ResourceRouter(100)
         >>> b.add("report.pdf")
         True
         >>> a.receive("b", b.advertise("a"))
@@ -150,8 +144,7 @@ class ResourceRouter:
 class ResourceNetwork:
     """A :class:`ResourceRouter` at each node. Edges may have a ``latency``; the default is 1.
 
-    >>> from bloomx.apps.network import ResourceNetwork
-    >>> network = ResourceNetwork({0: [1], 1: [0, 2], 2: [1]}, capacity=100)
+    >>> network = bloomx.apps.network.ResourceNetwork({0: [1], 1: [0, 2], 2: [1]}, capacity=100)
     >>> network.nodes[2].add("report.pdf")
     True
     >>> network.exchange()
@@ -175,8 +168,7 @@ class ResourceNetwork:
     def exchange(self) -> None:
         """Pass advertisements over every link ``depth`` times, which brings all filters up to date.
 
-        >>> from bloomx.apps.network import ResourceNetwork
-        >>> network = ResourceNetwork({0: [1], 1: [0]}, capacity=100)
+        >>> network = bloomx.apps.network.ResourceNetwork({0: [1], 1: [0]}, capacity=100)
         >>> network.nodes[1].add("report.pdf")
         True
         >>> network.exchange()

@@ -13,8 +13,7 @@ from bloomx.apps.network._masks import check_bits, check_mask_size, draw_mask
 class TraceRequest(NamedTuple):
     """What travels upstream: the packet's filter, and what later routers did to it on this branch.
 
-    >>> from bloomx.apps.network import TraceRequest
-    >>> TraceRequest(0b1011)
+    >>> bloomx.apps.network.TraceRequest(0b1011)
     TraceRequest(bits=11, cleared_later=0, set_later=0)
     """
 
@@ -55,8 +54,7 @@ class TracebackRouter:
     def mark(self, bits: int) -> int:
         """A packet's filter after it has passed this router.
 
-        >>> from bloomx.apps.network import TracebackRouter
-        >>> TracebackRouter("192.0.2.1").mark(0).bit_count()
+        >>> bloomx.apps.network.TracebackRouter("192.0.2.1").mark(0).bit_count()
         2
         """
         return (check_bits("bits", bits, self._num_bits) | self._sets) & ~self._clears
@@ -82,8 +80,7 @@ class TracebackRouter:
 class TracebackNetwork:
     """A :class:`TracebackRouter` at each node. Options go to the routers.
 
-    >>> from bloomx.apps.network import TracebackNetwork
-    >>> network = TracebackNetwork({0: [1], 1: [0, 2, 3], 2: [1], 3: [1]})
+    >>> network = bloomx.apps.network.TracebackNetwork({0: [1], 1: [0, 2, 3], 2: [1], 3: [1]})
     >>> network.trace(0, network.send([3, 1, 0], initial=2**256 - 1))
     [(1, 0), (3, 1, 0)]
     """
@@ -104,8 +101,7 @@ class TracebackNetwork:
 
         The sender chooses ``initial``.
 
-        >>> from bloomx.apps.network import TracebackNetwork
-        >>> TracebackNetwork({0: [1], 1: [0]}).send([1, 0]).bit_count()
+        >>> bloomx.apps.network.TracebackNetwork({0: [1], 1: [0]}).send([1, 0]).bit_count()
         2
         """
         nodes = follow(self._links, route)
@@ -124,8 +120,7 @@ class TracebackNetwork:
         The true path is always among them. False ones multiply where the filter is too small for
         the graph, and more than ``max_paths`` is a ValueError.
 
-        >>> from bloomx.apps.network import TracebackNetwork
-        >>> network = TracebackNetwork({0: [1, 2], 1: [0], 2: [0]})
+        >>> network = bloomx.apps.network.TracebackNetwork({0: [1, 2], 1: [0], 2: [0]})
         >>> network.trace(0, network.send([2, 0]))
         [(2, 0)]
         """

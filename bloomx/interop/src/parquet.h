@@ -1,6 +1,5 @@
 /* Parquet's split-block Bloom filters, and the hashes that a column's writer gave its values. */
-#ifndef BLOOMX_PARQUET_H
-#define BLOOMX_PARQUET_H
+#pragma once
 
 #include "_engine/src/keys.h"
 
@@ -14,7 +13,7 @@ enum {
     BX_PARQUET_NEVER      /* the column cannot hold the key */
 };
 
-/* How a column stores values. */
+/* How a column stores values. _parquet_kernel.pyx names them in this order. */
 enum {
     BX_PARQUET_OPAQUE,
     BX_PARQUET_BYTES,         /* of `width` bytes, or of any size if that is 0 */
@@ -44,5 +43,3 @@ void bx_parquet_probe(const uint8_t *blocks, size_t block_count, const uint64_t 
 
 /* Whether inserts could have made these blocks: each sets a bit in all eight words of one. */
 int bx_parquet_is_sound(const uint8_t *blocks, size_t block_count);
-
-#endif

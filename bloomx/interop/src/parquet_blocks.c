@@ -16,20 +16,20 @@ static const uint32_t SALTS[8] = {0x47B6137B, 0x44974D91, 0x8824AD5B, 0xA2B7289D
 
 BX_INLINE uint64_t rotate(uint64_t x, int by) { return x << by | x >> (64 - by); }
 
-BX_INLINE uint64_t absorb(uint64_t lane, uint64_t word) {
-    return rotate(lane + word * P2, 31) * P1;
+BX_INLINE uint64_t absorb(uint64_t sum, uint64_t word) {
+    return rotate(sum + word * P2, 31) * P1;
 }
 
 uint64_t bx_xxh64(const uint8_t *data, size_t size) {
     uint64_t hash = P5;
     size_t at = 0;
     if (size >= 32) {
-        uint64_t lanes[4] = {P1 + P2, P2, 0, -P1};
+        uint64_t sums[4] = {P1 + P2, P2, 0, -P1};
         for (; at + 32 <= size; at += 32)
-            for (int i = 0; i < 4; i++) lanes[i] = absorb(lanes[i], bx_load64(data + at + 8 * i));
-        hash = rotate(lanes[0], 1) + rotate(lanes[1], 7) + rotate(lanes[2], 12) +
-               rotate(lanes[3], 18);
-        for (int i = 0; i < 4; i++) hash = (hash ^ absorb(0, lanes[i])) * P1 + P4;
+            for (int i = 0; i < 4; i++) sums[i] = absorb(sums[i], bx_load64(data + at + 8 * i));
+        hash = rotate(sums[0], 1) + rotate(sums[1], 7) + rotate(sums[2], 12) +
+               rotate(sums[3], 18);
+        for (int i = 0; i < 4; i++) hash = (hash ^ absorb(0, sums[i])) * P1 + P4;
     }
     hash += size;
     for (; at + 8 <= size; at += 8)
@@ -69,16 +69,15 @@ BX_INLINE void probe_with(int (*test)(const uint8_t *, uint32_t), const uint8_t 
 }
 
 #if defined(__x86_64__)
-__attribute__((target("avx2"))) static inline int holds_avx2(const uint8_t *block, uint32_t hash) {
+BX_TARGET_AVX2 static inline int holds_avx2(const uint8_t *block, uint32_t hash) {
     __m256i salts = _mm256_loadu_si256((const __m256i *)SALTS);
     __m256i bits = _mm256_srli_epi32(_mm256_mullo_epi32(_mm256_set1_epi32((int)hash), salts), 27);
     return _mm256_testc_si256(_mm256_loadu_si256((const __m256i *)block),
                               _mm256_sllv_epi32(_mm256_set1_epi32(1), bits));
 }
 
-__attribute__((target("avx2"))) static void probe_avx2(const uint8_t *blocks, size_t block_count,
-                                                       const uint64_t *hashes, size_t count,
-                                                       uint8_t *found) {
+BX_TARGET_AVX2 static void probe_avx2(const uint8_t *blocks, size_t block_count,
+                                      const uint64_t *hashes, size_t count, uint8_t *found) {
     probe_with(holds_avx2, blocks, block_count, hashes, count, found);
 }
 #endif

@@ -5,8 +5,7 @@
  * and zero ends a chain. Chains are followed only downwards, so that whatever the arrays hold, a
  * search stays in bounds and ends.
  */
-#ifndef BLOOMX_BANDS_H
-#define BLOOMX_BANDS_H
+#pragma once
 
 #include "hash_set.h"
 
@@ -47,5 +46,3 @@ void bx_find_candidates(int tier, const bx_bands *bands, const uint8_t *query, i
  * with the same first set are neighbours. Returns 0 if there is no memory. */
 int bx_exact_jaccard(const uint64_t *hashes, const int64_t *offsets, const int64_t *pairs,
                      size_t count, double threshold, double *scores);
-
-#endif

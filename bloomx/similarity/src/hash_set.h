@@ -1,6 +1,5 @@
 /* Scratch memory, and exact sets of 64-bit hashes, for the similarity kernels. */
-#ifndef BLOOMX_HASH_SET_H
-#define BLOOMX_HASH_SET_H
+#pragma once
 
 #include <stdlib.h>
 
@@ -65,5 +64,3 @@ static inline int64_t bx_drop_repeats(uint64_t *hashes, size_t count, bx_buffer 
     }
     return kept;
 }
-
-#endif

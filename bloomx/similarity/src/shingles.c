@@ -2,6 +2,7 @@
 
 #include "murmur2.h"
 #include "_engine/src/per_tier.h"
+#include "_engine/src/utf8.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -88,7 +89,7 @@ static size_t write_places(const uint64_t *words, size_t count, uint32_t first, 
 }
 
 #if defined(__x86_64__)
-__attribute__((target("avx512f,popcnt"))) static size_t
+BX_TARGET_AVX512 static size_t
 write_places_avx512(const uint64_t *words, size_t count, uint32_t first, uint32_t *out) {
     __m512i places = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
     places = _mm512_add_epi32(places, _mm512_set1_epi32((int)first));
@@ -144,12 +145,10 @@ size_t bx_hash_words(int tier, const uint8_t *text, size_t size, uint64_t seed, 
     return count;
 }
 
-BX_INLINE int continues(uint8_t byte) { return (byte & 0xC0) == 0x80; }
-
 size_t bx_hash_characters(const uint8_t *text, size_t size, uint64_t seed, uint64_t *out) {
     size_t count = 0;
     for (size_t start = 0, end; start < size; start = end) {
-        for (end = start + 1; end < size && continues(text[end]);) end++;
+        for (end = start + 1; end < size && bx_continues(text[end]);) end++;
         out[count++] = end - start == 1 ? bx_hash_bytes(text + start, 1, seed)
                                         : bx_hash_bytes(text + start, end - start, seed);
     }
@@ -181,26 +180,6 @@ size_t bx_roll_shingles(int tier, uint64_t *hashes, size_t count, size_t width) 
     return last + 1;
 }
 
-/* The bytes in the well-formed character at `at`, which is not ASCII; 0 if there is none. */
-BX_INLINE size_t decode(const uint8_t *at, size_t left, uint32_t *point) {
-    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
-    size_t size = at[0] >= 0xF0 ? 4 : at[0] >= 0xE0 ? 3 : 2;
-    if (at[0] < 0xC2 || at[0] > 0xF4 || size > left) return 0;
-    *point = at[0] & (0x7F >> size);
-    for (size_t i = 1; i < size; i++) {
-        if (!continues(at[i])) return 0;
-        *point = *point << 6 | (at[i] & 0x3F);
-    }
-    return *point >= lowest[size] && *point <= 0x10FFFF ? size : 0;
-}
-
-BX_INLINE uint8_t *encode(uint32_t point, uint8_t *out) {
-    int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    *out++ = (uint8_t)((more ? 0xFF80 >> more : 0) | point >> (6 * more));
-    while (more--) *out++ = 0x80 | ((point >> (6 * more)) & 0x3F);
-    return out;
-}
-
 /* Eight ASCII bytes at once: the sums carry into a byte's top bit from 'A' on, and after 'Z'. */
 BX_INLINE uint64_t lower_ascii(uint64_t bytes) {
     uint64_t capitals = (bytes + 0x3F3F3F3F3F3F3F3Fu) & ~(bytes + 0x2525252525252525u) & HIGH_BITS;
@@ -215,14 +194,14 @@ size_t bx_lowercase(const uint8_t *text, size_t size, uint32_t (*lower)(uint32_t
         if (size - at >= 8 && !(bx_load64(text + at) & HIGH_BITS)) {
             bx_store64(out, lower_ascii(bx_load64(text + at)));
             out += step = 8;
-        } else if (text[at] < 0x80 || !(step = decode(text + at, size - at, &point))) {
+        } else if (text[at] < 0x80 || !(step = bx_utf8_decode(text + at, size - at, &point))) {
             *out++ = text[at] < 0x80 ? (uint8_t)lower_ascii(text[at]) : text[at];
             step = 1;
         } else if (point == DOTTED_I) {
-            out = encode(DOT_ABOVE, encode('i', out));
+            out = bx_utf8_encode(DOT_ABOVE, bx_utf8_encode('i', out));
         } else {
             /* Which small sigma a capital becomes depends on its neighbours, so both are one. */
-            out = encode(point == FINAL_SIGMA ? SIGMA : lower(point), out);
+            out = bx_utf8_encode(point == FINAL_SIGMA ? SIGMA : lower(point), out);
         }
     }
     return (size_t)(out - start);

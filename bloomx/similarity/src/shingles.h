@@ -4,8 +4,7 @@
  * cost does not depend on the size of a shingle, and no shingle is ever built as a string.
  * Bytes that are not valid UTF-8 are ordinary parts of words.
  */
-#ifndef BLOOMX_SHINGLES_H
-#define BLOOMX_SHINGLES_H
+#pragma once
 
 #include "_engine/src/common.h"
 
@@ -20,5 +19,3 @@ size_t bx_roll_shingles(int tier, uint64_t *hashes, size_t count, size_t width);
 
 /* Writes the text in lower case, at most 2 * size bytes, and returns its size. */
 size_t bx_lowercase(const uint8_t *text, size_t size, uint32_t (*lower)(uint32_t), uint8_t *out);
-
-#endif

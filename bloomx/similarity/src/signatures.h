@@ -1,7 +1,6 @@
 /* MinHash and random-hyperplane signatures. Every tier gives the same bytes: the arithmetic is on
  * integers, or else each sum is taken in one fixed order. */
-#ifndef BLOOMX_SIGNATURES_H
-#define BLOOMX_SIGNATURES_H
+#pragma once
 
 #include "_engine/src/common.h"
 
@@ -33,5 +32,3 @@ void bx_fill_planes(const uint64_t *hashes, size_t dimensions, const int32_t *qu
 /* For each of `count` vectors, bit j: is its product with plane j at least zero? */
 void bx_project_vectors(int tier, const float *vectors, size_t count, size_t dimensions,
                         const float *planes, size_t num_hashes, uint8_t *out);
-
-#endif

@@ -4,7 +4,7 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-#define TARGET __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define TARGET BX_TARGET_AVX2
 #define INLINE TARGET BX_INLINE
 
 INLINE __m256i spread(uint64_t value) { return _mm256_set1_epi64x((long long)value); }
@@ -106,7 +106,7 @@ INLINE void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
     bx_portable_block_slots(hashes + i, count - i, blocks);
 }
 
-/* The number of the slot's bit in each lane of the block's two halves. */
+/* The number of the slot's bit in each word of the block's two halves. */
 INLINE group slot_bits(uint64_t slot) {
     const uint32_t *salt = BX_BLOCK_SALTS;
     __m256i salts =
@@ -139,7 +139,7 @@ TARGET int bx_avx2_test_one(const uint8_t *blocks, uint64_t slot) {
     return test_slot(blocks, slot);
 }
 
-#include "stream.h"
+#include "complete.h"
 
 BX_DEFINE_TIER(BX_AVX2, avx2, bx_avx2_add_one, bx_avx2_test_one);
 #endif

@@ -4,7 +4,7 @@
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-#define TARGET __attribute__((target("avx512f,avx512dq,avx512bw,avx512vl,avx2,bmi,bmi2,popcnt")))
+#define TARGET BX_TARGET_AVX512
 #define INLINE TARGET BX_INLINE
 
 /* Beyond this a key's neighbours would mostly idle, so its group is hashed one by one. */
@@ -224,7 +224,7 @@ INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
 }
 
 #define OWN_HASH
-#include "stream.h"
+#include "complete.h"
 
 /* One key is not worth waking the wide units, which slows the interpreter around it. */
 int bx_avx2_add_one(uint8_t *blocks, uint64_t slot);

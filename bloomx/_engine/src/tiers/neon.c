@@ -4,11 +4,6 @@
 #if defined(__aarch64__)
 #include <arm_neon.h>
 
-#define TARGET
-#define keep bx_portable_keep
-#define keep_range bx_portable_keep_range
-#define block_slots bx_portable_block_slots
-
 BX_INLINE void slot_bits(uint64_t slot, uint8x16_t bits[4]) {
     const uint64x2_t one = vdupq_n_u64(1);
     for (int half = 0; half < 2; half++) {
@@ -45,7 +40,7 @@ BX_INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
 }
 
 #include "scalar_groups.h"
-#include "stream.h"
+#include "complete.h"
 
 BX_DEFINE_TIER(BX_NEON, neon, add_slot, test_slot);
 #endif

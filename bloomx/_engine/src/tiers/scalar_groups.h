@@ -1,5 +1,10 @@
-/* What stream.h needs, for tiers that hash without vectors. */
+/* What complete.h needs, for tiers that hash without vectors. */
 #include "portable.h"
+
+#define TARGET
+#define keep bx_portable_keep
+#define keep_range bx_portable_keep_range
+#define block_slots bx_portable_block_slots
 
 typedef struct {
     uint64_t words[BX_HASH_GROUP];

@@ -1,0 +1,20 @@
+"""The sections of filters: arrays of cells or fields in whole words, and one-word tallies."""
+
+from bloomx._memory import round_up
+from bloomx._types import Section
+
+TALLY_BITS = 64
+
+
+def section_bytes(bits: int) -> int:
+    """Whole 64-bit words, as kernels read words."""
+    return round_up(bits, 64) // 8
+
+
+def check_unused_bits(section: Section, used_bits: int) -> None:
+    if int.from_bytes(section[used_bits // 8 :].tobytes(), "little") >> used_bits % 8:
+        raise ValueError("bits beyond the last cell are set")
+
+
+def read_tally(section: Section) -> int:
+    return int.from_bytes(section.tobytes(), "little")
