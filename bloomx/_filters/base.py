@@ -126,7 +126,8 @@ class Filter(Stored, Driver):
                 )
 
     def _note_other_families(self, asked: int, /) -> None:
-        if message := key_families(self).mismatch(KeyFamilies(asked)):
+        has_keys = self._family_bits or self._pages is not None  # spares a new filter the work
+        if has_keys and (message := key_families(self).mismatch(KeyFamilies(asked))):
             warn(message, KeyTypeWarning)
 
     def _summary(self) -> str:

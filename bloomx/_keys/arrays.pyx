@@ -133,6 +133,10 @@ cdef class ArrayColumn(Column):
                 self.axes += 1
         self.axes = max(self.axes, 1)
 
+    def as_array(self, Py_ssize_t start, Py_ssize_t count, /):
+        if self.array.ndim == 1 and type(self) is not MaskedColumn:
+            return np.asarray(self.array)[start:start + count]
+
     cdef object items_at(self, rows):
         array = np.atleast_1d(np.asarray(self.array))
         return array[rows if array.ndim == 1 else np.unravel_index(rows, array.shape)]

@@ -49,6 +49,11 @@ cdef class ValidityColumn(IndirectColumn):
         if values.length and offset + values.length > 8 * bitmap.nbytes:
             raise ValueError("the bitmap is shorter than the column")
 
+    def as_array(self, Py_ssize_t start, Py_ssize_t count, /):
+        if 0 <= start < start + count <= self.length:
+            if bx_all_set(self.bits, self.offset + start, count):
+                return self.inner.as_array(start, count)
+
     cdef size_t translate(self, int64_t* rows, size_t count) noexcept nogil:
         cdef size_t i
         for i in range(count):

@@ -51,30 +51,29 @@ cdef class Column:
 
     def pick(self, rows, /):
         """The keys at an array of rows, as built-in values. A negative row gives None."""
-        if rows.max(initial=-1) >= self.length:
-            raise IndexError("a row lies beyond the column")
-        present = rows >= 0
-        found = self._pick(rows if present.all() else rows[present])
-        if self.convert is not None:
-            found = [value if value is None else self.convert(value) for value in found]
-        if len(found) == len(rows):
-            return found
-        values = iter(found)
-        return [next(values) if is_present else None for is_present in present.tolist()]
+        cdef const Py_ssize_t[:] chosen = rows
+        cdef Py_ssize_t i, lowest = 0
+        for i in range(len(chosen)):
+            if chosen[i] >= self.length:
+                raise IndexError("a row lies beyond the column")
+            lowest = min(lowest, chosen[i])
+        if lowest < 0:
+            found = iter(self.pick(rows[rows >= 0]))
+            return [None if chosen[i] < 0 else next(found) for i in range(len(chosen))]
+        if self.convert is None:
+            return self._pick(rows)
+        return [value if value is None else self.convert(value) for value in self._pick(rows)]
 
     def _pick(self, rows):
         """A column that has the values themselves gives those instead."""
         return visit(self, rows, decode_keys)
 
+    def as_array(self, Py_ssize_t start, Py_ssize_t count, /):
+        """Those keys as a view of a NumPy array, if they are stored so and none is missing."""
+
     def encoded(self):
         """Each key's bytes and tag."""
         return visit(self, None, copy_keys)
-
-    def packed(self):
-        """All keys' bytes, end to end, if they are short and of one size and tag; else None."""
-        runs = visit(self, None, pack_keys)
-        is_even = None not in runs and len({run[1:] for run in runs}) == 1
-        return b"".join([run[0] for run in runs]) if is_even else None
 
 
 ctypedef int (*Visitor)(const bx_keys* keys, list found) except -1
@@ -110,19 +109,6 @@ cdef int copy_keys(const bx_keys* keys, list found) except -1:
     cdef size_t i
     for i in range(keys.count):
         found.append((bx_key_data(keys, i)[:bx_key_size(keys, i)], keys.tags[i]))
-
-
-cdef int pack_keys(const bx_keys* keys, list found) except -1:
-    cdef size_t size = bx_key_size(keys, 0), i
-    for i in range(keys.count):
-        if size > 16 or bx_key_size(keys, i) != size or keys.tags[i] != keys.tags[0]:
-            found.append(None)
-            return 0
-    cdef bytearray run = bytearray(size * keys.count)
-    cdef char* out = run
-    for i in range(keys.count):
-        memcpy(out + i * size, bx_key_data(keys, i), size)
-    found.append((run, size, keys.tags[0]))
 
 
 cdef int decode_keys(const bx_keys* keys, list found) except -1:
@@ -176,6 +162,9 @@ cdef class WindowColumn(IndirectColumn):
 
     def __cinit__(self, inner, size_t start, Py_ssize_t length, /):
         self.start, self.length = start, length
+
+    def as_array(self, Py_ssize_t start, Py_ssize_t count, /):
+        return self.inner.as_array(self.start + start, count)
 
     cdef size_t translate(self, int64_t* rows, size_t count) noexcept nogil:
         cdef size_t i

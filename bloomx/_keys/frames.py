@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from bloomx._keys.arrow import Export, export
 from bloomx._keys.arrow_lists import Lists, read_lists
 from bloomx._keys.columns import Reader
@@ -27,11 +25,7 @@ def open_frame(keys: object) -> Reader | None:
 
 
 def objects_in(data: object) -> Any:
-    """The items of an array or column of Python objects, as something to slice; otherwise None."""
-    if isinstance(data, np.ndarray):
-        if not data.dtype.hasobject or data.dtype.kind == "T":
-            return None
-        return (data if np.ma.isMaskedArray(data) else np.asarray(data)).reshape(-1)
+    """The items of a column of Python objects, as something to slice; otherwise None."""
     return library.objects_in(data) if (library := _module_for(data)) else None
 
 

@@ -6,15 +6,16 @@ some take objects that are no keys until they have converted them.
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import accumulate, chain, islice
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bloomx._errors import at_index, reindexing
 from bloomx._keys.batches import open_batch
 from bloomx._keys.builtin import all_builtin
-from bloomx._keys.columns import Column, Reader
+from bloomx._keys.columns import Reader
 from bloomx._keys.frames import objects_in, open_frame
 from bloomx._keys.libraries import library_of
 from bloomx._keys.native import Tables, native
@@ -37,6 +38,9 @@ class _Objects(NamedTuple):
     def window(self, start: int, count: int) -> "_Objects":
         return _Objects(self.keys[start : start + count])
 
+    def as_array(self, start: int, count: int) -> None:
+        return None
+
     def pick(self, rows: Rows) -> list[Any]:
         if isinstance(self.keys, np.ndarray):
             return all_builtin(list(self.keys[rows]))
@@ -49,16 +53,16 @@ class Piece:
 
     def __init__(self, parts: list[Any], start: int) -> None:
         self._parts, self.start = parts, start
-        self._ends = np.cumsum([0, *(part.length for part in parts)])
+        self._starts = list(accumulate((part.length for part in parts), initial=0))
 
     def __len__(self) -> int:
-        return int(self._ends[-1])
+        return self._starts[-1]
 
     @property
     def keys(self) -> Any:
         """The piece as a batch, for one use."""
-        first = self._parts[0]
-        return first.keys if isinstance(first, _Objects) else Reader(self._parts, len(self))
+        first, *others = self._parts
+        return Reader(self._parts, len(self)) if others else getattr(first, "keys", first)
 
     def head(self, count: int) -> "Piece":
         return Piece(next(_groups(self._parts, count)), self.start)
@@ -66,16 +70,18 @@ class Piece:
     def values(self, rows: Rows | None = None) -> list[Any]:
         """The keys at ``rows``, which ascend, or all of them, as built-in values."""
         rows = np.arange(len(self)) if rows is None else rows
-        shares = np.split(rows, rows.searchsorted(self._ends[1:-1]))
-        found: list[Any] = []
-        for part, start, share in zip(self._parts, self._ends, shares, strict=False):
-            found += part.pick(share - start)
-        return found
+        if len(self._parts) == 1:
+            return cast(list[Any], self._parts[0].pick(rows))
+        shares = np.split(rows, rows.searchsorted(self._starts[1:-1]))
+        picks = zip(self._parts, self._starts, shares, strict=False)
+        return list(chain.from_iterable(part.pick(share - start) for part, start, share in picks))
 
-    def packed(self) -> bytes | None:
-        """See ``Column.packed``."""
-        only, *others = self._parts
-        return only.packed() if isinstance(only, Column) and not others else None
+    def as_array(self) -> NDArray[Any] | None:
+        """The keys as a NumPy array without missing values, if they are stored as one."""
+        arrays = [part.as_array(0, part.length) for part in self._parts]
+        if any(array is None for array in arrays):
+            return None
+        return cast(NDArray[Any], np.concatenate(arrays) if arrays[1:] else arrays[0])
 
     def convert(self, function: Callable[[Any], Any], into: list[Any]) -> list[Any]:
         """Append ``function`` of each key to an empty list. An error gets the key's ``index``."""
@@ -101,7 +107,7 @@ def pieces(keys: Keys) -> Iterator[Piece]:
                 yield (piece := Piece(group, start))
                 start += len(piece)
     except Exception as error:
-        at_index(error, start, _NOTE if start else "")
+        at_index(error, start, _NOTE)
         raise
 
 
@@ -127,10 +133,14 @@ def _stretches(keys: Any) -> Iterator[Iterable[Any]]:
     """The batch as series of columns. No piece spans two series, so none waits for a stream."""
     if isinstance(keys, Tables):
         yield from (parts for table in keys.each() for parts in _stretches(table))
+    elif isinstance(keys, np.ndarray):
+        flat = (keys if np.ma.isMaskedArray(keys) else np.asarray(keys)).reshape(-1)
+        has_objects = flat.dtype.hasobject and flat.dtype.kind != "T"
+        yield [_Objects(flat)] if has_objects else open_batch(flat)
+    elif isinstance(keys, str | bytes | bytearray | memoryview):
+        yield open_batch(keys)  # which refuses a single key
     elif (objects := objects_in(keys)) is not None:
         yield [_Objects(objects)]
-    elif isinstance(keys, np.ndarray | str | bytes | bytearray | memoryview):
-        yield open_batch(keys)  # which refuses a single key
     elif (reader := open_frame(keys)) is None:
         yield from ([_Objects(block)] for block in _lists(keys))
     elif library_of(keys) in ("pandas", "polars"):

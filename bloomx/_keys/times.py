@@ -12,30 +12,33 @@ from typing import Any
 import numpy as np
 
 TICK_NS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_EPOCH = datetime(1970, 1, 1)
+_EPOCH, _EPOCH_IN_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _OUT_OF_RANGE = (OverflowError, ValueError, NotImplementedError)
+_NOT_A_TIME = -(2**63)  # for NumPy and pandas, but not for Arrow
 
 
 def duration(unit: str, as_pandas: bool, ticks: int) -> Any:
     microseconds, rest = divmod(ticks * TICK_NS[unit], 1000)
-    with suppress(*_OUT_OF_RANGE):
-        if as_pandas and _pandas() and _is_numpy_time(ticks):
+    try:
+        if as_pandas and _pandas() and ticks != _NOT_A_TIME:
             return _pandas().Timedelta(_as_numpy("m8", unit, ticks))
-        if not rest:
-            return timedelta(microseconds=microseconds)
-    return _as_numpy("m8", unit, ticks)
+        return _as_numpy("m8", unit, ticks) if rest else timedelta(0, 0, microseconds)
+    except _OUT_OF_RANGE:
+        return _as_numpy("m8", unit, ticks)
 
 
 def moment(unit: str, zone: str | tzinfo | None, as_pandas: bool, ticks: int) -> Any:
     microseconds, rest = divmod(ticks * TICK_NS[unit], 1000)
-    with suppress(*_OUT_OF_RANGE):
-        if as_pandas and _pandas() and _is_numpy_time(ticks):
-            return _pandas().Timestamp(ticks, unit=unit, tz=_zone(zone))
-        if not rest:
-            naive = _EPOCH + timedelta(microseconds=microseconds)
-            shown_in = UTC if unit == "ns" else _zone(zone)
-            return naive.replace(tzinfo=UTC).astimezone(shown_in) if zone else naive
-    return _as_numpy("M8", unit, ticks)
+    zone = _zone_named(zone) if isinstance(zone, str) else zone
+    try:
+        if as_pandas and _pandas() and ticks != _NOT_A_TIME:
+            return _pandas().Timestamp(ticks, unit=unit, tz=zone)
+        if rest:
+            return _as_numpy("M8", unit, ticks)
+        found = (_EPOCH_IN_UTC if zone else _EPOCH) + timedelta(0, 0, microseconds)
+        return found.astimezone(zone) if zone and unit != "ns" else found
+    except _OUT_OF_RANGE:
+        return _as_numpy("M8", unit, ticks)
 
 
 def day(unit: str, ticks: int) -> Any:
@@ -44,13 +47,8 @@ def day(unit: str, ticks: int) -> Any:
     return found.date() if is_midnight else found
 
 
-def _is_numpy_time(ticks: int) -> bool:
-    return abs(ticks) < 2**63  # the lowest is NaT
-
-
 def _as_numpy(kind: str, unit: str, ticks: int) -> Any:
-    fits = _is_numpy_time(ticks)
-    return np.array(ticks, f"{kind}[{unit}]")[()] if fits else ticks * TICK_NS[unit]
+    return np.array(ticks, f"{kind}[{unit}]")[()] if abs(ticks) < 2**63 else ticks * TICK_NS[unit]
 
 
 @functools.cache
@@ -59,12 +57,11 @@ def _pandas() -> Any:
         return import_module("pandas")
 
 
-def _zone(name: str | tzinfo | None) -> Any:
+@functools.lru_cache(maxsize=64)
+def _zone_named(name: str) -> tzinfo | None:
     """Arrow gives a name or an offset. An unknown name changes only how the time is shown."""
-    if not isinstance(name, str):
-        return name
     with suppress(KeyError, ValueError, OSError):
-        is_offset = name[0] in "+-"
-        zones = import_module("zoneinfo")
-        return datetime.strptime(name, "%z").tzinfo if is_offset else zones.ZoneInfo(name)
+        from zoneinfo import ZoneInfo
+
+        return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name)
     return UTC

@@ -14,6 +14,7 @@ from bloomx._keys.times import TICK_NS
 _UUID, _TIME = 4, 64
 
 _REFUSED = "_refused_key"
+_TIMES = (datetime.date, datetime.timedelta)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 # Turning a longer Decimal into an int takes quadratic time.
@@ -24,7 +25,7 @@ def reduce_key(key: Any) -> tuple[object, int | None]:
     """The reduced form of ``key``, and the tag that it keeps, if any."""
     if isinstance(key, np.generic):
         return _numpy_scalar(key)
-    if isinstance(key, datetime.date | datetime.timedelta):
+    if isinstance(key, _TIMES):
         return _time(key)
     if is_from("uuid", key, "UUID"):
         return key.bytes, _UUID

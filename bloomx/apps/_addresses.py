@@ -131,8 +131,8 @@ def _pack(address: Any) -> bytes:
 
 def _pack_all(piece: Piece) -> tuple[Rows, bytes]:
     """The rows that are not missing, and 16 bytes for each of them."""
-    if (whole := _in_bulk(piece, bytes)) and len(whole) == 16 * len(piece):
-        return np.arange(len(piece)), whole
+    if (array := piece.as_array()) is not None and array.dtype == np.dtype("V16"):
+        return np.arange(len(piece)), array.tobytes()
     packed = piece.convert(lambda address: b"" if address is None else _pack(address), [])
     return np.flatnonzero(np.fromiter(map(len, packed), bool, len(packed))), b"".join(packed)
 
@@ -142,13 +142,9 @@ def _only_ipv4(piece: Piece) -> NDArray[Any] | None:
     if isinstance(piece.values(np.arange(1))[0], str):
         with suppress(OSError, TypeError, ValueError):
             return np.frombuffer(b"".join(map(partial(inet_pton, AF_INET), piece.values())), ">u4")
-    elif (whole := _in_bulk(piece, int)) and len(whole) == 8 * len(piece):
-        numbers = np.frombuffer(whole, "<u8")
-        return numbers if numbers.max() < 2**32 else None
-    elif (whole := _in_bulk(piece, bytes)) and len(whole) == 4 * len(piece):
-        return np.frombuffer(whole, ">u4")
+    elif (array := piece.as_array()) is not None:
+        if array.dtype == np.dtype("V4"):
+            return array.view(">u4")
+        if array.dtype.kind in "iu" and 0 <= array.min() <= array.max() < 2**32:
+            return array
     return None
-
-
-def _in_bulk(piece: Piece, kind: type) -> bytes | None:
-    return piece.packed() if type(piece.values(np.arange(1))[0]) is kind else None

@@ -17,13 +17,9 @@ from bloomx._keys.frames import open_frame
 from bloomx._keys.libraries import has_arrow_interface, is_from, library_of
 from bloomx._keys.native import Tables, native
 
-_ONE_KEY = (str, bytes, bytearray, memoryview)
-
 
 def with_parquet_values(keys: Any) -> Any:
     """The same batch, in a form that the key readers accept."""
-    if isinstance(keys, _ONE_KEY):
-        return keys  # for the driver to refuse
     keys = native(keys)
     if isinstance(keys, Tables):
         readers = (open_batch(with_parquet_values(table)) for table in keys.each())
@@ -37,6 +33,8 @@ def with_parquet_values(keys: Any) -> Any:
     if library_of(keys) == "pandas" and hasattr(keys, "ndim"):
         has_objects = keys.ndim == 1 and keys.dtype.kind == "O"  # or categories, decimals, times
         return map(_rewrite, keys) if has_objects else keys
+    if isinstance(keys, str | bytes | bytearray | memoryview):
+        return keys  # for the driver to refuse
     if has_arrow_interface(keys):
         return _rewrite_arrow(keys) if _may_need_rewriting(keys) else keys
     return open_frame(keys) or map(_rewrite, keys)

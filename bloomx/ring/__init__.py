@@ -7,5 +7,4 @@ from bloomx.ring._hash_ring import HashRing
 __all__ = ["ChordNetwork", "ChordNode", "HashRing", "Lookup"]
 
 # Pickles name the public home, so that private modules are free to move.
-for _class in (ChordNetwork, ChordNode, HashRing, Lookup):
-    _class.__module__ = __name__
+ChordNetwork.__module__ = ChordNode.__module__ = HashRing.__module__ = Lookup.__module__ = __name__
