@@ -79,8 +79,7 @@ def test_scanner(race, case):
         notes=notes,
     )
     speed = len(data) * len(lengths) / best["SignatureScanner.scan"] / 1e6
-    verdict = "met" if speed >= 50 else "MISSED"
-    notes["SignatureScanner.scan"] += f"; {speed:,.0f} MB/s per length; target 50: {verdict}"
+    notes["SignatureScanner.scan"] += f"; {speed:,.0f} MB/s per length"
 
 
 @pytest.mark.parametrize("present", [0.01, 0.5])

@@ -81,7 +81,7 @@ def test_dedup(race, folder):
         notes=notes,
     )
     for name, peak in peaks.items():
-        share = "" if name == awk else f", {peak / peaks[awk]:.2f} of awk's (target 0.2)"
+        share = "" if name == awk else f", {peak / peaks[awk]:.2f} of awk's"
         notes[name] = f"peak {peak / 1e6:,.0f} MB{share}"
     for output in ("ours", "piped"):
         assert filecmp.cmp(folder / output, folder / "theirs", shallow=False)

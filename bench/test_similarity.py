@@ -232,7 +232,7 @@ def test_index(race):
         },
         items=DOCUMENTS,
         unit="signature",
-        notes={"bloomx update": f"{growth:.2f} times the size of its signatures (target: under 2)"},
+        notes={"bloomx update": f"{growth:.2f} times the size of its signatures"},
     )
     assert growth < 2
 
@@ -241,7 +241,7 @@ def test_ten_times_the_documents(race):
     few, many = generated(DOCUMENTS // 10)[0], generated(DOCUMENTS)[0]
     large, small = f"bloomx, {len(many):,} documents", f"bloomx, {len(few):,} documents ten times"
     race(
-        "Ten times the documents in at most twelve times the time",
+        "Ten times the documents",
         {
             large: lambda: lambda: with_bloomx(many),
             small: lambda: lambda: [with_bloomx(few) for _ in range(10)],

@@ -115,9 +115,7 @@ cdef class CellArray(ProbedKernel):
     cdef void probe(
         self, const bx_keys* keys, size_t first, size_t count, uint64_t* slots, uint8_t* passed
     ) noexcept nogil:
-        cdef Target target = Target(
-            BX_TEST_CELLS, self.cells, self.size, self.cell_shift, passed
-        )
+        cdef Target target = Target(BX_TEST_CELLS, self.cells, self.size, self.cell_shift, passed)
         if self.direct:
             kernels().hash_into(keys, &self.probes.spec, first, count, slots, &target)
         else:

@@ -56,12 +56,6 @@ def map_blocks(
         pool.shutdown(cancel_futures=True)
 
 
-def run_blocks(
-    work: Callable[[_Block], None], blocks: Iterable[_Block], threads: int | None
-) -> None:
-    deque(map_blocks(work, blocks, threads), maxlen=0)
-
-
 def usable_processors() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     count = len(affinity(0)) if affinity else os.cpu_count() or 1

@@ -12,9 +12,13 @@ import numpy as np
 import pytest
 
 import bloomx
+from bloomx._files.geometry import Figure
+
+from release.surface import describe
+from support import reference_page
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SUBMODULES = ["sizing", "polars", "interop", "dask", "similarity", "apps", "apps.network", "ring"]
 
 
@@ -28,7 +32,7 @@ def public_things():
                 yield f"{module.__name__}.{name}", thing
             for owner in getattr(thing, "__mro__", ()):
                 for member, value in vars(owner).items() if "bloomx" in owner.__module__ else ():
-                    is_method = inspect.isroutine(value) or isinstance(value, property)
+                    is_method = inspect.isroutine(value) or isinstance(value, property | Figure)
                     if is_method and member[0] != "_" and "_tuplegetter" not in repr(value):
                         found = getattr(thing, member)
                         if (key := (member, inspect.getdoc(found) or name)) not in seen:
@@ -45,7 +49,7 @@ def test_a_public_name_has_a_docstring_whose_example_runs(name, tmp_path, monkey
     text = inspect.getdoc(PUBLIC[name])
     assert text
     test = doctest.DocTestParser().get_doctest(text, {"bloomx": bloomx, "np": np}, name, None, 0)
-    assert test.examples or isinstance(PUBLIC[name], property)
+    assert test.examples or isinstance(PUBLIC[name], property | Figure)
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed == 0
 
 
@@ -53,7 +57,9 @@ def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", list(filter(python_blocks, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", list(filter(python_blocks, PAGES)), ids=lambda page: str(page.relative_to(ROOT))
+)
 def test_the_examples_of_a_page_run(page, tmp_path):
     script = tmp_path / "examples.py"
     script.write_text("\n".join(python_blocks(page)))
@@ -69,3 +75,41 @@ def test_links_lead_somewhere_and_every_page_is_linked():
     }
     assert [target for target in linked if not target.exists()] == []
     assert [page for page in PAGES[1:] if page.resolve() not in linked] == []
+
+
+def anchors(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_to_sections_lead_to_a_heading():
+    broken = [
+        (page.name, target, anchor)
+        for page in PAGES
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#([^)]*)\)", page.read_text())
+        if anchor not in anchors(page.parent / target if target else page)
+    ]
+    assert broken == []
+
+
+def test_the_reference_is_up_to_date():
+    advice = "run: python tests/support/reference_page.py"
+    assert reference_page.PAGE.read_text() == reference_page.page(), advice
+
+
+def test_the_reference_has_every_name_that_a_release_would_record():
+    sections = re.split(r"^#+ ", reference_page.PAGE.read_text(), flags=re.MULTILINE)
+    section_of = {section.partition("\n")[0]: section for section in sections}
+    missing = []
+    for name in describe():
+        owner, _, member = name.rpartition(".")
+        if not owner or member.startswith("__") or f"bloomx.{member}" in section_of:
+            continue
+        title = owner if owner in section_of else owner.rpartition(".")[2]
+        text = section_of.get(title, member)  # an exception is one row
+        if "Filter`." in text:
+            text += section_of["Filter"] + section_of["MutableFilter"]
+        if member not in section_of and not re.search(rf"\b{member}\b", text):
+            missing.append(name)
+    assert missing == []

@@ -31,7 +31,10 @@ cdef const Tier* kernels() noexcept nogil:
 
 
 def simd_level():
-    """The instructions in use: ``"avx512"``, ``"avx2"``, ``"neon"`` or ``"scalar"``.
+    """simd_level()
+--
+
+    The instructions in use: ``"avx512"``, ``"avx2"``, ``"neon"`` or ``"scalar"``.
 
     The environment variable ``BLOOMX_SIMD``, read at import, sets an upper limit. Answers and
     stored bytes are the same at every level.

@@ -78,7 +78,10 @@ cdef bytes as_bytes(object data):
 
 
 def murmur2_32(data, seed=0):
-    """MurmurHash2, 32-bit, of bytes or of a string's UTF-8.
+    """murmur2_32(data, seed=0)
+--
+
+    MurmurHash2, 32-bit, of bytes or of a string's UTF-8.
 
     >>> bloomx.murmur2_32(b"hello", seed=0)
     3848350155
@@ -88,7 +91,10 @@ def murmur2_32(data, seed=0):
 
 
 def murmur2_64a(data, seed=0):
-    """MurmurHash64A of bytes or of a string's UTF-8, without the padding that filters add.
+    """murmur2_64a(data, seed=0)
+--
+
+    MurmurHash64A of bytes or of a string's UTF-8, without the padding that filters add.
 
     >>> hex(bloomx.murmur2_64a(b"hello", seed=0))
     '0x1e68d17c457bf117'

@@ -11,7 +11,7 @@ from bloomx._engine.probes import MAX_HASHES
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
 from bloomx._files.stored import add_key_families, key_families
-from bloomx._filters.base import Filter, MutableFilter
+from bloomx._filters.base import MutableFilter
 from bloomx._filters.cell_sums import count_cells
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._memory import MAX_BYTES, round_up
@@ -110,23 +110,19 @@ class BitFilter(CellFilter, SupportsMerge):
             np.bitwise_or(ours, theirs, out=ours)
 
     def __or__(self, other: Self) -> Self:
-        return self._merged(other, in_place=False)
+        return self._combined("merge", other, in_place=False)
 
     def __ior__(self, other: Self) -> Self:
-        return self._merged(other, in_place=True)
+        return self._combined("merge", other, in_place=True)
 
     def __and__(self, other: Self) -> Self:
-        if not isinstance(other, Filter):
-            return NotImplemented
-        self._require_compatible(other)
-        return self.copy().__iand__(other)
+        return self._combined("_intersect", other, in_place=False)
 
     def __iand__(self, other: Self) -> Self:
-        if not isinstance(other, Filter):
-            return NotImplemented
-        self._require_compatible(other)
+        return self._combined("_intersect", other, in_place=True)
+
+    def _intersect(self, other: Self) -> None:
         with self._writing(other):
             add_key_families(self, key_families(other))
             for ours, theirs in zip(self._sections, other._sections, strict=True):
                 np.bitwise_and(ours, theirs, out=ours)
-        return self

@@ -98,12 +98,12 @@ class SupportsMerge(MutableFilter):
             schedule_check(self)
         self._check_fill()
 
-    def _merged(self, other: object, in_place: bool) -> Self:
+    def _combined(self, method: str, other: object, in_place: bool) -> Self:
         if not isinstance(other, Filter):
             return cast(Self, NotImplemented)
         self._require_compatible(other)
         result = self if in_place else self.copy()
-        result.merge(cast(Self, other))
+        getattr(result, method)(other)
         return result
 
 
@@ -111,7 +111,7 @@ class SupportsPlus(SupportsMerge):
     """``+`` for kinds that count."""
 
     def __add__(self, other: Self) -> Self:
-        return self._merged(other, in_place=False)
+        return self._combined("merge", other, in_place=False)
 
     def __iadd__(self, other: Self) -> Self:
-        return self._merged(other, in_place=True)
+        return self._combined("merge", other, in_place=True)

@@ -8,11 +8,7 @@ from bloomx._core import BitArray
 from bloomx._engine.probes import MAX_HASHES, Probes
 from bloomx._files.format import Spec
 from bloomx._files.geometry import Figure
-from bloomx._filters.cells import (
-    BitFilter,
-    CellFilter,
-    check_geometry,
-)
+from bloomx._filters.cells import BitFilter, CellFilter, check_geometry
 from bloomx._filters.sections import check_unused_bits
 from bloomx._kinds import Kind
 from bloomx._types import Section

@@ -316,16 +316,14 @@ cdef class BytesColumn(ArrayColumn):
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
         cdef const uint8_t* at
-        cdef size_t i
+        cdef size_t size, i
         for i in range(count):
             if rows[i] < 0:
                 bx_put_missing(chunk)
                 continue
             at = self.item(rows[i])
-            if self.trimmed:
-                if not bx_put_bytes(chunk, at, trimmed_size(at, self.item_size), BX_BYTES):
-                    return
-            elif not bx_put_bytes(chunk, at, self.item_size, BX_BYTES):
+            size = trimmed_size(at, self.item_size) if self.trimmed else self.item_size
+            if not bx_put_bytes(chunk, at, size, BX_BYTES):
                 return
 
 

@@ -305,8 +305,7 @@ cdef class Reader:
         return self
 
     def __next__(self):
-        column = self.next_column()
-        if column is None:
+        if (column := self.next_column()) is None:
             raise StopIteration
         return column
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bloomx._engine.evaluator import Evaluator
 from bloomx._errors import KeyTypeWarning, warn
-from bloomx._threads import map_blocks, run_blocks
+from bloomx._threads import map_blocks
 from bloomx._types import Counts, FilePath, Keys, Mask, Section
 from bloomx.interop._parquet_file import read_filters
 from bloomx.interop._parquet_kernel import UNRELATED, ValueKernel, probe
@@ -81,7 +81,7 @@ class ParquetFilters:
             for blocks in filters:
                 probe(blocks, *piece)
 
-        run_blocks(probe_piece, pieces, _worth_threads(hashes.size * len(filters), threads))
+        list(map_blocks(probe_piece, pieces, _worth_threads(hashes.size * len(filters), threads)))
         return found
 
     def row_groups(self, keys: Keys, *, threads: int | None = None) -> list[int]:

@@ -12,7 +12,7 @@ from bloomx._engine.evaluator import hash_keys
 from bloomx._errors import at_index, reindexing
 from bloomx._extras import require
 from bloomx._keys.native import Tables, native
-from bloomx._threads import run_blocks
+from bloomx._threads import map_blocks
 from bloomx._types import Counts, Keys
 from bloomx.similarity._blocks import join, refuse_mapping, slices
 from bloomx.similarity._matches import Matches, sorted_matches
@@ -54,7 +54,7 @@ def similar_items(
         def sign(part: slice) -> None:
             signer.sign_sets(part.start, baskets, offsets[part.start : part.stop + 1])
 
-        run_blocks(sign, offset_slices(offsets), threads)
+        list(map_blocks(sign, offset_slices(offsets), threads))
 
     matches, originals = search(plan, len(items), feed, seed, threads, min_size=min_baskets)
     pairs, scores = _with_copies(matches, originals)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._arguments import check_seed
-from bloomx._threads import run_blocks
+from bloomx._threads import map_blocks
 from bloomx._types import Keys, Mask
 from bloomx.similarity._clusters import component_leaders, representative_leaders
 from bloomx.similarity._matches import sorted_matches
@@ -103,7 +103,11 @@ def near_duplicates(
 
     def feed(signer: Signer) -> None:
         blocks = text_blocks(texts) if held is None else held
-        run_blocks(lambda block: shingling.feed(block, seed, signer, block.first), blocks, threads)
+        list(
+            map_blocks(
+                lambda block: shingling.feed(block, seed, signer, block.first), blocks, threads
+            )
+        )
 
     matches, originals = search(plan, count, feed, seed, threads)
     originals[list(known_copies)] = originals[list(known_copies.values())]

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import decimal
+import ipaddress
 import uuid
 
 import duckdb
@@ -12,7 +13,9 @@ import pyarrow as pa
 import pytest
 
 import bloomx
-from bloomx.apps import HeavyFlows, StoreGuard
+from bloomx.apps import AddressList, HeavyFlows, StoreGuard
+
+from support.children import run_python
 
 NOON = dt.datetime(2024, 2, 29, 12)
 NANOSECOND = np.datetime64("2024-02-29T12:00:00.000000001")
@@ -55,6 +58,13 @@ CASES = {
     "polars zone": (pl.Series([ZONED], dtype=pl.Datetime("ns", "UTC")), [ZONED]),
     "duckdb uuid": (duckdb.sql(f"values ('{ID}'::uuid), (null)"), [ID, None]),
     "duckdb struct": (duckdb.sql(f"select {{a: '{ID}'::uuid, b: 2}}"), [(ID, 2)]),
+    "duckdb uhugeint": (duckdb.sql(f"values ({2**127 + 1}::uhugeint), (5)"), [2**127 + 1, 5]),
+    "duckdb hugeint": (duckdb.sql(f"values (-{2**100}::hugeint), (null)"), [-(2**100), None]),
+    "arrow decimals": (pa.array([decimal.Decimal("3.00"), None]), [3, None]),
+    "arrow dates": (pa.array([NOON.date(), None]), [NOON.date(), None]),
+    "pandas zone": (pd.Series([ZONED, None]), [ZONED, None]),
+    "pandas durations": (pd.Series([dt.timedelta(1)]), [dt.timedelta(1)]),
+    "polars booleans": (pl.Series([True, None]), [True, None]),
     "duckdb interval": (duckdb.sql("select interval 1 day"), [dt.timedelta(1)]),
 }
 
@@ -114,3 +124,21 @@ def test_tables_that_would_be_misread_are_refused():
 
     with pytest.raises(TypeError, match="cannot be read directly"):
         HeavyFlows(0).update(DataFrame())
+
+
+@pytest.mark.parametrize("column", [pd.Series, lambda values: pl.Series(values, dtype=pl.Object)])
+def test_a_column_may_hold_objects_that_only_the_tool_understands(column):
+    blocked = AddressList()
+    blocked.update(column([ipaddress.ip_address("10.0.0.1"), ipaddress.ip_address("::1")]))
+    assert blocked.contains_many(["10.0.0.1", "10.0.0.2", "::1"]).tolist() == [True, False, True]
+
+
+def test_the_tools_need_pyarrow_no_more_than_filters_do():
+    code = """
+        sys.modules["pyarrow"] = None
+        import duckdb
+        flows = bloomx.apps.HeavyFlows(0)
+        flows.update(duckdb.sql("values ('a', date '2024-02-29')"))
+        print(*flows.report())
+    """
+    assert run_python(code) == "('a', datetime.date(2024, 2, 29))"

@@ -1,7 +1,13 @@
 """Equal keys give equal bytes, whatever holds them."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
+
+import bloomx
+from bloomx import apps
+from bloomx.ring import HashRing
 
 from support.kinds import kinds
 
@@ -56,13 +62,13 @@ def number_forms():
         yield np.array(NUMBERS).astype(dtype)
 
 
-def text_forms():
-    yield from any_values(TEXTS)
-    yield from columns(TEXTS)
-    yield from array_layouts(np.array(TEXTS))
-    yield from array_layouts(np.array(TEXTS, np.dtypes.StringDType()))
-    yield np.array([text.encode() for text in TEXTS])
-    yield [bytearray(text.encode()) for text in TEXTS]
+def text_forms(texts=TEXTS):
+    yield from any_values(texts)
+    yield from columns(texts)
+    yield from array_layouts(np.array(texts))
+    yield from array_layouts(np.array(texts, np.dtypes.StringDType()))
+    yield np.array([text.encode() for text in texts])
+    yield [bytearray(text.encode()) for text in texts]
 
 
 def row_forms():
@@ -72,12 +78,15 @@ def row_forms():
     yield pytest.importorskip("polars").DataFrame(ROWS, orient="row")
 
 
-@kinds()
-@pytest.mark.parametrize(
+every_form = pytest.mark.parametrize(
     ("values", "forms"),
     [(NUMBERS, number_forms), (TEXTS, text_forms), (ROWS, row_forms)],
     ids=["numbers", "texts", "rows"],
 )
+
+
+@kinds()
+@every_form
 def test_every_form_gives_the_same_bytes_and_answers(kind, tier, values, forms):
     expected = kind.holding(values, 1200).to_bytes()
     for form in forms():
@@ -87,3 +96,72 @@ def test_every_form_gives_the_same_bytes_and_answers(kind, tier, values, forms):
     assert all(answers[::2])
     for form in forms():
         assert half.contains_many(form).ravel().tolist() == answers, type(form)
+
+
+def encoded(keys):
+    """Keys that are equal in bloomx, such as 5 and five nanoseconds, give equal bytes."""
+    sketch = bloomx.CountMinSketch(0.001, 0.01)
+    sketch.update(keys)
+    return sketch.to_bytes()
+
+
+def guarded(batch, values):
+    asked = []
+    guard = apps.StoreGuard(
+        bloomx.BloomFilter.from_keys(values[::2]), lambda keys: asked.extend(keys) or {}
+    )
+    guard.contains_many(batch)
+    return encoded(asked)
+
+
+def flows(batch, values):
+    tool = apps.HeavyFlows(0)
+    tool.update(batch)
+    return encoded(Counter(tool.report()).elements())
+
+
+def learned(batch, values):
+    scorer = bloomx.BloomFilter.from_keys(values[::3], 1e-9).contains_many
+    return apps.LearnedFilter.from_keys(batch, scorer=scorer, threshold=1).backup.to_bytes()
+
+
+def asked_of_learned(batch, values):
+    scorer = bloomx.BloomFilter.from_keys(values[::3], 1e-9).contains_many
+    tool = apps.LearnedFilter.from_keys(values[::2], scorer=scorer, threshold=1)
+    return tool.contains_many(batch).ravel().tolist()
+
+
+def routed(batch, values):
+    return HashRing(["a", "b", "c"]).owners(batch).ravel().tolist()
+
+
+def counted(batch, values):
+    return bloomx.estimate_distinct(batch)
+
+
+@pytest.mark.parametrize("use", [guarded, flows, learned, asked_of_learned, routed, counted])
+@every_form
+def test_the_tools_take_every_form_that_filters_take(use, values, forms, monkeypatch):
+    monkeypatch.setattr("bloomx._keys.pieces.PIECE_KEYS", 300)
+    expected = use(values, values)
+    assert expected != use(values[:-50], values)
+    for form in forms():
+        assert use(form, values) == expected, type(form)
+
+
+def holds_bytes(form):
+    return isinstance(form, list | np.ndarray) and isinstance(form[0], bytes | bytearray)
+
+
+def test_the_tools_for_text_take_every_form_of_text():
+    words = [f"w{'o' * (i % 50)}rd{chr(97 + i // 50)}" for i in range(1000)]
+    checker, emails = apps.SpellChecker(words[::2], 1e-9), apps.EmailList()
+    addresses = [f"{word}@example.com" for word in words]
+    emails.update(addresses[::2])
+    for tool, texts in [(checker, words), (emails, addresses)]:
+        for form in text_forms(texts):
+            if holds_bytes(form):  # these tools work on letters, and guess no encoding
+                with pytest.raises(TypeError, match="as str, not bytes"):
+                    tool.contains_many(form)
+            else:
+                assert tool.contains_many(form).ravel().tolist() == [True, False] * 500

@@ -124,13 +124,17 @@ def test_a_refused_merge_changes_nothing(kind):
 
 @kinds()
 def test_a_kind_has_just_the_operators_that_are_sound_for_it(kind):
-    for trait, names in {
-        "or": ("__or__", "__ior__"),
-        "plus": ("__add__", "__iadd__"),
-        "merges": ("merge",),
-        "adds": ("add", "update", "add_many", "clear"),
-    }.items():
-        assert [hasattr(kind.holding([]), name) for name in names] == [kind.has(trait)] * len(names)
+    merges, counts = kind.has("merges"), kind.has("counts")
+    for is_sound, names in [
+        (merges and not counts, ("__or__", "__ior__")),
+        (merges and counts, ("__add__", "__iadd__")),
+        (kind.has("or") and not hasattr(kind.cls, "remove"), ("__and__", "__iand__")),
+        (
+            isinstance(kind.holding([]), bloomx.MutableFilter),
+            ("add", "update", "add_many", "clear"),
+        ),
+    ]:
+        assert [hasattr(kind.holding([]), name) for name in names] == [is_sound] * len(names)
 
 
 @kinds("merges")

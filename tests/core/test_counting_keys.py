@@ -34,14 +34,15 @@ def test_a_container_that_knows_its_length_is_not_copied(container):
 
 
 def test_ctrl_c_is_heard_while_an_iterator_is_counted():
+    # These iterators are all in C, so the signal waits until bloomx looks for it.
     code = """
-        import itertools, operator, signal
-        signal.signal(signal.SIGALRM, signal.default_int_handler)
-        keys = itertools.repeat(7, 20_000_000)
+        import _thread, itertools, operator, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        before, after = itertools.repeat(7, 100_000), itertools.repeat(7, 20_000_000)
+        keys = itertools.chain(before, map(_thread.interrupt_main, [signal.SIGINT]), after)
         try:
-            signal.setitimer(signal.ITIMER_REAL, 0.005)
             bloomx.BloomFilter.from_keys(keys)
         except KeyboardInterrupt:
-            print(operator.length_hint(keys) > 0)
+            print(operator.length_hint(before), operator.length_hint(after) > 19_000_000)
     """
-    assert run_python(code) == "True"
+    assert run_python(code) == "0 True"

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import bloomx
 from bloomx.similarity import BitSampling, Hyperplanes, MinHash, Signatures
+from bloomx.similarity._shingling import Shingling
 
 from support import similarity as reference
 
@@ -31,6 +32,18 @@ def test_text_signatures_follow_the_definition(text, shingle, lowercase, seed):
     family = MinHash(70, seed=seed, shingle=shingle, lowercase=lowercase)
     hashes = reference.shingle_hashes(text, shingle, seed, lowercase)
     assert family.sign_texts([text]).matrix.tolist() == [reference.minhash(hashes, 70, seed)]
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(
+    st.lists(st.sampled_from(PIECES), max_size=50).map("".join),
+    st.tuples(st.sampled_from(["word", "char"]), st.integers(1, 6)),
+    st.booleans(),
+)
+def test_spelled_out_shingles_follow_the_same_definition(text, shingle, lowercase):
+    joint = " " if shingle[0] == "word" else ""
+    expected = {joint.join(units) for units in reference.shingles(text, shingle, lowercase)}
+    assert set(Shingling(shingle, lowercase).spell_out(text)) == expected
 
 
 @pytest.mark.parametrize("num_hashes", [1, 63, 64, 65, 200])

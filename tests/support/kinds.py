@@ -1,10 +1,11 @@
-"""Every kind of filter, as the contract suite sees it. A new kind adds one line to KINDS."""
+"""Every kind of filter in the registry, as the contract suite sees it."""
 
 from typing import NamedTuple
 
 import pytest
 
 import bloomx
+from bloomx import _kinds as registry
 
 
 class Kind(NamedTuple):
@@ -14,7 +15,7 @@ class Kind(NamedTuple):
 
     @property
     def cls(self):
-        return getattr(bloomx, self.name)
+        return registry.Kind[self.name].cls
 
     def has(self, trait):
         return trait in self.traits.split()
@@ -35,25 +36,44 @@ class Kind(NamedTuple):
         return "-".join([self.name, *(str(value) for _, value in self.options)])
 
 
-# sized: error_rate is a ceiling. fills: warns when overfull. maps: has mmap_mode="r+".
-_BITS = "adds merges or fills"
+_METHODS = {
+    "adds": "add", "removes": "remove", "counts": "count", "merges": "merge", "or": "__or__",
+    "and": "__and__", "plus": "__add__",
+}  # fmt: skip
+# A kind is held to all that its methods suggest, unless it is excused here.
+_EXCUSED = {
+    "DeletableBloomFilter": "removes",  # it may decline to
+    "CuckooFilter": "fills",  # these two raise instead
+    "QuotientFilter": "fills",
+    "CountMinSketch": "fills sized",
+}
+_VARIANTS = {
+    "BloomFilter": [("scheme", "murmur2_32"), ("scheme", "murmur3_32")],
+    "CountingBloomFilter": [("counter_bits", 16)],
+}
+
+
+def _traits(cls):
+    yield from (trait for trait, method in _METHODS.items() if method in dir(cls))
+    yield "sized"  # error_rate is a ceiling
+    if getattr(cls, "_CAN_OVERFILL", False):
+        yield "fills"  # warns when it is overfull
+    if cls._WRITES_THROUGH:
+        yield "maps"  # has mmap_mode="r+"
+
+
+def _with_variants(entry):
+    traits = set(_traits(entry.cls)) - set(_EXCUSED.get(entry.name, "").split())
+    yield Kind(entry.name, " ".join(traits))
+    for option in _VARIANTS.get(entry.name, ()):
+        yield Kind(entry.name, " ".join(traits - {"sized"}), (option,))
+
+
 KINDS = [
-    Kind("BloomFilter", f"{_BITS} and sized maps"),
-    Kind("BloomFilter", f"{_BITS} and maps", (("scheme", "murmur2_32"),)),
-    Kind("BloomFilter", f"{_BITS} and maps", (("scheme", "murmur3_32"),)),
-    Kind("BlockedBloomFilter", f"{_BITS} and sized maps"),
-    Kind("CountingBloomFilter", "adds merges plus fills sized removes counts"),
-    Kind("CountingBloomFilter", "adds merges plus fills removes counts", (("counter_bits", 16),)),
-    Kind("PartitionedBloomFilter", f"{_BITS} and sized maps"),
-    Kind("ScalableBloomFilter", "adds sized"),
-    Kind("VariableIncrementBloomFilter", "adds merges plus fills sized removes counts"),
-    Kind("DeletableBloomFilter", f"{_BITS} sized"),
-    Kind("FloomFilter", f"{_BITS} and sized"),
-    Kind("CuckooFilter", "adds sized removes counts"),
-    Kind("QuotientFilter", "adds merges plus sized removes counts"),
-    Kind("RotatingBloomFilter", "adds sized"),
-    Kind("BinaryFuseFilter", "sized"),
-    Kind("CountMinSketch", "adds merges plus counts"),
+    kind
+    for entry in registry.Kind
+    if issubclass(entry.cls, bloomx.Filter)
+    for kind in _with_variants(entry)
 ]
 
 

@@ -54,9 +54,7 @@ def _parse_shingle(text: str) -> tuple[str, int]:
 )
 @click.option("--lowercase", is_flag=True, help="Ignore case.")
 @share_option(
-    "--recall",
-    default="0.99",
-    help="The least chance of finding a pair right at the threshold.",
+    "--recall", default="0.99", help="The least chance of finding a pair right at the threshold."
 )
 @click.option(
     "--clustering",
@@ -93,10 +91,7 @@ def command(
     files = files or (any(map(os.path.isdir, paths)) and not layout.part_names)
     if files and (layout.part_names or layout.word or layout.comment):
         raise CommandError("whole files have no --column, --field, --word or --comment")
-    if files:
-        found = _compare_files(paths, layout, find, shown, output)
-    else:
-        found = _compare_rows(paths, layout, find, shown, output)
+    found = (_compare_files if files else _compare_rows)(paths, layout, find, shown, output)
     if not quiet:
         clusters = np.count_nonzero(np.bincount(found.labels) > 1)
         report(

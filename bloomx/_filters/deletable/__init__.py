@@ -9,11 +9,7 @@ from bloomx._arguments import check_fraction, check_int
 from bloomx._engine.probes import Probes
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
-from bloomx._filters.cells import (
-    CellFilter,
-    check_geometry,
-    classic_geometry,
-)
+from bloomx._filters.cells import CellFilter, check_geometry, classic_geometry
 from bloomx._filters.deletable.kernel import DeletableBits
 from bloomx._filters.mixins import SupportsMerge, SupportsRemove
 from bloomx._kinds import Kind
@@ -93,10 +89,10 @@ class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsMerge):
         return self._view_of_bits()
 
     def __or__(self, other: Self) -> Self:
-        return self._merged(other, in_place=False)
+        return self._combined("merge", other, in_place=False)
 
     def __ior__(self, other: Self) -> Self:
-        return self._merged(other, in_place=True)
+        return self._combined("merge", other, in_place=True)
 
     def remove(self, key: object, /) -> bool:
         """Try to take out a key that was added. True means that it is gone.

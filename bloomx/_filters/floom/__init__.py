@@ -9,11 +9,7 @@ from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._files.format import Scheme, Spec
 from bloomx._files.geometry import field
-from bloomx._filters.cells import (
-    BitFilter,
-    check_geometry,
-    classic_geometry,
-)
+from bloomx._filters.cells import BitFilter, check_geometry, classic_geometry
 from bloomx._filters.floom.kernel import MAX_REGIONS, FloomBits
 from bloomx._filters.schemes import check_scheme
 from bloomx._kinds import Kind
