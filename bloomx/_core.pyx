@@ -56,7 +56,7 @@ cdef void sift(ProbedKernel kernel, const bx_keys* keys, Task* task) noexcept no
     cdef uint8_t* flags = task.flags
     cdef const uint64_t* places = COUNTING_UP
     cdef bx_keys left = keys[0]
-    cdef size_t probes = kernel.probes.spec.count, done = 0, before, absent, i, j
+    cdef size_t probes = kernel.probes.rule.count, done = 0, before, absent, i, j
     # A round of longer keys must read and mix them again, which costs as much as a probe or two.
     cdef size_t step = 1 if keys.words else 2, round_cost = 1 if keys.words else 6  # in quarters
     if left.count * probes <= FEW_PROBES:
@@ -97,8 +97,8 @@ cdef class CellArray(ProbedKernel):
 
     cdef int attach(self, Probes probes, section, unsigned shift) except -1:
         ProbedKernel.__init__(self, probes)
-        cdef uint64_t cell_count = probes.spec.range + (probes.spec.count - 1) * probes.spec.step
-        if not 0 < probes.spec.range <= <uint64_t>1 << 44:
+        cdef uint64_t cell_count = probes.rule.range + (probes.rule.count - 1) * probes.rule.step
+        if not 0 < probes.rule.range <= <uint64_t>1 << 44:
             raise ValueError("the number of cells is out of range")
         self.size = ((cell_count << shift) + 63) // 64 * 8
         self.cells = self.hold(section, self.size)
@@ -106,7 +106,7 @@ cdef class CellArray(ProbedKernel):
         # A subclass has rules of its own, which the short cuts would bypass.
         if type(self) is BitArray or type(self) is CounterArray:
             self.slot_limit, self.slot_grain = cell_count, 512
-            self.direct = probes.spec.scheme == BX_MURMUR2_64A
+            self.direct = probes.rule.scheme == BX_MURMUR2_64A
         return 0
 
     cdef void test(self, const uint64_t* slots, size_t count, uint8_t* passed) noexcept nogil:
@@ -117,7 +117,7 @@ cdef class CellArray(ProbedKernel):
     ) noexcept nogil:
         cdef Target target = Target(BX_TEST_CELLS, self.cells, self.size, self.cell_shift, passed)
         if self.direct:
-            kernels().hash_into(keys, &self.probes.spec, first, count, slots, &target)
+            kernels().hash_into(keys, &self.probes.rule, first, count, slots, &target)
         else:
             ProbedKernel.probe(self, keys, first, count, slots, passed)
 
@@ -133,11 +133,11 @@ cdef class BitArray(CellArray):
             return ProbedKernel.run(self, keys, task)
         cdef int action = BX_ADD_BITS if task.op == Op.ADD else BX_SET_BITS
         cdef Target target = Target(action, self.cells, self.size, 0, task.flags)
-        kernels().hash_into(keys, &self.probes.spec, 0, self.width, task.slots, &target)
+        kernels().hash_into(keys, &self.probes.rule, 0, self.width, task.slots, &target)
         return keys.count
 
     cdef size_t apply(self, Task* task) noexcept nogil:
-        cdef size_t probes = self.probes.spec.count
+        cdef size_t probes = self.probes.rule.count
         if task.op == Op.UPDATE:
             kernels().set_bits(self.cells, self.size, task.slots, task.count * probes)
         elif task.op == Op.ADD:
@@ -153,8 +153,8 @@ cdef class BitArray(CellArray):
         if not self.direct:
             return -1
         if op == Op.ADD:
-            return bx_add_key(self.cells, &self.probes.spec, data, size) if self.slot_limit else -1
-        return bx_test_key(self.cells, 0, &self.probes.spec, data, size)
+            return bx_add_key(self.cells, &self.probes.rule, data, size) if self.slot_limit else -1
+        return bx_test_key(self.cells, 0, &self.probes.rule, data, size)
 
 
 cdef class CounterArray(CellArray):
@@ -194,7 +194,7 @@ cdef class CounterArray(CellArray):
     cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
         if not self.direct or op != Op.CONTAINS:
             return -1
-        return bx_test_key(self.cells, self.cell_shift, &self.probes.spec, data, size)
+        return bx_test_key(self.cells, self.cell_shift, &self.probes.rule, data, size)
 
 
 cdef inline uint64_t move(uint8_t* cells, unsigned shift, uint64_t at, int sign) noexcept nogil:

@@ -1,15 +1,13 @@
 """The registry of kinds. The loader, the command line and the contract tests all read it."""
 
 import importlib
-from enum import IntEnum
+from enum import IntEnum, unique
 from typing import Any, Self
 
 
+@unique
 class Kind(IntEnum):
-    """A class's name, its code in files, its module, and its name for ``--kind`` if it has one.
-
-    A code is never reused.
-    """
+    """A class's name, its code in files (never reused), its module, and its ``--kind``, if any."""
 
     BloomFilter = 1, "_filters.bloom", "bloom"
     BlockedBloomFilter = 2, "_filters.blocked", "blocked"

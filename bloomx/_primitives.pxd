@@ -12,13 +12,12 @@ cdef extern from "_engine/src/common.h" nogil:
     uint64_t bx_scale(uint64_t hash, uint64_t range)
     void bx_prefetch(const void* at)
     uint64_t bx_splitmix(uint64_t seed, uint64_t index)
-    uint64_t bx_fmix64(uint64_t x)
 
 
 cdef extern from "_engine/src/keys.h" nogil:
     enum:
         BX_CHUNK_KEYS, BX_MAX_KEY_BYTES, BX_MAX_PARTS, BX_MISSING, BX_TEXT, BX_BYTES, BX_UUID
-        BX_INT, BX_WIDE_INT, BX_FRACTION, BX_TIME, BX_ROW
+        BX_INT, BX_WIDE_INT, BX_ROW
 
     const uint64_t BX_MISSING_WORD
 

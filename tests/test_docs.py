@@ -13,9 +13,11 @@ import pytest
 
 import bloomx
 from bloomx._files.geometry import Figure
+from bloomx._kinds import Kind
 
 from release.surface import describe
 from support import reference_page
+from support.kinds import KINDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -49,7 +51,7 @@ def test_a_public_name_has_a_docstring_whose_example_runs(name, tmp_path, monkey
     text = inspect.getdoc(PUBLIC[name])
     assert text
     test = doctest.DocTestParser().get_doctest(text, {"bloomx": bloomx, "np": np}, name, None, 0)
-    assert test.examples or isinstance(PUBLIC[name], property | Figure)
+    assert test.examples or isinstance(PUBLIC[name], property | Figure), "add a >>> example"
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed == 0
 
 
@@ -113,3 +115,11 @@ def test_the_reference_has_every_name_that_a_release_would_record():
         if member not in section_of and not re.search(rf"\b{member}\b", text):
             missing.append(name)
     assert missing == []
+
+
+def test_the_manual_names_every_kind():
+    choosing, commands = (
+        (ROOT / "docs" / name).read_text() for name in ("choosing.md", "command-line.md")
+    )
+    assert [kind.name for kind in KINDS if f"`{kind.name}`" not in choosing] == []
+    assert [kind.name for kind in Kind if kind.option and f"`{kind.option}`" not in commands] == []

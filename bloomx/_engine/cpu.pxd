@@ -6,7 +6,7 @@ from bloomx._primitives cimport bx_keys, bx_probes
 
 cdef extern from "_engine/src/kernels.h" nogil:
     enum:
-        BX_SCALAR, BX_NEON, BX_AVX2, BX_AVX512, BX_SET_BITS, BX_ADD_BITS, BX_TEST_CELLS
+        BX_AVX2, BX_SET_BITS, BX_ADD_BITS, BX_TEST_CELLS
         BX_BLOCK_SET, BX_BLOCK_ADD, BX_BLOCK_TEST
 
     ctypedef struct Target "bx_target":
@@ -34,7 +34,6 @@ cdef extern from "_engine/src/kernels.h" nogil:
         uint64_t (*count_cells)(const uint8_t*, const uint8_t*, size_t, unsigned) noexcept nogil
         void (*block_slots)(uint64_t*, size_t, uint64_t) noexcept nogil
         void (*block_add)(uint8_t*, size_t, const uint64_t*, size_t, uint8_t*) noexcept nogil
-        void (*block_test)(const uint8_t*, size_t, const uint64_t*, size_t, uint8_t*) noexcept nogil
         int (*block_add_one)(uint8_t*, uint64_t) noexcept nogil
         int (*block_test_one)(const uint8_t*, uint64_t) noexcept nogil
         double (*block_rate)(const uint8_t*, size_t) noexcept nogil

@@ -168,6 +168,8 @@ cdef int resolve_stop(Driver driver, Job* job, Kernel kernel) except -1:
     job.progress.stop = 0
     if stop == NO_ACCESS:
         driver._require_access(writes(job.op))
+    elif stop == NO_ROOM and not inserts(job.op):
+        raise NotImplementedError(f"the kernel of a {type(driver).__name__} lacks this operation")
     elif stop == NO_ROOM:
         # The kernel that stopped is only compared, as it may be gone by now.
         if job.kernel == <PyObject*>kernel:

@@ -30,16 +30,16 @@ cdef struct Task:
     uint8_t* flags            # the answers, each 0 or 1; never NULL
     uint64_t* values          # the answers to COUNT
     const uint64_t* weights   # one for each key, or NULL for all ones
-    uint64_t* spare           # SPARE_WORDS for the kernel's own use; NULL in apply
-    uint64_t* sift            # SIFT_WORDS for ProbedKernel.run; NULL in apply
+    uint64_t* spare           # SPARE_WORDS for the kernel's own use, but not in apply
+    uint64_t* sift            # SIFT_WORDS for ProbedKernel.run, and not for apply
 
 
 cdef class Kernel:
     cdef Probes probes
     cdef list held
     cdef size_t width  # slots for each key: 1 to BX_MAX_HASHES
-    # True if inserts and removals are exactly locate, then apply. Other threads may then
-    # locate the next keys meanwhile. A kind that overrides run for them sets it to False.
+    # True (the default) if locate, then apply, gives what run gives for inserts and removals.
+    # Other threads may then locate the next keys meanwhile.
     cdef bint locates_ahead
     # Non-zero if UPDATE is just scatter of all slots in any order. Slots are below slot_limit,
     # and threads share them out in ranges that are multiples of slot_grain.

@@ -14,16 +14,16 @@ cdef class Kernel:
 
     def __init__(self, Probes probes not None):
         self.probes = probes
-        self.width = probes.spec.count
+        self.width = probes.rule.count
         self.locates_ahead = True
-        self.refuses_keys = probes.spec.scheme >= BX_GUAVA
+        self.refuses_keys = probes.rule.scheme >= BX_GUAVA
 
     cdef uint8_t* hold(self, object section, uint64_t size) except NULL:
         self.held = [*(self.held or ()), section]
         return section_start(section, size)
 
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil:
-        self.probes.fill(keys, 0, self.probes.spec.count, slots)
+        self.probes.fill(keys, 0, self.probes.rule.count, slots)
 
     cdef size_t apply(self, Task* task) noexcept nogil:
         return 0

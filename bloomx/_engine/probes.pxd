@@ -8,7 +8,7 @@ cdef class Probes:
     # Probes(seed, count=1, range=0, *, sliced=False, scheme=0, key_type=0)
     # Probe i of a key is a position below `range`, plus i * range if sliced. With a range of 0
     # it is the hash h_i itself.
-    cdef bx_probes spec
+    cdef bx_probes rule
 
     # Probes first..first+count-1 of every key: probe first+j of key i goes to
     # out[j * keys.count + i].

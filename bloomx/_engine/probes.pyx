@@ -52,23 +52,23 @@ cdef class Probes:
         while i < count:
             seeds[i] = bx_splitmix(seed, i)
             i += 1
-        self.spec = bx_probes(scheme, key_type, count, seed, seeds, range, range if sliced else 0)
+        self.rule = bx_probes(scheme, key_type, count, seed, seeds, range, range if sliced else 0)
 
     def __dealloc__(self):
-        PyMem_Free(<void*>self.spec.seeds)
+        PyMem_Free(<void*>self.rule.seeds)
 
     cdef void fill(
         self, const bx_keys* keys, size_t first, size_t count, uint64_t* out
     ) noexcept nogil:
-        if self.spec.scheme == BX_MURMUR2_64A:
-            kernels().hash(keys, &self.spec, first, count, out)
+        if self.rule.scheme == BX_MURMUR2_64A:
+            kernels().hash(keys, &self.rule, first, count, out)
         else:
-            bx_foreign_probes(keys, &self.spec, first, count, out)
+            bx_foreign_probes(keys, &self.rule, first, count, out)
 
     cdef size_t accepted(self, const bx_keys* keys) noexcept nogil:
-        if self.spec.scheme < BX_GUAVA:
+        if self.rule.scheme < BX_GUAVA:
             return keys.count
-        return bx_jvm_accepted(keys, self.spec.key_type)
+        return bx_jvm_accepted(keys, self.rule.key_type)
 
 
 cdef bytes as_bytes(object data):

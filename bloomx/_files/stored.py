@@ -243,7 +243,7 @@ class Stored(Lockable):
         return {name: value for name, value in vars(self).items() if name not in self._OWN}
 
     def close(self) -> None:
-        """Let go of the memory or the mapped file, and finish a file opened with ``"r+"``.
+        """Let go of the memory or the mapped file. A file opened with ``"r+"`` is finished.
 
         >>> f = bloomx.BloomFilter(100)
         >>> f.close()

@@ -6,7 +6,6 @@ cdef extern from "_filters/src/packed.h" nogil:
     uint64_t bx_low_bits(unsigned count)
     uint64_t bx_field(const uint8_t* array, uint64_t bit, unsigned width)
     void bx_flip(uint8_t* array, uint64_t bit, uint64_t difference)
-    void bx_set_field(uint8_t* array, uint64_t bit, unsigned width, uint64_t value)
     uint64_t bx_second_choice(uint64_t hash, uint64_t places, uint64_t range)
 
 

@@ -13,7 +13,7 @@ from bloomx._files.geometry import field
 from bloomx._files.stored import add_key_families, key_families
 from bloomx._filters.base import MutableFilter
 from bloomx._filters.cell_sums import count_cells
-from bloomx._filters.mixins import SupportsMerge
+from bloomx._filters.mixins import SupportsOr
 from bloomx._memory import MAX_BYTES, round_up
 from bloomx._types import Section
 
@@ -95,7 +95,7 @@ class CellFilter(MutableFilter):
         return min(max(total - union, 0.0) / union, 1.0) if union else 1.0
 
 
-class BitFilter(CellFilter, SupportsMerge):
+class BitFilter(CellFilter, SupportsOr):
     """Cells of one bit, in sections that ``|`` and ``&`` combine bit by bit."""
 
     num_bits = field(0, "The number of bits that probes fall on.")
@@ -108,12 +108,6 @@ class BitFilter(CellFilter, SupportsMerge):
     def _merge_sections(self, other: Self) -> None:
         for ours, theirs in zip(self._sections, other._sections, strict=True):
             np.bitwise_or(ours, theirs, out=ours)
-
-    def __or__(self, other: Self) -> Self:
-        return self._combined("merge", other, in_place=False)
-
-    def __ior__(self, other: Self) -> Self:
-        return self._combined("merge", other, in_place=True)
 
     def __and__(self, other: Self) -> Self:
         return self._combined("_intersect", other, in_place=False)

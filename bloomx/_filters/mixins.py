@@ -44,7 +44,7 @@ class SupportsCount(MutableFilter):
     """For kinds whose kernel does COUNT."""
 
     def count(self, key: object, /) -> int:
-        """How often the key was added: never too low, unless its counters are saturated.
+        """How often the key was added: never too low, unless a counter has reached its maximum.
 
         >>> bloomx.CountingBloomFilter.from_keys(["a", "a", "b"]).count("a")
         2
@@ -68,7 +68,7 @@ class SupportsCount(MutableFilter):
 
 
 class SupportsMerge(MutableFilter):
-    """For kinds that merge."""
+    """For kinds that merge. Each takes it by way of SupportsPlus or SupportsOr."""
 
     def _merge_sections(self, other: Self) -> None:
         """Fold in a compatible filter, which may be ``self``. Both locks are held."""
@@ -114,4 +114,14 @@ class SupportsPlus(SupportsMerge):
         return self._combined("merge", other, in_place=False)
 
     def __iadd__(self, other: Self) -> Self:
+        return self._combined("merge", other, in_place=True)
+
+
+class SupportsOr(SupportsMerge):
+    """``|`` for kinds that do not count."""
+
+    def __or__(self, other: Self) -> Self:
+        return self._combined("merge", other, in_place=False)
+
+    def __ior__(self, other: Self) -> Self:
         return self._combined("merge", other, in_place=True)

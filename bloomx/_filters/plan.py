@@ -14,20 +14,20 @@ _M = TypeVar("_M", bound=MutableFilter)
 class Plan(NamedTuple, Generic[_S]):
     """A class and a spec. It may be of any size, and travels as a few numbers."""
 
-    kind: type[_S]
+    cls: type[_S]
     spec: Spec
 
     @property
     def nbytes(self) -> int:
-        return sum(self.kind._section_sizes(self.spec))
+        return sum(self.cls._section_sizes(self.spec))
 
     @property
     def geometry(self) -> dict[str, float]:
-        return dict(sorted(geometry_of(self.kind, self.spec).items()))
+        return dict(sorted(geometry_of(self.cls, self.spec).items()))
 
     def build(self) -> _S:
         """An empty filter."""
-        return self.kind._from_spec(self.spec)
+        return self.cls._from_spec(self.spec)
 
 
 def plan_of(stored: _S) -> Plan[_S]:

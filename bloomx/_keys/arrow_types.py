@@ -16,8 +16,8 @@ from bloomx._keys.arrow_indirect import DictionaryColumn, RunColumn, ValidityCol
 from bloomx._keys.arrow_values import (
     BoolColumn,
     DecimalColumn,
+    FixedWidthColumn,
     IntervalColumn,
-    SlotColumn,
     StringColumn,
     TimeColumn,
     UuidColumn,
@@ -127,7 +127,7 @@ def _leaf_decoder(code: str, pandas_units: str) -> Decoder | None:
         size, scale = int(decimal[2] or 128) // 8, int(decimal[1])
         return lambda array: DecimalColumn(array, size, scale, True).typed(partial(_decimal, scale))
     if fixed := _FIXED_BYTES.fullmatch(code):
-        return lambda array: SlotColumn(array, int(fixed[1]))
+        return lambda array: FixedWidthColumn(array, int(fixed[1]))
     return None
 
 

@@ -3,25 +3,25 @@ from typing import Self, final
 from bloomx._keys.arrow_data import Array
 from bloomx._keys.columns import Column
 
-class SlotColumn(Column):
+class FixedWidthColumn(Column):
     def __new__(cls, array: Array, width: int) -> Self: ...
 
 @final
-class UuidColumn(SlotColumn): ...
+class UuidColumn(FixedWidthColumn): ...
 
 @final
-class IntervalColumn(SlotColumn): ...
+class IntervalColumn(FixedWidthColumn): ...
 
 @final
-class DecimalColumn(SlotColumn):
+class DecimalColumn(FixedWidthColumn):
     def __new__(cls, array: Array, width: int, scale: int, is_signed: bool, /) -> Self: ...
 
 @final
-class TimeColumn(SlotColumn):
+class TimeColumn(FixedWidthColumn):
     def __new__(cls, array: Array, width: int, tick_ns: int, /) -> Self: ...
 
 @final
-class StringColumn(SlotColumn):
+class StringColumn(FixedWidthColumn):
     def __new__(cls, array: Array, width: int, is_text: bool, /) -> Self: ...
 
 @final

@@ -39,7 +39,7 @@ cdef inline int64_t load_signed(const uint8_t* at, size_t width) noexcept nogil:
     return <int64_t>bx_load64(at) if width == 8 else <int32_t>bx_load32(at)
 
 
-cdef class SlotColumn(Column):
+cdef class FixedWidthColumn(Column):
     """The base of columns with one slot of ``width`` bytes for each value."""
 
     cdef Array array
@@ -63,13 +63,13 @@ cdef class SlotColumn(Column):
 
 
 @cython.final
-cdef class UuidColumn(SlotColumn):
+cdef class UuidColumn(FixedWidthColumn):
     cdef bint put(self, size_t row, bx_chunk* chunk) noexcept nogil:
         return bx_put_bytes(chunk, self.slots + row * self.width, self.width, BX_UUID)
 
 
 @cython.final
-cdef class IntervalColumn(SlotColumn):
+cdef class IntervalColumn(FixedWidthColumn):
     def _pick(self, rows):
         return [self.nanoseconds(self.slots + <size_t>row * self.width) for row in rows]
 
@@ -87,7 +87,7 @@ cdef class IntervalColumn(SlotColumn):
 
 
 @cython.final
-cdef class DecimalColumn(SlotColumn):
+cdef class DecimalColumn(FixedWidthColumn):
     """Decimals, and with a scale of zero, 128-bit integers."""
 
     cdef int64_t scale
@@ -105,7 +105,7 @@ cdef class DecimalColumn(SlotColumn):
 
 
 @cython.final
-cdef class TimeColumn(SlotColumn):
+cdef class TimeColumn(FixedWidthColumn):
     """Ticks of ``tick_ns`` nanoseconds. Unlike in NumPy, -2**63 is a time like any other."""
 
     cdef uint64_t tick_ns
@@ -128,7 +128,7 @@ cdef class TimeColumn(SlotColumn):
 
 
 @cython.final
-cdef class StringColumn(SlotColumn):
+cdef class StringColumn(FixedWidthColumn):
     """Text or bytes behind offsets (a width of 4 or 8) or views (16)."""
 
     cdef bx_strings strings

@@ -38,7 +38,8 @@ def builtin(key: Any) -> Any:
         from bloomx._keys.batches import open_batch  # whose columns need this module
 
         return next(open_batch(import_module("pyarrow").repeat(key, 1))).pick(np.arange(1))[0]
-    return None if is_missing_marker(key) else key
+    is_nan = is_from("decimal", key, "Decimal") and key.is_nan()
+    return None if is_nan or is_missing_marker(key) else key
 
 
 def all_builtin(keys: list[Any]) -> list[Any]:
@@ -46,8 +47,8 @@ def all_builtin(keys: list[Any]) -> list[Any]:
 
 
 def _numpy_time(time: Any) -> Any:
-    """NumPy's ``item`` gives a bare count of ticks for what ``datetime`` cannot hold."""
-    for exact in (time, time.astype(f"{time.dtype.kind}8[us]")):
-        if not isinstance(exact.item(), int) and (exact is time or exact == time):
-            return exact.item()
+    """NumPy's ``item`` gives bare ticks, or wraps round, for what ``datetime`` cannot hold."""
+    for item in (time.item(), time.astype(f"{time.dtype.kind}8[us]").item()):
+        if item is None or (not isinstance(item, int) and np.array(item, time.dtype) == time):
+            return item
     return time

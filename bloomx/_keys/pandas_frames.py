@@ -18,7 +18,7 @@ from bloomx._keys.arrow import Export, export
 from bloomx._keys.arrow_indirect import DictionaryColumn, ValidityColumn
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.objects import object_reader
-from bloomx._keys.tables import no_columns, not_keys, slice_rows, slices, zip_columns
+from bloomx._keys.tables import no_columns, not_keys, row_ranges, rows_at_once, zip_columns
 
 _COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 _TYPED = (pd.ArrowDtype, pd.StringDtype, pd.PeriodDtype, pd.IntervalDtype)
@@ -30,16 +30,16 @@ def open_keys(data: Any) -> Reader | None:
     if isinstance(data, pd.DataFrame):
         if len(data) and not data.shape[1]:
             raise no_columns()
-        step = slice_rows(data.shape[1])
+        step = rows_at_once(data.shape[1])
         parts = [_read(column, name, step) for name, column in data.items()]
     elif isinstance(data, pd.MultiIndex):
-        step = slice_rows(data.nlevels)
+        step = rows_at_once(data.nlevels)
         parts = [
             _read_coded(codes, level, level.name, step)
             for codes, level in zip(data.codes, data.levels, strict=True)
         ]
     elif isinstance(data, _COLUMNS):
-        parts = [_read(data, getattr(data, "name", None), slice_rows(1))]
+        parts = [_read(data, getattr(data, "name", None), rows_at_once(1))]
     else:
         return None
     return Reader(zip_columns(parts), len(data))
@@ -73,7 +73,7 @@ def _storage(data: Any) -> Any:
 def _read(data: Any, name: object, step: int) -> Iterable[Column]:
     """One column, in place where possible and otherwise ``step`` rows at a time."""
     if isinstance(data, pd.RangeIndex):  # asking for its array would fill and keep one
-        return (array_column(piece.to_numpy()) for piece in slices(data, step))
+        return (array_column(rows.to_numpy()) for rows in row_ranges(data, step))
     if isinstance(data.dtype, pd.PeriodDtype):
         raise not_keys(name, "periods", "convert it with to_timestamp() or astype(str)")
     if isinstance(data.dtype, pd.IntervalDtype):
@@ -86,14 +86,14 @@ def _read(data: Any, name: object, step: int) -> Iterable[Column]:
     if isinstance(array, _NULLABLE):
         dtype = array.dtype.numpy_dtype
         return (
-            _masked(piece.to_numpy(dtype, na_value=dtype.type(0)), piece.isna())
-            for piece in slices(array, step)
+            _masked(rows.to_numpy(dtype, na_value=dtype.type(0)), rows.isna())
+            for rows in row_ranges(array, step)
         )
     if isinstance(array, pd.arrays.SparseArray) and array.dtype.subtype.kind != "O":
-        return map(_densified, slices(array, step))
+        return map(_densified, row_ranges(array, step))
     if isinstance(array, _NUMPY):
         return object_reader(np.asarray(array))
-    return (column for piece in slices(array, step) for column in object_reader(list(piece)))
+    return (column for rows in row_ranges(array, step) for column in object_reader(list(rows)))
 
 
 def _in_place(array: Any, name: object) -> Iterable[Column] | None:
@@ -116,19 +116,19 @@ def _read_coded(codes: NDArray[Any], entries: Any, name: object, step: int) -> I
     """The entries of an index at ``codes``, where -1 is a missing value."""
     if isinstance(entries, pd.RangeIndex):
         return (
-            _masked(entries.start + entries.step * piece.astype(np.int64), piece < 0)
-            for piece in slices(codes, step)
+            _masked(entries.start + entries.step * rows.astype(np.int64), rows < 0)
+            for rows in row_ranges(codes, step)
         )
     array = entries.to_flat_index().array
     _read(array[:0], name, step)  # refuses a type that holds no keys before any key is used
     columns = list(_in_place(array, name) or ())
     if len(columns) == 1:
-        pieces = [codes] if codes.flags.c_contiguous else slices(codes, step)
-        return (DictionaryColumn(columns[0], np.ascontiguousarray(piece)) for piece in pieces)
+        ranges = [codes] if codes.flags.c_contiguous else row_ranges(codes, step)
+        return (DictionaryColumn(columns[0], np.ascontiguousarray(rows)) for rows in ranges)
     return (
         column
-        for piece in slices(codes, step)
-        for column in _read(array.take(piece, allow_fill=True), name, step)
+        for rows in row_ranges(codes, step)
+        for column in _read(array.take(rows, allow_fill=True), name, step)
     )
 
 

@@ -85,9 +85,8 @@ class Piece:
 
     def convert(self, function: Callable[[Any], Any], into: list[Any]) -> list[Any]:
         """Append ``function`` of each key to an empty list. An error gets the key's ``index``."""
-        values = self.values()
         try:
-            into.extend(map(function, values))
+            into.extend(map(function, self.values()))
         except (TypeError, ValueError) as error:
             at_index(error, len(into))
             raise

@@ -9,7 +9,7 @@ from bloomx._keys.arrow import Export
 from bloomx._keys.arrow_data import Stream
 from bloomx._keys.arrow_types import POLARS_OBJECTS
 from bloomx._keys.columns import Column, Reader
-from bloomx._keys.tables import no_columns, not_keys, slice_rows, slices, zip_columns
+from bloomx._keys.tables import no_columns, not_keys, row_ranges, rows_at_once, zip_columns
 
 
 def open_keys(data: object) -> Reader | None:
@@ -31,10 +31,10 @@ def objects_in(data: Any) -> Any:
 
 
 def _read_frame(frame: pl.DataFrame) -> Iterator[Column]:
-    # In slices, as taking out a literal column fills it; and column by column, as exporting a
+    # In ranges, as taking out a literal column fills it; and column by column, as exporting a
     # frame copies it to align its chunks.
-    for piece in slices(frame, slice_rows(frame.width)):
-        yield from zip_columns([_read_series(series) for series in piece.get_columns()])
+    for rows in row_ranges(frame, rows_at_once(frame.width)):
+        yield from zip_columns([_read_series(series) for series in rows.get_columns()])
 
 
 def _read_series(series: pl.Series) -> Iterable[Column]:
@@ -43,8 +43,10 @@ def _read_series(series: pl.Series) -> Iterable[Column]:
     exported = _without_categories(series.dtype)
     if exported == series.dtype:
         return _exported(series)
-    step = slice_rows(len(exported.fields) if isinstance(exported, pl.Struct) else 1)
-    return (column for piece in slices(series, step) for column in _exported(piece.cast(exported)))
+    step = rows_at_once(len(exported.fields) if isinstance(exported, pl.Struct) else 1)
+    return (
+        column for rows in row_ranges(series, step) for column in _exported(rows.cast(exported))
+    )
 
 
 def _without_categories(dtype: Any) -> Any:

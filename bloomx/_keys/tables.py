@@ -15,33 +15,33 @@ def no_columns() -> ValueError:
     return ValueError("the table has rows but no columns, so it holds no keys")
 
 
-def slice_rows(column_count: int) -> int:
+def rows_at_once(column_count: int) -> int:
     """How many rows to convert at a time, where columns cannot be read in place."""
     return max(2**17 // max(column_count, 1), 256)
 
 
-def slices(data: Any, step: int) -> Iterator[Any]:
+def row_ranges(data: Any, step: int) -> Iterator[Any]:
     return (data[start : start + step] for start in range(0, len(data), step))
 
 
 def zip_columns(parts: Sequence[Iterable[Column]]) -> Iterator[Column]:
-    """The rows of equally long parts, each of which comes in pieces of its own sizes."""
+    """The rows of equally long parts, each of which comes in columns of its own sizes."""
     if len(parts) == 1:
         yield from parts[0]
         return
-    streams = [(piece for piece in part if piece.length) for part in parts]
-    pieces: list[Column | None] = [None] * len(parts)
+    streams = [(column for column in part if column.length) for part in parts]
+    columns: list[Column | None] = [None] * len(parts)
     used = [0] * len(parts)
     while streams:
         current = []
         for index, stream in enumerate(streams):
-            piece = pieces[index]
-            if piece is None or used[index] == piece.length:
-                piece = pieces[index] = next(stream, None)
+            column = columns[index]
+            if column is None or used[index] == column.length:
+                column = columns[index] = next(stream, None)
                 used[index] = 0
-            if piece is None:
+            if column is None:
                 return
-            current.append((piece, used[index]))
-        count = min(piece.length - start for piece, start in current)
-        yield RowColumn([piece.window(start, count) for piece, start in current])
+            current.append((column, used[index]))
+        count = min(column.length - start for column, start in current)
+        yield RowColumn([column.window(start, count) for column, start in current])
         used = [start + count for start in used]

@@ -139,10 +139,10 @@ def _pack_all(piece: Piece) -> tuple[Rows, bytes]:
 
 def _only_ipv4(piece: Piece) -> NDArray[Any] | None:
     """The addresses as numbers, if all are IPv4 in a form that converts in bulk."""
-    if isinstance(piece.values(np.arange(1))[0], str):
-        with suppress(OSError, TypeError, ValueError):
+    with suppress(OSError, TypeError, ValueError):
+        if isinstance(piece.values(np.arange(1))[0], str):
             return np.frombuffer(b"".join(map(partial(inet_pton, AF_INET), piece.values())), ">u4")
-    elif (array := piece.as_array()) is not None:
+    if (array := piece.as_array()) is not None:
         if array.dtype == np.dtype("V4"):
             return array.view(">u4")
         if array.dtype.kind in "iu" and 0 <= array.min() <= array.max() < 2**32:

@@ -184,7 +184,7 @@ class ShardedFilter:
     def __repr__(self) -> str:
         return (
             f"<{type(self).__name__}, {self.nbytes:,} bytes in {self.num_shards:,} shards of "
-            f"{self._plan.kind.__name__}, capacity {self.capacity:,}>"
+            f"{self._plan.cls.__name__}, capacity {self.capacity:,}>"
         )
 
     def __contains__(self, key: object) -> bool:
@@ -217,8 +217,8 @@ class ShardedFilter:
         >>> f.count_many(da.arange(3)).compute().tolist()
         [2, 2, 0]
         """
-        if not hasattr(self._plan.kind, "count_many"):
-            raise TypeError(f"shards of {self._plan.kind.__name__} do not count")
+        if not hasattr(self._plan.cls, "count_many"):
+            raise TypeError(f"shards of {self._plan.cls.__name__} do not count")
         graph = Graph()
         answers = self._ask(graph, "count_many", partitions_of(keys), partitions_per_task)
         return graph.to_answers(answers, keys, np.uint64)

@@ -1,7 +1,7 @@
 """The LSH index."""
 
 from collections.abc import Sequence
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,12 @@ from bloomx.similarity._index_shape import IndexShape, check_bands, widest_band
 from bloomx.similarity._matches import MAX_ROWS, Matches, sorted_matches
 from bloomx.similarity._search import SEARCHED_ROWS
 
-_F = TypeVar("_F", bound=HashFamily)
+if TYPE_CHECKING:  # without a default, what `load` returns would need an annotation
+    from typing_extensions import TypeVar as _TypeVar
+
+    _F = _TypeVar("_F", bound=HashFamily, default=Any)
+else:
+    _F = TypeVar("_F")
 _LINKS_AT_ONCE = 1 << 20
 
 

@@ -142,3 +142,29 @@ def test_the_tools_need_pyarrow_no_more_than_filters_do():
         print(*flows.report())
     """
     assert run_python(code) == "('a', datetime.date(2024, 2, 29))"
+
+
+@pytest.mark.parametrize(
+    ("key", "stored"),
+    [
+        (decimal.Decimal("nan"), None),
+        (np.timedelta64(2**47, "s"), np.timedelta64(2**47, "s")),  # item() wraps round
+        (np.datetime64(2**58, "s"), np.datetime64(2**58, "s")),  # and this in microseconds
+    ],
+)
+def test_a_guard_finds_rare_keys_again(key, stored):
+    store = {}
+    guard = StoreGuard(
+        bloomx.BloomFilter(100),
+        lambda keys: {k: store[k] for k in keys if k in store},
+        store.update,
+    )
+    assert guard.add(key)
+    assert key in guard and guard.contains_many([key]).all()
+    assert [(type(each), each) for each in store] == [(type(stored), stored)]
+
+
+def test_a_column_of_no_keys_gives_an_error_with_an_index():
+    with pytest.raises(TypeError) as caught:
+        AddressList().contains_many(pa.array([decimal.Decimal("2.5")]))
+    assert caught.value.index == 0

@@ -17,7 +17,8 @@ MIXED = [*range(60), *(f"key {i}" * (i % 9) for i in range(1, 60)), None, (1, "a
 
 def test_every_public_filter_is_under_contract():
     public = {name for name in bloomx.__all__ if hasattr(getattr(bloomx, name), "contains_many")}
-    assert public - {"Filter", "MutableFilter"} == {kind.name for kind in KINDS}
+    registered = {kind.name for kind in KINDS}
+    assert public - {"Filter", "MutableFilter"} == registered, "see _kinds.py and __init__.py"
 
 
 @kinds()
@@ -124,17 +125,14 @@ def test_a_refused_merge_changes_nothing(kind):
 
 @kinds()
 def test_a_kind_has_just_the_operators_that_are_sound_for_it(kind):
-    merges, counts = kind.has("merges"), kind.has("counts")
+    merges, counts, f = kind.has("merges"), kind.has("counts"), kind.holding([])
     for is_sound, names in [
-        (merges and not counts, ("__or__", "__ior__")),
-        (merges and counts, ("__add__", "__iadd__")),
-        (kind.has("or") and not hasattr(kind.cls, "remove"), ("__and__", "__iand__")),
-        (
-            isinstance(kind.holding([]), bloomx.MutableFilter),
-            ("add", "update", "add_many", "clear"),
-        ),
+        (merges and not counts, {"__or__", "__ior__"}),
+        (merges and counts, {"__add__", "__iadd__"}),
+        (kind.has("and") and not hasattr(f, "remove"), {"__and__", "__iand__"}),
+        (isinstance(f, bloomx.MutableFilter), {"add", "update", "add_many", "clear"}),
     ]:
-        assert [hasattr(kind.holding([]), name) for name in names] == [is_sound] * len(names)
+        assert names & set(dir(f)) == (names if is_sound else set())
 
 
 @kinds("merges")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import bloomx
+from bloomx._filters.mixins import SupportsCount
 from bloomx._filters.plan import plan_for, plan_of
 from bloomx.similarity import LSHIndex, MinHash
 
@@ -102,6 +103,7 @@ def fill(f: bloomx.MutableFilter) -> None: f.update(["a"])
 counting: bloomx.CountingBloomFilter = bloomx.CountingBloomFilter.load("f")
 fill(counting)
 ask(counting), ask(bloomx.BinaryFuseFilter.from_keys([1])), bloomx.apps.EmailList
+index = bloomx.similarity.LSHIndex.load("f")
 bloomx.BlomFilter(100)  # wrong
 bloomx.apps.EmailLst  # wrong
 fill(bloomx.BinaryFuseFilter.from_keys([1]))  # wrong
@@ -129,3 +131,12 @@ def test_mypy_finds_just_the_mistakes(tmp_path):
     errors = [line for line in checked.stdout.splitlines() if ": error:" in line]
     wrong = [at for at, line in enumerate(PROGRAM.splitlines(), 1) if line.endswith("# wrong")]
     assert [int(line.split(":")[1]) for line in errors] == wrong, checked.stdout
+
+
+def test_an_operation_that_the_kernel_lacks_is_not_taken_for_a_full_filter():
+    class Mistaken(bloomx.BloomFilter, SupportsCount):
+        pass
+
+    for ask in (lambda f: f.count("a"), lambda f: f.count_many(["a"])):
+        with pytest.raises(NotImplementedError, match="kernel of a Mistaken"):
+            ask(Mistaken(100))

@@ -26,6 +26,9 @@ from support.worker_tasks import TIMEOUT, count_arrivals, read_block, stop_watch
 WORKER_CONFIG = {
     "distributed.worker.multiprocessing-method": "forkserver",
     "distributed.worker.profile.enabled": False,
+    # These two run by the clock, and move a filter again when the machine is busy.
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
 }
 
 

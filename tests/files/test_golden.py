@@ -1,4 +1,4 @@
-"""Files and a pickle of release 1.0. They are never regenerated: every release opens them."""
+"""A file of each kind, and a pickle. They are never regenerated: every release opens them."""
 
 import pickle
 from pathlib import Path
@@ -18,6 +18,7 @@ def rebuilt(kind):
 @kinds()
 def test_the_golden_file_holds_its_keys_and_is_rebuilt_bit_for_bit(kind):
     path = GOLDEN / f"{kind}.bloomx"
+    assert path.exists(), "for a new kind, run: PYTHONPATH=tests python tests/files/test_golden.py"
     f = bloomx.load(path)
     assert type(f) is kind.cls
     assert f.contains_many(KEYS).all()
@@ -26,3 +27,9 @@ def test_the_golden_file_holds_its_keys_and_is_rebuilt_bit_for_bit(kind):
 
 def test_the_golden_pickle():
     assert pickle.loads((GOLDEN / "filter.pickle").read_bytes()) == rebuilt(KINDS[0])
+
+
+if __name__ == "__main__":
+    for new in KINDS:
+        if not (GOLDEN / f"{new}.bloomx").exists():
+            rebuilt(new).save(GOLDEN / f"{new}.bloomx")

@@ -46,7 +46,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def small_slices(monkeypatch):
-    monkeypatch.setattr(pandas_frames, "slice_rows", lambda column_count: 7)
+    monkeypatch.setattr(pandas_frames, "rows_at_once", lambda column_count: 7)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -43,7 +43,7 @@ def test_every_dtype(dtype, values):
 
 @pytest.mark.parametrize("step", [999, 10_000])
 def test_columns_whose_chunks_do_not_line_up(step, monkeypatch):
-    monkeypatch.setattr(polars_frames, "slice_rows", lambda column_count: step)
+    monkeypatch.setattr(polars_frames, "rows_at_once", lambda column_count: step)
 
     def chunked(name, size):
         pieces = [pl.Series(name, range(n, min(n + size, 3000))) for n in range(0, 3000, size)]
@@ -55,7 +55,7 @@ def test_columns_whose_chunks_do_not_line_up(step, monkeypatch):
 
 
 def test_many_categories_in_slices(monkeypatch):
-    monkeypatch.setattr(polars_frames, "slice_rows", lambda column_count: 999)
+    monkeypatch.setattr(polars_frames, "rows_at_once", lambda column_count: 999)
     words = [str(n) for n in range(5000)]
     for dtype in (pl.Enum(words[::-1]), pl.Categorical):
         assert_keys(pl.Series(words, dtype=dtype), words)

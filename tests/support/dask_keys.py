@@ -6,18 +6,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-import bloomx
+from support.kinds import KINDS
 
-MERGING_FILTERS = [
-    bloomx.BloomFilter,
-    bloomx.BlockedBloomFilter,
-    bloomx.CountingBloomFilter,
-    bloomx.PartitionedBloomFilter,
-    bloomx.VariableIncrementBloomFilter,
-    bloomx.DeletableBloomFilter,
-    bloomx.FloomFilter,
-    bloomx.QuotientFilter,
-]
+MERGING_FILTERS = [kind.cls for kind in KINDS if kind.has("merges") and kind.has("sized")]
 FORMS = ["array", "2-d array", "unknown chunks", "series", "index", "dataframe", "bag"]
 
 

@@ -52,12 +52,19 @@ def row(name, text):
 
 
 def own_members(cls):
-    """The names that bloomx gives a class, less those that it has from a public base."""
+    """The names that bloomx gives a class, less those that a public base has in the same form."""
     base = next((base for base in cls.__mro__[1:] if base.__module__ in MANUAL), None)
     owners = [each for each in cls.__mro__ if each.__module__.startswith("bloomx")]
     names = {name for owner in owners for name in vars(owner)} - set(getattr(cls, "_fields", ()))
     inherited = {name for owner in getattr(base, "__mro__", ())[:-1] for name in vars(owner)}
-    return base, sorted(names - inherited)
+    changed = {
+        name
+        for name in names & inherited
+        if name[0] != "_"
+        and callable(member := getattr(cls, name))
+        and call(name, member) != call(name, getattr(base, name))
+    }
+    return base, sorted(names - inherited | changed)
 
 
 def member_row(cls, name):

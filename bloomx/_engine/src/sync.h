@@ -38,7 +38,7 @@ static inline void bx_await(const uint32_t *at, uint32_t value) {
     for (unsigned turns = 0; BX_LOAD(at) != value;) bx_pause(&turns);
 }
 
-/* A reader-writer lock that serves in order of arrival, so nobody starves. All zeros is unlocked.
+/* A reader-writer lock that serves tickets in order (see below on who draws one). Zeros: free.
  *
  * Tickets are drawn with the GIL held. Whoever holds the GIL and finds the lock free may
  * therefore work without taking it, which keeps single keys free of atomic operations. */

@@ -26,7 +26,7 @@ cdef class BlockArray(Kernel):
         Kernel.__init__(self, Probes(seed))
         self.blocks = self.hold(section, 64 * block_count)
         self.block_count = block_count
-        self.seed = self.probes.spec.seeds[0]
+        self.seed = self.probes.rule.seeds[0]
         self.tier = kernels()
         self.slot_limit, self.slot_grain = block_count << 32, <uint64_t>1 << 32
 
@@ -45,7 +45,7 @@ cdef class BlockArray(Kernel):
         if task.op == UPDATE or task.op == ADD:
             action = BX_BLOCK_ADD if task.op == ADD else BX_BLOCK_SET
         cdef Target target = Target(action, self.blocks, 64 * self.block_count, 0, task.flags)
-        self.tier.hash_into(keys, &self.probes.spec, 0, 1, task.slots, &target)
+        self.tier.hash_into(keys, &self.probes.rule, 0, 1, task.slots, &target)
         return keys.count
 
     cdef void scatter(self, const uint64_t* slots, size_t count) noexcept nogil:

@@ -220,7 +220,7 @@ class CountMinSketch(WeightedAdd, SupportsCount, SupportsPlus):
 
     @property
     def delta(self) -> float | None:
-        """The chance that a count exceeds that bound; None like :attr:`epsilon`."""
+        """The chance that a count's excess passes :attr:`epsilon`; None from ``from_size``."""
         return field_to_float(self._spec.fields[5]) or None
 
     @classmethod

@@ -42,7 +42,7 @@ cdef class CountMinKernel(ProbedKernel):
     def __init__(self, Probes probes, counters, total, unsigned counter_bits, bint conservative):
         super().__init__(probes)
         self.wide, self.conservative = counter_bits == 64, conservative
-        self.counters = self.hold(counters, self.width * probes.spec.range * (4 << self.wide))
+        self.counters = self.hold(counters, self.width * probes.rule.range * (4 << self.wide))
         self.total = self.hold(total, 8)
 
     cdef void test(self, const uint64_t* slots, size_t count, uint8_t* passed) noexcept nogil:

@@ -44,8 +44,7 @@ cdef class CuckooKernel(Kernel):
         return used
 
     cdef size_t apply(self, Task* task) noexcept nogil:
-        cdef size_t done = task.count
-        cdef uint64_t removed
+        cdef size_t done = task.count, removed
         if task.op == Op.CONTAINS:
             bx_cuckoo_test(&self.table, task.slots, task.count, task.flags)
         elif task.op == Op.COUNT:

@@ -11,7 +11,7 @@ from bloomx._files.format import Spec
 from bloomx._files.geometry import field
 from bloomx._filters.cells import CellFilter, check_geometry, classic_geometry
 from bloomx._filters.deletable.kernel import DeletableBits
-from bloomx._filters.mixins import SupportsMerge, SupportsRemove
+from bloomx._filters.mixins import SupportsOr, SupportsRemove
 from bloomx._kinds import Kind
 from bloomx._types import Section
 
@@ -30,7 +30,7 @@ def _fewest_regions(num_bits: int, num_hashes: int, capacity: int, deletability:
     return -(-num_bits // max(widest, 1))
 
 
-class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsMerge):
+class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsOr):
     """A Bloom filter from which most keys can be removed, in far less memory than counters take.
 
     The bits are cut into regions, each with a flag for "two probes met here". A removal clears
@@ -87,12 +87,6 @@ class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsMerge):
     def bits(self) -> Section:
         """A read-only view of the bits: bit i is bit ``i % 8`` of byte ``i // 8``."""
         return self._view_of_bits()
-
-    def __or__(self, other: Self) -> Self:
-        return self._combined("merge", other, in_place=False)
-
-    def __ior__(self, other: Self) -> Self:
-        return self._combined("merge", other, in_place=True)
 
     def remove(self, key: object, /) -> bool:
         """Try to take out a key that was added. True means that it is gone.

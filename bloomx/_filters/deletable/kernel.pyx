@@ -35,13 +35,13 @@ cdef class DeletableBits(BitArray):
         if region_bits == 0:
             raise ValueError("a region needs at least one bit")
         BitArray.__init__(self, probes, section)
-        cdef uint8_t* start = self.hold(flags, (probes.spec.range - 1) // region_bits // 8 + 1)
+        cdef uint8_t* start = self.hold(flags, (probes.rule.range - 1) // region_bits // 8 + 1)
         self.regions = Regions(start, region_bits, UINT64_MAX // region_bits)
-        self.direct = probes.spec.scheme == BX_MURMUR2_64A
+        self.direct = probes.rule.scheme == BX_MURMUR2_64A
 
     def flag_common(self, const uint8_t[::1] other):
         """Flag the regions where `other` has one of our bits. The caller holds the write lock."""
-        cdef uint64_t at, bit, region, num_bits = self.probes.spec.range
+        cdef uint64_t at, bit, region, num_bits = self.probes.rule.range
         cdef const uint8_t* theirs = section_start(other, (num_bits + 7) // 8)
         cdef Regions regions = self.regions
         cdef uint8_t common

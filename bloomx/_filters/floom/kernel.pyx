@@ -1,4 +1,3 @@
-# distutils: sources = bloomx/_filters/floom/floom.c
 """The Floom filter's kernel: a bit array, then a table of the sets of regions that keys touch."""
 
 from libc.stdint cimport uint8_t, uint64_t
@@ -14,10 +13,7 @@ cdef extern from "_filters/floom/floom.h" nogil:
     void bx_floom_masks(int, const uint64_t*, size_t, size_t, uint64_t, unsigned, uint64_t*)
 
 
-cdef enum:
-    _MAX_REGIONS = 30
-
-MAX_REGIONS = _MAX_REGIONS
+MAX_REGIONS = 30
 
 
 cdef class FloomBits(BitArray):
@@ -27,16 +23,16 @@ cdef class FloomBits(BitArray):
     cdef unsigned regions
 
     def __init__(self, Probes probes not None, section, table, regions):
-        if not 1 <= regions <= _MAX_REGIONS:
-            raise ValueError(f"regions must be from 1 to {_MAX_REGIONS}")
+        if not 1 <= regions <= MAX_REGIONS:
+            raise ValueError(f"regions must be from 1 to {MAX_REGIONS}")
         BitArray.__init__(self, probes, section)
         self.table = BitArray(Probes(0, 1, 1 << regions), table)
         self.regions = regions
-        self.direct = probes.spec.scheme == BX_MURMUR2_64A
+        self.direct = probes.rule.scheme == BX_MURMUR2_64A
 
     cdef void find_masks(self, const uint64_t* slots, size_t count, uint64_t* masks) noexcept nogil:
         bx_floom_masks(
-            kernels().tier, slots, count, self.width, self.probes.spec.range, self.regions, masks
+            kernels().tier, slots, count, self.width, self.probes.rule.range, self.regions, masks
         )
 
     cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:

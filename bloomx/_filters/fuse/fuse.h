@@ -1,7 +1,9 @@
 /* A 3-wise binary fuse filter (Graf and Lemire, 2022) with packed cells of any width.
  *
  * A key is present if its three cells, in three consecutive segments, XOR to its fingerprint.
- * That takes 1.125 cells a key from a million keys on, and more below.
+ * That takes 1.125 cells a key from a million keys on, and more below. To build it, "peel": a cell
+ * that only one key touches can be set last to suit that key, so the key is put aside, which frees
+ * other cells. The price is scratch space of 9 bytes a cell and 8 a key, and no later inserts.
  */
 #pragma once
 

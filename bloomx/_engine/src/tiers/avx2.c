@@ -1,4 +1,5 @@
-/* AVX2: four 8-byte keys to a vector, and a block in two. Longer keys are hashed one by one. */
+/* AVX2: four 8-byte keys to a vector, and a block in two. A 64-bit product takes three of 32 bits
+ * here and there are no masked byte loads, so longer keys are hashed one by one. */
 #include "portable.h"
 
 #if defined(__x86_64__)

@@ -1,4 +1,8 @@
-/* AVX-512: eight keys of any length to a vector, and a block in one. */
+/* AVX-512: eight keys of any length to a vector, and a block in one.
+ *
+ * MurmurHash2 is serial within a key, so each lane takes a key of its own. Longer keys are loaded
+ * in transposed tiles, word i of eight keys to a vector, and are mixed once for all probes. The
+ * price is that a lane idles from the end of its key to the end of the tile's longest. */
 #include "portable.h"
 
 #if defined(__x86_64__)
