@@ -203,7 +203,7 @@ def test_properties_and_estimates(kind):
     assert f"{f.nbytes:,} bytes" in repr(f)
 
 
-@kinds("or")
+@kinds("bits")
 def test_bits_are_a_read_only_view(kind):
     f = kind.empty()
     bits = f.bits
@@ -214,7 +214,7 @@ def test_bits_are_a_read_only_view(kind):
         bits.flags.writeable = True
 
 
-@kinds("or")
+@kinds("jaccard")
 def test_jaccard_is_corrected_for_chance(kind):
     a, b, c = (kind.holding(np.arange(s, s + 10_000), 10_000) for s in (0, 5000, 10_000))
     assert a.estimated_jaccard(b) == pytest.approx(1 / 3, abs=0.02)

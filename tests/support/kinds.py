@@ -38,7 +38,7 @@ class Kind(NamedTuple):
 
 _METHODS = {
     "adds": "add", "removes": "remove", "counts": "count", "merges": "merge", "or": "__or__",
-    "and": "__and__", "plus": "__add__",
+    "and": "__and__", "plus": "__add__", "bits": "bits", "jaccard": "estimated_jaccard",
 }  # fmt: skip
 # A kind is held to all that its methods suggest, unless it is excused here.
 _EXCUSED = {

@@ -86,7 +86,7 @@ BX_INLINE int bx_lock_has_chance(const bx_lock *lock, int write, uint64_t thread
 }
 
 /* Returns when there is a chance, or else after a while, so that Ctrl-C can be heard. `round`
- * counts the calls of one wait. After the first only the heir looks often, as a hold may be long. */
+ * counts the calls of one wait. After the first only the heir looks often: a hold may be long. */
 static inline void bx_lock_watch(const bx_lock *lock, int write, uint64_t thread, unsigned round) {
     int64_t end = bx_now_ns() + BX_WATCH_NS;
     struct timespec nap = {0, BX_WATCH_NS * (round < 10 ? 1 : 4)};
