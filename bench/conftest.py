@@ -56,6 +56,12 @@ def _judge(best, name, rivals, wanted):
     return {"name": name, "rival": rival, "ratio": best[rival] / best[name], "wanted": wanted}
 
 
+def _in_words(name, rival, ratio, wanted):
+    if wanted < 0.8:
+        return f"{name} takes {1 / ratio:.2f} times as long as {rival}; target {1 / wanted:.3g}"
+    return f"{name} is {ratio:.2f} times as fast as {rival}; target {wanted:.3g}"
+
+
 def pytest_terminal_summary(terminalreporter):
     for outcome in _RACES:
         terminalreporter.section(outcome["title"])
@@ -64,9 +70,4 @@ def pytest_terminal_summary(terminalreporter):
             terminalreporter.line(f"{name:44}{ns:14,.1f} ns/{outcome['unit']}  {note}")
         for target in outcome["targets"]:
             verdict = "met" if target["ratio"] >= target["wanted"] else "MISSED"
-            terminalreporter.line(
-                "{name} is {ratio:.2f} times as fast as {rival}; target {wanted:.3g}: ".format(
-                    **target
-                )
-                + verdict
-            )
+            terminalreporter.line(f"{_in_words(**target)}: {verdict}")

@@ -192,3 +192,17 @@ def test_two_threads_on_small_batches(race, keys, queries, name):
                 )
             targets.append((f"{label}, 2", f"{label}, 1", 0.95))
     race(f"{name}: two threads on small batches", entrants, items=count, targets=targets, rounds=11)
+
+
+def test_small_filters(race):
+    calls, saved = scaled(20_000), bloomx.BloomFilter.from_keys(range(100), RATE).to_bytes()
+
+    def repeat(call, *arguments):
+        for _ in range(calls):
+            call(*arguments)
+
+    entrants = {name: ready(repeat, kind, 100, RATE) for name, kind in KINDS.items()}
+    entrants["from_bytes"] = ready(repeat, bloomx.from_bytes, saved)
+    entrants["rbloom"] = ready(repeat, PEERS["rbloom"].make, 100, RATE)
+    targets = [*((name, "rbloom", 1 / 15) for name in KINDS), ("from_bytes", "rbloom", 1 / 30)]
+    race("Making a filter for 100 keys", entrants, items=calls, unit="filter", targets=targets)

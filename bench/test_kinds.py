@@ -28,6 +28,7 @@ EMPTY = {
             "FloomFilter",
             "CuckooFilter",
             "QuotientFilter",
+            "HashSetFilter",
             "RotatingBloomFilter",
         )
     },
@@ -168,3 +169,20 @@ def test_lookup_against_a_peer(race, name, keys, queries, filled, filled_peers):
     assert all(look_up(peer, convert(keys[:1000])))
     theirs = functools.partial(look_up, peer, their_queries)
     race_peer(race, name, "lookup", looking_up(filled[name], queries), lambda: theirs)
+
+
+@pytest.mark.parametrize("call", ["insert", "lookup"])
+def test_tables_of_ten_million(race, call):
+    """The kinds that store fingerprints, at a size that leaves the core's own cache."""
+    count, rng, blocked = 10 * COUNT, np.random.default_rng(0), "BlockedBloomFilter"
+    keys = rng.integers(0, 2**62, count)
+    queries = np.where(rng.random(count) < 0.5, keys[::-1], -1 - keys)
+    most = {"CuckooFilter": 8}
+    if call == "lookup":
+        most = {"CuckooFilter": 3, "QuotientFilter": 6, "BinaryFuseFilter": 3.5}
+    entrants = {}
+    for name in (blocked, "CuckooFilter", "QuotientFilter", "BinaryFuseFilter"):
+        build = functools.partial(getattr(bloomx, name).from_keys, keys, RATE, threads=1)
+        entrants[name] = looking_up(build(), queries) if call == "lookup" else lambda b=build: b
+    targets = [(name, blocked, 1 / ratio) for name, ratio in most.items()]
+    race(f"Ten times the keys: {call}", entrants, items=count, rounds=7, targets=targets)

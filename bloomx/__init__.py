@@ -44,6 +44,7 @@ from bloomx._filters.cuckoo import CuckooFilter
 from bloomx._filters.deletable import DeletableBloomFilter
 from bloomx._filters.floom import FloomFilter
 from bloomx._filters.fuse import BinaryFuseFilter
+from bloomx._filters.hash_set import HashSetFilter
 from bloomx._filters.partitioned import PartitionedBloomFilter
 from bloomx._filters.quotient import QuotientFilter
 from bloomx._filters.variable_increment import VariableIncrementBloomFilter
@@ -51,13 +52,39 @@ from bloomx._filters.variable_increment import VariableIncrementBloomFilter
 __version__ = "1.0.0"
 
 __all__ = [
-    "BinaryFuseFilter", "BlockedBloomFilter", "BloomFilter", "BloomxError", "BloomxWarning",
-    "CapacityWarning", "CountMinSketch", "CountingBloomFilter", "CuckooFilter",
-    "DeletableBloomFilter", "FileLockedError", "Filter", "FilterAccessError", "FilterFullError",
-    "FloomFilter", "FormatError", "IncompatibleFiltersError", "KeyTypeWarning", "MutableFilter",
-    "PartitionedBloomFilter", "QuotientFilter", "RotatingBloomFilter", "ScalableBloomFilter",
-    "UnclosedFileWarning", "VariableIncrementBloomFilter", "estimate_distinct", "from_bytes",
-    "load", "murmur2_32", "murmur2_64a", "simd_level", "sizing",
+    "BinaryFuseFilter",
+    "BlockedBloomFilter",
+    "BloomFilter",
+    "BloomxError",
+    "BloomxWarning",
+    "CapacityWarning",
+    "CountMinSketch",
+    "CountingBloomFilter",
+    "CuckooFilter",
+    "DeletableBloomFilter",
+    "FileLockedError",
+    "Filter",
+    "FilterAccessError",
+    "FilterFullError",
+    "FloomFilter",
+    "FormatError",
+    "HashSetFilter",
+    "IncompatibleFiltersError",
+    "KeyTypeWarning",
+    "MutableFilter",
+    "PartitionedBloomFilter",
+    "QuotientFilter",
+    "RotatingBloomFilter",
+    "ScalableBloomFilter",
+    "UnclosedFileWarning",
+    "VariableIncrementBloomFilter",
+    "estimate_distinct",
+    "from_bytes",
+    "load",
+    "murmur2_32",
+    "murmur2_64a",
+    "simd_level",
+    "sizing",
 ]  # fmt: skip
 
 # The larger submodules load on first use. A type checker that saw __getattr__ would pass any name.

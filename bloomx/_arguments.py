@@ -33,6 +33,8 @@ def check_number(name: str, value: object) -> None:
 
 def check_fraction(name: str, value: Any) -> float:
     """``value`` as a float strictly between 0 and 1."""
+    if type(value) is float and 0 < value < 1:
+        return value
     check_number(name, value)
     if value <= 0 or not value < 1 or not 0 < float(value) < 1:
         raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")

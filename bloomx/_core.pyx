@@ -127,6 +127,7 @@ cdef class BitArray(CellArray):
 
     def __init__(self, Probes probes not None, section):
         self.attach(probes, section, 0)
+        self.ignores_repeats = type(self) is BitArray
 
     cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
         if task.op not in (Op.UPDATE, Op.ADD) or not (self.direct and self.slot_limit):

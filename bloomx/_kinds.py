@@ -1,5 +1,6 @@
 """The registry of kinds. The loader, the command line and the contract tests all read it."""
 
+import functools
 import importlib
 from enum import IntEnum, unique
 from typing import Any, Self
@@ -22,6 +23,7 @@ class Kind(IntEnum):
     RotatingBloomFilter = 11, "_filters.chains.rotating", "rotating"
     BinaryFuseFilter = 12, "_filters.fuse", "fuse"
     CountMinSketch = 13, "_filters.count_min"
+    HashSetFilter = 14, "_filters.hash_set", "hash-set"
     LSHIndex = 32, "similarity"
 
     module: str
@@ -32,7 +34,7 @@ class Kind(IntEnum):
         kind._value_, kind.module, kind.option = code, f"bloomx.{module}", option
         return kind
 
-    @property
+    @functools.cached_property
     def cls(self) -> Any:
         """Imported only now, so that a kind in a large submodule costs nothing until it is used."""
         return getattr(importlib.import_module(self.module), self.name)

@@ -36,7 +36,7 @@ cdef struct Task:
 
 cdef class Kernel:
     cdef Probes probes
-    cdef list held
+    cdef tuple held  # a section, and those before it
     cdef size_t width  # slots for each key: 1 to BX_MAX_HASHES
     # True (the default) if locate, then apply, gives what run gives for inserts and removals.
     # Other threads may then locate the next keys meanwhile.
@@ -45,6 +45,8 @@ cdef class Kernel:
     # and threads share them out in ranges that are multiples of slot_grain.
     cdef uint64_t slot_limit
     cdef uint64_t slot_grain
+    # True if inserting a key again never changes anything.
+    cdef bint ignores_repeats
     # True if the scheme refuses some keys (Probes.accepted).
     cdef bint refuses_keys
     # Non-zero while a kernel of width 1 finds chunks too small for its work: how many keys apply

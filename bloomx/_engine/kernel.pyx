@@ -1,5 +1,7 @@
 """The base of every kernel. kernel.pxd has the contract."""
 
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+
 from bloomx._engine.cpu cimport kernels
 from bloomx._primitives cimport BX_CHUNK_KEYS
 
@@ -19,8 +21,13 @@ cdef class Kernel:
         self.refuses_keys = probes.rule.scheme >= BX_GUAVA
 
     cdef uint8_t* hold(self, object section, uint64_t size) except NULL:
-        self.held = [*(self.held or ()), section]
-        return section_start(section, size)
+        cdef Py_buffer view  # a typed memoryview would take longer than all the rest of a kernel
+        PyObject_GetBuffer(section, &view, PyBUF_SIMPLE)
+        cdef uint8_t* start = <uint8_t*>view.buf
+        cdef uint64_t length = view.len
+        PyBuffer_Release(&view)
+        self.held = (section, self.held)
+        return checked_start(start, length, size)
 
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil:
         self.probes.fill(keys, 0, self.probes.rule.count, slots)
@@ -50,7 +57,7 @@ cdef class HashKernel(Kernel):
 
 
 cdef bx_keys keep_keys(const bx_keys* keys, const uint8_t* flags, uint64_t* storage) noexcept nogil:
-    cdef bx_keys kept = bx_keys(0, NULL, NULL, NULL, NULL)
+    cdef bx_keys kept = bx_keys(0, NULL, NULL, NULL, NULL, 0)
     if keys.words:
         kept.count = keep_values(keys.words, flags, keys.count, storage)
         kept.words = storage
@@ -72,6 +79,11 @@ cdef uint8_t NO_BYTES[8]
 
 
 cdef uint8_t* section_start(const uint8_t[::1] section, uint64_t size) except NULL:
-    if section is None or <uint64_t>section.shape[0] < size:
+    cdef uint64_t length = 0 if section is None else section.shape[0]
+    return checked_start(<uint8_t*>&section[0] if length else NULL, length, size)
+
+
+cdef uint8_t* checked_start(uint8_t* start, uint64_t length, uint64_t size) except NULL:
+    if length < size:
         raise ValueError(f"this geometry needs a section of {size} bytes")
-    return <uint8_t*>&section[0] if section.shape[0] else NO_BYTES
+    return start if length else NO_BYTES

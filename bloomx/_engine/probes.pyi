@@ -8,10 +8,10 @@ class Probes:
         seed: int,
         count: int = 1,
         range: int = 0,
-        *,
-        sliced: bool = False,
         scheme: int = 0,
         key_type: int = 0,
+        *,
+        sliced: bool = False,
     ) -> Probes: ...
 
 def murmur2_32(data: Buffer | str, seed: int = 0) -> int: ...

@@ -34,10 +34,10 @@ cdef class Probes:
         uint64_t seed,
         uint32_t count=1,
         uint64_t range=0,
-        *,
-        bint sliced=False,
         unsigned scheme=0,
         unsigned key_type=0,
+        *,
+        bint sliced=False,
     ):
         if not 1 <= count <= BX_MAX_HASHES:
             raise ValueError(f"a filter takes 1 to {MAX_HASHES} hashes, not {count}")

@@ -11,6 +11,7 @@ offset  size  field                      offset  size  field
     24     8  bytes in the payload                     the sections, each padded likewise
 """
 
+import functools
 import mmap
 import struct
 import zlib
@@ -22,7 +23,7 @@ from bloomx._arguments import check_capacity, check_error_rate
 from bloomx._errors import FormatError
 from bloomx._keys.families import UNKNOWN_KEYS, KeyFamilies
 from bloomx._kinds import Kind
-from bloomx._memory import round_up
+from bloomx._memory import has_bits_from, round_up
 from bloomx._types import Section
 
 MAGIC = b"\x89BLOOMX\n"
@@ -94,6 +95,8 @@ def write(file: BinaryIO, spec: Spec, families: KeyFamilies, sections: Sequence[
 
 
 def payload_checksum(sections: Sequence[Section]) -> int:
+    if len(sections) == 1 and (size := len(sections[0])) < _PIECE_BYTES and not size % ALIGNMENT:
+        return zlib.crc32(sections[0])  # type: ignore[arg-type]
     checksum = 0
     for piece in _payload_pieces(sections):
         checksum = zlib.crc32(piece, checksum)
@@ -123,7 +126,7 @@ def pack_header(header: Header) -> bytes:
 
 
 def parse_header(start: bytes, total_size: int) -> Header:
-    """The checked header of ``total_size`` bytes, given the first MAX_HEADER_BYTES of them."""
+    """The checked header of ``total_size`` bytes, given at least the first MAX_HEADER_BYTES."""
     if not start.startswith(MAGIC):
         raise FormatError("not a bloomx file: it does not start with the format's magic bytes")
     if len(start) < _FIXED.size:
@@ -135,28 +138,34 @@ def parse_header(start: bytes, total_size: int) -> Header:
     if version != VERSION:
         raise FormatError(f"unknown format version {version}: damaged, or from a newer bloomx")
     size = _header_size(field_count)
-    if len(start) < size:
+    if len(start) < size or size > MAX_HEADER_BYTES:
         raise FormatError("the header is damaged or cut short")
-    packed = bytearray(start[:size])
-    packed[_HEADER_CHECKSUM] = bytes(4)
-    if zlib.crc32(packed) != checksum:
+    if zlib.crc32(start[:16] + b"\0\0\0\0" + start[20:size]) != checksum:
         raise FormatError("the header is damaged: its checksum does not match")
-    if flags & ~_DIRTY or any(packed[_FIXED.size + 8 * field_count :]):
-        raise FormatError("the header has unknown flags or padding that is not zero")
     if total_size != size + payload_bytes:
         raise FormatError(f"the data has {total_size:,} bytes instead of {size + payload_bytes:,}")
+    spec = _parse_spec(kind, scheme, flags, seed, capacity, error_rate, field_count, start[72:size])
+    return Header(spec, KeyFamilies(families), payload_bytes, payload_sum, flags != 0)
+
+
+@functools.lru_cache(256)  # tiny filters come in their thousands, in a few geometries
+def _parse_spec(
+    kind: int, scheme: int, flags: int, seed: int, capacity: int, error_rate: float,
+    field_count: int, fields: bytes,
+) -> Spec:  # fmt: skip
+    if flags & ~_DIRTY or any(fields[8 * field_count :]):
+        raise FormatError("the header has unknown flags or padding that is not zero")
     try:
-        spec = Spec(
+        return Spec(
             Kind(kind),
             seed,
-            struct.unpack_from(f"<{field_count}Q", packed, _FIXED.size),
+            struct.unpack_from(f"<{field_count}Q", fields),
             check_capacity(capacity) if capacity else None,
             check_error_rate(error_rate) if error_rate else None,
             Scheme(scheme),
         )
     except ValueError as error:
         raise FormatError(f"the header is invalid, or from a newer bloomx: {error}") from None
-    return Header(spec, KeyFamilies(families), payload_bytes, payload_sum, bool(flags))
 
 
 def families_in(start: bytes | mmap.mmap) -> KeyFamilies:
@@ -172,10 +181,12 @@ def payload_size(section_sizes: Sequence[int]) -> int:
 
 def split_payload(payload: Section, section_sizes: Sequence[int]) -> tuple[Section, ...]:
     """Views of the sections, after a check of the padding between them."""
+    if len(section_sizes) == 1 and section_sizes[0] == len(payload):
+        return (payload,)
     sections, start = [], 0
     for size in section_sizes:
         end = start + round_up(size, ALIGNMENT)
-        if payload[start + size : end].any():
+        if has_bits_from(payload[:end], 8 * (start + size)):
             raise FormatError("the padding after a section is not zero")
         sections.append(payload[start : start + size])
         start = end
@@ -183,4 +194,4 @@ def split_payload(payload: Section, section_sizes: Sequence[int]) -> tuple[Secti
 
 
 def _header_size(field_count: int) -> int:
-    return round_up(_FIXED.size + 8 * field_count, ALIGNMENT)
+    return (_FIXED.size + 8 * field_count + ALIGNMENT - 1) & -ALIGNMENT

@@ -3,11 +3,17 @@
 import functools
 from collections.abc import Callable
 from operator import itemgetter
-from typing import Any, Generic, Never, TypeVar
+from typing import Any, Generic, Never, TypeVar, cast
 
 from bloomx._files.format import Spec
 
 _Number = TypeVar("_Number", int, float)
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def remembered(function: _Function) -> _Function:
+    """Keeps recent results, as working out a geometry takes longer than making a tiny filter."""
+    return cast(_Function, functools.lru_cache(1024, typed=True)(function))
 
 
 class Figure(Generic[_Number]):

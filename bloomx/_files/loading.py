@@ -21,7 +21,8 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     >>> "a" in bloomx.from_bytes(bloomx.BloomFilter.from_keys(["a"]).to_bytes())
     True
     """
-    return from_bytes_as(object, data)
+    kind, spec, sections, families = read_bytes(data, _own_class)
+    return kind._from_parts(spec, sections, families)
 
 
 def load(path: FilePath, mmap_mode: MmapMode = None, verify: bool = True) -> Any:
@@ -47,6 +48,7 @@ def load(path: FilePath, mmap_mode: MmapMode = None, verify: bool = True) -> Any
     return load_as(object, path, mmap_mode, verify)
 
 
+@functools.lru_cache(64)
 def _class_of(wanted: type, kind: Kind) -> Any:
     """The kind's class, or the user's own subclass of it."""
     if issubclass(found := kind.cls, wanted):
@@ -56,9 +58,12 @@ def _class_of(wanted: type, kind: Kind) -> Any:
     raise FormatError(f"the data is of the kind {kind.name}, not {wanted.__name__}")
 
 
+_own_class = functools.partial(_class_of, object)
+
+
 def from_bytes_as(wanted: type, data: bytes | bytearray | memoryview) -> Any:
-    contents = read_bytes(data, find_class := functools.partial(_class_of, wanted))
-    return find_class(contents.spec.kind)._from_parts(*contents)
+    kind, spec, sections, families = read_bytes(data, functools.partial(_class_of, wanted))
+    return kind._from_parts(spec, sections, families)
 
 
 def load_as(wanted: type, path: FilePath, mmap_mode: MmapMode, verify: bool) -> Any:
@@ -74,10 +79,11 @@ def load_as(wanted: type, path: FilePath, mmap_mode: MmapMode, verify: bool) -> 
     with open(
         os.fspath(path), "rb", opener=lambda at, how: os.open(at, how | os.O_NONBLOCK)
     ) as file:
-        contents = read_file(file, find_class, mmap.ACCESS_READ if mmap_mode else None, verify)
-    stored = find_class(contents.spec.kind)._from_parts(*contents, writable=mmap_mode is None)
+        access = mmap.ACCESS_READ if mmap_mode else None
+        kind, spec, sections, families = read_file(file, find_class, access, verify)
+    stored = kind._from_parts(spec, sections, families, writable=mmap_mode is None)
     if mmap_mode and stored._WRITES_THROUGH:
-        stored._pages = map_behind(contents)
+        stored._pages = map_behind(sections)
     return stored
 
 
@@ -93,9 +99,9 @@ def _load_for_writing(path: FilePath, find_class: ClassFinder, verify: bool) -> 
                     f"could leave a {kind.__name__} half changed. Load it and save it instead"
                 )
             writer.fill_holes()
-            contents = read_file(file, find_class, mmap.ACCESS_WRITE, verify)
-        stored = kind._from_parts(*contents, writable=False)
-        stored._pages = map_behind(contents)
+            _, spec, sections, families = read_file(file, find_class, mmap.ACCESS_WRITE, verify)
+        stored = kind._from_parts(spec, sections, families, writable=False)
+        stored._pages = map_behind(sections)
         writer.attach(header, stored._pages)
         stored._write_through(writer)
     except BaseException:

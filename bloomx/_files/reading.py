@@ -4,13 +4,14 @@ import mmap
 import os
 import stat
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import numpy as np
 
 from bloomx._errors import FormatError, UnclosedFileWarning, warn
 from bloomx._files import format as file_format
 from bloomx._files.format import Header, Spec
+from bloomx._files.geometry import remembered
 from bloomx._files.writing import has_writer
 from bloomx._keys.families import UNKNOWN_KEYS, KeyFamilies
 from bloomx._kinds import Kind
@@ -24,21 +25,23 @@ _READ_BYTES = 64 << 20  # Ctrl-C is heard between reads
 _ATTEMPTS = 100
 
 
-class Contents(NamedTuple):
-    spec: Spec
-    sections: tuple[Section, ...]
-    families: KeyFamilies
-
-
+Contents: TypeAlias = "tuple[type[Stored], Spec, tuple[Section, ...], KeyFamilies]"
 ClassFinder: TypeAlias = Callable[[Kind], "type[Stored]"]
 
 
 def read_bytes(data: bytes | bytearray | memoryview, find_class: ClassFinder) -> Contents:
-    view = memoryview(data)
-    whole = np.frombuffer(view if view.c_contiguous else view.tobytes(), np.uint8)
-    header = file_format.parse_header(whole[: file_format.MAX_HEADER_BYTES].tobytes(), len(whole))
-    sizes = _section_sizes(header, find_class)
-    contents = _contents(header, copy_of(whole[header.size :]), sizes, find_class, verify=True)
+    whole: bytes | memoryview
+    if type(data) is bytes:
+        whole = start = data
+    else:
+        view = memoryview(data)
+        whole = np.frombuffer(view if view.c_contiguous else view.tobytes(), np.uint8).data
+        start = whole[: file_format.MAX_HEADER_BYTES].tobytes()
+    header = file_format.parse_header(start, len(whole))
+    kind, sizes = _layout(header, find_class)
+    contents = _contents(
+        header, copy_of(whole, len(whole) - header.payload_size), sizes, kind, True
+    )
     if header.dirty:
         _warn_unclosed("this data")
     return contents
@@ -60,9 +63,9 @@ def read_file(
         before = _version(file)
         try:
             header = read_header(file)
-            sizes = _section_sizes(header, find_class)
+            kind, sizes = _layout(header, find_class)
             payload = _copy(file, header) if access is None else _map(file, header, access)
-            contents = _contents(header, payload, sizes, find_class, verify)
+            contents = _contents(header, payload, sizes, kind, verify)
             break
         except FormatError:
             payload = allocate(0)  # or two copies would be held at once
@@ -91,18 +94,24 @@ def _warn_unclosed(name: str) -> None:
     )
 
 
-def _section_sizes(header: Header, find_class: ClassFinder) -> Sequence[int]:
-    spec = header.spec
-    kind = find_class(spec.kind)
-    if not kind._accepts(header):
+def _layout(header: Header, find_class: ClassFinder) -> "tuple[type[Stored], Sequence[int]]":
+    """The class for a header, and the sizes of its sections."""
+    spec, _, payload_size, _, dirty = header
+    sizes, total = _checked_sizes(kind := find_class(spec.kind), spec, dirty)
+    if total != payload_size or total > MAX_BYTES:
+        raise FormatError("the size of the payload does not fit the geometry in the header")
+    return kind, sizes
+
+
+@remembered
+def _checked_sizes(kind: "type[Stored]", spec: Spec, dirty: bool) -> tuple[Sequence[int], int]:
+    if not kind._accepts(spec, dirty):
         raise FormatError(f"the header's kind ({spec.kind.name}), scheme and flags do not agree")
     try:
         sizes = kind._section_sizes(spec)
     except ValueError as error:
         raise FormatError(f"the header describes no valid {spec.kind.name}: {error}") from None
-    if file_format.payload_size(sizes) != header.payload_size or header.payload_size > MAX_BYTES:
-        raise FormatError("the size of the payload does not fit the geometry in the header")
-    return sizes
+    return sizes, file_format.payload_size(sizes)
 
 
 def _copy(file: BinaryIO, header: Header) -> Section:
@@ -120,24 +129,23 @@ def _map(file: BinaryIO, header: Header, access: int) -> Section:
     return np.frombuffer(pages, np.uint8)[header.size :]
 
 
-def map_behind(contents: Contents) -> mmap.mmap:
-    """The map of the whole file, for contents that were mapped."""
-    whole: Any = contents.sections[0].base
+def map_behind(sections: Sequence[Section]) -> mmap.mmap:
+    """The map of the whole file, for sections that were mapped."""
+    whole: Any = sections[0].base
     pages: mmap.mmap = whole.base.obj  # the array, its memoryview, the map
     return pages
 
 
 def _contents(
-    header: Header, payload: Section, sizes: Sequence[int], find_class: ClassFinder, verify: bool
+    header: Header, payload: Section, sizes: Sequence[int], kind: "type[Stored]", verify: bool
 ) -> Contents:
-    spec = header.spec
-    checked = verify and not header.dirty
-    if checked and file_format.payload_checksum([payload]) != header.payload_checksum:
+    spec, families, _, checksum, dirty = header
+    if verify and not dirty and file_format.payload_checksum([payload]) != checksum:
         raise FormatError("the payload is damaged: its checksum does not match")
     sections = file_format.split_payload(payload, sizes)
     if verify:
         try:
-            find_class(spec.kind)._check_sections(spec, sections)
+            kind._check_sections(spec, sections)
         except ValueError as error:
             raise FormatError(f"the payload is no valid {spec.kind.name}: {error}") from None
-    return Contents(spec, sections, UNKNOWN_KEYS if header.dirty else header.families)
+    return kind, spec, sections, UNKNOWN_KEYS if dirty else families

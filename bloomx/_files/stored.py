@@ -14,7 +14,7 @@ from bloomx._engine.kernel import Kernel
 from bloomx._engine.locking import Hold, Lockable
 from bloomx._errors import FilterAccessError
 from bloomx._files import format as file_format
-from bloomx._files.format import Header, Scheme, Spec
+from bloomx._files.format import Scheme, Spec
 from bloomx._files.loading import MmapMode, from_bytes_as, load_as
 from bloomx._files.reading import read_bytes
 from bloomx._files.writing import FileWriter, replace_file
@@ -65,13 +65,13 @@ class Stored(Lockable):
         return None
 
     @classmethod
-    def _accepts(cls, header: Header) -> bool:
-        fits = header.spec.kind == cls._KIND and header.spec.scheme in cls._SCHEMES
-        return fits and (cls._WRITES_THROUGH or not header.dirty)
+    def _accepts(cls, spec: Spec, dirty: bool) -> bool:
+        fits = spec.kind == cls._KIND and spec.scheme in cls._SCHEMES
+        return fits and (cls._WRITES_THROUGH or not dirty)
 
     def _create(self, spec: Spec) -> None:
         """Become an empty structure: all sections zero."""
-        self._set_contents(spec, [allocate(size) for size in self._section_sizes(spec)])
+        self._set_contents(spec, tuple(map(allocate, self._section_sizes(spec))))
 
     def _set_contents(
         self,
@@ -83,6 +83,10 @@ class Stored(Lockable):
     ) -> None:
         """Take on other contents, in one step for other threads."""
         kernel, sections = kernel or self._build_kernel(spec, sections), tuple(sections)
+        if not self._is_open and not self._writer:  # so nobody is using it, and it needs no lock
+            self._spec, self._sections, self._family_bits = spec, sections, families
+            self._is_open, self._writable, self._kernel = True, writable, kernel
+            return
         with Hold(write=self):
             if self._writer:
                 raise FilterAccessError("a filter that writes through to a file cannot be replaced")
@@ -235,7 +239,7 @@ class Stored(Lockable):
 
     def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
         data, attributes = state
-        self._set_contents(*read_bytes(data, lambda kind: type(self)))
+        self._set_contents(*read_bytes(data, lambda kind: type(self))[1:])
         vars(self).update(attributes)
 
     def _extra_attributes(self) -> dict[str, Any]:

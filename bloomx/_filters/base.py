@@ -9,7 +9,7 @@ from bloomx._arguments import check_capacity, check_error_rate, check_seed
 from bloomx._engine.driver import Driver
 from bloomx._errors import CapacityWarning, IncompatibleFiltersError, KeyTypeWarning, warn
 from bloomx._files.format import Spec
-from bloomx._files.geometry import geometry_of
+from bloomx._files.geometry import geometry_of, remembered
 from bloomx._files.stored import Stored, key_families
 from bloomx._filters.inserts import give_inserts
 from bloomx._filters.overfill import check_overfill
@@ -19,6 +19,23 @@ from bloomx._keys.batches import open_batch
 from bloomx._keys.families import KeyFamilies
 from bloomx._threads import thread_count
 from bloomx._types import Keys, Mask, Section
+
+
+@remembered
+def _bits_in_use(kind: "type[Filter]", spec: Spec) -> Sequence[int]:
+    return tuple(kind._section_bits(spec))
+
+
+def _work_out_spec(
+    kind: "type[MutableFilter]", capacity: int, error_rate: float, seed: int, **options: Any
+) -> Spec:
+    capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
+    scheme = scheme_named(options.pop("scheme", DEFAULT_SCHEME), kind._SCHEMES)
+    fields = kind._fields_for(capacity, error_rate, **options)
+    return Spec(kind._KIND, check_seed(seed), fields, capacity, error_rate, scheme)
+
+
+_remembered_spec = remembered(_work_out_spec)
 
 
 class Filter(Stored, Driver):
@@ -46,14 +63,14 @@ class Filter(Stored, Driver):
         raise NotImplementedError
 
     @classmethod
+    @remembered
     def _section_sizes(cls, spec: Spec) -> Sequence[int]:
-        numbered = enumerate(cls._section_bits(spec))
-        return [section_bytes(bits) + 8 * (i < cls._PACKED_SECTIONS) for i, bits in numbered]
+        numbered = enumerate(_bits_in_use(cls, spec))
+        return tuple(section_bytes(bits) + 8 * (i < cls._PACKED_SECTIONS) for i, bits in numbered)
 
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        for section, bits in zip(sections, cls._section_bits(spec), strict=True):
-            check_unused_bits(section, bits)
+        check_unused_bits(sections, _bits_in_use(cls, spec))
 
     def _estimate(self, quick: bool) -> tuple[float, float]:
         """The number of keys and the false-positive rate, from the contents.
@@ -166,10 +183,11 @@ class MutableFilter(Filter):
     @classmethod
     def _sized_spec(cls, capacity: int, error_rate: float, seed: int = 0, **options: Any) -> Spec:
         """All that a constructor decides, before anything is allocated."""
-        capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
-        scheme = scheme_named(options.pop("scheme", DEFAULT_SCHEME), cls._SCHEMES)
-        fields = cls._fields_for(capacity, error_rate, **options)
-        return Spec(cls._KIND, check_seed(seed), fields, capacity, error_rate, scheme)
+        try:
+            return _remembered_spec(cls, capacity, error_rate, seed, **options)
+        except TypeError:  # perhaps only that an argument cannot be hashed
+            pass
+        return _work_out_spec(cls, capacity, error_rate, seed, **options)
 
     @classmethod
     def from_keys(

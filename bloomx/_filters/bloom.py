@@ -12,7 +12,7 @@ from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.format import Scheme, Spec
 from bloomx._files.stored import add_key_families
 from bloomx._filters.cells import BitFilter, check_geometry, classic_geometry
-from bloomx._filters.schemes import KEY_TYPES, check_scheme, key_type_code
+from bloomx._filters.schemes import DEFAULT_SCHEME, KEY_TYPES, check_scheme, key_type_code
 from bloomx._keys.families import KeyFamilies
 from bloomx._kinds import Kind
 from bloomx._types import Section
@@ -59,7 +59,11 @@ class BloomFilter(BitFilter):
         scheme: str = "murmur2_64a",
         key_type: str | None = None,
     ) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed, scheme=scheme, key_type=key_type))
+        if scheme is DEFAULT_SCHEME and key_type is None:  # keywords would take a fifth of the time
+            self._create(self._sized_spec(capacity, error_rate, seed))
+        else:
+            spec = self._sized_spec(capacity, error_rate, seed, scheme=scheme, key_type=key_type)
+            self._create(spec)
 
     @classmethod
     def _fields_for(
@@ -132,8 +136,7 @@ class BloomFilter(BitFilter):
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> Kernel:
         num_bits, num_hashes, key_type = spec.fields
-        probes = Probes(spec.seed, num_hashes, num_bits, scheme=spec.scheme, key_type=key_type)
-        return BitArray(probes, sections[0])
+        return BitArray(Probes(spec.seed, num_hashes, num_bits, spec.scheme, key_type), sections[0])
 
 
 def fill_with_words(empty: BloomFilter, words: NDArray[Any], families: KeyFamilies) -> None:

@@ -77,7 +77,7 @@ class PartitionedBloomFilter(BitFilter):
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
         num_bits, num_hashes = spec.fields
-        check_unused_bits(sections[0], num_bits - num_bits % num_hashes)
+        check_unused_bits(sections, [num_bits - num_bits % num_hashes])
 
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> BitArray:

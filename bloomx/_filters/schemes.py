@@ -9,6 +9,7 @@ DEFAULT_SCHEME = Scheme.murmur2_64a.name
 KEY_TYPES = (None, "long", "int", "string", "bytes")
 JVM_SCHEMES = (Scheme.guava, Scheme.spark_v1, Scheme.spark_v2)
 
+_BY_NAME = dict(Scheme.__members__)
 _MAX_BITS = {
     Scheme.murmur2_32: 2**32,
     Scheme.murmur3_32: 2**32,
@@ -20,9 +21,8 @@ _MAX_SEED = {Scheme.guava: 0, Scheme.spark_v1: 0, Scheme.spark_v2: 2**32 - 1}
 def scheme_named(name: object, allowed: Sequence[Scheme]) -> Scheme:
     if not isinstance(name, str):
         raise TypeError(f"scheme must be a str, not {type(name).__name__}")
-    for scheme in allowed:
-        if scheme.name == name:
-            return scheme
+    if (scheme := _BY_NAME.get(name)) is not None and scheme in allowed:
+        return scheme
     raise ValueError(f"scheme must be one of {', '.join(s.name for s in allowed)}, not {name!r}")
 
 
@@ -34,6 +34,8 @@ def key_type_code(key_type: str | None) -> int:
 
 def check_scheme(spec: Spec, num_bits: int, num_hashes: int) -> None:
     """Refuse what the scheme cannot address, or its home format cannot hold."""
+    if spec.scheme is _BY_NAME[DEFAULT_SCHEME]:
+        return
     name = f"the scheme {spec.scheme.name}"
     if num_bits > _MAX_BITS.get(spec.scheme, num_bits):
         raise ValueError(

@@ -1,6 +1,8 @@
 """The sections of filters: arrays of cells or fields in whole words, and one-word tallies."""
 
-from bloomx._memory import round_up
+from collections.abc import Iterable
+
+from bloomx._memory import has_bits_from, round_up
 from bloomx._types import Section
 
 TALLY_BITS = 64
@@ -11,8 +13,8 @@ def section_bytes(bits: int) -> int:
     return round_up(bits, 64) // 8
 
 
-def check_unused_bits(section: Section, used_bits: int) -> None:
-    if int.from_bytes(section[used_bits // 8 :].tobytes(), "little") >> used_bits % 8:
+def check_unused_bits(sections: Iterable[Section], used_bits: Iterable[int]) -> None:
+    if any(map(has_bits_from, sections, used_bits)):
         raise ValueError("bits beyond the last cell are set")
 
 

@@ -9,11 +9,14 @@ from libc.string cimport memcpy, memset
 
 from bloomx._keys.chunk cimport (
     BX_VALUE_ERROR, bx_chunk, bx_fail, bx_half_to_double, bx_i128, bx_put_bytes, bx_put_double,
-    bx_put_missing, bx_put_month, bx_put_reserved, bx_put_ticks, bx_put_utf32, bx_put_word,
+    bx_put_missing, bx_put_month, bx_put_reserved, bx_put_ticks, bx_put_word, bx_read_packed,
     bx_reserve,
 )
 from bloomx._keys.columns cimport RowColumn
-from bloomx._primitives cimport BX_BYTES, BX_INT, BX_TEXT, BX_WIDE_INT, bx_load32, bx_load64
+from bloomx._keys.numbers cimport bx_read_floats, bx_read_times, bx_ticks
+from bloomx._primitives cimport (
+    BX_BYTES, BX_INT, BX_MAX_KEY_BYTES, BX_TEXT, BX_WIDE_INT, bx_load32, bx_load64,
+)
 
 import numpy as np
 
@@ -25,6 +28,11 @@ cnp.import_array()
 cdef extern from * nogil:
     uint64_t __builtin_bswap64(uint64_t value)
     int __builtin_clzll(uint64_t value)
+
+
+cdef extern from "_keys/src/utf32.h" nogil:
+    bint bx_put_utf32(bx_chunk* chunk, const uint8_t* text, size_t length, bint swapped)
+    void bx_read_utf32(bx_chunk* chunk, const uint8_t* items, size_t length, size_t count)
 
 
 # NumPy's own declarations of these lack nogil.
@@ -110,6 +118,7 @@ cdef class ArrayColumn(Column):
     cdef const uint8_t* data
     cdef size_t item_size
     cdef bint swapped
+    cdef bint dense  # the items lie end to end, in this machine's byte order
     cdef int axes  # after merging those that lie end to end; the innermost comes first
     cdef Py_ssize_t sizes[NPY_MAXDIMS]
     cdef Py_ssize_t strides[NPY_MAXDIMS]
@@ -132,6 +141,8 @@ cdef class ArrayColumn(Column):
                 self.strides[self.axes] = array.strides[axis]
                 self.axes += 1
         self.axes = max(self.axes, 1)
+        self.dense = self.axes == 1 and 0 < self.strides[0] == <Py_ssize_t>self.item_size
+        self.dense &= not self.swapped
 
     def as_array(self, Py_ssize_t start, Py_ssize_t count, /):
         if self.array.ndim == 1 and type(self) is not MaskedColumn:
@@ -210,8 +221,7 @@ cdef class IntegerColumn(ArrayColumn):
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
         cdef size_t size = self.item_size, i
         cdef const uint8_t* at = self.item(start)
-        cdef bint dense = self.axes == 1 and self.strides[0] == <Py_ssize_t>size
-        if not dense or self.swapped or self.kind == b"b" or <size_t>at & (size - 1):
+        if not self.dense or self.kind == b"b" or <size_t>at & (size - 1):
             Column.read(self, start, count, chunk)
             return
         cdef uint8_t* tags = chunk.tags
@@ -260,6 +270,12 @@ cdef class FloatColumn(ArrayColumn):
             if not bx_put_double(chunk, value):
                 return
 
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        if self.dense and self.item_size > 2:
+            bx_read_floats(chunk, self.item(start), self.item_size, count)
+        else:
+            Column.read(self, start, count, chunk)
+
 
 @cython.final
 @cython.internal
@@ -303,6 +319,12 @@ cdef class TimeColumn(ArrayColumn):
             if not done:
                 return
 
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        if self.dense and self.unit_ns and self.multiple == self.divisor == 1:
+            bx_read_times(chunk, self.item(start), bx_ticks(8, self.unit_ns, True), count)
+        else:
+            Column.read(self, start, count, chunk)
+
 
 @cython.final
 @cython.internal
@@ -325,6 +347,12 @@ cdef class BytesColumn(ArrayColumn):
             size = trimmed_size(at, self.item_size) if self.trimmed else self.item_size
             if not bx_put_bytes(chunk, at, size, BX_BYTES):
                 return
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        if self.dense and not self.trimmed and self.item_size <= BX_MAX_KEY_BYTES:
+            bx_read_packed(chunk, self.item(start), self.item_size, count, BX_BYTES)
+        else:
+            Column.read(self, start, count, chunk)
 
 
 cdef inline size_t trimmed_size(const uint8_t* data, size_t size) noexcept nogil:
@@ -349,6 +377,12 @@ cdef class Utf32Column(ArrayColumn):
                 bx_put_missing(chunk)
             elif not bx_put_utf32(chunk, self.item(rows[i]), self.item_size // 4, self.swapped):
                 return
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        if self.dense:
+            bx_read_utf32(chunk, self.item(start), self.item_size // 4, count)
+        else:
+            Column.read(self, start, count, chunk)
 
 
 @cython.final

@@ -2,9 +2,9 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t
 
-from bloomx._keys.chunk cimport bx_chunk
+from bloomx._keys.chunk cimport bx_blank_nulls, bx_chunk, bx_chunk_reset
 from bloomx._keys.columns cimport Column, IndirectColumn
 
 cnp.import_array()
@@ -17,6 +17,7 @@ cdef extern from "_keys/src/arrow.h" nogil:
         bint is_signed
 
     int64_t bx_integer_at(bx_integers integers, size_t i)
+    bint bx_read_codes(bx_integers, size_t start, size_t count, uint32_t entries, uint32_t* out)
     bint bx_bit(const uint8_t* bits, size_t i)
     bint bx_all_set(const uint8_t* bits, size_t start, size_t count)
 
@@ -48,6 +49,7 @@ cdef class ValidityColumn(IndirectColumn):
         self.owned, self.bits, self.offset = bitmap, integers_of(bitmap).data, offset
         if values.length and offset + values.length > 8 * bitmap.nbytes:
             raise ValueError("the bitmap is shorter than the column")
+        self.code_count = values.code_count
 
     def as_array(self, Py_ssize_t start, Py_ssize_t count, /):
         if 0 <= start < start + count <= self.length:
@@ -62,10 +64,25 @@ cdef class ValidityColumn(IndirectColumn):
         return count
 
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        self.inner.read(start, count, chunk)
         if bx_all_set(self.bits, self.offset + start, count):
-            self.inner.read(start, count, chunk)
-        else:
+            return
+        # What lies under a null may be no key, or a row that is not to count as one.
+        if chunk.error or chunk.row_families:
+            bx_chunk_reset(chunk)
             Column.read(self, start, count, chunk)
+        else:
+            bx_blank_nulls(chunk, self.bits, self.offset + start)
+
+    cdef bint read_codes(self, size_t start, size_t count, uint32_t* codes) noexcept nogil:
+        cdef const uint8_t* bits = self.bits
+        cdef size_t first = self.offset + start, i
+        if not self.inner.read_codes(start, count, codes):
+            return False
+        if not bx_all_set(bits, first, count):
+            for i in range(count):
+                codes[i] &= -<uint32_t>bx_bit(bits, first + i)
+        return True
 
 
 @cython.final
@@ -80,6 +97,11 @@ cdef class DictionaryColumn(IndirectColumn):
 
     def __cinit__(self, values, cnp.ndarray codes not None, /):
         self.owned, self.codes, self.length = codes, integers_of(codes), len(codes)
+        if self.inner.length < UINT32_MAX // 2:
+            self.code_count = self.inner.length + 1
+
+    cdef bint read_codes(self, size_t start, size_t count, uint32_t* codes) noexcept nogil:
+        return bx_read_codes(self.codes, start, count, self.code_count - 1, codes)
 
     cdef size_t translate(self, int64_t* rows, size_t count) noexcept nogil:
         cdef bx_integers codes = self.codes

@@ -15,12 +15,11 @@ from bloomx._keys.arrow_data import Array, Field, damaged
 from bloomx._keys.arrow_indirect import DictionaryColumn, RunColumn, ValidityColumn
 from bloomx._keys.arrow_values import (
     BoolColumn,
+    BytesColumn,
     DecimalColumn,
-    FixedWidthColumn,
     IntervalColumn,
     StringColumn,
     TimeColumn,
-    UuidColumn,
     UuidTextColumn,
 )
 from bloomx._keys.columns import Column, RowColumn
@@ -73,12 +72,19 @@ def decoder(field: Field, pandas_units: str = "") -> Decoder:
     Times in ``pandas_units``, by their letters in Arrow's formats, have pandas' types as values.
     """
     decode = _values_decoder(field, pandas_units)
+    return (
+        decode if field.format in ("n", "+r") else lambda array: _with_nulls(decode(array), array)
+    )
 
-    def with_nulls(array: Array) -> Column:
-        values, validity = decode(array), array.validity()
-        return values if validity is None else ValidityColumn(values, validity, array.offset % 8)
 
-    return decode if field.format in ("n", "+r") else with_nulls
+def coded_column(entries: Column, field: Field, codes: Array) -> Column:
+    """The entries that a chunk of integers names."""
+    return _with_nulls(DictionaryColumn(entries, numbers(codes, _index_dtype(field))), codes)
+
+
+def _with_nulls(values: Column, array: Array) -> Column:
+    validity = array.validity()
+    return values if validity is None else ValidityColumn(values, validity, array.offset % 8)
 
 
 def numbers(array: Array, dtype: str, *, buffer: int = 1, extra: int = 0) -> NDArray[Any]:
@@ -127,7 +133,7 @@ def _leaf_decoder(code: str, pandas_units: str) -> Decoder | None:
         size, scale = int(decimal[2] or 128) // 8, int(decimal[1])
         return lambda array: DecimalColumn(array, size, scale, True).typed(partial(_decimal, scale))
     if fixed := _FIXED_BYTES.fullmatch(code):
-        return lambda array: FixedWidthColumn(array, int(fixed[1]))
+        return lambda array: BytesColumn(array, int(fixed[1]))
     return None
 
 
@@ -150,7 +156,7 @@ def _extension_decoder(field: Field) -> Decoder | None:
     """None for extension types whose values are simply those of their storage."""
     extension, code = field.extension, field.format
     if extension == UUID and code == "w:16":
-        return lambda array: UuidColumn(array, 16)
+        return lambda array: BytesColumn(array, 16, True)
     if extension == UUID and code in _TEXT_WIDTHS:
         return lambda array: UuidTextColumn(StringColumn(array, _TEXT_WIDTHS[code], True))
     if extension == "arrow.bool8" and code == "c":

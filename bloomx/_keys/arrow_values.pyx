@@ -4,9 +4,14 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from bloomx._keys.arrow_data cimport Array
-from bloomx._keys.chunk cimport bx_chunk, bx_put_bytes, bx_put_missing, bx_put_time, bx_put_word
+from bloomx._keys.chunk cimport (
+    bx_chunk, bx_put_bytes, bx_put_missing, bx_put_time, bx_put_word, bx_read_packed,
+)
 from bloomx._keys.columns cimport Column
-from bloomx._primitives cimport BX_BYTES, BX_INT, BX_MISSING, BX_TEXT, BX_UUID, bx_load32, bx_load64
+from bloomx._keys.numbers cimport bx_read_times, bx_ticks
+from bloomx._primitives cimport (
+    BX_BYTES, BX_INT, BX_MAX_KEY_BYTES, BX_MISSING, BX_TEXT, BX_UUID, bx_load32, bx_load64,
+)
 
 from bloomx._keys.arrow_data import damaged
 
@@ -53,7 +58,7 @@ cdef class FixedWidthColumn(Column):
             self.slots += array.offset * width
 
     cdef bint put(self, size_t row, bx_chunk* chunk) noexcept nogil:
-        return bx_put_bytes(chunk, self.slots + row * self.width, self.width, BX_BYTES)
+        return False
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
         cdef size_t i
@@ -63,9 +68,22 @@ cdef class FixedWidthColumn(Column):
 
 
 @cython.final
-cdef class UuidColumn(FixedWidthColumn):
+cdef class BytesColumn(FixedWidthColumn):
+    """Bytes or UUIDs as they stand."""
+
+    cdef uint8_t tag
+
+    def __cinit__(self, array, width, bint are_uuids=False, /):
+        self.tag = BX_UUID if are_uuids else BX_BYTES
+
     cdef bint put(self, size_t row, bx_chunk* chunk) noexcept nogil:
-        return bx_put_bytes(chunk, self.slots + row * self.width, self.width, BX_UUID)
+        return bx_put_bytes(chunk, self.slots + row * self.width, self.width, self.tag)
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        if self.width > BX_MAX_KEY_BYTES:
+            Column.read(self, start, count, chunk)
+        else:
+            bx_read_packed(chunk, self.slots + start * self.width, self.width, count, self.tag)
 
 
 @cython.final
@@ -121,10 +139,8 @@ cdef class TimeColumn(FixedWidthColumn):
         return bx_put_time(chunk, ticks, self.tick_ns)
 
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
-        cdef size_t row
-        for row in range(start, start + count):
-            if not self.put(row, chunk):
-                return
+        cdef bx_ticks ticks = bx_ticks(self.width, self.tick_ns, False)
+        bx_read_times(chunk, self.slots + start * self.width, ticks, count)
 
 
 @cython.final

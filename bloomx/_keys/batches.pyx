@@ -1,11 +1,15 @@
 """Finds the reader for a batch."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t, uint64_t
 
 from bloomx._keys.arrays cimport array_column
+from bloomx._keys.chunk cimport bx_chunk, bx_put_missing, bx_put_word, bx_read_range
 from bloomx._keys.columns cimport Column, single_reader
 from bloomx._keys.objects cimport Key, encode_common, object_reader
+from bloomx._primitives cimport BX_INT
 
 from itertools import chain
 
@@ -14,6 +18,8 @@ from bloomx._keys.native import Resumed, native
 
 cnp.import_array()
 
+cdef object WIDEST = 1 << 62  # a range within this has a length that fits too
+
 
 cpdef Reader open_batch(object keys):
     """A reader for any batch."""
@@ -21,6 +27,8 @@ cpdef Reader open_batch(object keys):
         return array_reader(keys)
     if (type(keys) is list or type(keys) is tuple) and starts_with_key(keys):
         return object_reader(keys)
+    if type(keys) is range and max(abs(keys.start), abs(keys.stop), abs(keys.step)) < WIDEST:
+        return single_reader(RangeColumn(keys), None)
     if isinstance(keys, Reader):
         return keys
     if isinstance(keys, Column):
@@ -55,3 +63,23 @@ cdef Reader array_reader(cnp.ndarray array):
     ):
         return object_reader(array)
     return single_reader(array_column(array), None if array.ndim == 1 else (<object>array).shape)
+
+
+@cython.final
+@cython.internal
+cdef class RangeColumn(Column):
+    cdef uint64_t first, step
+
+    def __cinit__(self, keys):
+        self.first, self.step, self.length = <int64_t>keys.start, <int64_t>keys.step, len(keys)
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t i
+        for i in range(count):
+            if rows[i] < 0:
+                bx_put_missing(chunk)
+            else:
+                bx_put_word(chunk, self.first + <uint64_t>rows[i] * self.step, BX_INT)
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        bx_read_range(chunk, self.first + start * self.step, self.step, count)

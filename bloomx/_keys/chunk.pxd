@@ -1,4 +1,4 @@
-# The buffer that readers fill; _keys/src/chunk.h and _keys/src/encode.h have the rules.
+# The buffer that readers fill; the headers in _keys/src/ have the rules.
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 
 from bloomx._primitives cimport bx_keys
@@ -15,6 +15,7 @@ cdef extern from "_keys/src/arrow.h" nogil:
         uint64_t row_families
         int error
         const char* message
+        int tier
         size_t capacity
         uint64_t* words
         uint64_t* sizes
@@ -29,6 +30,8 @@ cdef extern from "_keys/src/arrow.h" nogil:
     void bx_chunk_trim(bx_chunk* chunk)
     void bx_chunk_free(bx_chunk* chunk)
     bint bx_chunk_split(bx_chunk* chunk, size_t parts, size_t capacity)
+    void bx_chunk_own_keys(bx_chunk* chunk)
+    void bx_blank_key(bx_chunk* chunk, size_t i)
     uint64_t bx_chunk_families(const bx_chunk* chunk)
     bint bx_fail(bx_chunk* chunk, int error, const char* message)
     bint bx_fail_damaged(bx_chunk* chunk)
@@ -45,6 +48,11 @@ cdef extern from "_keys/src/arrow.h" nogil:
         bx_chunk* chunk, int64_t ticks, int64_t multiple, uint64_t unit_ns, int64_t divisor
     )
     bint bx_put_month(bx_chunk* chunk, bx_i128 months)
-    bint bx_put_utf32(bx_chunk* chunk, const uint8_t* text, size_t length, bint swapped)
     double bx_half_to_double(uint16_t half)
     int bx_double_word(double value, uint64_t* word)
+
+
+cdef extern from "_keys/src/bulk.h" nogil:
+    void bx_read_range(bx_chunk* chunk, uint64_t first, uint64_t step, size_t count)
+    void bx_read_packed(bx_chunk*, const uint8_t* data, size_t size, size_t count, uint8_t tag)
+    void bx_blank_nulls(bx_chunk* chunk, const uint8_t* bits, size_t first)

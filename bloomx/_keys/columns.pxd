@@ -1,5 +1,5 @@
 # The contract between key readers and the driver.
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 
 from bloomx._keys.chunk cimport bx_chunk
 
@@ -13,6 +13,7 @@ cdef class Column:
     # of threads may read it, each into a chunk of its own.
     cdef readonly Py_ssize_t length
     cdef object convert  # or None: from a key's number to a value of the column's type
+    cdef size_t code_count  # non-zero if the keys have codes, which are below it
 
     # Both calls fill an empty chunk with the first of `count` keys (1 to chunk.capacity): at
     # least one, unless they set chunk.error for the key after the last that they gave.
@@ -21,6 +22,8 @@ cdef class Column:
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil
     # read: consecutive keys. It calls take, unless a column knows a faster way.
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil
+    # The codes of consecutive keys, or False. Equal codes mean equal keys, and 0 a missing value.
+    cdef bint read_codes(self, size_t start, size_t count, uint32_t* codes) noexcept nogil
 
 
 cdef class IndirectColumn(Column):
@@ -36,6 +39,11 @@ cdef class RowColumn(Column):
     cdef tuple owned
     cdef void** parts
     cdef size_t part_count
+
+    # take if there are rows, otherwise read.
+    cdef void join(
+        self, const int64_t* rows, size_t start, size_t count, bx_chunk* chunk
+    ) noexcept nogil
 
 
 cdef class JoinedColumn(Column):

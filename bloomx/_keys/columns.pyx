@@ -2,19 +2,23 @@
 
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from bloomx._keys.chunk cimport (
-    BX_MEMORY_ERROR, BX_TYPE_ERROR, bx_chunk_free, bx_chunk_init, bx_chunk_reset, bx_chunk_split,
-    bx_fail, bx_fail_damaged, bx_put_missing, bx_put_reserved, bx_reserve,
+    BX_MEMORY_ERROR, BX_TYPE_ERROR, bx_blank_key, bx_chunk_free, bx_chunk_init, bx_chunk_own_keys,
+    bx_chunk_reset, bx_chunk_split, bx_fail, bx_fail_damaged,
 )
 from bloomx._primitives cimport (
-    BX_CHUNK_KEYS, BX_INT, BX_MAX_PARTS, BX_MISSING, BX_ROW, BX_TEXT, BX_UUID, BX_WIDE_INT,
-    bx_key_data, bx_key_size, bx_keys, bx_load64, bx_row_family,
+    BX_CHUNK_KEYS, BX_INT, BX_MAX_PARTS, BX_MISSING, BX_TEXT, BX_UUID, BX_WIDE_INT, bx_key_data,
+    bx_key_size, bx_keys, bx_load64,
 )
 
 import numpy as np
+
+
+cdef extern from "_keys/src/rows.h" nogil:
+    void bx_join_parts(bx_chunk* chunk, size_t count)
 
 
 cdef object chunk_exception(int error, const char* message):
@@ -35,6 +39,9 @@ cdef class Column:
         for i in range(count):
             rows[i] = start + i
         self.take(rows, count, chunk)
+
+    cdef bint read_codes(self, size_t start, size_t count, uint32_t* codes) noexcept nogil:
+        return False
 
     def window(self, Py_ssize_t start, Py_ssize_t count, /):
         """Up to ``count`` keys from ``start`` on."""
@@ -161,7 +168,7 @@ cdef class WindowColumn(IndirectColumn):
     cdef size_t start
 
     def __cinit__(self, inner, size_t start, Py_ssize_t length, /):
-        self.start, self.length = start, length
+        self.start, self.length, self.code_count = start, length, self.inner.code_count
 
     def as_array(self, Py_ssize_t start, Py_ssize_t count, /):
         return self.inner.as_array(self.start + start, count)
@@ -175,6 +182,9 @@ cdef class WindowColumn(IndirectColumn):
 
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
         self.inner.read(self.start + start, count, chunk)
+
+    cdef bint read_codes(self, size_t start, size_t count, uint32_t* codes) noexcept nogil:
+        return self.inner.read_codes(self.start + start, count, codes)
 
 
 cdef class RowColumn(Column):
@@ -203,54 +213,41 @@ cdef class RowColumn(Column):
         return list(zip(*[part.pick(rows) for part in self.owned]))
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t i, blanks = 0
+        self.join(rows, 0, count, chunk)
+        for i in range(chunk.keys.count):
+            if rows[i] < 0:
+                bx_chunk_own_keys(chunk)
+                bx_blank_key(chunk, i)
+                blanks += 1
+        if blanks == chunk.keys.count:
+            chunk.row_families = 0
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        self.join(NULL, start, count, chunk)
+
+    cdef void join(
+        self, const int64_t* rows, size_t start, size_t count, bx_chunk* chunk
+    ) noexcept nogil:
         # The parts share one chunk's worth of memory, so wide rows come in short chunks.
         cdef size_t group = max(<size_t>1, 2 * chunk.capacity // self.part_count), i
         if not bx_chunk_split(chunk, self.part_count, group):
             return
-        count = min(count, group)
+        cdef size_t asked = min(count, group)
         cdef bx_chunk* part
-        cdef bx_chunk* failed = NULL
+        count = asked
         for i in range(self.part_count):
             part = &chunk.parts[i]
             bx_chunk_reset(part)
-            memcpy(part.rows, rows, count * sizeof(int64_t))
-            (<Column>self.parts[i]).take(part.rows, count, part)
-            if part.keys.count < count:
-                count = part.keys.count
-                failed = part if part.error else NULL
+            if rows:
+                memcpy(part.rows, rows, count * sizeof(int64_t))
+                (<Column>self.parts[i]).take(part.rows, count, part)
+            else:
+                (<Column>self.parts[i]).read(start, count, part)
+            count = part.keys.count
             if count == 0:
                 break
-        for i in range(count):
-            if rows[i] < 0:
-                bx_put_missing(chunk)
-            elif not join_parts(chunk, self.part_count, i):
-                return
-        if failed:
-            bx_fail(chunk, failed.error, failed.message)
-
-
-cdef inline bint join_parts(bx_chunk* chunk, size_t part_count, size_t row) noexcept nogil:
-    cdef size_t total = 0, i
-    cdef uint32_t size
-    cdef const bx_keys* part
-    for i in range(part_count):
-        if chunk.parts[i].keys.tags[row] == BX_ROW:
-            return bx_fail(chunk, BX_TYPE_ERROR, "rows cannot be nested: flatten the inner one")
-        total += 4 + bx_key_size(&chunk.parts[i].keys, row)
-    cdef uint8_t* out = bx_reserve(chunk, total)
-    if out == NULL:
-        return False
-    for i in range(part_count):
-        part = &chunk.parts[i].keys
-        size = bx_key_size(part, row)
-        memcpy(out, &size, 4)
-        if size == 8:  # a fixed size needs no call
-            memcpy(out + 4, bx_key_data(part, row), 8)
-        elif size:
-            memcpy(out + 4, bx_key_data(part, row), size)
-        out += 4 + size
-    chunk.row_families |= bx_row_family(part_count)
-    return bx_put_reserved(chunk, total, BX_ROW)
+        bx_join_parts(chunk, asked)
 
 
 cdef class JoinedColumn(Column):

@@ -7,22 +7,24 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.number cimport PyNumber_Index
+from cpython.object cimport Py_TYPE
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy
 
 from bloomx._keys.chunk cimport (
     bx_chunk, bx_chunk_free, bx_chunk_init, bx_double_word, bx_put_bytes, bx_put_missing,
-    bx_put_word,
+    bx_put_reserved, bx_put_word, bx_reserve,
 )
 from bloomx._keys.columns cimport Column
 from bloomx._primitives cimport (
-    BX_CHUNK_KEYS, BX_HAS_GIL, BX_MAX_PARTS, BX_MISSING, BX_MISSING_WORD, BX_ROW, BX_WIDE_INT,
-    bx_keys_slice, bx_load64, bx_row_family,
+    BX_CHUNK_KEYS, BX_HAS_GIL, BX_MAX_PARTS, BX_MISSING, BX_MISSING_WORD, BX_ROW, BX_TIME,
+    BX_UUID, BX_WIDE_INT, bx_keys_slice, bx_load64, bx_row_family,
 )
 
 import array
 import collections
+import sys
 
 import numpy as np
 
@@ -30,12 +32,29 @@ from bloomx._keys.builtin import all_builtin
 from bloomx._keys.values import reduce_key
 
 cnp.import_array()
+bx_import_times()
 
 
 cdef extern from "Python.h":
     Py_ssize_t Py_SIZE(object sequence)
     PyObject** PySequence_Fast_ITEMS(object sequence)
     object PyUnicode_AsEncodedString(object text, const char* encoding, const char* errors)
+    bint PyFloat_CheckExact(PyObject* value)
+    bint PyUnicode_IS_COMPACT(PyObject* text)
+    uint32_t PyUnicode_READ_CHAR(PyObject* text, Py_ssize_t index)
+
+
+cdef extern from "_engine/src/utf8.h":
+    uint8_t* bx_utf8_encode(uint32_t point, uint8_t* out)
+
+
+cdef extern from "_keys/src/objects.h":
+    int bx_import_times() except -1
+    bint bx_is_plain_tuple(PyObject* value)
+    bint bx_has_zone(PyObject* value)
+    bint bx_time_word(PyObject* value, PyObject* offset, uint64_t* word)
+    size_t bx_slot_offset(object descriptor)
+    bint bx_uuid_bytes(PyObject* uuid, size_t offset, uint8_t* out)
 
 
 cdef extern from *:
@@ -45,6 +64,7 @@ cdef extern from *:
 cdef enum:
     COLUMN_BYTES = 1048576  # a column ends once it keeps this much alive
     OBJECTS_AHEAD = 16
+    ROOM_BYTES = 512  # for a key that encode_quickly makes
 
 cdef object NUMPY_INTEGER = np.integer, NUMPY_DURATION = np.timedelta64
 cdef str TOO_LONG = "a key must be shorter than 2 GiB"
@@ -56,18 +76,98 @@ cdef frozenset SIZED = frozenset({
 })
 
 
+# Learnt from the first UUID, so that importing bloomx does not import uuid.
+cdef object uuid_class = None
+cdef size_t uuid_offset = 0
+
+
+cdef inline bint encode_quickly(PyObject* value, Key* key, uint8_t* room) noexcept:
+    """The usual keys beyond encode_common's, without a new object and without running code.
+
+    A key of 8 bytes may be left in key.word, and any other is written to ROOM_BYTES of room.
+    """
+    cdef PyObject** parts
+    cdef size_t at = 0, count, i
+    cdef uint32_t size
+    if not bx_is_plain_tuple(value):
+        return encode_part(value, key, room, ROOM_BYTES)
+    count = Py_SIZE(<object>value)
+    if count < 2:
+        return False
+    parts = PySequence_Fast_ITEMS(<object>value)
+    for i in range(count):
+        at += 4
+        if at > ROOM_BYTES or not (
+            encode_common(parts[i], key) or encode_part(parts[i], key, room + at, ROOM_BYTES - at)
+        ):
+            return False
+        if key.size > ROOM_BYTES - at:
+            return False
+        size = key.size
+        memcpy(room + at - 4, &size, 4)
+        if key.data == <const uint8_t*>&key.word:
+            memcpy(room + at, &key.word, 8)
+        elif key.data != room + at:
+            memcpy(room + at, key.data, size)
+        at += size
+    key.data, key.size, key.tag, key.parts = room, at, BX_ROW, count
+    return True
+
+
+cdef inline bint encode_part(PyObject* value, Key* key, uint8_t* room, size_t size) noexcept:
+    cdef uint8_t* end = room
+    cdef Py_ssize_t i
+    if <PyObject*>Py_TYPE(<object>value) == <PyObject*>uuid_class:
+        key.data, key.size, key.tag = room, 16, BX_UUID
+        return size >= 16 and bx_uuid_bytes(value, uuid_offset, room)
+    if not PyUnicode_CheckExact(value):
+        return encode_word(value, key)
+    if not PyUnicode_IS_COMPACT(value) or <size_t>PyUnicode_GET_LENGTH(value) > size // 4:
+        return False
+    for i in range(PyUnicode_GET_LENGTH(value)):
+        end = bx_utf8_encode(PyUnicode_READ_CHAR(value, i), end)
+    key.data, key.size, key.tag = room, end - room, BX_TEXT
+    return True
+
+
+cdef inline bint encode_word(PyObject* value, Key* key) noexcept:
+    cdef int tag = BX_TIME
+    if value == <PyObject*>None:
+        key.word, tag = BX_MISSING_WORD, BX_MISSING
+    elif PyFloat_CheckExact(value):
+        tag = bx_double_word(PyFloat_AS_DOUBLE(<object>value), &key.word)
+    elif not bx_time_word(value, NULL, &key.word):
+        return False
+    key.data, key.size, key.tag = <const uint8_t*>&key.word, 8, tag
+    return tag >= 0
+
+
+cdef int learn_uuids(object value) except -1:
+    global uuid_class, uuid_offset
+    found = getattr(sys.modules.get("uuid"), "UUID", None)
+    if BX_HAS_GIL and type(value) is found:
+        uuid_offset = bx_slot_offset(getattr(found, "int", None))
+        uuid_class = found if uuid_offset else None
+    return 0
+
+
 cdef object encode(object value, Key* key):
+    cdef uint8_t room[ROOM_BYTES]
     cdef int tag
     if encode_common(<PyObject*>value, key):
         return value
+    if encode_quickly(<PyObject*>value, key, room):
+        return point_at(room[:key.size], key.tag, key) if key.data == room else None
+    if bx_has_zone(<PyObject*>value):
+        offset = value.utcoffset()
+        if bx_time_word(<PyObject*>value, <PyObject*>offset, &key.word):
+            return set_word(key.word, BX_TIME, key)
     if isinstance(value, str):
         check_size(PyUnicode_GET_LENGTH(<PyObject*>value))
         # A new object, as asking the string for its UTF-8 would make it keep a copy for good.
         return point_at(PyUnicode_AsEncodedString(value, "utf-8", "surrogatepass"), BX_TEXT, key)
     if isinstance(value, tuple):
         return encode_row(value, key)
-    if value is None:
-        return set_word(BX_MISSING_WORD, BX_MISSING, key)
     if isinstance(value, float):
         tag = bx_double_word(PyFloat_AS_DOUBLE(value), &key.word)
         if tag >= 0:
@@ -85,6 +185,8 @@ cdef object encode(object value, Key* key):
     owner = encode(reduced, key)
     if new_tag is not None:
         key.tag = new_tag
+    if key.tag == BX_UUID and uuid_class is None:
+        learn_uuids(value)
     return owner
 
 
@@ -174,12 +276,20 @@ cdef class ObjectColumn(Column):
 
     cdef inline int append(self, PyObject* value) except -1:
         cdef Key key
-        if encode_common(value, &key):
+        if encode_common(value, &key) or encode_word(value, &key):
             self.hold(value, &key)
             return 0
-        kept = <object>value  # encoding may run code that drops the source's reference
-        owner = encode(kept, &key)
-        self.hold(<PyObject*>owner, &key)
+        cdef uint8_t* room = bx_reserve(&self.held, ROOM_BYTES)
+        if room == NULL:  # this key takes the slow way, and the next a new column
+            self.owned_bytes = COLUMN_BYTES
+        if room == NULL or not encode_quickly(value, &key, room):
+            kept = <object>value  # encoding may run code that drops the source's reference
+            owner = encode(kept, &key)
+            self.hold(<PyObject*>owner, &key)
+        elif key.size == 8:
+            self.hold(NULL, &key)
+        else:
+            self.length += bx_put_reserved(&self.held, key.size, key.tag)
         if key.tag == BX_ROW:
             self.held.row_families |= bx_row_family(key.parts)
         return 0

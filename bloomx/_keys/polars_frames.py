@@ -1,15 +1,17 @@
 """Reads Polars data, avoiding the exports that would copy it whole."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from bloomx._keys.arrow import Export
 from bloomx._keys.arrow_data import Stream
-from bloomx._keys.arrow_types import POLARS_OBJECTS
+from bloomx._keys.arrow_types import POLARS_OBJECTS, coded_column
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.tables import no_columns, not_keys, row_ranges, rows_at_once, zip_columns
+
+_LEAST_CODED_ROWS = 10_000  # fewer do not pay for the further calls into Polars
 
 
 def open_keys(data: object) -> Reader | None:
@@ -43,6 +45,8 @@ def _read_series(series: pl.Series) -> Iterable[Column]:
     exported = _without_categories(series.dtype)
     if exported == series.dtype:
         return _exported(series)
+    if exported == pl.String and (coded := _coded(series)) is not None:
+        return coded
     step = rows_at_once(len(exported.fields) if isinstance(exported, pl.Struct) else 1)
     return (
         column for rows in row_ranges(series, step) for column in _exported(rows.cast(exported))
@@ -55,6 +59,18 @@ def _without_categories(dtype: Any) -> Any:
         return pl.Struct({field.name: _without_categories(field.dtype) for field in dtype.fields})
     is_large_enum = isinstance(dtype, pl.Enum) and len(dtype.categories) > 4096
     return pl.String if is_large_enum or isinstance(dtype, pl.Categorical) else dtype
+
+
+def _coded(series: pl.Series) -> Iterator[Column] | None:
+    """Categories by their codes, unless there are too many of them for so few rows."""
+    codes = series.to_physical()
+    count = 1 + cast(int, codes.max() or 0)
+    if 2 * count > len(series) - series.null_count() or len(series) < _LEAST_CODED_ROWS:
+        return None
+    names = pl.int_range(count, dtype=pl.Int64, eager=True).cast(codes.dtype).cat.to(series.dtype)
+    (entries,) = _exported(names.cast(pl.String).rechunk())
+    stream = Stream(codes.__arrow_c_stream__())
+    return (coded_column(entries, stream.field, chunk) for chunk in stream if chunk.length)
 
 
 def _exported(series: pl.Series) -> Iterator[Column]:

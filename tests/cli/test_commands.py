@@ -119,6 +119,23 @@ def test_dedup_agrees_with_a_dict_while_it_grows():
     assert f"kept {len(firsts):,} of 200,000 rows" in result.err
 
 
+@pytest.mark.parametrize(
+    ("flags", "kind"),
+    [
+        ((), bloomx.HashSetFilter),
+        (("--error-rate", 1e-9), bloomx.HashSetFilter),
+        (("--error-rate", 1e-20), bloomx.ScalableBloomFilter),
+    ],
+)
+def test_dedups_state_grows_from_run_to_run(flags, kind):
+    for start, end in ((0, 5000), (5000, 9000)):
+        result = run(
+            "dedup", "-q", "--capacity", 10, "--state", "seen", *flags, stdin=lines(range(end))
+        )
+        assert (result.out, result.err) == (lines(range(start, end)), "")
+    assert type(bloomx.load("seen")) is kind
+
+
 def test_dedups_full_stages_keep_to_the_error_rate():
     for start in (0, 7000):  # the second run grows a loaded state
         options = "--capacity", 1000, "--error-rate", 1e-4, "--state", "seen"

@@ -12,7 +12,8 @@ KEYS = [*range(-20, 20), "", "é", "user42@example.com", b"\0\xff", 0.5, 2**70, 
 
 
 def rebuilt(kind):
-    return kind.holding(KEYS, 10 if kind.name == "ScalableBloomFilter" else 50, 0.02, seed=42)
+    grows = kind.name in ("ScalableBloomFilter", "HashSetFilter")
+    return kind.holding(KEYS, 10 if grows else 50, 0.02, seed=42)
 
 
 @kinds()

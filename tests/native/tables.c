@@ -1,10 +1,11 @@
-/* Works the cuckoo, quotient and fuse tables and the Floom masks on every tier that this processor
- * has, and prints a digest of the answers and bytes, which must be the same everywhere. */
+/* Works the cuckoo, quotient, fuse and hash tables and the Floom masks on every tier that this
+ * processor has, and prints a digest of the answers and bytes, which must be the same everywhere. */
 #include <stdlib.h>
 
 #include "_filters/cuckoo/cuckoo.h"
 #include "_filters/floom/floom.h"
 #include "_filters/fuse/fuse.h"
+#include "_filters/hash_set/hash_set.h"
 #include "_filters/quotient/quotient.h"
 #include "digest.h"
 
@@ -105,6 +106,23 @@ static void use_fuse(int tier, unsigned width) {
     absorb_and_free(cells);
 }
 
+static void use_hash_set(int tier) {
+    enum { BUCKETS = MEMBERS / 8 + 1, MORE = 2 * BUCKETS };
+    static uint8_t slots[2][64 * MORE], used[MORE];
+    memset(slots, 0, sizeof slots), memset(used, 0, sizeof used);
+    bx_hash_set set = {slots[0], BUCKETS, tier}, larger = {slots[1], MORE, tier};
+    uint64_t room = MEMBERS;
+    draw_hashes(1);
+    hashes[5] = 0;
+    size_t added = bx_set_run(set, hashes, KEYS, flags, &room);
+    REQUIRE(added > MEMBERS && added < KEYS && !room && bx_set_count(set) == MEMBERS);
+    absorb(flags, added);
+    REQUIRE(bx_set_move(set, larger, used) == MEMBERS && bx_set_count(larger) == MEMBERS);
+    bx_set_run(larger, hashes, KEYS, flags, NULL);
+    absorb_lookups(0, added);
+    absorb(slots, sizeof slots);
+}
+
 /* The masks come from floating point, so the positions next to each boundary are the hard ones. */
 static void use_floom(int tier, uint64_t num_bits, unsigned regions) {
     size_t count = 0;
@@ -129,6 +147,7 @@ static void use_tables(const bx_kernels *kernels) {
             use_floom(tier, most, regions);
             use_floom(tier, most - draw() % most / 2, regions);
         }
+    use_hash_set(tier);
 }
 
 int main(void) {

@@ -88,7 +88,16 @@ static void hash_keys(const bx_kernels *tier) {
             sizes[i] = draw() % longest[round / 2 % 4];
             data[i] = i % 2 ? page : page + page_size - sizes[i];
         }
-        bx_keys keys = {KEYS - draw() % 16, round % 2 ? words : NULL, data, sizes, NULL};
+        bx_keys keys = {KEYS - draw() % 16, round % 2 ? words : NULL, data, sizes, NULL, 0};
+        if (round % 6 == 4) {
+            keys.packed_size = 8 * (2 + round / 6 % 4);
+            keys.count = page_size / keys.packed_size < keys.count ? page_size / keys.packed_size
+                                                                   : keys.count;
+            for (size_t i = 0; i < keys.count; i++) {
+                sizes[i] = keys.packed_size;
+                data[i] = page + page_size - (keys.count - i) * keys.packed_size;
+            }
+        }
         uint64_t range = ranges[round % 7];
         bx_probes probes = {0, 0, PROBES, 0, seeds, range, draw() % 2 * range};
         size_t count = 1 + round % PROBES, first = draw() % (PROBES - count + 1);

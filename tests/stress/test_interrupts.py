@@ -62,9 +62,10 @@ def test_a_merge_loses_nothing(kind):
         assert_sound(f, OLD)
 
 
-def test_growth_loses_nothing():
-    full = bloomx.ScalableBloomFilter.from_keys(OLD, 1e-4)
-    for f in after_each_interrupt(full.copy, lambda f: f.add(50)):
+@pytest.mark.parametrize("kind", [bloomx.ScalableBloomFilter, bloomx.HashSetFilter])
+def test_growth_loses_nothing(kind):
+    full = kind.from_keys(OLD, 1e-4)
+    for f in after_each_interrupt(full.copy, lambda f: f.update(range(50, 58))):
         assert_sound(f, OLD)
 
 

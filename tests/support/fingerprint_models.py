@@ -153,6 +153,35 @@ class CuckooModel:
         return join(pack(slots, self.width), tally(len(slots) - slots.count(0)))
 
 
+class HashSetModel:
+    def __init__(self, capacity, seed):
+        self.seed, self.count = seed, 0
+        self.buckets = [[] for _ in range(math.ceil(capacity / 7))]
+
+    def bucket_of(self, h):
+        at = scale(h, len(self.buckets))
+        while len(self.buckets[at]) == 8 and h not in self.buckets[at]:
+            at = (at + 1) % len(self.buckets)
+        return self.buckets[at]
+
+    def add(self, key):
+        """Returns whether it is new."""
+        h = key_hash(key, self.seed) or 1
+        if h in self.bucket_of(h):
+            return False
+        if self.count == 7 * len(self.buckets):
+            old, self.buckets = self.buckets, [[] for _ in 2 * self.buckets]
+            for held in itertools.chain(*old):
+                self.bucket_of(held).append(held)
+        self.bucket_of(h).append(h)
+        self.count += 1
+        return True
+
+    def payload(self):
+        slots = (struct.pack("<8Q", *bucket, *[0] * (8 - len(bucket))) for bucket in self.buckets)
+        return join(b"".join(slots), tally(self.count))
+
+
 class QuotientModel:
     """Keeps the multiset, and lays it out afresh each time."""
 

@@ -25,18 +25,19 @@ from bloomx._filters.base import MutableFilter
 from bloomx._filters.chains.fast_stages import FastScalableFilter
 from bloomx._filters.chains.rotating import RotatingBloomFilter
 from bloomx._filters.chains.scalable import ScalableBloomFilter
+from bloomx._filters.hash_set import HashSetFilter
 from bloomx._types import Mask
 
-# The first stage usually takes all keys, so it gets more of the error rate than by default.
-_TIGHTENING = 0.7
 _DEFAULT_ERROR_RATE = 1e-9
-# The first stage's capacity, at about 7 bytes a key. Each further stage slows every row, so it
-# should hold the whole input; but a huge input may be mostly repeats, so there is an upper limit.
+# Of a scalable filter: the first stage usually takes all keys, so it gets more of the error rate.
+_TIGHTENING = 0.7
+# Growing costs time, so the first capacity should hold the whole input; but a huge input may be
+# mostly repeats, so there is an upper limit.
 _LEAST_CAPACITY = 100_000
 _CAPACITY_FOR_PIPES = 4_000_000
 _SAVED_CAPACITY_FOR_PIPES = 1_000_000  # a state is read and written whole in every run
 _MOST_CAPACITY = 16_000_000
-_HEADROOM = 1.05
+_HEADROOM = 1.02
 
 
 @click.command("dedup")
@@ -103,7 +104,10 @@ def _blank_keys(block: Block) -> Mask:
 
 
 def _new_state(capacity: int, error_rate: float | None) -> MutableFilter:
-    return FastScalableFilter(capacity, error_rate or _DEFAULT_ERROR_RATE, tightening=_TIGHTENING)
+    """A higher rate is asked for to save memory, and 64-bit hashes cannot keep a much lower one."""
+    if error_rate is None or error_rate == _DEFAULT_ERROR_RATE:
+        return HashSetFilter(capacity, _DEFAULT_ERROR_RATE)
+    return FastScalableFilter(capacity, error_rate, tightening=_TIGHTENING)
 
 
 def _guess_capacity(first_rows: int, share_done: float | None, state: str | None) -> int:
@@ -127,7 +131,7 @@ def _load_state(path: str, error_rate: float | None) -> MutableFilter | None:
         )
     if isinstance(seen, ScalableBloomFilter):
         return FastScalableFilter.taking_over(seen)
-    if not _expires(seen):
+    if not _expires(seen) and not isinstance(seen, HashSetFilter):
         warn(
             f"{path} is a {kind}, which does not grow; as it stands it drops a new row with "
             f"chance {seen.estimated_error_rate():.2g}"
@@ -148,7 +152,7 @@ def _add(seen: MutableFilter, block: Block) -> Mask:
         except CapacityWarning:
             raise CommandError(
                 "the state is overfull and would drop new rows, so it is left as it was; make "
-                "one that grows with 'bloomx build --kind scalable --error-rate 1e-9'"
+                "one that grows with 'bloomx build --kind hash-set --error-rate 1e-9'"
             ) from None
 
 

@@ -28,6 +28,7 @@ typedef struct {
     const uint8_t *const *data;
     const uint64_t *sizes;
     const uint8_t *tags;
+    size_t packed_size; /* a hint, or 0: all have this size, and lie end to end from data[0] */
 } bx_keys;
 
 BX_INLINE const uint8_t *bx_key_data(const bx_keys *keys, size_t i) {
@@ -39,7 +40,8 @@ BX_INLINE size_t bx_key_size(const bx_keys *keys, size_t i) {
 }
 
 BX_INLINE bx_keys bx_keys_slice(const bx_keys *keys, size_t start, size_t count) {
-    bx_keys part = {count, NULL, NULL, NULL, keys->tags ? keys->tags + start : NULL};
+    bx_keys part = {count, NULL, NULL, NULL, keys->tags ? keys->tags + start : NULL,
+                    keys->packed_size};
     if (keys->words) {
         part.words = keys->words + start;
     } else {

@@ -11,13 +11,13 @@
 
 #if defined(__x86_64__)
 #define BX_PER_TIER(name, parameters, arguments)                           \
-    static void name##_base parameters { name arguments; }                \
-    BX_TARGET_AVX2 static void name##_avx2 parameters { name arguments; }  \
-    BX_TARGET_AVX512 static void name##_avx512 parameters { name arguments; }
+    static inline void name##_base parameters { name arguments; }                \
+    BX_TARGET_AVX2 static inline void name##_avx2 parameters { name arguments; }  \
+    BX_TARGET_AVX512 static inline void name##_avx512 parameters { name arguments; }
 #define BX_ON_TIER(name, tier)                                                                     \
     ((tier) == BX_AVX512 ? name##_avx512 : (tier) == BX_AVX2 ? name##_avx2 : name##_base)
 #else
 #define BX_PER_TIER(name, parameters, arguments)                                                   \
-    static void name##_base parameters { name arguments; }
+    static inline void name##_base parameters { name arguments; }
 #define BX_ON_TIER(name, tier) ((void)(tier), name##_base)
 #endif

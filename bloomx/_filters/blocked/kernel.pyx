@@ -27,7 +27,7 @@ cdef class BlockArray(Kernel):
         self.blocks = self.hold(section, 64 * block_count)
         self.block_count = block_count
         self.seed = self.probes.rule.seeds[0]
-        self.tier = kernels()
+        self.tier, self.ignores_repeats = kernels(), True
         self.slot_limit, self.slot_grain = block_count << 32, <uint64_t>1 << 32
 
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil:

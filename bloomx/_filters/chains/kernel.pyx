@@ -107,6 +107,9 @@ cdef class Chain(Kernel):
 cdef class GrowingChain(Chain):
     """Inserts only the keys that no link has, and stops at the first that finds no room."""
 
+    def __cinit__(self):
+        self.ignores_repeats = True
+
     def grown(self, link, counter, limit):
         """A kernel with one more link."""
         return GrowingChain((*self.owned, link), counter, limit)

@@ -50,15 +50,21 @@ BX_INLINE void set_slot(const view *v, uint64_t bucket, unsigned slot, uint64_t 
 BX_INLINE place locate(const view *v, uint64_t hash) {
     uint64_t buckets = v->table.buckets, first = bx_scale(hash, buckets);
     uint64_t fingerprint = 1 + bx_second_choice(hash, buckets, bx_low_bits(v->table.width));
-    place at = {first, other_bucket(v, first, fingerprint), fingerprint};
-    bx_prefetch(v->table.slots + slot_bit(v, at.first, 0) / 8);
-    bx_prefetch(v->table.slots + slot_bit(v, at.second, 0) / 8);
-    return at;
+    return (place){first, other_bucket(v, first, fingerprint), fingerprint};
+}
+
+BX_INLINE const uint8_t *address_of(const view *v, uint64_t bucket) {
+    return v->table.slots + slot_bit(v, bucket, 0) / 8;
+}
+
+BX_INLINE void fetch(const view *v, place at) {
+    bx_prefetch(address_of(v, at.first));
+    bx_prefetch(address_of(v, at.second));
 }
 
 BX_INLINE size_t locate_group(const view *v, const uint64_t *hashes, size_t left, place *group) {
     size_t size = bx_min(left, BX_GROUP);
-    for (size_t i = 0; i < size; i++) group[i] = locate(v, hashes[i]);
+    for (size_t i = 0; i < size; i++) fetch(v, group[i] = locate(v, hashes[i]));
     return size;
 }
 
@@ -148,9 +154,51 @@ BX_INLINE size_t add_all(view v, const uint64_t *hashes, size_t count, uint8_t *
     return count;
 }
 
+#ifdef __x86_64__
+BX_INLINE size_t table_bytes(const view *v) { return slot_bit(v, v->table.buckets, 0) / 8; }
+
+BX_TARGET_BITS __attribute__((noinline)) static int add_one(const view *given, uint64_t hash,
+                                                            uint8_t *fresh) {
+    const view v = {given->table, 0, given->starts, given->tops};
+    const place at = locate(&v, hash);
+    *fresh = !holds(&v, at);
+    return insert(&v, at);
+}
+
+/* A displacement of one step: the fingerprint in the slot at bit `from` goes to bucket `to`. */
+typedef struct {
+    uint64_t from, to;
+} move;
+
+BX_INLINE int make_move(const view *v, move planned, uint64_t fingerprint) {
+    const uint64_t vacancies = (uint64_t)matches(v, planned.to, 0);
+    if (!vacancies) return 0;
+    const uint64_t moved = bx_field(v->table.slots, planned.from, v->table.width);
+    toggle(v, planned.to, vacancies, moved);
+    bx_flip(v->table.slots, planned.from, moved ^ fingerprint);
+    return 1;
+}
+
+#define BX_LANES_KERNEL "_filters/cuckoo/cuckoo_lanes.h"
+#include "_engine/src/lanes.h"
+
+static int suits_lanes(const bx_cuckoo *table) {
+    return table->tier >= BX_AVX2 && table->buckets <= UINT32_MAX;
+}
+#endif
+
 size_t bx_cuckoo_add(const bx_cuckoo *table, const uint64_t *hashes, size_t count, uint8_t *fresh) {
-    return is_wide(table) ? add_all(view_of(table, 1), hashes, count, fresh)
-                          : add_all(view_of(table, 0), hashes, count, fresh);
+    if (is_wide(table)) return add_all(view_of(table, 1), hashes, count, fresh);
+    view v = view_of(table, 0);
+    size_t done = 0;
+#ifdef __x86_64__
+    if (suits_lanes(table) && count >= BX_GROUP) {
+        const size_t whole = bx_min(count, BX_CHUNK_KEYS) / BX_GROUP * BX_GROUP;
+        done = (table->tier == BX_AVX512 ? add_8 : add_4)(v, hashes, whole, fresh);
+        if (done < whole) return done;
+    }
+#endif
+    return done + add_all(v, hashes + done, count - done, fresh + done);
 }
 
 size_t bx_cuckoo_remove(const bx_cuckoo *table, const uint64_t *hashes, size_t count,
@@ -179,11 +227,6 @@ BX_INLINE void test_all(view v, const uint64_t *hashes, size_t count, uint8_t *f
     }
 }
 
-#ifdef __x86_64__
-#define BX_LANES_KERNEL "_filters/cuckoo/cuckoo_lanes.h"
-#include "_filters/src/lanes.h"
-#endif
-
 void bx_cuckoo_test(const bx_cuckoo *table, const uint64_t *hashes, size_t count, uint8_t *found) {
     if (is_wide(table)) {
         test_all(view_of(table, 1), hashes, count, found);
@@ -192,7 +235,7 @@ void bx_cuckoo_test(const bx_cuckoo *table, const uint64_t *hashes, size_t count
     view v = view_of(table, 0);
     size_t done = 0;
 #ifdef __x86_64__
-    if (table->tier >= BX_AVX2 && table->buckets <= UINT32_MAX && count >= 8)
+    if (suits_lanes(table) && count >= 8)
         done = (table->tier == BX_AVX512 ? test_8 : test_4)(v, hashes, count, found);
 #endif
     test_all(v, hashes + done, count - done, found + done);

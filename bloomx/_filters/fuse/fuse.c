@@ -40,14 +40,14 @@ BX_INLINE void test_all(bx_fuse t, const uint64_t *hashes, size_t count, uint8_t
 
 #ifdef __x86_64__
 #define BX_LANES_KERNEL "_filters/fuse/fuse_lanes.h"
-#include "_filters/src/lanes.h"
+#include "_engine/src/lanes.h"
 #endif
 
 void bx_fuse_test(const bx_fuse *table, const uint64_t *hashes, size_t count, uint8_t *found) {
     size_t done = 0;
 #ifdef __x86_64__
     if (table->tier >= BX_AVX2 && table->start_cells + 2 * table->segment_length <= UINT32_MAX &&
-        count >= BX_GROUP)
+        count >= 8)
         done = (table->tier == BX_AVX512 ? test_8 : test_4)(*table, hashes, count, found);
 #endif
     test_all(*table, hashes + done, count - done, found + done);

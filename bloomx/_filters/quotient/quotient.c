@@ -222,18 +222,33 @@ BX_INLINE void test_all(bx_quotient t, const uint64_t *hashes, size_t count, uin
 }
 
 #ifdef __x86_64__
+/* Both ends of the flags that test_group will read, which often lie in two cache lines. */
+BX_INLINE void fetch_windows(const bx_quotient *t, const uint64_t *hashes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t home = bx_scale(hashes[i], slot_count(t)), byte = home / 8;
+        const uint64_t back = home < WINDOW ? 0 : byte - WINDOW / 8;
+        bx_prefetch(t->occupied.bytes + back), bx_prefetch(t->occupied.bytes + byte);
+        bx_prefetch(t->shifted.bytes + back), bx_prefetch(t->shifted.bytes + byte);
+        bx_prefetch(t->continued.bytes + back), bx_prefetch(t->continued.bytes + byte + 7);
+    }
+}
+
 #define UNDECIDED 2
 #define BX_LANES_KERNEL "_filters/quotient/quotient_lanes.h"
-#include "_filters/src/lanes.h"
+#include "_engine/src/lanes.h"
 
 BX_TARGET_BITS static void test_vectors(bx_quotient t, const uint64_t *hashes, size_t count,
                                              uint8_t *found) {
     size_t done = 0;
     if (slot_count(&t) >= 4 * WINDOW && slot_count(&t) <= UINT32_MAX && t.width <= WINDOW / 2) {
         uint64_t starts = bx_field_starts(t.width, WINDOW / t.width);
-        for (; done + BX_GROUP <= count; done += BX_GROUP)
-            (t.tier == BX_AVX512 ? test_group_8 : test_group_4)(&t, starts, hashes + done,
-                                                                found + done);
+        const int is_large = t.remainders.size / 8 > BX_CACHED_BYTES;
+        if (is_large) fetch_windows(&t, hashes, bx_min(count, BX_GROUP));
+        for (; done + BX_GROUP <= count; done += BX_GROUP) {
+            const int has_next = is_large && done + 2 * BX_GROUP <= count;
+            (t.tier == BX_AVX512 ? test_group_8 : test_group_4)(
+                &t, starts, hashes + done, has_next ? hashes + done + BX_GROUP : NULL, found + done);
+        }
         for (uint8_t *at = found; (at = memchr(at, UNDECIDED, found + done - at));)
             *at = holds(&t, value_of(&t, hashes[at - found]), starts, 1);
     }

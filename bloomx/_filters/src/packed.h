@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "_engine/src/common.h"
+#include "_engine/src/cells.h"
 
 /* The widest field that a word covers wherever in a byte it starts. */
 #define BX_FIELD_BITS 56
@@ -50,4 +50,9 @@ BX_INLINE uint64_t bx_zero_fields(uint64_t fields, uint64_t starts, uint64_t top
  * drawn from the fraction that this drops. The low bits would serve only up to 2^32 places. */
 BX_INLINE uint64_t bx_second_choice(uint64_t hash, uint64_t places, uint64_t range) {
     return ((hash * places) >> 32) * range >> 32;
+}
+
+/* bx_peek at each of `bits`, in place. Unlike a gather, this can wait for many lines at once. */
+BX_INLINE void bx_peek_each(const uint8_t *array, size_t size, uint64_t *bits, size_t count) {
+    BX_PREFETCHED_LOOP(i, count, size, array + bits[i] / 8, bits[i] = bx_peek(array, bits[i]));
 }

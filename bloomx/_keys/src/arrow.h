@@ -70,6 +70,30 @@ BX_INLINE int64_t bx_integer_at(bx_integers integers, size_t i) {
     return (value ^ sign) - sign;
 }
 
+BX_INLINE int bx_widen_codes(bx_integers codes, size_t width, size_t start, size_t count,
+                             uint32_t entries, uint32_t *restrict out) {
+    uint32_t beyond = 0;
+    codes.width = width;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t wide = bx_integer_at(codes, start + i);
+        /* Narrow codes stay in lanes of 32 bits, which every tier can compare. */
+        const int32_t code = (int32_t)wide;
+        beyond |= (code >= (int32_t)entries) | (width == 8 && code != wide) |
+                  (width == 4 && !codes.is_signed && code < 0);
+        out[i] = code < 0 ? 0 : (uint32_t)code + 1;
+    }
+    return !beyond;
+}
+
+/* Each index plus one, or 0 for a negative one. Returns 0 if one lies beyond the entries. */
+static inline int bx_read_codes(bx_integers codes, size_t start, size_t count, uint32_t entries,
+                                uint32_t *out) {
+    return codes.width == 1   ? bx_widen_codes(codes, 1, start, count, entries, out)
+           : codes.width == 2 ? bx_widen_codes(codes, 2, start, count, entries, out)
+           : codes.width == 4 ? bx_widen_codes(codes, 4, start, count, entries, out)
+                              : bx_widen_codes(codes, 8, start, count, entries, out);
+}
+
 /* Strings and binaries: either offsets into `data`, or views into `buffers`. */
 typedef struct {
     const uint8_t *slots;

@@ -10,6 +10,7 @@
 #include "_engine/src/keys.h"
 
 #define BX_ARENA_BYTES (64 * 1024)
+#define BX_ARENA_SLACK 512 /* readers ask for more room than a key turns out to need */
 
 enum { BX_TYPE_ERROR = 1, BX_VALUE_ERROR, BX_MEMORY_ERROR };
 
@@ -19,6 +20,7 @@ typedef struct bx_chunk {
     int error;
     const char *message;
 
+    int tier; /* whose instructions readers may use; at first the scalar tier */
     size_t capacity;
     uint64_t *words, *sizes;
     const uint8_t **data;
@@ -33,7 +35,7 @@ typedef struct bx_chunk {
 } bx_chunk;
 
 static inline void bx_chunk_reset(bx_chunk *chunk) {
-    chunk->keys = (bx_keys){0, chunk->words, chunk->data, chunk->sizes, chunk->tags};
+    chunk->keys = (bx_keys){0, chunk->words, chunk->data, chunk->sizes, chunk->tags, 0};
     chunk->row_families = 0;
     chunk->error = 0;
     chunk->arena_used = 0;
@@ -87,7 +89,7 @@ static inline int bx_chunk_split(bx_chunk *chunk, size_t parts, size_t capacity)
     chunk->parts = (bx_chunk *)malloc(parts * sizeof *chunk);
     while (chunk->parts && chunk->part_count < parts &&
            bx_chunk_init(chunk->parts + chunk->part_count, capacity))
-        chunk->part_count++;
+        chunk->parts[chunk->part_count++].tier = chunk->tier;
     return chunk->part_count == parts ||
            bx_fail(chunk, BX_MEMORY_ERROR, "no memory for the parts of a row");
 }
@@ -101,7 +103,7 @@ static inline uint8_t *bx_reserve(bx_chunk *chunk, size_t size) {
         bx_fail_too_long(chunk);
         return NULL;
     }
-    size_t usual = BX_ARENA_BYTES / BX_CHUNK_KEYS * chunk->capacity;
+    size_t usual = BX_ARENA_BYTES / BX_CHUNK_KEYS * chunk->capacity + BX_ARENA_SLACK;
     free(chunk->arena);
     chunk->arena_size = size > usual ? size : usual;
     chunk->arena = (uint8_t *)malloc(chunk->arena_size);
@@ -147,11 +149,33 @@ BX_INLINE int bx_put_reserved(bx_chunk *chunk, size_t size, uint8_t tag) {
     return bx_put_bytes(chunk, data, size, tag);
 }
 
+/* Copies what the keys borrow from the input, other than their bytes, so that it may be changed. */
+static inline void bx_chunk_own_keys(bx_chunk *chunk) {
+    bx_keys *keys = &chunk->keys;
+    if (keys->tags != chunk->tags) keys->tags = memcpy(chunk->tags, keys->tags, keys->count);
+    if (keys->words && keys->words != chunk->words)
+        keys->words = memcpy(chunk->words, keys->words, 8 * keys->count);
+    if (!keys->words && keys->data != chunk->data) {
+        keys->data = memcpy(chunk->data, keys->data, keys->count * sizeof *keys->data);
+        keys->sizes = memcpy(chunk->sizes, keys->sizes, 8 * keys->count);
+    }
+    keys->packed_size = 0;
+}
+
+/* Turns one of the chunk's own keys into a missing value. */
+BX_INLINE void bx_blank_key(bx_chunk *chunk, size_t i) {
+    static const uint64_t missing = BX_MISSING_WORD;
+    if (chunk->keys.words) chunk->words[i] = missing;
+    else chunk->data[i] = (const uint8_t *)&missing, chunk->sizes[i] = 8;
+    chunk->tags[i] = BX_MISSING;
+}
+
 /* Leaves the keys after the first `size` bytes, and any error after them, to the next chunk. */
 static inline void bx_chunk_limit(bx_chunk *chunk, size_t size) {
     if (chunk->keys.words) return;
-    size_t total = 0;
-    for (size_t i = 0; i < chunk->keys.count; i++) total += chunk->keys.sizes[i];
+    size_t total = chunk->keys.packed_size * chunk->keys.count;
+    if (!total)
+        for (size_t i = 0; i < chunk->keys.count; i++) total += chunk->keys.sizes[i];
     while (chunk->keys.count > 1 && total > size) {
         total -= chunk->keys.sizes[--chunk->keys.count];
         chunk->error = 0;

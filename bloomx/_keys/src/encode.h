@@ -1,7 +1,6 @@
-/* The bytes of numbers, times and UTF-32 text. Results are as for the bx_put_* of chunk.h. */
+/* The bytes of numbers and times. Results are as for the bx_put_* of chunk.h. */
 #pragma once
 
-#include "_engine/src/utf8.h"
 #include "chunk.h"
 
 /* A whole number of any size, given as sign and magnitude. `limbs` is overwritten, and its
@@ -90,27 +89,4 @@ BX_INLINE int bx_put_ticks(bx_chunk *chunk, int64_t ticks, int64_t multiple, uin
         return bx_fail(chunk, BX_VALUE_ERROR,
                        "a time with a fraction of a nanosecond is no key: round it to 'ns'");
     return bx_put_time(chunk, units / divisor, unit_ns);
-}
-
-/* UTF-32 without its trailing NULs, as UTF-8. Surrogates pass. */
-static inline int bx_put_utf32(bx_chunk *chunk, const uint8_t *text, size_t length, int swapped) {
-    while (length >= 2 && bx_load64(text + 4 * length - 8) == 0) length -= 2;
-    if (length && bx_load32(text + 4 * length - 4) == 0) length--;
-    uint8_t *start = bx_reserve(chunk, 4 * length), *out = start;
-    if (!start) return 0;
-    uint32_t seen = 0;
-    for (size_t i = 0; i < length; i++) {
-        uint32_t point = bx_load32(text + 4 * i);
-        seen |= point;
-        start[i] = (uint8_t)point;
-    }
-    if (seen < 0x80 && !swapped) return bx_put_reserved(chunk, length, BX_TEXT);
-    for (size_t i = 0; i < length; i++) {
-        uint32_t point = bx_load32(text + 4 * i);
-        if (swapped) point = __builtin_bswap32(point);
-        if (point > 0x10FFFF)
-            return bx_fail(chunk, BX_VALUE_ERROR, "the text holds a code point beyond U+10FFFF");
-        out = bx_utf8_encode(point, out);
-    }
-    return bx_put_reserved(chunk, (size_t)(out - start), BX_TEXT);
 }

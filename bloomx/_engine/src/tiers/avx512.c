@@ -151,9 +151,50 @@ INLINE size_t hash_tiles(const bx_keys *keys, size_t i, size_t groups, const bx_
     return i;
 }
 
+/* Word `word` of eight keys of `length` words (2 to 4) that lie end to end in `rows`. */
+INLINE __m512i transposed(const __m512i rows[4], long long length, long long word) {
+    const __m512i lanes = _mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7), places = lanes * length + word;
+    const __m512i early = _mm512_permutex2var_epi64(rows[0], places, rows[1]);
+    if (length == 2) return early;
+    return _mm512_mask_blend_epi64(_mm512_test_epi64_mask(places, spread(16)), early,
+                                   _mm512_permutex2var_epi64(rows[2], places, rows[length - 1]));
+}
+
+/* Digests, UUIDs and rows of numbers: keys of a few whole words need no masks and no pointers. */
+INLINE size_t hash_packed(const bx_keys *keys, size_t length, const bx_probes *probes, size_t first,
+                          size_t count, uint64_t *out) {
+    const size_t total = keys->count, groups = TILE_GROUPS;
+    const uint8_t *data = keys->data[0];
+    size_t i = 0;
+    for (; i + 8 * groups <= total; i += 8 * groups) {
+        __m512i mixed[4][TILE_GROUPS], rows[4], hash[TILE_GROUPS];
+        EACH_GROUP(g) {
+            for (size_t word = 0; word < length; word++, data += 64) {
+                bx_prefetch_stream(data);
+                rows[word] = mix(_mm512_loadu_si512(data));
+            }
+            for (size_t word = 0; word < length; word++)
+                mixed[word][g] = transposed(rows, (long long)length, (long long)word);
+        }
+        for (size_t j = 0; j < count; j++) {
+            EACH_GROUP(g) hash[g] = spread(probes->seeds[first + j] ^ bx_padded_start(8 * length));
+            for (size_t word = 0; word < length; word++)
+                EACH_GROUP(g) hash[g] = times_c(hash[g] ^ mixed[word][g]);
+            EACH_GROUP(g)
+                _mm512_storeu_si512(out + j * total + i + 8 * g,
+                                    place(probes, first + j, finish(hash[g])));
+        }
+    }
+    return i;
+}
+
 INLINE size_t hash_bytes(const bx_keys *keys, const bx_probes *probes, size_t first, size_t count,
                          uint64_t *out) {
-    size_t done = hash_tiles(keys, 0, TILE_GROUPS, probes, first, count, out);
+    size_t done = keys->packed_size == 16   ? hash_packed(keys, 2, probes, first, count, out)
+                  : keys->packed_size == 24 ? hash_packed(keys, 3, probes, first, count, out)
+                  : keys->packed_size == 32
+                      ? hash_packed(keys, 4, probes, first, count, out)
+                      : hash_tiles(keys, 0, TILE_GROUPS, probes, first, count, out);
     return hash_tiles(keys, done, 1, probes, first, count, out);
 }
 

@@ -1,6 +1,6 @@
 /* Vectors of 64-bit lanes, so that one text serves AVX2 and AVX-512.
  *
- * A kind defines BX_LANES_KERNEL as the name of its `*_lanes.h` and includes this, which compiles
+ * A file defines BX_LANES_KERNEL as the name of its `*_lanes.h` and includes this, which compiles
  * it for 4 lanes and for 8. It uses C's operators, and the few operations here that they cannot
  * express. Addresses there come from 32-bit products, so larger tables take the portable loops.
  */
@@ -8,7 +8,7 @@
 
 #include <immintrin.h>
 
-#include "packed.h"
+#include "common.h"
 
 #define BX_PASTE(name, lanes) name##_##lanes
 #define BX_EXPAND(name, lanes) BX_PASTE(name, lanes)
@@ -26,14 +26,19 @@ typedef int64_t bx_signed_8 __attribute__((vector_size(64)));
 #define bx_vec BX_BY_LANES(bx_vec)
 #define bx_signed BX_BY_LANES(bx_signed)
 #define bx_times32 BX_BY_LANES(bx_times32)
-#define bx_gather BX_BY_LANES(bx_gather)
+#define bx_any_lane BX_BY_LANES(bx_any_lane)
 #define bx_ones BX_BY_LANES(bx_ones)
 #define bx_store_bytes BX_BY_LANES(bx_store_bytes)
 
-/* All ones in the lanes where a < b, for numbers below 2^63. */
+typedef bx_vec_4 bx_loose_4 __attribute__((aligned(1), may_alias));
+typedef bx_vec_8 bx_loose_8 __attribute__((aligned(1), may_alias));
+#define bx_load_lanes(at) (*(const BX_BY_LANES(bx_loose) *)(at))
+#define bx_store_lanes(at, lanes) (*(BX_BY_LANES(bx_loose) *)(at) = (lanes))
+
+/* All ones in the lanes where a < b, as signed numbers. */
 #define bx_below(a, b) ((bx_vec)((bx_signed)((bx_vec){0} + (a)) < (bx_signed)((bx_vec){0} + (b))))
-/* bx_peek of each lane. */
-#define bx_peek_lanes(array, bits) (bx_gather(array, (bits) >> 3) >> ((bits) & 7))
+/* Where `mask` is all ones a, and elsewhere b. Either may be one number for all lanes. */
+#define bx_choose(mask, a, b) (((bx_vec)(mask) & (a)) | (~(bx_vec)(mask) & (b)))
 /* The top 64 of the 96 bits of hash * range: bx_scale, then the fraction that it drops. */
 #define bx_scale_lanes(hashes, range) \
     (bx_times32((hashes) >> 32, range) + (bx_times32(hashes, range) >> 32))
@@ -50,12 +55,12 @@ BX_TARGET_8 BX_INLINE bx_vec_8 bx_times32_8(bx_vec_8 x, uint64_t factor) {
     return (bx_vec_8)_mm512_mul_epu32((__m512i)x, _mm512_set1_epi64((long long)factor));
 }
 
-BX_TARGET_4 BX_INLINE bx_vec_4 bx_gather_4(const uint8_t *array, bx_vec_4 bytes) {
-    return (bx_vec_4)_mm256_i64gather_epi64((const long long *)array, (__m256i)bytes, 1);
+BX_TARGET_4 BX_INLINE int bx_any_lane_4(bx_vec_4 x) {
+    return !_mm256_testz_si256((__m256i)x, (__m256i)x);
 }
 
-BX_TARGET_8 BX_INLINE bx_vec_8 bx_gather_8(const uint8_t *array, bx_vec_8 bytes) {
-    return (bx_vec_8)_mm512_i64gather_epi64((__m512i)bytes, array, 1);
+BX_TARGET_8 BX_INLINE int bx_any_lane_8(bx_vec_8 x) {
+    return _mm512_test_epi64_mask((__m512i)x, (__m512i)x) != 0;
 }
 
 /* The number of set bits in each lane, from a table of the sixteen nibbles. */

@@ -1,0 +1,78 @@
+"""Boost.Bloom, compiled for this machine, with the batch calls of a bloomx filter."""
+
+import ctypes
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+BLOCKED_RIVALS = {
+    "Boost fast_multiblock32<8>": "multiblock32",
+    "Boost fast_multiblock64<8>": "multiblock64",
+}
+CLASSIC_RIVALS = {"Boost classic, 7 hashes": "classic"}
+RIVALS = BLOCKED_RIVALS | CLASSIC_RIVALS
+
+
+@functools.cache
+def _include_folder():
+    for root in (os.environ.get("BOOST_ROOT"), sys.prefix, "/usr/local", "/usr"):
+        if root and Path(root, "include/boost/bloom.hpp").exists():
+            return Path(root, "include")
+    return None
+
+
+def version():
+    """Such as (1, 90), or None where there is no Boost.Bloom."""
+    if _include_folder() is None:
+        return None
+    header = (_include_folder() / "boost/version.hpp").read_text()
+    number = int(header.split("#define BOOST_VERSION ")[1].split()[0])
+    return number // 100_000, number // 100 % 1000
+
+
+needs_boost = pytest.mark.skipif(
+    (version() or (0,)) < (1, 90) or not shutil.which("c++"),
+    reason="needs a C++ compiler and the headers of Boost 1.90 or later, under BOOST_ROOT/include",
+)
+
+
+@functools.cache
+def _library(avx512):
+    flags = ["-O3", "-march=native", "-DNDEBUG", "-std=c++17", "-shared", "-fPIC"]
+    flags += [] if avx512 else ["-mno-avx512f"]
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).with_suffix(".cpp"), Path(folder, "boost.so")
+        subprocess.run(["c++", *flags, f"-I{_include_folder()}", source, "-o", library], check=True)
+        return ctypes.CDLL(str(library))
+
+
+class BoostFilter:
+    def __init__(self, name, nbytes, avx512=True):
+        self._library, self._kind = _library(avx512), RIVALS[name]
+        self._address = self._call("new", 8 * nbytes)
+
+    def _call(self, action, *arguments):
+        function = getattr(self._library, f"{self._kind}_{action}")
+        function.restype = ctypes.c_void_p
+        return function(*map(ctypes.c_void_p, arguments))
+
+    def __del__(self):
+        self._call("free", self._address)
+
+    def clear(self):
+        self._call("clear", self._address)
+
+    def update(self, keys, threads=1):
+        self._call("insert", self._address, keys.ctypes.data, len(keys))
+
+    def contains_many(self, keys, threads=1):
+        found = np.empty(len(keys), bool)
+        self._call("lookup", self._address, keys.ctypes.data, len(keys), found.ctypes.data)
+        return found

@@ -1,0 +1,97 @@
+"""Each type of key against the plainest of its form, so that the ratio is the reader's cost."""
+
+import datetime
+import uuid
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scale import scaled
+
+import bloomx
+
+COUNT = scaled(1_000_000)
+CATEGORIES = scaled(10_000)
+INTEGERS, TEXT, STRINGS = "int64 array", "Arrow text column", "list of str"
+
+
+def arrays():
+    """Each entrant's keys, and the most that its time should be, in times of the first."""
+    rng = np.random.default_rng(0)
+    integers = rng.integers(0, 2**62, COUNT)
+    ticks = 1_700_000_000_000_000 + rng.integers(0, 10**14, COUNT)
+    names, codes = addresses(CATEGORIES), rng.integers(0, CATEGORIES, COUNT)
+    coded = pd.Categorical.from_codes(codes, names)
+    digests = rng.integers(0, 2**63, 2 * COUNT).view("V16")
+    storage = pa.Array.from_buffers(pa.binary(16), COUNT, [None, pa.py_buffer(digests)])
+    return {
+        INTEGERS: (integers, None),
+        "float64 array": (np.round(rng.random(COUNT) * 1e8, 1), 1.5),
+        "datetime64 array": (ticks.view("M8[us]"), 1.5),
+        "Arrow timestamps": (pa.array(ticks, pa.timestamp("us", "UTC")), 1.5),
+        "Arrow integers, a tenth null": (pa.array(integers, mask=rng.random(COUNT) < 0.1), 1.5),
+        "range": (range(COUNT), 1.5),
+        "pandas categorical": (pd.Series(coded), 1.5),
+        "Arrow dictionary": (pa.array(coded), 1.5),
+        "Polars categorical": (pl.Series(names, dtype=pl.Categorical).gather(codes), 1.5),
+        "V16 array": (digests, 2.5),
+        "Arrow UUIDs": (pa.ExtensionArray.from_storage(pa.uuid(), storage), 2.5),
+        "rows of two integers": (pa.table({"a": integers, "b": ticks}), 2.5),
+    }
+
+
+def columns():
+    texts = addresses(COUNT)
+    return {
+        TEXT: (pa.array(texts), None),
+        "rows of an integer and a text": (pa.table({"a": np.arange(COUNT), "b": texts}), 2),
+        "NumPy U array": (np.array(texts), 3),
+    }
+
+
+def lists():
+    rng, start = np.random.default_rng(0), datetime.datetime(2026, 1, 1)
+    texts, seconds = addresses(COUNT), (rng.random(COUNT) * 1e8).tolist()
+    return {
+        STRINGS: (texts, None),
+        "list of UUID": ([uuid.UUID(bytes=rng.bytes(16)) for _ in texts], 4),
+        "list of datetime": ([start + datetime.timedelta(seconds=s) for s in seconds], 4),
+        "list of (int, str)": (list(enumerate(texts)), 4),
+    }
+
+
+def addresses(count):
+    """Distinct, and of lengths that follow no pattern."""
+    lengths = np.random.default_rng(1).integers(1, 9, count).tolist()
+    return [f"{'lastname'[:length]}{number}@example.com" for number, length in enumerate(lengths)]
+
+
+@pytest.fixture(scope="module", params=[arrays, columns, lists], ids=lambda form: form.__name__)
+def form(request):
+    return request.param.__name__, request.param()
+
+
+@pytest.mark.parametrize("call", ["insert", "lookup"])
+def test_key_types(race, form, call):
+    title, batches = form
+
+    def prepare(keys):
+        """Every entrant finds the filter in the cache, and as much of its keys as fits."""
+        f = bloomx.BlockedBloomFilter(COUNT)
+        f.update(keys, threads=1)
+        if call == "lookup":
+            return partial(f.contains_many, keys, threads=1)
+        f.clear()
+        return partial(f.update, keys, threads=1)
+
+    plainest = next(iter(batches))
+    race(
+        f"Key types, {title}: {call}",
+        {name: partial(prepare, keys) for name, (keys, _) in batches.items()},
+        items=COUNT,
+        rounds=15,
+        targets=[(name, plainest, 1 / most) for name, (_, most) in batches.items() if most],
+    )

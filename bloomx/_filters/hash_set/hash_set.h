@@ -1,0 +1,151 @@
+/* A set of 64-bit hashes in buckets of one cache line, where 0 is a vacancy.
+ *
+ * A hash goes to the first vacancy from its home bucket on, and the last bucket is followed by the
+ * first. Homes rise with the hashes, so a move to a larger table reads and writes in order.
+ */
+#pragma once
+
+#include <sys/mman.h>
+
+#include "_engine/src/cells.h"
+#include "_engine/src/kernels.h"
+
+#define BX_SET_SLOTS 8
+#define BX_SET_MOVED 128 /* buckets at a time */
+#define BX_SET_DAMAGED UINT64_MAX
+
+typedef struct {
+    uint8_t *slots;
+    uint64_t buckets;
+    int tier;
+} bx_hash_set;
+
+/* A bit for each slot of a bucket that has the hash or is vacant. */
+typedef unsigned bx_set_scan(const uint8_t *slots, uint64_t hash);
+
+BX_INLINE unsigned bx_set_scan_1(const uint8_t *slots, uint64_t hash) {
+    unsigned stops = 0;
+    for (unsigned i = 0; i < BX_SET_SLOTS; i++) {
+        const uint64_t held = bx_load64(slots + 8 * i);
+        stops |= (unsigned)((held == hash) | (held == 0)) << i;
+    }
+    return stops;
+}
+
+/* The slot that has the hash, or else the vacancy where it belongs. A table without either, which
+ * only damage can make, gives NULL. */
+BX_INLINE uint8_t *bx_set_find(bx_hash_set set, uint64_t hash, bx_set_scan *scan) {
+    uint64_t bucket = bx_scale(hash, set.buckets);
+    for (uint64_t seen = 0; seen < set.buckets; seen++) {
+        uint8_t *slots = set.slots + 64 * bucket;
+        const unsigned stops = scan(slots, hash);
+        if (stops) return slots + 8 * __builtin_ctz(stops);
+        bx_prefetch(slots + 4 * 64);
+        bucket = bucket + 1 < set.buckets ? bucket + 1 : 0;
+    }
+    return NULL;
+}
+
+BX_INLINE void bx_set_fetch(bx_hash_set set, uint64_t hash) {
+    const uint8_t *home = set.slots + 64 * bx_scale(hash, set.buckets);
+    for (size_t line = 0; line < 3; line++) bx_prefetch(home + 64 * line); /* it may be full */
+}
+
+/* Looks the hashes up, or if there is a `room`, adds them until that many were new. A flag says
+ * whether a hash was found, or was new. Returns how many it did. */
+BX_INLINE size_t bx_set_apply(bx_hash_set set, const uint64_t *hashes, size_t total, uint8_t *flags,
+                              uint64_t *room, bx_set_scan *scan) {
+    const size_t ahead = BX_AHEAD / 3;
+    uint64_t left = room ? *room : 0;
+    size_t i = 0;
+    for (size_t j = 0; j < ahead && j < total; j++) bx_set_fetch(set, hashes[j]);
+    for (; i < total; i++) {
+        const uint64_t hash = hashes[i] + !hashes[i];
+        if (i + ahead < total) bx_set_fetch(set, hashes[i + ahead]);
+        uint8_t *slot = bx_set_find(set, hash, scan);
+        const int found = slot && bx_load64(slot);
+        if (!room) {
+            flags[i] = (uint8_t)found;
+            continue;
+        }
+        if (!slot || (!left && !found)) break;
+        bx_store64(slot, hash);
+        left -= flags[i] = !found;
+    }
+    if (room) *room = left;
+    return i;
+}
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+BX_TARGET_AVX2 BX_INLINE unsigned bx_set_scan_4(const uint8_t *slots, uint64_t hash) {
+    unsigned stops = 0;
+    for (unsigned half = 0; half < 2; half++) {
+        const __m256i held = _mm256_loadu_si256((const __m256i *)slots + half);
+        const __m256i lanes = (held == (long long)hash) | (held == 0);
+        stops |= (unsigned)_mm256_movemask_pd((__m256d)lanes) << 4 * half;
+    }
+    return stops;
+}
+
+BX_TARGET_AVX2 static inline size_t bx_set_apply_4(bx_hash_set set, const uint64_t *hashes,
+                                                   size_t count, uint8_t *flags, uint64_t *room) {
+    return bx_set_apply(set, hashes, count, flags, room, bx_set_scan_4);
+}
+#endif
+
+static inline size_t bx_set_run(bx_hash_set set, const uint64_t *hashes, size_t count,
+                                uint8_t *flags, uint64_t *room) {
+#ifdef __x86_64__
+    if (set.tier >= BX_AVX2) return bx_set_apply_4(set, hashes, count, flags, room);
+#endif
+    return bx_set_apply(set, hashes, count, flags, room, bx_set_scan_1);
+}
+
+/* Moves all hashes to a larger, empty table, and returns how many. `used` has a zero for each of its
+ * buckets. The old table's memory goes back to the system on the way, as the new one's comes into
+ * use, so the two are never held together. */
+static inline uint64_t bx_set_move(bx_hash_set from, bx_hash_set to, uint8_t *used) {
+    const uintptr_t page = 2 << 20;
+    uintptr_t kept = ((uintptr_t)from.slots + page - 1) / page * page;
+    uint64_t hashes[BX_SET_SLOTS * BX_SET_MOVED], moved = 0;
+    for (uint64_t start = 0; start < from.buckets; start += BX_SET_MOVED) {
+        const uint8_t *slots = from.slots + 64 * start;
+        const uint64_t buckets = from.buckets - start;
+        size_t count = 0;
+        for (size_t i = 0; i < BX_SET_SLOTS * (buckets < BX_SET_MOVED ? buckets : BX_SET_MOVED); i++) {
+            hashes[count] = bx_load64(slots + 8 * i);
+            count += hashes[count] != 0;
+        }
+        for (size_t i = 0; i < count; i++) {
+            uint64_t bucket = bx_scale(hashes[i], to.buckets);
+            while (used[bucket] == BX_SET_SLOTS) bucket = bucket + 1 < to.buckets ? bucket + 1 : 0;
+            bx_store64(to.slots + 64 * bucket + 8 * used[bucket]++, hashes[i]);
+        }
+        moved += count;
+        if ((uintptr_t)slots >= kept + page) madvise((void *)kept, page, MADV_DONTNEED), kept += page;
+    }
+    return moved;
+}
+
+/* The number of hashes, or BX_SET_DAMAGED if a lookup could not reach one of them. */
+static inline uint64_t bx_set_count(bx_hash_set set) {
+    uint64_t count = 0, full_before = 0; /* buckets in a row */
+    while (full_before < set.buckets && bx_load64(set.slots + 64 * (set.buckets - full_before) - 8))
+        full_before++;
+    int damaged = 0;
+    for (uint64_t bucket = 0; bucket < set.buckets; bucket++) {
+        uint64_t hash = 1;
+        for (size_t i = 0; i < BX_SET_SLOTS; i++) {
+            const int follows_vacancy = !hash;
+            hash = bx_load64(set.slots + 64 * bucket + 8 * i);
+            const uint64_t home = bx_scale(hash, set.buckets);
+            const uint64_t distance = bucket - home + (bucket < home ? set.buckets : 0);
+            damaged |= (hash != 0) & (follows_vacancy | (distance > full_before));
+            count += hash != 0;
+        }
+        full_before = hash ? full_before + 1 : 0;
+    }
+    return damaged ? BX_SET_DAMAGED : count;
+}
