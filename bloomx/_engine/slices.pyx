@@ -59,12 +59,13 @@ cdef enum:
 
 
 cdef struct Parcel:
-    # Located keys that wait to be applied, as chunks laid end to end.
+    # Located keys that wait to be applied, as chunks or as zones laid end to end.
     Progress progress
     size_t start
     size_t chunk_count
     uint16_t chunk_sizes[PARCEL_SLOTS]
-    uint64_t slots[PARCEL_SLOTS]
+    size_t zone_starts[MAX_WRITERS + 1]
+    uint64_t slots[PARCEL_SLOTS + 8]  # keep_range may write a vector too many
 
 
 cdef struct Workspace:
@@ -264,19 +265,23 @@ cdef int locate_parcel(void* shared, size_t member, size_t number) noexcept nogi
     cdef size_t width = (<Kernel>job.kernel).width
     cdef size_t start = min(job.unclaimed + number * (PARCEL_SLOTS // width), job.end)
     cdef size_t end = min(start + PARCEL_SLOTS // width, job.end)
-    cdef uint64_t* slots = parcel.slots
+    # Sorted here, a slot is read by one other core at most. Each member has a parcel to sort from.
+    cdef Parcel* unsorted = &job.parcels[job.parcel_count + member] if job.zones > 1 else parcel
+    cdef uint64_t* slots = unsorted.slots
     cdef const bx_keys* keys
+    cdef bint goes_on = True
     parcel.start, parcel.progress, parcel.chunk_count = start, Progress(start, 0, NULL, 0), 0
-    while parcel.progress.reached < end:
+    while parcel.progress.reached < end and goes_on:
         keys = read_chunk(job, &job.spaces[member].chunk, end, &parcel.progress)
         if keys.count:
             (<Kernel>job.kernel).locate(keys, slots)
             slots += keys.count * width
             parcel.chunk_sizes[parcel.chunk_count] = keys.count
             parcel.chunk_count += 1
-        if parcel.progress.stop or bx_now_ns() >= job.deadline:
-            return False
-    return end < job.end
+        goes_on = not parcel.progress.stop and bx_now_ns() < job.deadline
+    if job.zones > 1:
+        sort_into_zones(job, unsorted.slots, slots - <uint64_t*>unsorted.slots, parcel)
+    return goes_on and end < job.end
 
 
 cdef int apply_parcel(void* shared, size_t member, size_t number, size_t zone) noexcept nogil:
@@ -289,7 +294,10 @@ cdef int apply_parcel(void* shared, size_t member, size_t number, size_t zone) n
         job.progress = parcel.progress
         job.progress.families |= families
     if job.zones > 1:
-        scatter_zone(job, job.spaces[member].slots, parcel, zone)
+        (<Kernel>job.kernel).scatter(
+            &parcel.slots[parcel.zone_starts[zone]],
+            parcel.zone_starts[zone + 1] - parcel.zone_starts[zone],
+        )
         return True
     cdef uint64_t* slots = parcel.slots
     cdef size_t row = parcel.start, done, i
@@ -309,22 +317,18 @@ cdef int apply_parcel(void* shared, size_t member, size_t number, size_t zone) n
     return True
 
 
-cdef void scatter_zone(
-    const Job* job, uint64_t* kept, const Parcel* parcel, size_t zone
+cdef void sort_into_zones(
+    const Job* job, const uint64_t* slots, size_t count, Parcel* parcel
 ) noexcept nogil:
     """Each zone has a range of the filter to itself, so that none needs atomics."""
     cdef uint64_t grain = (<Kernel>job.kernel).slot_grain
-    cdef uint64_t grains = ((<Kernel>job.kernel).slot_limit - 1) // grain + 1
-    cdef uint64_t low = grains * zone // job.zones * grain
-    cdef uint64_t high = grains * (zone + 1) // job.zones * grain
-    cdef size_t total = (parcel.progress.reached - parcel.start) * (<Kernel>job.kernel).width
-    cdef size_t at = 0, count
-    while at < total:
-        count = min(total - at, <size_t>CHUNK_SLOTS // 2)
-        (<Kernel>job.kernel).scatter(
-            kept, kernels().keep_range(&parcel.slots[at], count, low, high, kept)
-        )
-        at += count
+    cdef uint64_t grains = ((<Kernel>job.kernel).slot_limit - 1) // grain + 1, low, high = 0
+    cdef size_t zone, at = 0
+    for zone in range(job.zones):
+        low, high = high, grains * (zone + 1) // job.zones * grain
+        parcel.zone_starts[zone] = at
+        at += kernels().keep_range(slots, count, low, high, &parcel.slots[at])
+    parcel.zone_starts[job.zones] = at
 
 
 cdef void work_together(Job* job, size_t members) noexcept nogil:
@@ -335,7 +339,7 @@ cdef void work_together(Job* job, size_t members) noexcept nogil:
         # Work whose result depends on the order of the keys has a single zone.
         job.zones = members if job.op == UPDATE and (<Kernel>job.kernel).slot_limit else 1
         job.parcel_count = 2 * members
-        job.parcels = <Parcel*>malloc(job.parcel_count * sizeof(Parcel))
+        job.parcels = <Parcel*>malloc((job.parcel_count + members) * sizeof(Parcel))
         if job.parcels:
             bx_pipeline_run(locate_parcel, apply_parcel, job, members, job.zones, job.parcel_count)
         else:

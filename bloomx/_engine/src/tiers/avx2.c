@@ -14,12 +14,12 @@ INLINE void store(void *at, __m256i value) { _mm256_storeu_si256((__m256i *)at, 
 INLINE __m256i high(__m256i x) { return _mm256_srli_epi64(x, 32); }
 INLINE __m256i fold(__m256i x) { return x ^ _mm256_srli_epi64(x, 47); }
 
-/* Three 32-bit multiplications make one of 64 bits. */
+/* The whole product of the low halves, and in the high half those of each half with the other. */
 INLINE __m256i times_c(__m256i x) {
-    const __m256i low_c = spread(BX_MURMUR_C), high_c = spread(BX_MURMUR_C >> 32);
-    __m256i cross = _mm256_add_epi64(_mm256_mul_epu32(_mm256_shuffle_epi32(x, 0xB1), low_c),
-                                     _mm256_mul_epu32(x, high_c));
-    return _mm256_add_epi64(_mm256_mul_epu32(x, low_c), _mm256_slli_epi64(cross, 32));
+    const __m256i cross = _mm256_mullo_epi32(x, spread(BX_MURMUR_C >> 32 | BX_MURMUR_C << 32));
+    const __m256i low = _mm256_mul_epu32(x, spread(BX_MURMUR_C));
+    return _mm256_add_epi64(_mm256_add_epi64(low, cross & spread(~(uint64_t)UINT32_MAX)),
+                            _mm256_slli_epi64(cross, 32));
 }
 
 /* The top 64 of the 96 bits of a product with a range below 2^32. */
@@ -65,6 +65,26 @@ INLINE void finish_probes(uint64_t *hashes, const bx_probes *probes, size_t prob
     store_finished(hashes, (group){load(hashes), load(hashes + 4)}, probes, probe);
 }
 
+#define SLOW_PRODUCTS
+
+INLINE group load_group(const uint64_t *words) { return (group){load(words), load(words + 4)}; }
+
+/* bx_hash_word in four steps of one product each, short of its last fold. */
+INLINE group hash_step(group x, size_t step, uint64_t seed) {
+    if (step % 2) return (group){times_c(fold(x.low)), times_c(fold(x.high))};
+    const __m256i start = spread(step ? seed : 0);
+    return (group){times_c(x.low ^ start), times_c(x.high ^ start)};
+}
+
+INLINE __m256i to_block_slots(__m256i hashes, uint64_t blocks) {
+    return _mm256_blend_epi32(hashes, scale_top(hashes, spread(blocks)), 0xAA);
+}
+
+INLINE void store_block_slots(uint64_t *out, group x, uint64_t blocks) {
+    store(out, to_block_slots(fold(x.low), blocks));
+    store(out + 4, to_block_slots(fold(x.high), blocks));
+}
+
 /* Stores the lanes whose bit is set in `mask` side by side, then rubbish up to four lanes. */
 INLINE size_t store_packed(uint64_t *out, __m256i values, unsigned mask) {
     static const uint32_t orders[16][8] = {
@@ -100,10 +120,7 @@ TARGET static size_t keep_range(const uint64_t *values, size_t count, uint64_t l
 
 INLINE void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
     size_t i = 0;
-    for (; i + 4 <= count; i += 4) {
-        __m256i h = load(hashes + i);
-        store(hashes + i, _mm256_blend_epi32(h, scale_top(h, spread(blocks)), 0xAA));
-    }
+    for (; i + 4 <= count; i += 4) store(hashes + i, to_block_slots(load(hashes + i), blocks));
     bx_portable_block_slots(hashes + i, count - i, blocks);
 }
 

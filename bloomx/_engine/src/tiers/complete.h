@@ -33,6 +33,11 @@ TARGET static uint64_t count_cells(const uint8_t *first, const uint8_t *second, 
     const unsigned bits = 1u << shift;
     const uint64_t tops = UINT64_MAX / (UINT64_MAX >> (64 - bits)) << (bits - 1);
     uint64_t total = 0;
+    if (shift == 0 && first == second) { /* what each look for overfilling asks */
+        _Pragma("GCC unroll 4") for (size_t at = 0; at < size; at += 8)
+            total += (uint64_t)__builtin_popcountll(bx_load64(first + at));
+        return total;
+    }
     for (size_t at = 0; at < size; at += 8) {
         uint64_t word = bx_load64(first + at) | bx_load64(second + at);
         /* Adding all ones to a cell's lower bits carries into its top bit unless they are zero. */

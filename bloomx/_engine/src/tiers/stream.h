@@ -7,6 +7,7 @@
  *   store_probes(out, mixed, probes, j)     their probe j
  *   finish_probes(hashes, probes, j)        turns what bx_absorb gave into probe j, in place
  * A tier that hashes longer keys in vectors defines OWN_HASH and `hash` instead of finish_probes.
+ * One that defines SLOW_PRODUCTS also has load_group, hash_step and store_block_slots.
  */
 #define STREAM_INLINE TARGET BX_INLINE
 
@@ -22,6 +23,7 @@ typedef struct {
     size_t first, width;
     uint64_t *slots;
     size_t fetch_lag, act_lag; /* in keys */
+    int fetches;
 } stream;
 
 STREAM_INLINE int is_blocked(const stream *s) { return s->to.action >= BX_BLOCK_SET; }
@@ -56,7 +58,7 @@ STREAM_INLINE void advance(const stream *s, size_t i, size_t j) {
     const size_t at = j * s->keys.count + i;
     if (s->to.action == ONLY_HASH) return;
     if (is_blocked(s)) block_slots(s->slots + at, BX_HASH_GROUP, s->to.size / 64);
-    if (i >= s->fetch_lag) BX_EACH_OF_GROUP(g) fetch(s, at - s->fetch_lag + g);
+    if (s->fetches && i >= s->fetch_lag) BX_EACH_OF_GROUP(g) fetch(s, at - s->fetch_lag + g);
     if (i < s->act_lag) return;
     if (s->to.action != BX_ADD_BITS) {
         BX_EACH_OF_GROUP(g) act(s, at - s->act_lag + g);
@@ -67,7 +69,31 @@ STREAM_INLINE void advance(const stream *s, size_t i, size_t j) {
     for (size_t g = j; g < end && g < BX_HASH_GROUP; g++) act_on_key(s, i - s->act_lag + g);
 }
 
+#ifdef SLOW_PRODUCTS
+/* Each of a hash's four products keeps the processor waiting, so two blocks go in after each. */
+STREAM_INLINE void stream_blocks(const stream *s, size_t whole) {
+    const uint64_t seed = s->probes.seeds[0] ^ bx_padded_start(8);
+    for (size_t i = 0; i < whole; i += BX_HASH_GROUP) {
+        bx_prefetch_stream(s->keys.words + i);
+        group hashes = load_group(s->keys.words + i);
+        _Pragma("GCC unroll 4") for (size_t step = 0; step < 4; step++) {
+            hashes = hash_step(hashes, step, seed);
+            const size_t key = i - s->act_lag + 2 * step;
+            if (i >= s->act_lag) act(s, key), act(s, key + 1);
+        }
+        store_block_slots(s->slots + i, hashes, s->to.size / 64);
+        if (s->fetches && i >= s->fetch_lag) BX_EACH_OF_GROUP(g) fetch(s, i - s->fetch_lag + g);
+    }
+}
+#endif
+
 STREAM_INLINE void stream_words(const stream *s, size_t whole) {
+#ifdef SLOW_PRODUCTS
+    if (is_blocked(s)) {
+        stream_blocks(s, whole);
+        return;
+    }
+#endif
     for (size_t i = 0; i < whole; i += BX_HASH_GROUP) {
         bx_prefetch_stream(s->keys.words + i);
         const group mixed = mix_group(s->keys.words + i);
@@ -109,7 +135,7 @@ STREAM_INLINE void run_stream(const bx_keys *keys, const bx_probes *probes, size
     const size_t total = keys->count, whole = total - total % BX_HASH_GROUP;
     stream s = {
         *keys, *probes, *to, first, width, slots, width == 1 ? 2 * BX_HASH_GROUP : BX_HASH_GROUP,
-        0};
+        0, to->size > BX_CACHED_BYTES};
     s.act_lag = s.fetch_lag + (BX_AHEAD / BX_HASH_GROUP + width - 1) / width * BX_HASH_GROUP;
     s.to.action = action;
     s.to.shift = shift;
@@ -121,7 +147,7 @@ STREAM_INLINE void run_stream(const bx_keys *keys, const bx_probes *probes, size
     if (whole < total) bx_hash_singly(keys, probes, first, width, slots, whole, total);
     if (action == ONLY_HASH) return;
     if (is_blocked(&s)) bx_portable_block_slots(slots + whole, total - whole, s.to.size / 64);
-    for (size_t j = 0; j < width; j++)
+    for (size_t j = 0; s.fetches && j < width; j++)
         for (size_t i = whole > s.fetch_lag ? whole - s.fetch_lag : 0; i < total; i++)
             fetch(&s, j * total + i);
     for (size_t i = whole > s.act_lag ? whole - s.act_lag : 0; i < total; i++) act_on_key(&s, i);
@@ -137,15 +163,14 @@ TARGET static void hash(const bx_keys *keys, const bx_probes *probes, size_t fir
 }
 #endif
 
-/* A smaller filter has no waits to fill. A larger one waits for page walks, and most of those
- * overlap in a loop that does nothing but fetch and touch. */
-#define LEAST_STREAMED_BYTES (1 << 20)
+/* A larger filter waits for page walks, and most of those overlap in a loop that does nothing but
+ * fetch and touch. */
 #define MOST_STREAMED_BYTES (64 << 20)
 
 /* Does hash_into and returns 1, unless hashing first and touching afterwards would be faster. */
 TARGET static int stream_into(const bx_keys *keys, const bx_probes *probes, size_t first,
                               size_t width, uint64_t *slots, const bx_target *to) {
-    if (to->size < LEAST_STREAMED_BYTES || to->size > MOST_STREAMED_BYTES) return 0;
+    if (to->size > MOST_STREAMED_BYTES) return 0;
 #ifdef OWN_HASH
     if (!keys->words) return 0;
 #endif
