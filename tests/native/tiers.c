@@ -10,7 +10,7 @@
 
 #define KEYS 997
 #define PROBES 19
-#define FILTER_BYTES (64 * 17001) /* large enough to stream */
+#define FILTER_BYTES (64 * 17001) /* large enough to prefetch */
 
 static uint8_t *page;
 static size_t page_size;

@@ -29,6 +29,7 @@ static inline int bx_put_utf32(bx_chunk *chunk, const uint8_t *text, size_t leng
 
 #define BX_ASCII_GROUP 32
 #define BX_LONGEST_NARROWED 512
+#define BX_MOST_MISSES 3 /* groups in a row that are not ASCII: then the chunk stops trying */
 
 /* The bytes up to the last that is not zero. It reads whole words, and has no branch to guess. */
 BX_INLINE size_t bx_trimmed_length(const uint8_t *text, size_t length) {
@@ -69,11 +70,12 @@ BX_INLINE int bx_put_ascii(bx_chunk *chunk, const uint8_t *restrict items, size_
 
 BX_INLINE void bx_fill_utf32(bx_chunk *chunk, const uint8_t *items, size_t length, size_t count) {
     chunk->keys.words = NULL;
-    while (count) {
+    for (size_t misses = length > BX_LONGEST_NARROWED ? BX_MOST_MISSES : 0; count;) {
         const size_t group = count < BX_ASCII_GROUP ? count : BX_ASCII_GROUP;
-        if (length > BX_LONGEST_NARROWED || !bx_put_ascii(chunk, items, length, group))
-            for (size_t i = 0; i < group; i++)
-                if (chunk->error || !bx_put_utf32(chunk, items + 4 * length * i, length, 0)) return;
+        if (misses < BX_MOST_MISSES)
+            misses = bx_put_ascii(chunk, items, length, group) ? 0 : misses + 1;
+        for (size_t i = 0; misses && i < group; i++)
+            if (chunk->error || !bx_put_utf32(chunk, items + 4 * length * i, length, 0)) return;
         items += 4 * length * group;
         count -= group;
     }

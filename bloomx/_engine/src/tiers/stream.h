@@ -72,7 +72,7 @@ STREAM_INLINE void advance(const stream *s, size_t i, size_t j) {
 #ifdef SLOW_PRODUCTS
 /* Each of a hash's four products keeps the processor waiting, so two blocks go in after each. */
 STREAM_INLINE void stream_blocks(const stream *s, size_t whole) {
-    const uint64_t seed = s->probes.seeds[0] ^ bx_padded_start(8);
+    const uint64_t seed = s->probes.seeds[s->first] ^ bx_padded_start(8);
     for (size_t i = 0; i < whole; i += BX_HASH_GROUP) {
         bx_prefetch_stream(s->keys.words + i);
         group hashes = load_group(s->keys.words + i);
@@ -172,7 +172,7 @@ TARGET static int stream_into(const bx_keys *keys, const bx_probes *probes, size
                               size_t width, uint64_t *slots, const bx_target *to) {
     if (to->size > MOST_STREAMED_BYTES) return 0;
 #ifdef OWN_HASH
-    if (!keys->words) return 0;
+    if (!keys->words || (to->action == BX_ADD_BITS && to->size <= BX_CACHED_BYTES)) return 0;
 #endif
     switch (to->action) {
     case BX_SET_BITS: RUN(BX_SET_BITS, width, 0); break;
