@@ -8,11 +8,11 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t
 
-from bloomx._engine cimport slices
+from bloomx._engine cimport chunks, slices
+from bloomx._engine.job cimport NO_ACCESS, NO_ROOM, Job, Progress, inserts, key_family, writes
 from bloomx._engine.kernel cimport ADD, CHUNK_SLOTS, CONTAINS, COUNT
 from bloomx._engine.locking cimport Turn, may_skip_lock
 from bloomx._engine.results cimport Results
-from bloomx._engine.slices cimport NO_ACCESS, NO_ROOM, Job, Progress, inserts, key_family, writes
 from bloomx._keys.batches cimport open_batch
 from bloomx._keys.columns cimport Column, JoinedColumn, Reader, chunk_exception
 from bloomx._keys.objects cimport Key, encode, encode_common
@@ -155,7 +155,7 @@ cdef inline void work(Driver driver, Job* job, const Key* key, size_t threads) n
         return
     job.kernel = <PyObject*>driver.kernel
     if key:
-        slices.run_single(job, key)
+        chunks.run_single(job, key)
     else:
         slices.run_slice(job, threads)
     if inserts(job.op):

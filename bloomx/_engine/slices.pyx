@@ -6,17 +6,21 @@ keys side by side, and each parcel is then applied in order: by one thread, or f
 by all, each in its own zone of the filter.
 """
 
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 
-from bloomx._engine.cpu cimport kernels
-from bloomx._engine.kernel cimport CHUNK_SLOTS, SIFT_WORDS, SPARE_WORDS, Kernel, Task
-from bloomx._keys.chunk cimport (
-    BX_MEMORY_ERROR, BX_TYPE_ERROR, bx_chunk, bx_chunk_families, bx_chunk_free, bx_chunk_init,
-    bx_chunk_limit, bx_chunk_reset, bx_chunk_trim, bx_fail,
+from bloomx._engine.chunks cimport (
+    pays_to_remember, read_chunk, return_workspace, run_chunk, take_workspace,
 )
+from bloomx._engine.cpu cimport kernels
+from bloomx._engine.job cimport (
+    MAX_WRITERS, NO_ROOM, NO_TIME, PARCEL_SLOTS, WANTS_GROUPS, Parcel, Progress, Workspace, task_at,
+    writes,
+)
+from bloomx._engine.kernel cimport CHUNK_SLOTS, UPDATE, Kernel, Task
+from bloomx._keys.chunk cimport BX_MEMORY_ERROR
 from bloomx._keys.columns cimport Column
-from bloomx._primitives cimport BX_CHUNK_KEYS, bx_keys, bx_load64
+from bloomx._primitives cimport BX_CHUNK_KEYS, bx_keys
 
 
 cdef extern from "_engine/src/team.h" nogil:
@@ -37,175 +41,12 @@ cdef extern from "_engine/src/team.h" nogil:
 cdef extern from "_engine/src/sync.h" nogil:
     int64_t bx_now_ns()
     size_t BX_ADD(size_t* at, size_t value)
-    Workspace* BX_SWAP(Workspace** at, Workspace* value)
-
-
-cdef extern from "_engine/src/memo.h" nogil:
-    enum:
-        BX_KNOWN
-
-    bint bx_recall(const uint8_t* memo, const uint32_t* codes, size_t count, uint8_t* flags)
-    size_t bx_first_places(uint8_t* memo, const uint32_t* codes, size_t count, uint32_t* places)
 
 
 cdef enum:
     SLICE_NS = 25_000_000
     SLOTS_PER_THREAD = 100_000  # less work than this does not pay for starting a thread
-    CHUNK_BYTES = 4_000_000     # so that long keys too leave time for Ctrl-C
     CHUNKS_PER_CLAIM = 4
-    MAX_WRITERS = 8             # each reads every slot, so more would gain little
-    PARCEL_SLOTS = 32_000
-    MOST_CODES = 1_000_000      # more would hardly repeat within a slice
-
-
-cdef struct Parcel:
-    # Located keys that wait to be applied, as chunks or as zones laid end to end.
-    Progress progress
-    size_t start
-    size_t chunk_count
-    uint16_t chunk_sizes[PARCEL_SLOTS]
-    size_t zone_starts[MAX_WRITERS + 1]
-    uint64_t slots[PARCEL_SLOTS + 8]  # keep_range may write a vector too many
-
-
-cdef struct Workspace:
-    bx_chunk chunk
-    Progress progress
-    uint64_t slots[CHUNK_SLOTS]
-    uint64_t spare[SPARE_WORDS]
-    uint64_t sift[SIFT_WORDS]
-    uint8_t flags[BX_CHUNK_KEYS]
-    uint8_t* memo  # or NULL; it holds only while the lock does
-
-
-cdef Workspace* idle_workspace = NULL
-
-
-cdef Workspace* take_workspace() noexcept nogil:
-    cdef Workspace* space = BX_SWAP(&idle_workspace, NULL)
-    if space == NULL:
-        space = <Workspace*>malloc(sizeof(Workspace))
-        if space and not bx_chunk_init(&space.chunk, BX_CHUNK_KEYS):
-            free(space)
-            return NULL
-    if space:
-        space.chunk.tier, space.memo = kernels().tier, NULL
-    return space
-
-
-cdef void return_workspace(Workspace* space) noexcept nogil:
-    bx_chunk_trim(&space.chunk)
-    free(space.memo)
-    space = BX_SWAP(&idle_workspace, space)
-    if space:
-        bx_chunk_free(&space.chunk)
-        free(space)
-
-
-cdef inline Task task_at(const Job* job, Workspace* space, size_t row, size_t count) noexcept nogil:
-    cdef Task task
-    task.op, task.count = job.op, count
-    task.slots, task.spare, task.sift = space.slots, space.spare, space.sift
-    task.flags = job.flags + row if job.flags else <uint8_t*>space.flags
-    task.values = job.values + row if job.values else NULL
-    task.weights = job.weights + row if job.weights else NULL
-    return task
-
-
-cdef void refuse_key(bx_chunk* chunk, size_t index) noexcept nogil:
-    chunk.keys.count = index
-    bx_fail(
-        chunk,
-        BX_TYPE_ERROR,
-        "the JVM could not have hashed this key for this filter: its scheme takes only 64-bit "
-        "signed integers, well-formed text and bytes, and of those only its key_type, if any",
-    )
-
-
-cdef const bx_keys* read_chunk(
-    const Job* job, bx_chunk* chunk, size_t end, Progress* progress
-) noexcept nogil:
-    """The next keys, with `progress` moved past them."""
-    bx_chunk_reset(chunk)
-    (<Column>job.column).read(progress.reached, min(job.chunk_keys, end - progress.reached), chunk)
-    admit_keys(job, chunk, progress)
-    progress.reached += chunk.keys.count
-    return &chunk.keys
-
-
-cdef inline void admit_keys(const Job* job, bx_chunk* chunk, Progress* progress) noexcept nogil:
-    cdef size_t accepted
-    bx_chunk_limit(chunk, CHUNK_BYTES)
-    if (<Kernel>job.kernel).refuses_keys:
-        accepted = (<Kernel>job.kernel).probes.accepted(&chunk.keys)
-        if accepted < chunk.keys.count:
-            refuse_key(chunk, accepted)
-    progress.stop, progress.message = chunk.error, chunk.message
-    progress.families |= bx_chunk_families(chunk)
-
-
-cdef void run_chunk(
-    const Job* job, Workspace* space, size_t end, Progress* progress
-) noexcept nogil:
-    if space.memo and run_codes(job, space, end, progress):
-        return
-    cdef size_t row = progress.reached, done
-    cdef const bx_keys* keys = read_chunk(job, &space.chunk, end, progress)
-    cdef Task task = task_at(job, space, row, keys.count)
-    if keys.count:
-        done = (<Kernel>job.kernel).run(keys, &task)
-        if done < keys.count:
-            progress.reached, progress.stop = row + done, NO_ROOM
-        elif (<Kernel>job.kernel).group and not progress.stop:
-            progress.stop = WANTS_GROUPS
-
-
-cdef bint run_codes(
-    const Job* job, Workspace* space, size_t end, Progress* progress
-) noexcept nogil:
-    """run_chunk by way of the memo, unless the column gives no codes for these keys."""
-    cdef uint32_t codes[BX_CHUNK_KEYS]
-    cdef uint32_t places[BX_CHUNK_KEYS]
-    cdef uint8_t answers[BX_CHUNK_KEYS]
-    cdef size_t row = progress.reached, count = min(job.chunk_keys, end - row), new, done, i
-    cdef Task task = task_at(job, space, row, 0)
-    cdef uint8_t* flags = task.flags
-    cdef bx_chunk* chunk = &space.chunk
-    if not (<Column>job.column).read_codes(row, count, codes):
-        return False
-    if not bx_recall(space.memo, codes, count, flags):
-        new = bx_first_places(space.memo, codes, count, places)
-        for i in range(new):
-            chunk.rows[i] = row + places[i]
-        bx_chunk_reset(chunk)
-        (<Column>job.column).take(chunk.rows, new, chunk)
-        admit_keys(job, chunk, progress)
-        task.count, task.flags = chunk.keys.count, answers
-        done = (<Kernel>job.kernel).run(&chunk.keys, &task) if task.count else 0
-        if done < task.count:
-            progress.stop = NO_ROOM
-        elif (<Kernel>job.kernel).group and not progress.stop:
-            progress.stop = WANTS_GROUPS
-        if done < new:
-            count = places[done]
-        for i in range(done, new):
-            space.memo[codes[places[i]]] = 0
-        if job.op == CONTAINS:
-            for i in range(done):
-                space.memo[codes[places[i]]] = BX_KNOWN | answers[i]
-            bx_recall(space.memo, codes, count, flags)
-        elif job.op == ADD:  # a repeat is never new
-            for i in range(done):
-                flags[places[i]] = answers[i]
-    progress.reached += count
-    return True
-
-
-cdef bint pays_to_remember(const Job* job) noexcept nogil:
-    cdef size_t codes = (<Column>job.column).code_count
-    if not 0 < codes <= min((job.end - job.progress.reached) // 2, <size_t>MOST_CODES):
-        return False
-    return job.op == CONTAINS or (inserts(job.op) and (<Kernel>job.kernel).ignores_repeats)
 
 
 cdef void work_alone(Job* job) noexcept nogil:
@@ -394,23 +235,3 @@ cdef void run_slice(Job* job, size_t threads) noexcept nogil:
         job.progress.stop, job.progress.message = BX_MEMORY_ERROR, "no memory for a batch"
     for i in range(members):
         return_workspace(job.spaces[i])
-
-
-cdef void run_single(Job* job, const Key* key) noexcept nogil:
-    cdef Workspace* space = take_workspace()
-    if space == NULL:
-        job.progress.stop, job.progress.message = BX_MEMORY_ERROR, "no memory for a key"
-        return
-    cdef uint64_t size = key.size, word = bx_load64(key.data) if size == 8 else 0
-    cdef bx_keys keys
-    keys.count, keys.data, keys.sizes, keys.tags = 1, &key.data, &size, &key.tag
-    keys.words, keys.packed_size = &word if size == 8 else NULL, 0
-    cdef Task task = task_at(job, space, 0, 1)
-    if (<Kernel>job.kernel).refuses_keys and not (<Kernel>job.kernel).probes.accepted(&keys):
-        refuse_key(&space.chunk, 0)
-        job.progress.stop, job.progress.message = space.chunk.error, space.chunk.message
-    elif (<Kernel>job.kernel).run(&keys, &task):
-        job.progress.reached, job.progress.families = 1, key_family(key)
-    else:
-        job.progress.stop = NO_ROOM
-    return_workspace(space)

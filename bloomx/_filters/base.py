@@ -185,7 +185,7 @@ class MutableFilter(Filter):
         """All that a constructor decides, before anything is allocated."""
         try:
             return _remembered_spec(cls, capacity, error_rate, seed, **options)
-        except TypeError:  # perhaps only that an argument cannot be hashed
+        except (TypeError, ValueError):  # perhaps only that an argument cannot be hashed
             pass
         return _work_out_spec(cls, capacity, error_rate, seed, **options)
 

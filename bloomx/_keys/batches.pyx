@@ -8,7 +8,8 @@ from libc.stdint cimport int64_t, uint64_t
 from bloomx._keys.arrays cimport array_column
 from bloomx._keys.chunk cimport bx_chunk, bx_put_missing, bx_put_word, bx_read_range
 from bloomx._keys.columns cimport Column, single_reader
-from bloomx._keys.objects cimport Key, encode_common, object_reader
+from bloomx._keys.iterables cimport object_reader
+from bloomx._keys.objects cimport Key, encode_common
 from bloomx._primitives cimport BX_INT
 
 from itertools import chain

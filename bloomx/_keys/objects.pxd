@@ -1,7 +1,6 @@
 from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint64_t
 
-from bloomx._keys.columns cimport Reader
 from bloomx._primitives cimport BX_BYTES, BX_INT, BX_MAX_KEY_BYTES, BX_TEXT
 
 
@@ -15,6 +14,12 @@ cdef extern from "Python.h":
     Py_ssize_t PyUnicode_GET_LENGTH(PyObject* text)
     char* PyBytes_AS_STRING(PyObject* data)
     Py_ssize_t PyBytes_GET_SIZE(PyObject* data)
+    Py_ssize_t Py_SIZE(object sequence)
+    PyObject** PySequence_Fast_ITEMS(object sequence)
+
+
+cdef enum:
+    ROOM_BYTES = 512
 
 
 cdef struct Key:
@@ -43,7 +48,10 @@ cdef inline bint encode_common(PyObject* value, Key* key) noexcept:
     return key.size <= BX_MAX_KEY_BYTES
 
 
+# These two take the other usual keys, without a new object and without running code.
+# None, floats and times, which are left in key.word:
+cdef bint encode_word(PyObject* value, Key* key) noexcept
+# Those too, and UUIDs, short text and short rows, which are written to ROOM_BYTES of room:
+cdef bint encode_quickly(PyObject* value, Key* key, uint8_t* room) noexcept
 # Encodes any key, and returns the immutable object that keeps key.data alive.
 cdef object encode(object value, Key* key)
-# A reader over any iterable. It encodes a chunk at a time, with the GIL.
-cpdef Reader object_reader(object keys)

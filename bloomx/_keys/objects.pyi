@@ -1,5 +1,1 @@
-from collections.abc import Iterable
-
-from bloomx._keys.columns import Reader
-
-def object_reader(keys: Iterable[object], /) -> Reader: ...
+"""Only Cython uses this extension: objects.pxd is its interface."""

@@ -17,7 +17,7 @@ from bloomx._keys.arrays import array_column
 from bloomx._keys.arrow import Export, export
 from bloomx._keys.arrow_indirect import DictionaryColumn, ValidityColumn
 from bloomx._keys.columns import Column, Reader
-from bloomx._keys.objects import object_reader
+from bloomx._keys.iterables import object_reader
 from bloomx._keys.tables import no_columns, not_keys, row_ranges, rows_at_once, zip_columns
 
 _COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)

@@ -29,13 +29,14 @@ from bloomx._filters.hash_set import HashSetFilter
 from bloomx._types import Mask
 
 _DEFAULT_ERROR_RATE = 1e-9
+_MOST_HASHES = 18_000_000_000  # of 64 bits, at that rate
 # Of a scalable filter: the first stage usually takes all keys, so it gets more of the error rate.
 _TIGHTENING = 0.7
 # Growing costs time, so the first capacity should hold the whole input; but a huge input may be
 # mostly repeats, so there is an upper limit.
 _LEAST_CAPACITY = 100_000
 _CAPACITY_FOR_PIPES = 4_000_000
-_SAVED_CAPACITY_FOR_PIPES = 1_000_000  # a state is read and written whole in every run
+_SAVED_CAPACITY_FOR_PIPES = 700_000  # a state is read and written whole in every run
 _MOST_CAPACITY = 16_000_000
 _HEADROOM = 1.02
 
@@ -105,8 +106,9 @@ def _blank_keys(block: Block) -> Mask:
 
 def _new_state(capacity: int, error_rate: float | None) -> MutableFilter:
     """A higher rate is asked for to save memory, and 64-bit hashes cannot keep a much lower one."""
-    if error_rate is None or error_rate == _DEFAULT_ERROR_RATE:
-        return HashSetFilter(capacity, _DEFAULT_ERROR_RATE)
+    error_rate = error_rate or _DEFAULT_ERROR_RATE
+    if error_rate == _DEFAULT_ERROR_RATE and capacity <= _MOST_HASHES:
+        return HashSetFilter(capacity, error_rate)
     return FastScalableFilter(capacity, error_rate, tightening=_TIGHTENING)
 
 

@@ -46,7 +46,7 @@ BX_TARGET static size_t BX_BY_LANES(test)(view v, const uint64_t *hashes, size_t
 }
 
 /* The first two steps of displace, for the keys of a group that have no change planned. Inserts
- * make no vacancy, so if a move's bucket still has one in the end, the search would choose it too. */
+ * make no vacancy, so if a move's bucket keeps one, the search would choose it too. */
 BX_TARGET BX_INLINE void plan_moves(const view *v, const uint64_t *hashes,
                                     const uint64_t *const bits[2], const uint64_t *changes,
                                     move *moves) {
@@ -84,8 +84,8 @@ BX_TARGET BX_INLINE void plan_moves(const view *v, const uint64_t *hashes,
         }
 }
 
-/* add_all for whole groups, up to a chunk. A group's writes are planned in vectors, from its buckets
- * as they were at its start. A key goes the scalar way if one of them has changed since. */
+/* add_all for whole groups, up to a chunk. A group's writes are planned in vectors, from its
+ * buckets as they were at its start. A key goes the scalar way if one has changed since. */
 BX_TARGET static size_t BX_BY_LANES(add)(view v, const uint64_t *hashes, size_t count,
                                          uint8_t *fresh) {
     uint64_t bits[2][BX_CHUNK_KEYS], prints[BX_CHUNK_KEYS];

@@ -64,8 +64,8 @@ class HashSetFilter(MutableFilter):
     def _fields_for(cls, capacity: int, error_rate: float) -> tuple[int, ...]:
         if capacity > _most_keys(error_rate):
             raise ValueError(
-                f"a HashSetFilter of {capacity:,} keys cannot give an error_rate below "
-                f"{(capacity + 1) / 2**64:.2g}; BloomFilter can"
+                f"at a capacity of {capacity:,}, a HashSetFilter cannot give an error_rate below "
+                f"{1.05 * (capacity + 1) / 2**64:.2g}; BloomFilter can"  # rounded up
             )
         buckets = -(-capacity // _KEYS_PER_BUCKET)
         if buckets > _MOST_BUCKETS:

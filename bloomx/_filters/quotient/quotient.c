@@ -246,8 +246,9 @@ BX_TARGET_BITS static void test_vectors(bx_quotient t, const uint64_t *hashes, s
         if (is_large) fetch_windows(&t, hashes, bx_min(count, BX_GROUP));
         for (; done + BX_GROUP <= count; done += BX_GROUP) {
             const int has_next = is_large && done + 2 * BX_GROUP <= count;
-            (t.tier == BX_AVX512 ? test_group_8 : test_group_4)(
-                &t, starts, hashes + done, has_next ? hashes + done + BX_GROUP : NULL, found + done);
+            const uint64_t *next = has_next ? hashes + done + BX_GROUP : NULL;
+            (t.tier == BX_AVX512 ? test_group_8 : test_group_4)(&t, starts, hashes + done, next,
+                                                                found + done);
         }
         for (uint8_t *at = found; (at = memchr(at, UNDECIDED, found + done - at));)
             *at = holds(&t, value_of(&t, hashes[at - found]), starts, 1);

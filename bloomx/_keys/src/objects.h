@@ -1,5 +1,5 @@
-/* The standard library's tuples, times and UUIDs, read from their fields. Nothing here runs Python code or
- * sets an exception: a result of 0 sends the value on to values.py, which defines the keys. */
+/* The standard library's tuples, times and UUIDs, read from their fields. Nothing here runs Python
+ * code or sets an exception. A result of 0 leaves the value to values.py, which defines keys. */
 #pragma once
 
 #include <Python.h>

@@ -42,7 +42,7 @@ BX_INLINE size_t bx_trimmed_length(const uint8_t *text, size_t length) {
     return last ? length - (size_t)__builtin_clzll(last | 1) / 8 : end;
 }
 
-/* Narrows some items in one loop, padding and all, and returns 0 unless that was all they needed. */
+/* Narrows some items in one loop, padding and all, and returns 0 unless they were ASCII. */
 BX_INLINE int bx_put_ascii(bx_chunk *chunk, const uint8_t *restrict items, size_t length,
                            size_t count) {
     uint8_t *restrict room = bx_reserve(chunk, count * length + 8);

@@ -1,0 +1,1 @@
+"""Only Cython uses this extension: chunks.pxd is its interface."""

@@ -1,0 +1,5 @@
+from collections.abc import Iterable
+
+from bloomx._keys.columns import Reader
+
+def object_reader(keys: Iterable[object], /) -> Reader: ...
