@@ -10,14 +10,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pytest
 
-BLOCKED_RIVALS = {
+RIVALS = {
     "Boost fast_multiblock32<8>": "multiblock32",
     "Boost fast_multiblock64<8>": "multiblock64",
+    "Boost classic, 7 hashes": "classic",
 }
-CLASSIC_RIVALS = {"Boost classic, 7 hashes": "classic"}
-RIVALS = BLOCKED_RIVALS | CLASSIC_RIVALS
+RIVALS_OF = {"BlockedBloomFilter": tuple(RIVALS)[:2], "BloomFilter": tuple(RIVALS)[2:]}
 
 
 @functools.cache
@@ -37,10 +36,8 @@ def version():
     return number // 100_000, number // 100 % 1000
 
 
-needs_boost = pytest.mark.skipif(
-    (version() or (0,)) < (1, 90) or not shutil.which("c++"),
-    reason="needs a C++ compiler and the headers of Boost 1.90 or later, under BOOST_ROOT/include",
-)
+def is_usable():
+    return (version() or (0,)) >= (1, 90) and shutil.which("c++") is not None
 
 
 @functools.cache

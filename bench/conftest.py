@@ -1,11 +1,19 @@
 """The ``race`` fixture: interleaved timing of several entrants, reported as ratios."""
 
+import faulthandler
 import gc
 import time
 
 import pytest
+from ratios import time_ratio
 
 _RACES = []
+
+
+@pytest.fixture(autouse=True)
+def _no_time_limit():
+    """Slow rivals pass the limit that catches a hanging test."""
+    faulthandler.cancel_dump_traceback_later()
 
 
 @pytest.fixture
@@ -18,7 +26,18 @@ def race(benchmark):
     to repeat. ``notes`` maps a name to further figures, such as memory, and is read after the run.
     """
 
-    def run(title, entrants, *, items, unit="key", rounds=5, targets=(), once=(), notes=None):
+    def run(
+        title,
+        entrants,
+        *,
+        items,
+        unit="key",
+        rounds=5,
+        targets=(),
+        once=(),
+        notes=None,
+        clock=time.perf_counter,
+    ):
         times = {name: [] for name in entrants}
 
         def one_round():
@@ -28,9 +47,9 @@ def race(benchmark):
                 call = prepare()
                 gc.disable()
                 try:
-                    start = time.perf_counter()
+                    start = clock()
                     result = call()
-                    times[name].append(time.perf_counter() - start)
+                    times[name].append(clock() - start)
                 finally:
                     gc.enable()
                 del call, result
@@ -41,7 +60,8 @@ def race(benchmark):
             "title": title,
             "unit": unit,
             "ns": {name: seconds / items * 1e9 for name, seconds in best.items()},
-            "targets": [_judge(best, *target) for target in targets],
+            "rounds": times,
+            "targets": [_judge(times, *target) for target in targets],
             "notes": {} if notes is None else notes,
         }
         benchmark.extra_info.update(outcome)
@@ -51,15 +71,27 @@ def race(benchmark):
     return run
 
 
-def _judge(best, name, rivals, wanted):
-    rival = rivals if isinstance(rivals, str) else min(rivals, key=best.get)
-    return {"name": name, "rival": rival, "ratio": best[rival] / best[name], "wanted": wanted}
+def _judge(times, name, rivals, wanted):
+    rival = min([rivals] if isinstance(rivals, str) else rivals, key=lambda one: min(times[one]))
+    return {
+        "name": name,
+        "rival": rival,
+        "ratio": time_ratio(times, rival, name),
+        "of_best": min(times[rival]) / min(times[name]),
+        "wanted": wanted,
+    }
 
 
-def _in_words(name, rival, ratio, wanted):
+def _in_words(name, rival, ratio, of_best, wanted):
+    words = "is {:.2f} times as fast as"
     if wanted < 0.8:
-        return f"{name} takes {1 / ratio:.2f} times as long as {rival}; target {1 / wanted:.3g}"
-    return f"{name} is {ratio:.2f} times as fast as {rival}; target {wanted:.3g}"
+        words, ratio, of_best, wanted = (
+            "takes {:.2f} times as long as",
+            1 / ratio,
+            1 / of_best,
+            1 / wanted,
+        )
+    return f"{name} {words.format(ratio)} {rival} (best rounds: {of_best:.2f}); target {wanted:.3g}"
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -1,7 +1,7 @@
 """The other Python filters, each fed by its fastest route.
 
-Every route starts from a Python list, because none of these libraries reads an array or a column
-faster than it reads the list made from it. Making the list is part of the timed work.
+zpds reads NumPy arrays. The others start from a Python list, because none of them reads an array or
+a column faster than it reads the list made from it. Making the list is part of the timed work.
 """
 
 from collections.abc import Callable
@@ -12,12 +12,17 @@ import fastbloom_rs
 import numpy as np
 import pybloomfilter
 import rbloom
+import zpds
 
 
 class Peer(NamedTuple):
     make: Callable  # (capacity, error_rate) -> filter
-    update: Callable  # (filter, list of keys)
-    contains: Callable  # (filter, list of keys) -> bool array
+    update: Callable  # (filter, keys)
+    contains: Callable  # (filter, keys) -> bool array
+    reads_arrays: bool = False
+
+    def keys_from(self, array):
+        return array if self.reads_arrays else array.tolist()
 
 
 def _update(peer, keys):
@@ -38,6 +43,7 @@ def _fastbloom_contains(peer, keys):
 
 
 PEERS = {
+    "zpds": Peer(zpds.BloomFilter, zpds.BloomFilter.add_many, zpds.BloomFilter.contains_many, True),
     "abloom": Peer(
         lambda n, rate: abloom.BloomFilter(n, rate, serializable=True), _update, _contains
     ),

@@ -4,17 +4,19 @@ from functools import partial
 
 import numpy as np
 import pytest
-from boost import BLOCKED_RIVALS, CLASSIC_RIVALS, RIVALS, BoostFilter, needs_boost
+from boost import RIVALS_OF, BoostFilter, is_usable
 from scale import scaled
 
 import bloomx
 from bloomx._engine.cpu import limit_tier
 
-pytestmark = needs_boost
+pytestmark = pytest.mark.skipif(
+    not is_usable(),
+    reason="needs a C++ compiler and the headers of Boost 1.90 or later, in $BOOST_ROOT/include",
+)
 
 CAPACITIES = {"128 kB": 100_000, "12 MB": scaled(10_000_000)}
 LEAST_KEYS = scaled(1_000_000)  # a small filter gets several batches
-KINDS = {"BlockedBloomFilter": BLOCKED_RIVALS, "BloomFilter": CLASSIC_RIVALS}
 TARGETS = {"avx512": 1, "avx2": 0.85}
 
 
@@ -37,11 +39,10 @@ def test_against_boost(race, tier, size, call):
     calls = max(LEAST_KEYS // capacity, 1)
     queries = np.where(rng.random((calls, capacity)) < 0.5, held, rng.integers(0, 2**63, capacity))
     filters, notes = {}, {}
-    for kind, rivals in KINDS.items():
+    for kind, rivals in RIVALS_OF.items():
         filters[kind] = getattr(bloomx, kind)(capacity)
         for name in rivals:
             filters[name] = BoostFilter(name, filters[kind].nbytes, avx512=tier != "avx2")
-    assert filters.keys() == KINDS.keys() | RIVALS.keys()
     for name, f in filters.items():
         f.update(held)
         assert f.contains_many(held).all()
@@ -63,7 +64,7 @@ def test_against_boost(race, tier, size, call):
         f"Boost.Bloom, {size}, {tier}: {call}",
         {name: partial(prepare, f) for name, f in filters.items()},
         items=calls * capacity,
-        rounds=25 if calls > 1 else 7,
+        rounds=61 if calls > 1 else 15,
         notes=notes,
-        targets=[(kind, tuple(rivals), TARGETS.get(tier, 0.85)) for kind, rivals in KINDS.items()],
+        targets=[(kind, rivals, TARGETS.get(tier, 0.85)) for kind, rivals in RIVALS_OF.items()],
     )

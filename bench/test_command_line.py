@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import resource
 import shlex
 import shutil
 import subprocess
@@ -85,6 +86,38 @@ def test_dedup(race, folder):
         notes[name] = f"peak {peak / 1e6:,.0f} MB{share}"
     for output in ("ours", "piped"):
         assert filecmp.cmp(folder / output, folder / "theirs", shallow=False)
+
+
+def children_cpu_time():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def test_cpu_time_of_dedup(race, folder):
+    subprocess.run(f"{BLOOMX} build keys -o known", shell=True, cwd=folder, check=True)
+    commands = {
+        "check": f"{BLOOMX} check known queries > ours",
+        "dedup": f"{BLOOMX} dedup -q keys > ours",
+        "dedup, with a new state": f"rm -f state; {BLOOMX} dedup -q --state state keys > ours",
+        "dedup, from a pipe": f"cat keys | {BLOOMX} dedup -q > ours",
+        "check, from a pipe": f"cat queries | {BLOOMX} check known > ours",
+    }
+    entrants, peaks = shell_entrants(folder, commands)
+    notes = {}
+    race(
+        "CPU time of dedup and check",
+        entrants,
+        items=LINES,
+        unit="line",
+        rounds=7,
+        clock=children_cpu_time,
+        notes=notes,
+        targets=[
+            ("dedup", "check", 1 / 1.5),
+            ("dedup, from a pipe", "check, from a pipe", 1 / 1.5),
+        ],
+    )
+    notes.update({name: f"peak {peak / 1e6:,.0f} MB" for name, peak in peaks.items()})
 
 
 def test_build_and_check(race, folder):

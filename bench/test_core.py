@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import boost
 import numpy as np
 import pytest
 from peers import PEERS
@@ -13,7 +14,7 @@ COUNT = scaled(10_000_000)
 RATE = 0.01
 CLASSIC, BLOCKED = "BloomFilter", "BlockedBloomFilter"
 KINDS = {BLOCKED: bloomx.BlockedBloomFilter, CLASSIC: bloomx.BloomFilter}
-RIVALS = tuple(PEERS)
+LIST_RIVALS = tuple(name for name, peer in PEERS.items() if not peer.reads_arrays)
 SLOW = ("pybloomfiltermmap3", "set", "np.isin")
 
 
@@ -42,36 +43,49 @@ def on_empty(make, call, *arguments, **options):
     return lambda: partial(call, make(COUNT, RATE), *arguments, **options)
 
 
-def filled_peer(peer, key_list):
-    made = peer.make(len(key_list), RATE)
-    peer.update(made, key_list)
+def filled_peer(peer, keys):
+    made = peer.make(len(keys), RATE)
+    peer.update(made, keys)
     return made
 
 
+def compiled_filters():
+    """How to make ours, and Boost's of the same sizes where there is Boost."""
+    makers = {name: partial(kind, COUNT, RATE) for name, kind in KINDS.items()}
+    for kind, rivals in boost.RIVALS_OF.items() if boost.is_usable() else ():
+        makers |= {name: partial(boost.BoostFilter, name, makers[kind]().nbytes) for name in rivals}
+    return makers
+
+
 def test_update(race, keys):
-    entrants = {name: on_empty(kind, kind.update, keys, threads=1) for name, kind in KINDS.items()}
+    """Making the filter counts, as some touch their pages then and others later."""
+    entrants = {
+        name: ready(lambda make: make().update(keys, threads=1), make)
+        for name, make in compiled_filters().items()
+    }
     for name, peer in PEERS.items():
-        entrants[name] = on_empty(peer.make, lambda f, peer=peer: peer.update(f, keys.tolist()))
+        entrants[name] = ready(lambda peer: filled_peer(peer, peer.keys_from(keys)), peer)
     entrants["set"] = ready(lambda: set(keys.tolist()))
-    targets = [(BLOCKED, RIVALS, 30), (CLASSIC, RIVALS, 6)]
-    race("int64 array: insert", entrants, items=COUNT, targets=targets, rounds=5, once=SLOW)
+    targets = [(BLOCKED, LIST_RIVALS, 30), (CLASSIC, LIST_RIVALS, 6), (CLASSIC, "zpds", 1)]
+    race("int64 array: insert", entrants, items=COUNT, targets=targets, rounds=9, once=SLOW)
 
 
 def test_contains_many(race, keys, queries):
-    entrants = {
-        name: ready(kind.from_keys(keys, RATE).contains_many, queries, threads=1)
-        for name, kind in KINDS.items()
-    }
-    key_list = keys.tolist()
+    entrants = {}
+    for name, make in compiled_filters().items():
+        (f := make()).update(keys)
+        entrants[name] = ready(f.contains_many, queries, threads=1)
     for name, peer in PEERS.items():
-        made = filled_peer(peer, key_list)
-        entrants[name] = ready(lambda f, peer: peer.contains(f, queries.tolist()), made, peer)
+        made = filled_peer(peer, peer.keys_from(keys))
+        entrants[name] = ready(
+            lambda f, peer: peer.contains(f, peer.keys_from(queries)), made, peer
+        )
     entrants["set"] = lambda: partial(
-        lambda exact: PEERS["rbloom"].contains(exact, queries.tolist()), set(key_list)
+        lambda exact: PEERS["rbloom"].contains(exact, queries.tolist()), set(keys.tolist())
     )
     entrants["np.isin"] = ready(np.isin, queries, keys)
-    targets = [(BLOCKED, RIVALS, 50), (CLASSIC, RIVALS, 12)]
-    race("int64 array: lookup", entrants, items=COUNT, targets=targets, rounds=5, once=SLOW)
+    targets = [(BLOCKED, LIST_RIVALS, 50), (CLASSIC, LIST_RIVALS, 12), (CLASSIC, "zpds", 1)]
+    race("int64 array: lookup", entrants, items=COUNT, targets=targets, rounds=9, once=SLOW)
 
 
 def test_add_many(race, keys):
@@ -126,7 +140,10 @@ def single_key_loop(call):
 def test_single_keys(race, keys, queries, call, key_type):
     calls = COUNT // 30
     asked = [key_type(key) for key in queries[:calls].tolist()]
-    makers = {**KINDS, **{name: peer.make for name, peer in PEERS.items()}}
+    peers = {
+        name: PEERS[name] for name in (PEERS if key_type is str else LIST_RIVALS)
+    }  # zpds: no int
+    makers = {**KINDS, **{name: peer.make for name, peer in peers.items()}}
     if call == "add":
         entrants = {
             name: on_empty(make, single_key_loop(call), asked) for name, make in makers.items()
@@ -134,9 +151,9 @@ def test_single_keys(race, keys, queries, call, key_type):
     else:
         present = [key_type(key) for key in keys.tolist()]
         filled = {name: kind.from_keys(present, RATE) for name, kind in KINDS.items()}
-        filled |= {name: filled_peer(peer, present) for name, peer in PEERS.items()}
+        filled |= {name: filled_peer(peer, present) for name, peer in peers.items()}
         entrants = {name: ready(single_key_loop(call), f, asked) for name, f in filled.items()}
-    targets = [(BLOCKED, RIVALS, 1), (CLASSIC, "rbloom", 1)]
+    targets = [(BLOCKED, tuple(peers), 1), (CLASSIC, "rbloom", 1)]
     race(
         f"Single keys: {call}, {key_type.__name__}",
         entrants,
@@ -171,7 +188,7 @@ def test_two_threads(race, keys, queries, name):
         entrants[f"update, {threads}"] = on_empty(kind, kind.update, keys, threads=threads)
         entrants[f"contains_many, {threads}"] = ready(f.contains_many, queries, threads=threads)
     targets = [("update, 2", "update, 1", 1.5), ("contains_many, 2", "contains_many, 1", 1.7)]
-    race(f"{name}: one and two threads", entrants, items=COUNT, targets=targets, rounds=7)
+    race(f"{name}: one and two threads", entrants, items=COUNT, targets=targets, rounds=41)
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -195,7 +212,7 @@ def test_two_threads_on_small_batches(race, keys, queries, name):
 
 
 def test_small_filters(race):
-    calls, saved = scaled(20_000), bloomx.BloomFilter.from_keys(range(100), RATE).to_bytes()
+    calls, saved = scaled(5000), bloomx.BloomFilter.from_keys(range(100), RATE).to_bytes()
 
     def repeat(call, *arguments):
         for _ in range(calls):
@@ -203,6 +220,17 @@ def test_small_filters(race):
 
     entrants = {name: ready(repeat, kind, 100, RATE) for name, kind in KINDS.items()}
     entrants["from_bytes"] = ready(repeat, bloomx.from_bytes, saved)
-    entrants["rbloom"] = ready(repeat, PEERS["rbloom"].make, 100, RATE)
+    entrants["a new geometry each time"] = ready(
+        lambda: [bloomx.BloomFilter(100 + number, RATE) is None for number in range(calls)]
+    )
+    entrants |= {name: ready(repeat, peer.make, 100, RATE) for name, peer in PEERS.items()}
     targets = [*((name, "rbloom", 1 / 15) for name in KINDS), ("from_bytes", "rbloom", 1 / 30)]
-    race("Making a filter for 100 keys", entrants, items=calls, unit="filter", targets=targets)
+    race(
+        "Making a filter for 100 keys",
+        entrants,
+        items=calls,
+        unit="filter",
+        targets=targets,
+        rounds=25,
+        once=SLOW,
+    )

@@ -1,4 +1,4 @@
-"""Every kind against BloomFilter, and three of them against their Python peers."""
+"""Every kind against the others, and three of them against their Python peers."""
 
 import functools
 
@@ -10,49 +10,38 @@ import pytest
 from scale import SCALE
 
 import bloomx
+from bloomx._kinds import Kind
 
-COUNT = max(int(1_000_000 * SCALE), 1000)
+COUNT = max(int(1_000_000 * SCALE), 1000)  # against peers, some of which are very slow
+LARGE = 10 * COUNT  # against each other
 RATE = 0.01
 STAGES = 4  # of the scalable filters, which start with a tenth of the keys and double
+BLOCKED = "BlockedBloomFilter"
+KINDS = [kind.name for kind in Kind if issubclass(kind.cls, bloomx.Filter)]
 
-EMPTY = {
-    **{
-        name: functools.partial(getattr(bloomx, name), COUNT, RATE)
-        for name in (
-            "BloomFilter",
-            "BlockedBloomFilter",
-            "PartitionedBloomFilter",
-            "CountingBloomFilter",
-            "VariableIncrementBloomFilter",
-            "DeletableBloomFilter",
-            "FloomFilter",
-            "CuckooFilter",
-            "QuotientFilter",
-            "HashSetFilter",
-            "RotatingBloomFilter",
-        )
-    },
-    "ScalableBloomFilter": lambda: bloomx.ScalableBloomFilter(COUNT // 10, RATE),
-    "CountMinSketch": lambda: bloomx.CountMinSketch(1e-4, RATE),
-}
+
+def keys_and_queries(count):
+    """Half of the queries are members, in an order that no branch predictor can learn."""
+    keys = np.random.default_rng(0).integers(0, 2**62, count)
+    return keys, np.where(np.random.default_rng(1).random(count) < 0.5, keys[::-1], -1 - keys)
 
 
 @pytest.fixture(scope="module")
 def keys():
-    return np.random.default_rng(0).integers(0, 2**62, COUNT)
+    return keys_and_queries(COUNT)[0]
 
 
 @pytest.fixture(scope="module")
-def queries(keys):
-    """Half of them are members, in an order that no branch predictor can learn."""
-    return np.where(np.random.default_rng(1).random(COUNT) < 0.5, keys[::-1], -1 - keys)
+def queries():
+    return keys_and_queries(COUNT)[1]
 
 
 def inserting(name, keys):
     """The untimed set-up of an insert. The timed call returns the filter."""
     if name == "BinaryFuseFilter":
         return lambda: bloomx.BinaryFuseFilter.from_keys(keys, RATE, threads=1)
-    made = EMPTY[name]()
+    size = {"ScalableBloomFilter": len(keys) // 10, "CountMinSketch": 1e-4}.get(name, len(keys))
+    made = getattr(bloomx, name)(size, RATE)
     return lambda: made.update(keys, threads=1) or made
 
 
@@ -60,37 +49,40 @@ def looking_up(structure, queries):
     ask = structure.contains_many
     if isinstance(structure, bloomx.CountMinSketch):
         ask = structure.count_many
-    return lambda: functools.partial(ask, queries, threads=1)
+
+    def prepare():
+        ask(queries[:COUNT], threads=1)  # brings as much of it into the cache as fits
+        return functools.partial(ask, queries, threads=1)
+
+    return prepare
 
 
-@pytest.fixture(scope="module")
-def filled(keys):
-    return {name: inserting(name, keys)() for name in [*EMPTY, "BinaryFuseFilter"]}
+def test_insert(race):
+    keys, _ = keys_and_queries(LARGE)
+    entrants = {name: functools.partial(inserting, name, keys) for name in KINDS}
+    targets = [("CuckooFilter", BLOCKED, 1 / 8)]
+    race("Every kind: insert", entrants, items=LARGE, rounds=9, targets=targets)
 
 
-def test_insert(race, keys, filled):
-    entrants = {name: functools.partial(inserting, name, keys) for name in filled}
-    notes = {"BinaryFuseFilter": "from_keys", "CountMinSketch": "epsilon 0.0001"}
-    race("Every kind: insert", entrants, items=COUNT, notes=notes)
-
-
-def test_lookup(race, keys, queries, filled):
-    notes = {"CountMinSketch": "count_many, epsilon 0.0001"}
+def test_lookup(race):
+    keys, queries = keys_and_queries(LARGE)
+    filled, notes = {name: inserting(name, keys)() for name in KINDS}, {}
     for name, made in filled.items():
         assert made.contains_many(keys).all()
         rate = made.contains_many(-1 - keys).mean()
-        notes.setdefault(name, f"{8 * made.nbytes / COUNT:.1f} bits a key, rate {rate:.2%}")
+        notes[name] = f"{8 * made.nbytes / LARGE:.1f} bits a key, rate {rate:.2%}"
     assert filled["ScalableBloomFilter"].num_stages == STAGES
-    notes["ScalableBloomFilter"] += f", {STAGES} stages"
     wanted = dict.fromkeys(filled, 0.5)
     wanted.update(CuckooFilter=1, BinaryFuseFilter=1, ScalableBloomFilter=0.5 / STAGES)
     del wanted["BloomFilter"]
+    most = {"CuckooFilter": 3, "QuotientFilter": 6, "BinaryFuseFilter": 3.5}
     race(
         "Every kind: lookup",
         {name: looking_up(made, queries) for name, made in filled.items()},
-        items=COUNT,
+        items=LARGE,
         rounds=15,
-        targets=[(name, "BloomFilter", ratio) for name, ratio in wanted.items()],
+        targets=[(name, "BloomFilter", ratio) for name, ratio in wanted.items()]
+        + [(name, BLOCKED, 1 / ratio) for name, ratio in most.items()],
         notes=notes,
     )
 
@@ -161,28 +153,11 @@ def test_insert_against_a_peer(race, name, keys, filled_peers):
 
 
 @pytest.mark.parametrize("name", PEERS)
-def test_lookup_against_a_peer(race, name, keys, queries, filled, filled_peers):
+def test_lookup_against_a_peer(race, name, keys, queries, filled_peers):
     _, make, insert, look_up, convert, _ = PEERS[name]
     peer, their_queries = filled_peers.pop(name, None), convert(queries)
     if peer is None:
         insert(peer := make(), convert(keys))
     assert all(look_up(peer, convert(keys[:1000])))
     theirs = functools.partial(look_up, peer, their_queries)
-    race_peer(race, name, "lookup", looking_up(filled[name], queries), lambda: theirs)
-
-
-@pytest.mark.parametrize("call", ["insert", "lookup"])
-def test_tables_of_ten_million(race, call):
-    """The kinds that store fingerprints, at a size that leaves the core's own cache."""
-    count, rng, blocked = 10 * COUNT, np.random.default_rng(0), "BlockedBloomFilter"
-    keys = rng.integers(0, 2**62, count)
-    queries = np.where(rng.random(count) < 0.5, keys[::-1], -1 - keys)
-    most = {"CuckooFilter": 8}
-    if call == "lookup":
-        most = {"CuckooFilter": 3, "QuotientFilter": 6, "BinaryFuseFilter": 3.5}
-    entrants = {}
-    for name in (blocked, "CuckooFilter", "QuotientFilter", "BinaryFuseFilter"):
-        build = functools.partial(getattr(bloomx, name).from_keys, keys, RATE, threads=1)
-        entrants[name] = looking_up(build(), queries) if call == "lookup" else lambda b=build: b
-    targets = [(name, blocked, 1 / ratio) for name, ratio in most.items()]
-    race(f"Ten times the keys: {call}", entrants, items=count, rounds=7, targets=targets)
+    race_peer(race, name, "lookup", looking_up(inserting(name, keys)(), queries), lambda: theirs)

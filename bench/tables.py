@@ -1,0 +1,263 @@
+"""The rows of the manual's tables of measurements. The pages have the headers and the method."""
+
+from boost import RIVALS_OF
+from results import number, race, races, stored
+
+OURS = BLOCKED, CLASSIC = tuple(RIVALS_OF)
+CALLS = ("insert", "lookup")
+
+
+def code(name):
+    return f"`{name}`" if name.endswith(("Filter", "Sketch", "set", "isin")) else name
+
+
+def shown(name):
+    return name.replace("fast_multiblock32<8>", "`fast_multiblock32<8>`").replace(
+        "fast_multiblock64<8>", "`fast_multiblock64<8>`"
+    )
+
+
+def side_by_side(columns):
+    names = dict.fromkeys(name for column in columns for name in column.ns)
+    return [[shown(code(name)), *(column.time(name) for column in columns)] for name in names]
+
+
+def headline():
+    columns = [race("core", f"int64 array: {call}") for call in CALLS]
+
+    def fastest(label, names):
+        times = [min(column.ns[name] for name in names) for column in columns]
+        return [label, *map(number, times)]
+
+    return [
+        *(fastest(code(name), [name]) for name in OURS),
+        fastest("Boost.Bloom in C++, its fastest blocked filter", RIVALS_OF[BLOCKED]),
+        fastest("Boost.Bloom in C++, its classic filter", RIVALS_OF[CLASSIC]),
+        fastest("zpds", ["zpds"]),
+        fastest(
+            "the fastest of abloom, rbloom, fastbloom-rs and pybloomfiltermmap3",
+            ["abloom", "rbloom", "fastbloom-rs", "pybloomfiltermmap3"],
+        ),
+    ]
+
+
+def batches():
+    texts = [race("columns", rf"^{call} .*\(Arrow\)") for call in ("Insert", "Look up")]
+    return side_by_side([*(race("core", f"int64 array: {call}") for call in CALLS), *texts])
+
+
+def single_calls():
+    calls = [
+        race("core", f"keys: {call}, {key}") for key in ("str", "int") for call in ("add", "in")
+    ]
+    rows = side_by_side([*calls, race("core", "Making a filter")])
+    return [row for row in rows if row[1]]
+
+
+def key_types():
+    """Two to a row, as there are many."""
+    cells = []
+    for lookups in races("key_types", "lookup"):
+        plainest, *others = lookups.ns
+        cells += [
+            (name, f"{number(lookups.ratio(name, plainest))} × {plainest}") for name in others
+        ]
+    half = (len(cells) + 1) // 2
+    return [
+        [*left, *right]
+        for left, right in zip(cells[:half], [*cells[half:], ("", "")], strict=False)
+    ]
+
+
+def against_boost():
+    rows = {}
+    for found in races("boost", ""):
+        _, size, tier = found.title.partition(":")[0].split(", ")
+        speeds = [min(found.ratio(rival, kind) for rival in RIVALS_OF[kind]) for kind in OURS]
+        rows.setdefault(f"{size}, `{tier}`", []).extend(map(number, speeds))
+    # The first table has the best tier's large filter.
+    del rows[next(label for label in rows if "MB" in label)]
+    return [[label, *cells] for label, cells in rows.items()]
+
+
+def at_scale():
+    rows = []
+    for kind in OURS:
+        threads = race("core", f"^{kind}: one and two")
+        gains = [threads.ratio(f"{call}, 1", f"{call}, 2") for call in ("update", "contains_many")]
+        large = [race("limit", f"1.2 GB: {call}") for call in CALLS]
+        times = [f"{one.time(kind)} ({one.noted(kind, '([0-9.]+)× the')[:-1]})" for one in large]
+        rows.append([code(kind), *map(number, gains), *times])
+    return rows
+
+
+def billion():
+    found = stored("billion")
+    names = ("insert", "check", "save", "map and verify", "peak memory", "false negatives")
+    return [[f"{found['measured rate']} ({found['predicted rate']})", *map(found.get, names)]]
+
+
+def command_line():
+    rows = []
+    for found in races("command_line", "^First|^Which"):
+        for name in found.ns:
+            if "--kind" not in name:
+                command, comma, rest = name.partition(", ")
+                peak = found.noted(name, "peak ([0-9,]+)")
+                rows.append([f"`{command}`{comma}{rest}", found.time(name), peak])
+    return rows
+
+
+def similarity():
+    corpora = races("similarity", "^Text to clusters")
+    figures = ("recall ([0-9.]{5})", "precision ([0-9.]{5})", "peak ([0-9,]+)")
+    return [
+        [
+            name.partition(",")[0].replace("near_duplicates", "`near_duplicates`"),
+            *(
+                cell
+                for found in corpora
+                for cell in (found.time(name, 1000), *(found.noted(name, one) for one in figures))
+            ),
+        ]
+        for name in corpora[0].ns
+    ]
+
+
+# The job, its race, our entrant, the rival, and what to call that.
+_JOBS = [
+    (
+        "`CountingBloomFilter`: a lookup",
+        "kinds",
+        "fastbloom-rs: lookup",
+        "CountingBloomFilter",
+        "fastbloom-rs",
+        None,
+    ),
+    (
+        "`CuckooFilter`: a lookup",
+        "kinds",
+        "pyprobables: lookup",
+        "CuckooFilter",
+        "pyprobables",
+        None,
+    ),
+    (
+        "`ScalableBloomFilter`: a lookup",
+        "kinds",
+        "pybloom-live: lookup",
+        "ScalableBloomFilter",
+        "pybloom-live",
+        None,
+    ),
+    (
+        "Polars `is_in`: build from 10M texts, look up as many",
+        "columns",
+        "^Polars: build",
+        BLOCKED,
+        "Polars is_in (exact)",
+        "Polars' exact `is_in`",
+    ),
+    (
+        "Parquet's own filters: 100,000 `int64` keys against 10M rows",
+        "parquet",
+        "int64",
+        "bloomx, open and probe",
+        "pyarrow, read the column and match",
+        "pyarrow, reading and matching the column",
+    ),
+    (
+        "`sign_sets`: 128 hashes of a ready-made list of 196 tokens",
+        "similarity",
+        "^Signatures",
+        "bloomx sign_sets",
+        "rensa digest_matrix_from_token_sets",
+        "rensa",
+    ),
+    (
+        "`HashRing.owners`: text keys on 100 nodes",
+        "ring",
+        "",
+        "bloomx owners, one thread",
+        "uhashring get_node",
+        "uhashring",
+    ),
+    (
+        "`StoreGuard.get_many`: 1M rows in SQLite, 1% of keys present",
+        "apps",
+        " 1% present",
+        "StoreGuard.get_many",
+        "SQLite, 500 keys a query",
+        "SQLite alone, 500 keys a query",
+    ),
+    (
+        "the same with half of the keys present",
+        "apps",
+        "50% present",
+        "StoreGuard.get_many",
+        "SQLite, 500 keys a query",
+        "the same",
+    ),
+    (
+        "`SignatureScanner`: 10,000 signatures of 16 bytes",
+        "apps",
+        ": 16 bytes",
+        "SignatureScanner.scan",
+        "Python set of slices",
+        "a `set` of slices",
+    ),
+    (
+        "`AddressList`: packed IPv6 addresses, 50,000 ranges",
+        "apps",
+        "^IPv6",
+        "AddressList, packed",
+        "Python sets, parsed beforehand",
+        "a `set` for each prefix length",
+    ),
+    (
+        "`HeavyFlows`: Zipf traffic",
+        "apps",
+        "^Heavy",
+        "HeavyFlows",
+        "Counter",
+        "`collections.Counter`",
+    ),
+    (
+        "`SpellChecker.contains_many`: 356,000 German words",
+        "apps",
+        "^Spelling",
+        "SpellChecker.contains_many",
+        "Python set, casefold only",
+        "a `set`, which only folds case",
+    ),
+]
+
+
+def other_jobs():
+    return [
+        [job, label or rival, number(race(part, title).ratio(rival, ours))]
+        for job, part, title, ours, rival, label in _JOBS
+    ]
+
+
+def kinds():
+    """Each kind's lookup and insert, in times of the blocked filter's."""
+    columns = [race("kinds", f"Every kind: {call}") for call in reversed(CALLS)]
+    return {name: [number(one.ratio(name, BLOCKED)) for one in columns] for name in columns[0].ns}
+
+
+# By page, and by the first cell of each table's header.
+TABLES = {
+    "README.md": {"ns per key": headline},
+    "docs/performance.md": {
+        "ns per key": batches,
+        "ns per call": single_calls,
+        "keys": key_types,
+        "speed, in times of Boost's": against_boost,
+        "filter": at_scale,
+        "measured rate (predicted)": billion,
+        "command": command_line,
+        "library": similarity,
+        "job": other_jobs,
+    },
+}
