@@ -57,6 +57,7 @@ if __name__ == "__main__":  # Cython's worker processes may import this file
                 "binding": False,
                 "always_allow_keywords": False,
                 "auto_pickle": False,
+                "freethreading_compatible": True,
                 "show_performance_hints": False,
             },
         ),

@@ -41,7 +41,8 @@ def inserting(name, keys):
     if name == "BinaryFuseFilter":
         return lambda: bloomx.BinaryFuseFilter.from_keys(keys, RATE, threads=1)
     size = {"ScalableBloomFilter": len(keys) // 10, "CountMinSketch": 1e-4}.get(name, len(keys))
-    made = getattr(bloomx, name)(size, RATE)
+    options = {"ttl": 86400} if name == "ExpiringBloomFilter" else {}
+    made = getattr(bloomx, name)(size, RATE, **options)
     return lambda: made.update(keys, threads=1) or made
 
 
@@ -74,7 +75,7 @@ def test_lookup(race):
     assert filled["ScalableBloomFilter"].num_stages == STAGES
     wanted = dict.fromkeys(filled, 0.5)
     wanted.update(CuckooFilter=1, BinaryFuseFilter=1, ScalableBloomFilter=0.5 / STAGES)
-    del wanted["BloomFilter"]
+    del wanted["BloomFilter"], wanted["ExpiringBloomFilter"], wanted["HashSetFilter"]
     most = {"CuckooFilter": 3, "QuotientFilter": 6, "BinaryFuseFilter": 3.5}
     race(
         "Every kind: lookup",

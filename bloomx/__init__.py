@@ -42,11 +42,13 @@ from bloomx._filters.count_min import CountMinSketch
 from bloomx._filters.counting import CountingBloomFilter
 from bloomx._filters.cuckoo import CuckooFilter
 from bloomx._filters.deletable import DeletableBloomFilter
+from bloomx._filters.expiring import ExpiringBloomFilter
 from bloomx._filters.floom import FloomFilter
 from bloomx._filters.fuse import BinaryFuseFilter
 from bloomx._filters.hash_set import HashSetFilter
 from bloomx._filters.partitioned import PartitionedBloomFilter
 from bloomx._filters.quotient import QuotientFilter
+from bloomx._filters.shared import open_shared
 from bloomx._filters.variable_increment import VariableIncrementBloomFilter
 
 __version__ = "1.0.0"
@@ -62,6 +64,7 @@ __all__ = [
     "CountingBloomFilter",
     "CuckooFilter",
     "DeletableBloomFilter",
+    "ExpiringBloomFilter",
     "FileLockedError",
     "Filter",
     "FilterAccessError",
@@ -83,6 +86,7 @@ __all__ = [
     "load",
     "murmur2_32",
     "murmur2_64a",
+    "open_shared",
     "simd_level",
     "sizing",
 ]  # fmt: skip

@@ -24,6 +24,7 @@ class Kind(IntEnum):
     BinaryFuseFilter = 12, "_filters.fuse", "fuse"
     CountMinSketch = 13, "_filters.count_min"
     HashSetFilter = 14, "_filters.hash_set", "hash-set"
+    ExpiringBloomFilter = 15, "_filters.expiring"
     LSHIndex = 32, "similarity"
 
     module: str

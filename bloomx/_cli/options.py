@@ -1,5 +1,6 @@
 """The options that describe a filter."""
 
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -8,10 +9,13 @@ import click
 
 from bloomx._arguments import MAX_CAPACITY, check_error_rate
 from bloomx._cli.kinds import KINDS, LEAST_BLOCKED_RATE
+from bloomx._filters.expiring import check_ttl
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _SUFFIX_EXPONENTS = {"k": 3, "K": 3, "M": 6, "G": 9}
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_SPAN = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,15})?) ?(ms|[smhdw]|$) ?")
 
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**64 - 1), default=0, metavar="N", help="The hashes' seed."
@@ -45,6 +49,20 @@ def _parse_rate(text: str) -> float:
         raise ValueError(
             f"{text!r} is not a rate between 0 and 1, such as 0.01, 1e-6 or 0.1%"
         ) from None
+
+
+def _parse_ttl(text: str) -> float:
+    # In lower case, a month would pass for a minute.
+    plain = text.strip() if "M" in text else text.strip().lower()
+    parts = _SPAN.findall(plain)
+    if not parts or _SPAN.sub("", plain) or (len(parts) > 1 and not parts[-1][1]):
+        raise ValueError(f"{text!r} is not a span of time, such as 90s, 15m, 1h30m, 24h or 7d")
+    seconds = sum(float(number) * _UNIT_SECONDS[unit or "s"] for number, unit in parts)
+    return check_ttl(round(seconds, 6))  # so that 1.1h is 66m
+
+
+def ttl_option(help: str) -> Callable[[_Function], _Function]:
+    return click.option("--ttl", type=_parse_ttl, metavar="SPAN", help=help)
 
 
 def count_option(*names: str, help: str, **settings: Any) -> Callable[[_Function], _Function]:

@@ -36,6 +36,14 @@ def format_rate(rate: float) -> str:
     return f"{100 * rate:#.3g}".rstrip(".") + "%" if rate >= 1e-5 else f"{rate:.3g}"
 
 
+def format_span(seconds: float) -> str:
+    """As --ttl takes it."""
+    for unit, length in (("d", 86400), ("h", 3600), ("m", 60)):
+        if not seconds % length:
+            return f"{seconds / length:.0f}{unit}"
+    return f"{seconds:.15g}s"
+
+
 def _for_json(value: object) -> object:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
@@ -53,6 +61,8 @@ def _for_people(name: str, value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, tuple):  # a shingle, as --shingle takes it
         return ":".join(map(str, value))
+    if name == "ttl" and isinstance(value, float):
+        return format_span(value)
     if isinstance(value, float):
         return format_rate(value) if name.endswith("error_rate") else f"{value:.4g}"
     if name == "nbytes" and isinstance(value, int):

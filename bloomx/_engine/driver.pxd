@@ -5,9 +5,12 @@ from bloomx._engine.locking cimport Lockable
 
 
 cdef class Driver(Lockable):
-    cdef Kernel kernel  # swapped only under the write lock, and None in a closed filter
+    # Swapped only under the write lock, and None in a closed filter. Without the lock, use
+    # kernel_of: where there is no GIL, it could be freed between a load and a new reference.
+    cdef Kernel kernel
+    cdef bint needs_time  # as the kernel does
     cdef public uint64_t _family_bits  # of the keys that went in
-    cdef public bint _writable
+    cdef public bint _writable  # never in a shared filter, whose file tells
     # Counts down with inserts. At zero the filter's _check_fill is called, which winds it up.
     cdef public long long _inserts_until_check
 

@@ -4,25 +4,39 @@ A batch is a series of columns. A column is worked off in slices of some millise
 the lock and without the GIL, so that Ctrl-C and other threads get their turn between them.
 """
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
+from libc.errno cimport EAGAIN, EINTR
 from libc.stdint cimport uint8_t
 
 from bloomx._engine cimport chunks, slices
-from bloomx._engine.job cimport NO_ACCESS, NO_ROOM, Job, Progress, inserts, key_family, writes
+from bloomx._engine.job cimport (
+    NO_ACCESS, NO_FILE_LOCK, NO_ROOM, Job, Progress, inserts, key_family, writes,
+)
 from bloomx._engine.kernel cimport ADD, CHUNK_SLOTS, CONTAINS, COUNT
-from bloomx._engine.locking cimport Turn, may_skip_lock
+from bloomx._engine.locking cimport Turn, is_shared, may_skip_lock
 from bloomx._engine.results cimport Results
 from bloomx._keys.batches cimport open_batch
 from bloomx._keys.columns cimport Column, JoinedColumn, Reader, chunk_exception
 from bloomx._keys.objects cimport Key, encode, encode_common
-from bloomx._primitives cimport BX_CHUNK_KEYS
+from bloomx._primitives cimport BX_CHUNK_KEYS, BX_HAS_GIL, bx_load64
+
+import os
 
 from bloomx._errors import FilterFullError, at_index
 from bloomx._threads import thread_count
 
+
+cdef extern from "_engine/src/sync.h" nogil:
+    long long BX_ADD(long long* at, long long value)
+    bint BX_REPLACE(long long* at, long long* expected, long long value)
+
+
 cdef enum:
     BRIEF_COLUMNS = 128  # short columns that may run in a row before the GIL is released
+    SLICE_NS = 25_000_000
+    SHARED_SLICE_NS = 4_000_000  # so long may a request in another process have to wait
 
 
 cdef class Driver(Lockable):
@@ -56,13 +70,16 @@ cdef class Driver(Lockable):
     @property
     def _kernel(self):
         """Set it with the write lock, unless no other thread knows this object."""
-        return self.kernel
+        return kernel_of(self)
 
     @_kernel.setter
     def _kernel(self, Kernel kernel):
         if kernel is not None and not 1 <= kernel.width <= CHUNK_SLOTS:
             raise ValueError("the kernel was not initialised")
-        self.kernel = kernel
+        old = kernel_of(self)  # so that it is freed outside the section
+        with cython.critical_section(self):
+            self.kernel, self.needs_time = kernel, kernel is not None and kernel.needs_time
+        del old
 
     def _require_access(self, writing):
         """There is no kernel, or it may not be written: mend that, or raise."""
@@ -75,8 +92,19 @@ cdef class Driver(Lockable):
     def _check_fill(self):
         """``_inserts_until_check`` has run out."""
 
+    def _record_families(self, families):
+        """Keys have gone into a shared file whose header lacks their families."""
+
     def _note_other_families(self, asked):
         """A whole batch of lookups was of key families that never went in."""
+
+    def _wind_up(self, long long count):
+        """Set ``_inserts_until_check`` and return True, unless another thread just has."""
+        cdef long long left = self._inserts_until_check
+        while left <= 0:
+            if BX_REPLACE(&self._inserts_until_check, &left, count):
+                return True
+        return False
 
     def _run_key(self, Op op, key, uint64_t weight=1):
         return self.run_key(op, key, weight)
@@ -86,25 +114,24 @@ cdef class Driver(Lockable):
 
     cdef uint64_t run_key(self, Op op, object value, uint64_t weight) except? 0xFFFFFFFFFFFFFFFF:
         cdef Key key
+        cdef Turn turn
         cdef int flag = -1
         owner = None if encode_common(<PyObject*>value, &key) else encode(value, &key)
-        if may_skip_lock(self, op != CONTAINS) and self.kernel is not None:
-            if op == CONTAINS:
-                flag = self.kernel.run_one(op, key.data, key.size)
-            elif op == ADD and self._writable and weight == 1:
-                flag = self.kernel.run_one(op, key.data, key.size)
-                if flag >= 0:
-                    self._family_bits |= key_family(&key)
+        if may_skip_lock(self, op != CONTAINS):
+            flag = run_key_quickly(self, op, &key, weight)
+        elif not BX_HAS_GIL and self.try_enter(&turn, op != CONTAINS):
+            flag = run_key_quickly(self, op, &key, weight)
+            self.leave(&turn)
         cdef uint64_t answer = flag if flag >= 0 else run_key_in_full(self, op, &key, weight)
         del owner
         if op == ADD:
-            self._inserts_until_check -= answer
+            count_inserts(self, answer)
             if self._inserts_until_check <= 0:
                 self._check_fill()
         return answer
 
     cdef object run_batch(self, Op op, object keys, object threads, object out, object weights):
-        cdef size_t team, columns = 0
+        cdef size_t team, group, columns = 0
         cdef Py_ssize_t done = 0
         cdef Reader reader
         cdef Results results
@@ -113,14 +140,14 @@ cdef class Driver(Lockable):
         job.op, job.progress = op, Progress(0, 0, NULL, 0)
         try:
             team = 0 if threads is None else thread_count(threads)
-            if self.kernel is None or (writes(op) and not self._writable):
+            if self.kernel is None or (writes(op) and not (self._writable or is_shared(self))):
                 job.progress.stop = NO_ACCESS
                 resolve_stop(self, &job, None)
             reader = open_batch(keys)
             results = Results.start(op, reader, out, weights)
             while (column := reader.next_column()) is not None:
-                if self.kernel is not None and self.kernel.group > <size_t>column.length:
-                    column = JoinedColumn(column, reader, self.kernel.group)
+                if (group := group_of(kernel_of(self))) > <size_t>column.length:
+                    column = JoinedColumn(column, reader, group)
                 results.reserve(done + column.length)
                 job.column, job.end = <PyObject*>column, column.length
                 job.flags = results.flags + done if results.flags else NULL
@@ -129,7 +156,7 @@ cdef class Driver(Lockable):
                 if not team and job.end > BX_CHUNK_KEYS:
                     team = thread_count(None)
                 if inserts(op):
-                    self._inserts_until_check -= column.length
+                    count_inserts(self, column.length)
                 # Taking the GIL back can cost more than a short column does.
                 columns += 1
                 run_column(self, &job, team, job.end <= BX_CHUNK_KEYS and columns % BRIEF_COLUMNS)
@@ -148,18 +175,74 @@ cdef class Driver(Lockable):
             raise
 
 
-cdef inline void work(Driver driver, Job* job, const Key* key, size_t threads) noexcept nogil:
-    """Run the key, or else a slice of the job's column. Call with the lock."""
-    if driver.kernel is None or (writes(job.op) and not driver._writable):
-        job.progress.stop = NO_ACCESS
-        return
+cdef inline Kernel kernel_of(Driver driver):
+    with cython.critical_section(driver):
+        return driver.kernel
+
+
+cdef inline size_t group_of(Kernel kernel) noexcept:
+    return 0 if kernel is None else kernel.group
+
+
+cdef inline void count_inserts(Driver driver, long long count) noexcept:
+    if BX_HAS_GIL:
+        driver._inserts_until_check -= count
+    else:
+        BX_ADD(&driver._inserts_until_check, -count)
+
+
+cdef inline int run_key_quickly(Driver driver, Op op, const Key* key, uint64_t weight) noexcept:
+    """The flag, or -1 if the key must go the whole way. Call with the lock."""
+    cdef int flag = -1
+    if driver.kernel is not None:
+        if op == CONTAINS:
+            return driver.kernel.run_one(op, key.data, key.size)
+        if op == ADD and driver._writable and weight == 1:
+            flag = driver.kernel.run_one(op, key.data, key.size)
+            if flag >= 0:
+                driver._family_bits |= key_family(key)
+    return flag
+
+
+cdef inline void run(Driver driver, Job* job, const Key* key, size_t threads) noexcept nogil:
+    """Run the key, or else a slice of the job's column."""
     job.kernel = <PyObject*>driver.kernel
     if key:
         chunks.run_single(job, key)
     else:
         slices.run_slice(job, threads)
-    if inserts(job.op):
-        driver._family_bits |= job.progress.families
+
+
+cdef inline void work(
+    Driver driver, Lockable lock, Job* job, const Key* key, size_t threads, bint may_wait
+) noexcept nogil:
+    """`run`, if it is allowed. Call with the lock."""
+    if lock is not driver:
+        work_on_file(driver, job, key, threads, may_wait)
+    elif driver.kernel is None or (writes(job.op) and not driver._writable):
+        job.progress.stop = NO_ACCESS
+    else:
+        job.slice_ns = SLICE_NS
+        run(driver, job, key, threads)
+        if inserts(job.op):
+            driver._family_bits |= job.progress.families
+
+
+cdef void work_on_file(
+    Driver driver, Job* job, const Key* key, size_t threads, bint may_wait
+) noexcept nogil:
+    job.progress.stop = NO_ACCESS
+    if driver.kernel is None or not is_shared(driver):
+        return
+    job.file_error = driver.file_lock.enter_file(may_wait)
+    if job.file_error:
+        job.progress.stop = NO_FILE_LOCK
+        return
+    if driver.file_lock.dirty[0]:
+        job.progress.stop, job.slice_ns = 0, SHARED_SLICE_NS
+        run(driver, job, key, threads)
+        job.new_families = job.progress.families & ~bx_load64(driver.file_lock.families)
+    driver.file_lock.leave_file()
 
 
 cdef int resolve_stop(Driver driver, Job* job, Kernel kernel) except -1:
@@ -168,6 +251,8 @@ cdef int resolve_stop(Driver driver, Job* job, Kernel kernel) except -1:
     job.progress.stop = 0
     if stop == NO_ACCESS:
         driver._require_access(writes(job.op))
+    elif stop == NO_FILE_LOCK and job.file_error != EAGAIN and job.file_error != EINTR:
+        raise OSError(job.file_error, os.strerror(job.file_error))
     elif stop == NO_ROOM and not inserts(job.op):
         raise NotImplementedError(f"the kernel of a {type(driver).__name__} lacks this operation")
     elif stop == NO_ROOM:
@@ -179,47 +264,52 @@ cdef int resolve_stop(Driver driver, Job* job, Kernel kernel) except -1:
     return 0
 
 
+cdef inline int take_turn(
+    Driver driver, Job* job, const Key* key, size_t threads, bint is_brief, bint is_first
+) except -1:
+    """Work once, under the lock. Brief work keeps the GIL if the lock is free."""
+    cdef bint write = writes(job.op)
+    cdef Lockable lock = driver.file_lock if write and is_shared(driver) else <Lockable>driver
+    cdef Turn turn
+    if is_first and not may_skip_lock(lock, write):
+        lock.await_chance(write)
+    cdef Kernel kernel = kernel_of(driver)
+    if driver.needs_time and kernel is not None:
+        kernel.set_time(driver._clock())
+    job.new_families = 0
+    if is_brief and may_skip_lock(lock, write):
+        work(driver, lock, job, key, 1, False)
+    else:
+        lock.queue(&turn, write, key == NULL and not is_brief)
+        with nogil:
+            lock.enter(&turn)
+            work(driver, lock, job, key, threads, True)
+            lock.leave(&turn)
+    if job.new_families and inserts(job.op):
+        driver._record_families(job.new_families)
+    return resolve_stop(driver, job, kernel)
+
+
 cdef uint64_t run_key_in_full(
     Driver driver, Op op, const Key* key, uint64_t weight
 ) except? 0xFFFFFFFFFFFFFFFF:
     cdef uint64_t value = 0
     cdef uint8_t flag = 0
-    cdef Turn turn
     cdef Job job
     job.op, job.flags, job.values = op, &flag, &value
     job.weights = NULL if weight == 1 else &weight
     job.progress = Progress(0, 0, NULL, 0)
+    take_turn(driver, &job, key, 1, True, True)
     while not job.progress.reached:
-        if not may_skip_lock(driver, writes(op)):
-            driver.await_chance(writes(op))
-        kernel = driver.kernel
-        if may_skip_lock(driver, writes(op)):
-            work(driver, &job, key, 1)
-        else:
-            driver.queue(&turn, writes(op), False)
-            with nogil:
-                driver.enter(&turn)
-                work(driver, &job, key, 1)
-                driver.leave(&turn)
-        resolve_stop(driver, &job, kernel)
+        PyErr_CheckSignals()
+        take_turn(driver, &job, key, 1, False, True)
     return value if op == COUNT else flag
 
 
-cdef int run_column(Driver driver, Job* job, size_t threads, bint keep_gil) except -1:
-    cdef Turn turn
-    if not may_skip_lock(driver, writes(job.op)):
-        driver.await_chance(writes(job.op))
+cdef int run_column(Driver driver, Job* job, size_t threads, bint is_brief) except -1:
+    cdef bint is_first = True
     while job.progress.reached < job.end:
-        kernel = driver.kernel
-        if keep_gil and may_skip_lock(driver, writes(job.op)):
-            work(driver, job, NULL, 1)
-            keep_gil = False
-        else:
-            driver.queue(&turn, writes(job.op), not keep_gil)
-            with nogil:
-                driver.enter(&turn)
-                work(driver, job, NULL, threads)
-                driver.leave(&turn)
-        resolve_stop(driver, job, kernel)
+        take_turn(driver, job, NULL, threads, is_brief and is_first, is_first)
+        is_first = False
         PyErr_CheckSignals()
     return 0

@@ -15,6 +15,7 @@ cdef enum:  # why work stopped, besides a chunk's errors
     NO_ACCESS = -2
     NO_TIME = -3
     WANTS_GROUPS = -4
+    NO_FILE_LOCK = -5  # file_error says why
 
 
 cdef enum:
@@ -60,6 +61,9 @@ cdef struct Job:
     const uint64_t* weights
     Progress progress
     # The rest is set anew for each slice.
+    int file_error
+    uint64_t new_families  # which a shared file's header lacks
+    int64_t slice_ns
     size_t chunk_keys
     int64_t deadline
     size_t unclaimed  # the first key that no member of a team has taken

@@ -49,12 +49,16 @@ cdef class Kernel:
     cdef bint ignores_repeats
     # True if the scheme refuses some keys (Probes.accepted).
     cdef bint refuses_keys
+    # True if the driver is to read its filter's `_clock`, and call set_time, before any work.
+    cdef bint needs_time
     # Non-zero while a kernel of width 1 finds chunks too small for its work: how many keys apply
     # would like at once. It is only a hint, so threads may race to set it.
     cdef size_t group
 
     # section_start, for memory that is to stay as long as the kernel does.
     cdef uint8_t* hold(self, object section, uint64_t size) except NULL
+    # Called without the lock, so other threads may be at work.
+    cpdef int set_time(self, object reading) except -1
     # Keys to slots, without touching the cells. By default the slots are the probes.
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil
     # Does task.op for each key in order, and returns how many it did. Stopping short means "no

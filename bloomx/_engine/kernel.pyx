@@ -29,6 +29,9 @@ cdef class Kernel:
         self.held = (section, self.held)
         return checked_start(start, length, size)
 
+    cpdef int set_time(self, object reading) except -1:
+        return 0
+
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil:
         self.probes.fill(keys, 0, self.probes.rule.count, slots)
 

@@ -1,4 +1,5 @@
-from libc.stdint cimport uint32_t
+cimport cython
+from libc.stdint cimport uint8_t, uint32_t
 
 from bloomx._primitives cimport BX_HAS_GIL
 
@@ -10,6 +11,11 @@ cdef extern from "_engine/src/sync.h" nogil:
     bint bx_lock_is_free(const bx_lock* lock, bint write)
 
 
+cdef extern from "_engine/src/file_lock.h" nogil:
+    ctypedef struct bx_file_lock:
+        int descriptor
+
+
 cdef struct Turn:
     uint32_t ticket
     bint write
@@ -17,8 +23,12 @@ cdef struct Turn:
     bint needed  # False if this thread holds the lock already
 
 
+cdef class FileLock
+
+
 cdef class Lockable:
     cdef bx_lock lock
+    cdef FileLock file_lock  # or None. It is set once, before another thread knows this object
 
     # Work goes: await_chance, and then unless may_skip_lock: queue, release the GIL, enter, work,
     # leave. Nothing between queue and enter may raise.
@@ -26,8 +36,29 @@ cdef class Lockable:
     cdef int queue(self, Turn* turn, bint write, bint is_slice) except -1
     cdef void enter(self, const Turn* turn) noexcept nogil
     cdef void leave(self, const Turn* turn) noexcept nogil
+    # All that comes before work, if the lock is free just now.
+    cdef bint try_enter(self, Turn* turn, bint write) noexcept
+
+
+@cython.final
+cdef class FileLock(Lockable):
+    cdef bx_file_lock file
+    cdef tuple identity
+    # In the mapped header: a byte that is not zero while the file is dirty, and the key families.
+    cdef const uint8_t* dirty
+    cdef const uint8_t* families
+    cdef object header
+
+    # With the lock of this object, which keeps out the other threads. Returns 0 or an errno.
+    cdef int enter_file(self, bint wait) noexcept nogil
+    cdef void leave_file(self) noexcept nogil
+    cdef int await_file(self) except -1
 
 
 cdef inline bint may_skip_lock(Lockable lockable, bint write) noexcept:
     # True if the caller may work without the lock for as long as it keeps the GIL.
     return BX_HAS_GIL and bx_lock_is_free(&lockable.lock, write)
+
+
+cdef inline bint is_shared(Lockable lockable) noexcept nogil:
+    return lockable.file_lock is not None and lockable.file_lock.file.descriptor >= 0

@@ -1,7 +1,9 @@
-# distutils: sources = bloomx/_engine/src/gate.c
+# distutils: sources = bloomx/_engine/src/gate.c bloomx/_engine/src/file_lock.c
 """The one lock of filters, tools and rings, for compiled and Python code, safe across fork."""
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from libc.errno cimport EAGAIN, EINTR
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
@@ -20,6 +22,7 @@ cdef extern from "_engine/src/sync.h" nogil:
     uint32_t bx_lock_ticket(bx_lock* lock)
     bint bx_lock_is_due(const bx_lock* lock, uint32_t ticket, bint write)
     void bx_lock_enter(bx_lock* lock, uint32_t ticket, bint write)
+    bint bx_lock_try_enter(bx_lock* lock, bint write)
     void bx_lock_leave(bx_lock* lock, bint write)
     bint bx_lock_has_chance(const bx_lock* lock, bint write, uint64_t thread)
     void bx_lock_watch(const bx_lock* lock, bint write, uint64_t thread, unsigned round)
@@ -35,6 +38,23 @@ cdef extern from "_engine/src/sync.h" nogil:
     void bx_gate_open_in_child()
 
 
+cdef extern from "_engine/src/file_lock.h" nogil:
+    enum:
+        BX_WRITER_BYTE, BX_PRESENCE_BYTE, BX_UNUSED_BYTE
+
+    int bx_file_open(bx_file_lock* lock, int descriptor)
+    void bx_file_close(bx_file_lock* lock)
+    int bx_file_try_enter(const bx_file_lock* lock)
+    int bx_file_enter(const bx_file_lock* lock)
+    void bx_file_leave(const bx_file_lock* lock)
+    int bx_file_set_present(bx_file_lock* lock, bint is_present)
+    bint bx_byte_is_locked(int descriptor, int byte)
+    int bx_share_byte(int descriptor, int byte, bint wanted)
+
+
+WRITER_BYTE, PRESENCE_BYTE, UNUSED_BYTE = BX_WRITER_BYTE, BX_PRESENCE_BYTE, BX_UNUSED_BYTE
+
+cdef str ABANDONED = "Python is exiting, and has stopped a thread that used this filter"
 cdef object this_thread = threading.local()
 cdef dict held_outside_gate = {}  # by address
 cdef str REENTERED = (
@@ -47,7 +67,7 @@ cdef inline size_t address(object item) noexcept:
 
 
 cdef dict held_locks():
-    """This thread's holds: the address of each object, and whether it is held for writing."""
+    """This thread's holds, by an object's address or a file's identity: whether for writing."""
     try:
         return this_thread.held
     except AttributeError:
@@ -69,7 +89,7 @@ cdef int refuse_if_abandoned(Lockable item, bint write) except -1:
     cdef unsigned turns = 0
     while not bx_lock_is_free(&item.lock, write):
         if bx_now_ns() > deadline:
-            raise RuntimeError("Python is exiting, and has stopped a thread that used this filter")
+            raise RuntimeError(ABANDONED)
         bx_pause(&turns)
     return 0
 
@@ -123,11 +143,98 @@ cdef class Lockable:
             bx_lock_leave(&self.lock, turn.write)
             bx_gate_leave()
 
+    cdef bint try_enter(self, Turn* turn, bint write) noexcept:
+        turn.write, turn.is_slice, turn.needed = write, False, True
+        if not bx_lock_has_chance(&self.lock, write, 0) or not bx_gate_try_enter():
+            return False
+        if bx_lock_try_enter(&self.lock, write):
+            return True
+        bx_gate_leave()
+        return False
+
+
+@cython.final
+cdef class FileLock(Lockable):
+    """What the writers of a shared filter take: first against threads, then against processes.
+
+    They leave the filter's own lock to its readers, who thus never wait for another process.
+    """
+
+    def __cinit__(self, *arguments):
+        self.file.descriptor = -1
+
+    def __init__(self, int descriptor, /):
+        if error := bx_file_open(&self.file, descriptor):
+            raise OSError(error, f"{os.strerror(error)}, on opening it again in /proc/self/fd")
+        status = os.fstat(descriptor)
+        self.identity = status.st_dev, status.st_ino
+
+    def __dealloc__(self):
+        bx_file_close(&self.file)
+
+    @property
+    def descriptor(self):
+        return self.file.descriptor
+
+    def announce(self):
+        """Show to others that the file is open here, as forked children then do too."""
+        check_errno(bx_file_set_present(&self.file, True))
+
+    def guard(self, Lockable owner not None, const uint8_t[::1] header, dirty_at, families_at):
+        """Become the lock of a new filter's writers. ``header`` is in the file's map."""
+        self.header = header
+        self.dirty, self.families = &header[<size_t>dirty_at], &header[<size_t>families_at]
+        owner.file_lock = self
+
+    def close(self):
+        """Give up all that the descriptor holds. Call it with this lock."""
+        bx_file_close(&self.file)
+        self.header = None
+
+    cdef int enter_file(self, bint wait) noexcept nogil:
+        return bx_file_enter(&self.file) if wait else bx_file_try_enter(&self.file)
+
+    cdef void leave_file(self) noexcept nogil:
+        if self.file.descriptor >= 0:
+            bx_file_leave(&self.file)
+
+    cdef int await_file(self) except -1:
+        cdef int error = self.enter_file(False)
+        # At exit the holder may be a stopped thread, with another descriptor.
+        cdef bint wait = not is_finalizing()
+        cdef int64_t deadline = bx_now_ns() + 5_000_000_000
+        cdef unsigned turns = 0
+        while error == EAGAIN or error == EINTR:
+            PyErr_CheckSignals()
+            if not wait and bx_now_ns() > deadline:
+                raise RuntimeError(ABANDONED)
+            with nogil:
+                bx_pause(&turns)
+                error = self.enter_file(wait)
+        return check_errno(error)
+
+
+cdef int check_errno(int error) except -1:
+    if error:
+        raise OSError(error, os.strerror(error))
+    return 0
+
+
+def byte_is_locked(int descriptor, int byte):
+    """Whether another open description of the file has a lock on it."""
+    return bx_byte_is_locked(descriptor, byte)
+
+
+def share_byte(int descriptor, int byte, bint wanted):
+    """Take or drop a shared lock on it, without waiting."""
+    check_errno(bx_share_byte(descriptor, byte, wanted))
+
 
 cdef class Hold:
     """Holds several locks for a ``with`` block. Holds nest, but reading cannot turn into writing.
 
     Make it in the ``with`` statement itself, and keep no other reference: see ``__del__``.
+    To write to a shared filter, it holds the file too.
     If ``checked``, each object's ``_require_access`` is called once it is locked.
 
     A fork waits for the block to end, unless it ``calls_out`` to code that might be waiting for
@@ -137,6 +244,7 @@ cdef class Hold:
     cdef object writer
     cdef list objects
     cdef list taken
+    cdef FileLock file_lock, entered_file
     cdef bint checked, calls_out
     cdef unsigned long thread
 
@@ -148,12 +256,17 @@ cdef class Hold:
             # One order for all threads, or a.merge(b) and b.merge(a) could wait for each other.
             self.objects = [<Lockable?>distinct[key] for key in sorted(distinct)]
         self.writer = write
+        if write is not None:
+            self.file_lock = write if isinstance(write, FileLock) else (<Lockable>write).file_lock
         self.taken = []
         self.checked, self.calls_out = checked, calls_out
 
     def __enter__(self):
         self.thread = PyThread_get_thread_ident()
         try:
+            if self.file_lock is not None:  # first, so that nothing is held while waiting for it
+                self.take(self.file_lock, True)
+                self.take_file(self.file_lock)
             for item in self.objects:
                 self.take(item, item is self.writer)
             if self.checked:
@@ -194,11 +307,24 @@ cdef class Hold:
                 bx_lock_enter(&item.lock, ticket, write)
         return 0
 
+    cdef int take_file(self, FileLock lock) except -1:
+        # A finalizer may close one handle while its thread has the file through another.
+        cdef dict held = held_locks()
+        if lock.file.descriptor >= 0 and lock.identity not in held:
+            lock.await_file()
+            self.entered_file = lock
+            held[lock.identity] = True
+        return 0
+
     cdef int release(self) except -1:
         cdef Lockable item
+        if self.entered_file is not None:
+            self.entered_file.leave_file()
+            held_locks().pop(self.entered_file.identity, None)
+            self.entered_file = None
         while self.taken:
             item = self.taken.pop()
-            bx_lock_leave(&item.lock, item is self.writer)
+            bx_lock_leave(&item.lock, item is self.writer or item is self.file_lock)
             if self.calls_out:
                 held_outside_gate.pop(address(item), None)
             else:

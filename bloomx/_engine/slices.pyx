@@ -44,7 +44,6 @@ cdef extern from "_engine/src/sync.h" nogil:
 
 
 cdef enum:
-    SLICE_NS = 25_000_000
     SLOTS_PER_THREAD = 100_000  # less work than this does not pay for starting a thread
     CHUNKS_PER_CLAIM = 4
 
@@ -93,7 +92,7 @@ cdef void look_up_together(void* shared, size_t member) noexcept nogil:
         end = min(space.progress.reached + claim, job.end)
         while space.progress.reached < end and not space.progress.stop:
             run_chunk(job, space, end, &space.progress)
-            if space.progress.reached < end and bx_now_ns() >= job.deadline + 4 * SLICE_NS:
+            if space.progress.reached < end and bx_now_ns() >= job.deadline + 4 * job.slice_ns:
                 space.progress.stop = space.progress.stop or NO_TIME
         if space.progress.stop or end == job.end or bx_now_ns() >= job.deadline:
             return
@@ -212,7 +211,7 @@ cdef void run_slice(Job* job, size_t threads) noexcept nogil:
     job.chunk_keys = min(<size_t>BX_CHUNK_KEYS, CHUNK_SLOTS // (<Kernel>job.kernel).width)
     job.deadline = 0
     if job.end - job.progress.reached > min(job.chunk_keys, <size_t>100):
-        job.deadline = bx_now_ns() + SLICE_NS
+        job.deadline = bx_now_ns() + job.slice_ns
     cdef size_t group = (<Kernel>job.kernel).group
     cdef bint remembers = not group and pays_to_remember(job)
     cdef size_t wanted = 1, members = 0, i

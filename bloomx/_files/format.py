@@ -30,6 +30,7 @@ MAGIC = b"\x89BLOOMX\n"
 VERSION = 1
 ALIGNMENT = 64
 MAX_HEADER_BYTES = 32768
+FLAGS_AT, FAMILIES_AT = 14, 56
 
 _FIXED = struct.Struct("<8sHHHHIIQQQdQQ")
 _HEADER_CHECKSUM = slice(16, 20)
@@ -168,11 +169,11 @@ def _parse_spec(
         raise FormatError(f"the header is invalid, or from a newer bloomx: {error}") from None
 
 
-def families_in(start: bytes | mmap.mmap) -> KeyFamilies:
+def families_in(start: bytes | mmap.mmap, is_shared: bool = False) -> KeyFamilies:
     """The families that a file may hold now, given the start of a header that was checked."""
     _, _, _, _, flags, *_, families, _ = _FIXED.unpack_from(start)
-    # A writer records the families when it closes, so until then any may have been added.
-    return UNKNOWN_KEYS if flags & _DIRTY else KeyFamilies(families)
+    # A lone writer records the families when it closes, so until then any may have been added.
+    return UNKNOWN_KEYS if flags & _DIRTY and not is_shared else KeyFamilies(families)
 
 
 def payload_size(section_sizes: Sequence[int]) -> int:

@@ -35,7 +35,7 @@ def load(path: FilePath, mmap_mode: MmapMode = None, verify: bool = True) -> Any
     mmap_mode : {None, "r", "r+"}
         None reads it into memory. ``"r"`` maps it read-only, so that processes share one copy.
         ``"r+"`` writes through to it until ``close``; that is for classic, blocked and
-        partitioned filters, and for one writer at a time.
+        partitioned filters, and for one writer at a time; :func:`open_shared` is for several.
     verify : bool
         False skips the checks that read the whole payload.
 
@@ -82,7 +82,7 @@ def load_as(wanted: type, path: FilePath, mmap_mode: MmapMode, verify: bool) -> 
         access = mmap.ACCESS_READ if mmap_mode else None
         kind, spec, sections, families = read_file(file, find_class, access, verify)
     stored = kind._from_parts(spec, sections, families, writable=mmap_mode is None)
-    if mmap_mode and stored._WRITES_THROUGH:
+    if mmap_mode and stored._IS_SHAREABLE:
         stored._pages = map_behind(sections)
     return stored
 
@@ -94,9 +94,14 @@ def _load_for_writing(path: FilePath, find_class: ClassFinder, verify: bool) -> 
             header = read_header(file)
             kind = find_class(header.spec.kind)
             if not kind._WRITES_THROUGH:
+                reason = (
+                    f"for a {kind.__name__}, use bloomx.open_shared"
+                    if kind._IS_SHAREABLE
+                    else f"a crash could leave a {kind.__name__} half changed. Load it and save it "
+                    "instead"
+                )
                 raise ValueError(
-                    f"mmap_mode='r+' is for classic, blocked and partitioned filters: a crash "
-                    f"could leave a {kind.__name__} half changed. Load it and save it instead"
+                    f"mmap_mode='r+' is for classic, blocked and partitioned filters: {reason}"
                 )
             writer.fill_holes()
             _, spec, sections, families = read_file(file, find_class, mmap.ACCESS_WRITE, verify)

@@ -12,7 +12,7 @@ from bloomx._errors import FormatError, UnclosedFileWarning, warn
 from bloomx._files import format as file_format
 from bloomx._files.format import Header, Spec
 from bloomx._files.geometry import remembered
-from bloomx._files.writing import has_writer
+from bloomx._files.locks import has_writer
 from bloomx._keys.families import UNKNOWN_KEYS, KeyFamilies
 from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES, allocate, copy_of
@@ -43,7 +43,7 @@ def read_bytes(data: bytes | bytearray | memoryview, find_class: ClassFinder) ->
         header, copy_of(whole, len(whole) - header.payload_size), sizes, kind, True
     )
     if header.dirty:
-        _warn_unclosed("this data")
+        warn_unclosed("this data")
     return contents
 
 
@@ -56,7 +56,7 @@ def read_header(file: BinaryIO) -> Header:
 
 
 def read_file(
-    file: BinaryIO, find_class: ClassFinder, access: int | None, verify: bool
+    file: BinaryIO, find_class: ClassFinder, access: int | None, verify: bool, warns: bool = True
 ) -> Contents:
     """The file's contents: mapped with one of mmap's ``ACCESS_*`` modes, or else copied."""
     for attempts_left in reversed(range(_ATTEMPTS)):
@@ -72,9 +72,9 @@ def read_file(
             # It is no damage if a writer began or ended meanwhile.
             if _version(file) == before or not attempts_left:
                 raise
-    abandoned = header.dirty and (access == mmap.ACCESS_WRITE or not has_writer(file))
+    abandoned = warns and header.dirty and (access == mmap.ACCESS_WRITE or not has_writer(file))
     if abandoned and _version(file) == before:
-        _warn_unclosed(os.fsdecode(file.name))
+        warn_unclosed(os.fsdecode(file.name))
     return contents
 
 
@@ -86,12 +86,17 @@ def _version(file: BinaryIO) -> tuple[bytes, int] | None:
     return os.pread(file.fileno(), 64, 0), status.st_mtime_ns
 
 
-def _warn_unclosed(name: str) -> None:
+def warn_unclosed(name: str) -> None:
     warn(
         f"{name} was not closed by its last writer. It holds every key that was flushed, but "
-        "cannot be verified; open it with mmap_mode='r+' and close it, or save it anew",
+        "cannot be verified; open it with open_shared or mmap_mode='r+' and close it, or save it "
+        "anew",
         UnclosedFileWarning,
     )
+
+
+def check_layout(header: Header) -> None:
+    _layout(header, lambda kind: kind.cls)
 
 
 def _layout(header: Header, find_class: ClassFinder) -> "tuple[type[Stored], Sequence[int]]":

@@ -1,12 +1,13 @@
 """The base of everything that bloomx saves: a spec, some sections of bytes, and a lock."""
 
+import copy
 import copyreg
 import io
 import mmap
 import os
 import weakref
-from collections.abc import Sequence
-from typing import Any, ClassVar, Self, cast
+from collections.abc import Callable, Sequence
+from typing import Any, BinaryIO, ClassVar, Self, cast
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from bloomx._files import format as file_format
 from bloomx._files.format import Scheme, Spec
 from bloomx._files.loading import MmapMode, from_bytes_as, load_as
 from bloomx._files.reading import read_bytes
+from bloomx._files.sharing import SharedFile, join
 from bloomx._files.writing import FileWriter, replace_file
 from bloomx._keys.families import NO_KEYS, KeyFamilies
 from bloomx._kinds import Kind
@@ -36,6 +38,7 @@ class Stored(Lockable):
     _KIND: ClassVar[Kind]
     _SCHEMES: ClassVar[tuple[Scheme, ...]] = (Scheme.murmur2_64a,)
     _WRITES_THROUGH: ClassVar[bool] = False  # whether mmap_mode="r+" is allowed
+    _IS_SHAREABLE: ClassVar[bool] = False  # whether open_shared is; true if the above is
     # The attributes that the contents decide. Copies and pickles carry all others along.
     _OWN: ClassVar[set[str]] = {"_spec", "_sections", "_is_open", "_writer", "_pages"}
     _OWN |= {"_kernel", "_family_bits", "_writable"}
@@ -43,7 +46,7 @@ class Stored(Lockable):
     _spec: Spec
     _sections: tuple[Section, ...] = ()
     _is_open: bool = False
-    _writer: FileWriter | None = None
+    _writer: FileWriter | SharedFile | None = None
     _pages: mmap.mmap | None = None  # the map of a file that a writer may change
     # In a filter these three are the driver's.
     _kernel: Kernel | None
@@ -67,7 +70,7 @@ class Stored(Lockable):
     @classmethod
     def _accepts(cls, spec: Spec, dirty: bool) -> bool:
         fits = spec.kind == cls._KIND and spec.scheme in cls._SCHEMES
-        return fits and (cls._WRITES_THROUGH or not dirty)
+        return fits and (cls._IS_SHAREABLE or not dirty)
 
     def _create(self, spec: Spec) -> None:
         """Become an empty structure: all sections zero."""
@@ -113,8 +116,11 @@ class Stored(Lockable):
         self._writer = writer
         _WRITING_THROUGH[id(self)] = self
 
+    def _share(self, file: SharedFile) -> None:
+        self._writer = file
+
     def _reading(self, *others: "Stored") -> Hold:
-        """Keeps writers away from this structure and the others."""
+        """Keeps writers away from this structure and the others, unless they are shared."""
         return Hold(read=(self, *others), checked=True)
 
     def _writing(self, *read: "Stored") -> Hold:
@@ -127,13 +133,20 @@ class Stored(Lockable):
         if not writing or self._writable:
             return
         with Hold(write=self):
+            if not self._is_open:
+                raise FilterAccessError(f"this {type(self).__name__} is closed")
             if self._writer is None:
+                other_way = ", or open the file with bloomx.open_shared" * self._IS_SHAREABLE
                 raise FilterAccessError(
                     f"this {type(self).__name__} is a read-only map of a file (mmap_mode='r', or "
-                    "'r+' inherited by a forked child): change a copy() instead"
+                    f"'r+' inherited by a forked child): change a copy() instead{other_way}"
                 )
             self._writer.mark_dirty()
-            self._writable = True
+            self._writable = not is_shared(self)
+
+    def _record_families(self, families: int, /) -> None:
+        with Hold(write=self):
+            add_key_families(self, KeyFamilies(families))
 
     @property
     def seed(self) -> int:
@@ -173,6 +186,11 @@ class Stored(Lockable):
     def __copy__(self) -> Self:
         return self.copy()
 
+    @property
+    def __deepcopy__(self) -> Callable[[dict[int, Any]], Self] | None:
+        """None leaves it to ``__reduce__``, which would not copy a shared filter."""
+        return (lambda memo: copy.deepcopy(self.copy(), memo)) if is_shared(self) else None
+
     def _identity(self) -> object:
         """What must agree, besides the sections, for two structures to be equal."""
         return self._spec._replace(capacity=None, error_rate=None)
@@ -197,9 +215,12 @@ class Stored(Lockable):
         True
         """
         buffer = io.BytesIO()
-        with self._reading():
-            file_format.write(buffer, self._spec, key_families(self), self._sections)
+        self._write_to(buffer)
         return buffer.getvalue()
+
+    def _write_to(self, file: BinaryIO) -> None:
+        with self._reading():
+            file_format.write(file, self._spec, key_families(self), self._sections)
 
     def save(self, path: FilePath) -> None:
         """Write a file, atomically and durably: a crash leaves the old file or the new one.
@@ -211,7 +232,7 @@ class Stored(Lockable):
         path = os.fspath(path)
         # Locked until the rename, or this file could replace another thread's later save.
         with self._reading(), replace_file(path) as file:
-            file_format.write(file, self._spec, key_families(self), self._sections)
+            self._write_to(file)
 
     @classmethod
     def load(cls, path: FilePath, mmap_mode: MmapMode = None, verify: bool = True) -> Self:
@@ -234,12 +255,15 @@ class Stored(Lockable):
         return cast(Self, from_bytes_as(cls, data))
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(file := self._writer, SharedFile):
+            return _rejoin, (type(self), self._spec, *file.place), (None, self._extra_attributes())
         blank = copyreg.__newobj__  # type: ignore[attr-defined]
         return blank, (type(self),), (self.to_bytes(), self._extra_attributes())
 
-    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+    def __setstate__(self, state: tuple[bytes | None, dict[str, Any]]) -> None:
         data, attributes = state
-        self._set_contents(*read_bytes(data, lambda kind: type(self))[1:])
+        if data is not None:
+            self._set_contents(*read_bytes(data, lambda kind: type(self))[1:])
         vars(self).update(attributes)
 
     def _extra_attributes(self) -> dict[str, Any]:
@@ -247,7 +271,7 @@ class Stored(Lockable):
         return {name: value for name, value in vars(self).items() if name not in self._OWN}
 
     def close(self) -> None:
-        """Let go of the memory or the mapped file. A file opened with ``"r+"`` is finished.
+        """Let go of the memory or the mapped file. The last writer of a file renews its checksum.
 
         >>> f = bloomx.BloomFilter(100)
         >>> f.close()
@@ -271,15 +295,37 @@ class Stored(Lockable):
             self.close()
 
 
+def _rejoin(kind: type[Stored], spec: Spec, path: str, inode: int) -> Stored:
+    def class_for(found: Spec) -> type[Stored]:
+        if found != spec or os.stat(path).st_ino != inode:
+            raise FileNotFoundError(f"{path} is not the file that this filter shared any more")
+        return kind
+
+    return join(path, class_for)
+
+
+def is_shared(stored: Stored) -> bool:
+    return isinstance(stored._writer, SharedFile)
+
+
 def key_families(stored: Stored) -> KeyFamilies:
     """The families of its keys, with those that another writer has added to a mapped file."""
-    own, pages = KeyFamilies(stored._family_bits), stored._pages
-    return own if pages is None or stored._writer else own | file_format.families_in(pages)
+    own, pages, writer = KeyFamilies(stored._family_bits), stored._pages, stored._writer
+    if isinstance(writer, SharedFile):
+        return writer.families
+    return own if pages is None or writer else own | file_format.families_in(pages)
+
+
+def set_key_families(stored: Stored, families: KeyFamilies) -> None:
+    if isinstance(stored._writer, SharedFile):
+        stored._writer.set_families(families)
+    else:
+        stored._family_bits = int(families)
 
 
 def add_key_families(stored: Stored, families: KeyFamilies) -> None:
     """Count these among its families, for keys that did not come through its driver."""
-    stored._family_bits |= int(families)
+    set_key_families(stored, key_families(stored) | families)
 
 
 _WRITING_THROUGH: weakref.WeakValueDictionary[int, Stored] = weakref.WeakValueDictionary()
@@ -288,7 +334,7 @@ _WRITING_THROUGH: weakref.WeakValueDictionary[int, Stored] = weakref.WeakValueDi
 def _leave_files_to_parent() -> None:
     """A forked child only reads: two processes that wrote to one map would lose bits."""
     for stored in list(_WRITING_THROUGH.values()):
-        if stored._writer:
+        if isinstance(stored._writer, FileWriter):
             stored._writer.let_go()
             stored._writer, stored._writable = None, False
 

@@ -1,77 +1,27 @@
-"""Safe ways to change a file: replacing it at one stroke, and writing through a map.
-
-A writer holds an exclusive flock on the file itself, which the system drops if it is killed.
-"""
+"""Safe ways to change a file: replacing it at one stroke, and writing through a map."""
 
 import contextlib
 import errno
 import fcntl
-import io
 import mmap
 import os
 import re
 import stat
-import time
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
-from bloomx._errors import FileLockedError
 from bloomx._files import format as file_format
 from bloomx._files.format import Header
+from bloomx._files.locks import keeping_writers_out, open_locked
 from bloomx._keys.families import KeyFamilies
 from bloomx._types import FilePath, Section
 
-# A reader's look at the lock, and a save's rename, hold it for an instant.
-_PATIENCE_SECONDS = 0.2
-NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP)
 _UNSUPPORTED = (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOTSUP)  # by this file system
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(\d+)(?:/task/\d+)?)/fd/(\d+)")
 _MOST_LINKS = 40
 _ACCESS_LIST = "system.posix_acl_access"
 _CLOSED = -1
-
-
-def has_writer(file: BinaryIO) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return error.errno not in NO_LOCKS
-    fcntl.flock(file, fcntl.LOCK_UN)
-    return False
-
-
-def _open_locked(path: str, mode: str, operation: int) -> io.FileIO:
-    """The file that is at ``path`` once the lock is taken: a save may swap it meanwhile."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while True:
-        with contextlib.ExitStack() as cleanup:
-            file = cleanup.enter_context(io.FileIO(path, mode))
-            try:
-                fcntl.flock(file, operation | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise FileLockedError(
-                        f"{path} is open with mmap_mode='r+', here or in another process: "
-                        "close that filter first"
-                    ) from None
-                time.sleep(0.002)
-                continue
-            if os.path.samestat(os.fstat(file.fileno()), os.stat(path)):
-                cleanup.pop_all()
-                return file
-
-
-@contextlib.contextmanager
-def _keeping_writers_out(path: str) -> Iterator[None]:
-    with contextlib.ExitStack() as cleanup:
-        try:
-            file = cleanup.enter_context(_open_locked(path, "r", fcntl.LOCK_SH))
-            cleanup.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a forked child shares the lock
-        except OSError as error:
-            if error.errno not in (errno.ENOENT, *NO_LOCKS):
-                raise
-        yield
 
 
 def descriptor_behind(path: FilePath) -> tuple[int, int] | None:
@@ -109,7 +59,7 @@ def replace_file(path: FilePath) -> Iterator[BinaryIO]:
     old = check_replaceable(path)
     target = os.path.realpath(os.fsdecode(path))  # a link keeps pointing at the new file
     folder, name = os.path.split(target)
-    with _keeping_writers_out(target):
+    with keeping_writers_out(target):
         pass  # a locked file is refused before the work, as well as after it
     temporary = os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.tmp")
     mode = 0o600 if old else 0o666
@@ -120,7 +70,7 @@ def replace_file(path: FilePath) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             sync(file.fileno())
-        with _keeping_writers_out(target):
+        with keeping_writers_out(target):
             os.replace(temporary, target)
     except BaseException as error:
         with contextlib.suppress(OSError):
@@ -177,6 +127,23 @@ def sync_folder(folder: FilePath) -> None:
         os.close(descriptor)
 
 
+def fill_holes(descriptor: int, path: str) -> None:
+    """Claim a sparse file's disk space now: through a map, a full disk would be SIGBUS."""
+    status = os.fstat(descriptor)
+    if 512 * status.st_blocks < status.st_size and hasattr(os, "posix_fallocate"):
+        try:
+            os.posix_fallocate(descriptor, 0, status.st_size)
+        except OSError as error:
+            if error.errno not in _UNSUPPORTED:
+                error.filename = path
+                raise
+
+
+def write_header(descriptor: int, header: Header) -> None:
+    # The kinds that change in place have headers within one disk sector, which no crash can tear.
+    os.pwrite(descriptor, file_format.pack_header(header), 0)
+
+
 class FileWriter:
     """The one writer of a mapped file. It keeps the header true to the state of the payload."""
 
@@ -184,19 +151,11 @@ class FileWriter:
         self._path = os.fsdecode(path)
         # Not the descriptor that is mapped: a map would keep the lock alive after close. And no
         # file object: the garbage collector might close that before the filter has finished.
-        with _open_locked(self._path, "r+", fcntl.LOCK_EX) as file:
+        with open_locked(self._path, "r+", fcntl.LOCK_EX) as file:
             self._descriptor = os.dup(file.fileno())
 
     def fill_holes(self) -> None:
-        """Claim a sparse file's disk space now: through a map, a full disk would be SIGBUS."""
-        status = os.fstat(self._descriptor)
-        if 512 * status.st_blocks < status.st_size and hasattr(os, "posix_fallocate"):
-            try:
-                os.posix_fallocate(self._descriptor, 0, status.st_size)
-            except OSError as error:
-                if error.errno not in _UNSUPPORTED:
-                    error.filename = self._path
-                    raise
+        fill_holes(self._descriptor, self._path)
 
     def attach(self, header: Header, pages: mmap.mmap) -> None:
         """Take charge of the file's header and of its map."""
@@ -234,6 +193,5 @@ class FileWriter:
             os.close(descriptor)
 
     def _write_header(self, header: Header) -> None:
-        # These kinds' headers fit one disk sector, so a crash cannot tear them.
-        os.pwrite(self._descriptor, file_format.pack_header(header), 0)
+        write_header(self._descriptor, header)
         sync(self._descriptor)

@@ -10,13 +10,13 @@ from bloomx._engine.driver import Driver
 from bloomx._errors import CapacityWarning, IncompatibleFiltersError, KeyTypeWarning, warn
 from bloomx._files.format import Spec
 from bloomx._files.geometry import geometry_of, remembered
-from bloomx._files.stored import Stored, key_families
+from bloomx._files.stored import Stored, key_families, set_key_families
 from bloomx._filters.inserts import give_inserts
 from bloomx._filters.overfill import check_overfill
 from bloomx._filters.schemes import DEFAULT_SCHEME, scheme_named
 from bloomx._filters.sections import check_unused_bits, section_bytes
 from bloomx._keys.batches import open_batch
-from bloomx._keys.families import KeyFamilies
+from bloomx._keys.families import NO_KEYS, KeyFamilies
 from bloomx._threads import thread_count
 from bloomx._types import Keys, Mask, Section
 
@@ -112,7 +112,7 @@ class Filter(Stored, Driver):
             return self._estimate(quick=False)[1]
 
     def flush(self) -> None:
-        """Make every key so far durable, if this was loaded with ``mmap_mode="r+"``.
+        """Make every key so far durable, if this is shared or was loaded with ``mmap_mode="r+"``.
 
         >>> bloomx.BloomFilter(100).save("seen.bloomx")
         >>> with bloomx.load("seen.bloomx", mmap_mode="r+") as f:
@@ -143,7 +143,7 @@ class Filter(Stored, Driver):
                 )
 
     def _note_other_families(self, asked: int, /) -> None:
-        has_keys = self._family_bits or self._pages is not None  # spares a new filter the work
+        has_keys = self._family_bits or self._writer or self._pages  # spares a new one the work
         if has_keys and (message := key_families(self).mismatch(KeyFamilies(asked))):
             warn(message, KeyTypeWarning)
 
@@ -242,7 +242,8 @@ class MutableFilter(Filter):
         """
         with self._writing():
             self._clear_sections()
-            self._family_bits = self._inserts_until_check = 0
+            set_key_families(self, NO_KEYS)
+            self._inserts_until_check = 0
 
     def _clear_sections(self) -> None:
         # One compiled loop, so that Ctrl-C cannot leave some sections empty and others not.

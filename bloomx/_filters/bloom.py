@@ -48,7 +48,7 @@ class BloomFilter(BitFilter):
 
     _KIND = Kind.BloomFilter
     _SCHEMES = tuple(Scheme)
-    _WRITES_THROUGH = True
+    _WRITES_THROUGH = _IS_SHAREABLE = True
 
     def __init__(
         self,

@@ -47,7 +47,7 @@ class CountingBloomFilter(CellFilter, SupportsRemove, SupportsCount, SupportsPlu
     """
 
     _KIND = Kind.CountingBloomFilter
-    _COUNTS_REPEATS = True
+    _COUNTS_REPEATS = _IS_SHAREABLE = True
 
     num_counters = field(0, "The number of counters.")
     counter_bits = field(2, "The bits in each counter.")

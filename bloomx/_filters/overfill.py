@@ -7,6 +7,8 @@ overfilled the filter. Once found overfull, or muted, a filter is not looked at 
 import math
 from typing import TYPE_CHECKING
 
+from bloomx._files.stored import is_shared
+
 if TYPE_CHECKING:
     from bloomx._filters.base import MutableFilter
 
@@ -34,9 +36,8 @@ def check_overfill(filter: "MutableFilter", name: str, advice: str) -> str | Non
         # The margin keeps a small filter's luck from counting as overfilling.
         most = capacity + 1.5 * math.sqrt(capacity)
         overfull = count > most and rate >= 2 * ceiling
-        inserts = _NEVER if overfull else int(max(most - count, capacity / 128, 1))
-        # No call between the test and the change, so no other thread runs in between.
-        if filter._inserts_until_check > 0:  # another thread has just checked
+        # Other processes add to a shared filter too, which no count here shows.
+        room = 0 if is_shared(filter) else most - count
+        if not filter._wind_up(_NEVER if overfull else int(max(room, capacity / 128, 1))):
             return None
-        filter._inserts_until_check = inserts
     return f"this {name} {filter._describe_overfill(rate, advice)}" if overfull else None

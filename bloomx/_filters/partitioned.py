@@ -46,7 +46,7 @@ class PartitionedBloomFilter(BitFilter):
     """
 
     _KIND = Kind.PartitionedBloomFilter
-    _WRITES_THROUGH = True
+    _WRITES_THROUGH = _IS_SHAREABLE = True
 
     slice_bits = Figure(
         lambda fields: fields[0] // fields[1],

@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 import bloomx
 from bloomx._errors import FileLockedError, FormatError
 from bloomx._files import format as file_format
-from bloomx._files.writing import NO_LOCKS, copy_access, replace_file, sync_folder
+from bloomx._files.locks import NO_LOCKS
+from bloomx._files.writing import copy_access, replace_file, sync_folder
 from bloomx._filters.mixins import SupportsMerge
 from bloomx.dask import _manifest
 from bloomx.dask._manifest import Manifest

@@ -16,14 +16,14 @@ REFUSALS = (ValueError, TypeError, MemoryError)
 def test_bad_sizes_are_refused(kind):
     for rate in (0, 1, 2, -1, math.nan, math.inf, 10**400, "0.01", None, True):
         with pytest.raises(REFUSALS, match="error_rate"):
-            kind.cls(1000, rate)
+            kind.empty(1000, rate)
     for capacity in (0, -1, 2**63, 1e30, 10**5000, 1.5, math.nan, "10", None, True):
         with pytest.raises(REFUSALS, match="capacity"):
-            kind.cls(capacity, 0.01)
+            kind.empty(capacity, 0.01)
     for arguments in ((0.01, 1000), (2**47, 0.01), (2**48, 1e-300), (10, 5e-324)):
         with pytest.raises(REFUSALS):
-            kind.cls(*arguments)
-    assert kind.cls(1e6).capacity == kind.cls(np.int32(10**6)).capacity == 10**6
+            kind.empty(*arguments)
+    assert kind.empty(1e6).capacity == kind.empty(np.int32(10**6)).capacity == 10**6
 
 
 @kinds()

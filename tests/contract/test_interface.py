@@ -192,7 +192,7 @@ def test_an_empty_filter_finds_nothing(kind):
 @kinds("sized")
 def test_properties_and_estimates(kind):
     keys = np.arange(20_000)
-    f = kind.cls.from_keys(iter(keys), 0.02, seed=2**64 - 1)
+    f = kind.cls.from_keys(iter(keys), 0.02, seed=2**64 - 1, **kind.required)
     assert (f.capacity, f.error_rate, f.seed) == (20_000, 0.02, 2**64 - 1)
     assert f.contains_many(keys).all()
     assert f.nbytes <= len(f.to_bytes()) < f.nbytes + 1024

@@ -74,7 +74,7 @@ def test_a_file_that_is_refused_for_writing_stays_unlocked_and_unchanged(tmp_pat
 
 @kinds("adds", "sized")
 def test_a_plan_is_what_the_constructor_makes(kind):
-    made, plan = kind.cls(5000, 0.02, seed=3), plan_for(kind.cls, 5000, 0.02, seed=3)
+    made, plan = kind.empty(5000, 0.02, 3), plan_for(kind.cls, 5000, 0.02, seed=3, **kind.required)
     assert plan == plan_of(made)
     assert (plan.nbytes, plan.build().to_bytes()) == (made.nbytes, made.to_bytes())
     assert plan.geometry == {name: getattr(made, name) for name in plan.geometry} != {}

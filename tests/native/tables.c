@@ -1,8 +1,9 @@
-/* Works the cuckoo, quotient, fuse and hash tables and the Floom masks on every tier that this
- * processor has, and prints a digest of the answers and bytes, which must be the same everywhere. */
+/* Works the tables, the stamps and the Floom masks on every tier that this processor has, and
+ * prints a digest of the answers and bytes, which must be the same everywhere. */
 #include <stdlib.h>
 
 #include "_filters/cuckoo/cuckoo.h"
+#include "_filters/expiring/stamps.h"
 #include "_filters/floom/floom.h"
 #include "_filters/fuse/fuse.h"
 #include "_filters/hash_set/hash_set.h"
@@ -123,6 +124,26 @@ static void use_hash_set(int tier) {
     absorb(slots, sizeof slots);
 }
 
+static void use_stamps(int tier) {
+    enum { LINES = 100 };
+    static _Alignas(64) uint8_t lines[64 * LINES];
+    memset(lines, 0, sizeof lines);
+    bx_stamps stamps = {lines, LINES, (uint64_t)1 << 48, tier};
+    for (unsigned round = 0; round < 40; round++) {
+        draw_hashes(1);
+        bx_stamps_place(stamps, hashes, KEYS);
+        bx_stamps_renew(stamps, hashes, round);
+        bx_stamps_add(stamps, hashes + round, 100, 3, flags);
+        absorb(flags, 100);
+        stamps.now += round % 8 ? draw() % 4 : 16;
+        bx_stamps_test(stamps, hashes, KEYS, flags);
+        absorb_lookups(0, round % 8 ? round + 300 : 0);
+        numbers[0] = bx_stamps_count_live(stamps);
+        absorb(numbers, 8);
+        absorb(lines, sizeof lines);
+    }
+}
+
 /* The masks come from floating point, so the positions next to each boundary are the hard ones. */
 static void use_floom(int tier, uint64_t num_bits, unsigned regions) {
     size_t count = 0;
@@ -148,6 +169,7 @@ static void use_tables(const bx_kernels *kernels) {
             use_floom(tier, most - draw() % most / 2, regions);
         }
     use_hash_set(tier);
+    use_stamps(tier);
 }
 
 int main(void) {

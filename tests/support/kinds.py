@@ -17,13 +17,18 @@ class Kind(NamedTuple):
     def cls(self):
         return registry.Kind[self.name].cls
 
+    @property
+    def required(self):
+        """The options that have no default. This ttl's first tick lasts for centuries."""
+        return {"ttl": 1e11} if self.name == "ExpiringBloomFilter" else {}
+
     def has(self, trait):
         return trait in self.traits.split()
 
     def empty(self, capacity=1000, error_rate=0.01, seed=0):
         if self.name == "CountMinSketch":  # with this width, delta bounds the false positives
             return self.cls(1 / (capacity + 1), error_rate, seed=seed, **dict(self.options))
-        return self.cls(capacity, error_rate, seed=seed, **dict(self.options))
+        return self.cls(capacity, error_rate, seed=seed, **self.required, **dict(self.options))
 
     def holding(self, keys, capacity=1000, error_rate=0.01, seed=0, threads=None):
         if not self.has("adds"):
@@ -60,6 +65,8 @@ def _traits(cls):
         yield "fills"  # warns when it is overfull
     if cls._WRITES_THROUGH:
         yield "maps"  # has mmap_mode="r+"
+    if cls._IS_SHAREABLE:
+        yield "shares"
 
 
 def _with_variants(entry):

@@ -13,18 +13,20 @@ from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.key_types import matching_blocks
 from bloomx._cli.kinds import load_filter
 from bloomx._cli.messages import CommandError, plural, report, warn
-from bloomx._cli.options import count_option, error_rate_option
+from bloomx._cli.options import count_option, error_rate_option, ttl_option
 from bloomx._cli.outputs.destination import (
     is_same_file,
     open_output,
     output_option,
     require_writable,
 )
+from bloomx._cli.reports import format_span
 from bloomx._errors import CapacityWarning
 from bloomx._filters.base import MutableFilter
 from bloomx._filters.chains.fast_stages import FastScalableFilter
 from bloomx._filters.chains.rotating import RotatingBloomFilter
 from bloomx._filters.chains.scalable import ScalableBloomFilter
+from bloomx._filters.expiring import ExpiringBloomFilter
 from bloomx._filters.hash_set import HashSetFilter
 from bloomx._types import Mask
 
@@ -39,6 +41,7 @@ _CAPACITY_FOR_PIPES = 4_000_000
 _SAVED_CAPACITY_FOR_PIPES = 700_000  # a state is read and written whole in every run
 _MOST_CAPACITY = 16_000_000
 _HEADROOM = 1.02
+_LEAST_EXPIRING_CAPACITY = 1_000_000  # it cannot grow, and later runs may bring more
 
 
 @click.command("dedup")
@@ -50,7 +53,12 @@ _HEADROOM = 1.02
     "after all output is written: a crash may repeat rows but never loses one.",
 )
 @error_rate_option("The most that the chance of dropping a new row may be.  [default: 1e-9]", None)
-@count_option("--capacity", help="How many distinct keys to expect. It grows beyond that anyway.")
+@count_option(
+    "--capacity",
+    help="How many distinct keys to expect. It grows beyond that, except with --ttl, where this is "
+    "how many keys one such span may bring.",
+)
+@ttl_option("Forget a key that has not come for this long, such as 90s, 15m, 24h or 7d.")
 @click.option("-q", "--quiet", is_flag=True, help="Do not report the expected loss.")
 @output_option
 @layout_options()
@@ -59,6 +67,7 @@ def command(
     state: str | None,
     error_rate: float | None,
     capacity: int | None,
+    ttl: float | None,
     quiet: bool,
     output: str | None,
     layout: Layout,
@@ -66,7 +75,7 @@ def command(
     """Print the first occurrence of each line or key, in order."""
     if state is not None and output is not None and is_same_file(state, output):
         raise CommandError("--state and --output name the same file")
-    seen = None if state is None else _load_state(state, error_rate)
+    seen = None if state is None else _load_state(state, error_rate, ttl)
     layout = layout.keeping_long_rows(output)
     rows = kept = blank = blank_kept = 0
     with (
@@ -78,8 +87,8 @@ def command(
             blocks = matching_blocks(blocks, seen, state, layout)
         for block in blocks:
             if seen is None:
-                capacity = capacity or _guess_capacity(len(block), inputs.share_done, state)
-                seen = _new_state(capacity, error_rate)
+                guess = _guess_capacity(len(block), inputs.share_done, state)
+                seen = _new_state(capacity, guess, error_rate, ttl)
             is_new = _add(seen, block)
             writer.write(block, is_new)
             rows += len(block)
@@ -88,7 +97,7 @@ def command(
                 blank += int(np.count_nonzero(blanks))
                 blank_kept += int(np.count_nonzero(blanks & is_new))
     if seen is None:
-        seen = _new_state(capacity or _LEAST_CAPACITY, error_rate)
+        seen = _new_state(capacity, _LEAST_CAPACITY, error_rate, ttl)
     if state is not None and (kept or not os.path.exists(state) or _expires(seen)):
         seen.save(state)
     if blank > blank_kept:
@@ -104,9 +113,15 @@ def _blank_keys(block: Block) -> Mask:
     return functools.reduce(np.logical_and, (cells.blanks() for cells in block.cells))
 
 
-def _new_state(capacity: int, error_rate: float | None) -> MutableFilter:
-    """A higher rate is asked for to save memory, and 64-bit hashes cannot keep a much lower one."""
+def _new_state(
+    capacity: int | None, guess: int, error_rate: float | None, ttl: float | None
+) -> MutableFilter:
     error_rate = error_rate or _DEFAULT_ERROR_RATE
+    if ttl is not None:
+        capacity = capacity or max(guess, _LEAST_EXPIRING_CAPACITY)
+        return ExpiringBloomFilter(capacity, error_rate, ttl=ttl)
+    capacity = capacity or guess
+    # A higher rate is asked for to save memory, and 64-bit hashes cannot keep a much lower one.
     if error_rate == _DEFAULT_ERROR_RATE and capacity <= _MOST_HASHES:
         return HashSetFilter(capacity, error_rate)
     return FastScalableFilter(capacity, error_rate, tightening=_TIGHTENING)
@@ -118,7 +133,7 @@ def _guess_capacity(first_rows: int, share_done: float | None, state: str | None
     return min(max(int(_HEADROOM * first_rows / share_done), _LEAST_CAPACITY), _MOST_CAPACITY)
 
 
-def _load_state(path: str, error_rate: float | None) -> MutableFilter | None:
+def _load_state(path: str, error_rate: float | None, ttl: float | None) -> MutableFilter | None:
     require_writable(path)
     if not os.path.exists(path):
         return None
@@ -131,6 +146,13 @@ def _load_state(path: str, error_rate: float | None) -> MutableFilter | None:
             f"{path} was made with the error rate {seen.error_rate}, which cannot be changed: "
             "leave out --error-rate, or start a new state"
         )
+    own_ttl = seen.ttl if isinstance(seen, ExpiringBloomFilter) else None
+    if ttl not in (None, own_ttl):
+        made = "without --ttl" if own_ttl is None else f"with a ttl of {format_span(own_ttl)}"
+        raise CommandError(
+            f"{path} was made {made}, which cannot be changed: "
+            "leave out --ttl, or start a new state"
+        )
     if isinstance(seen, ScalableBloomFilter):
         return FastScalableFilter.taking_over(seen)
     if not _expires(seen) and not isinstance(seen, HashSetFilter):
@@ -142,7 +164,7 @@ def _load_state(path: str, error_rate: float | None) -> MutableFilter | None:
 
 
 def _expires(seen: MutableFilter) -> bool:
-    return isinstance(seen, RotatingBloomFilter)
+    return isinstance(seen, RotatingBloomFilter | ExpiringBloomFilter)
 
 
 def _add(seen: MutableFilter, block: Block) -> Mask:
@@ -152,6 +174,11 @@ def _add(seen: MutableFilter, block: Block) -> Mask:
         try:
             return seen.add_many(block.keys)
         except CapacityWarning:
+            if isinstance(seen, ExpiringBloomFilter):
+                raise CommandError(
+                    f"more than {seen.capacity:,} keys came within the ttl, so new rows would be "
+                    "dropped: give a larger --capacity, and a new --state if you use one"
+                ) from None
             raise CommandError(
                 "the state is overfull and would drop new rows, so it is left as it was; make "
                 "one that grows with 'bloomx build --kind hash-set --error-rate 1e-9'"

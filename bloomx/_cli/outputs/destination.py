@@ -15,6 +15,7 @@ from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.inputs.sources import is_regular
 from bloomx._cli.messages import CommandError, warn
 from bloomx._cli.outputs.row_writer import RowWriter
+from bloomx._files.locks import keeping_writers_out
 from bloomx._files.writing import NO_ROOM, check_replaceable, descriptor_behind, replace_file, sync
 
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
@@ -125,6 +126,8 @@ def _already_open(file: BinaryIO, inputs: Inputs, durable: bool) -> Iterator[Bin
 def require_writable(path: str) -> None:
     """Fail before the work, not after it, if no filter can be saved here."""
     _require_replaceable(path)
+    with keeping_writers_out(path):
+        pass
     if is_compressed_name(path) or format_suffix(path) in _FOREIGN_SUFFIXES:
         warn(f"{path} will be a plain bloomx file, whatever its name says")
 

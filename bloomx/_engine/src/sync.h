@@ -9,6 +9,14 @@
 #define BX_STORE(at, value) __atomic_store_n(at, value, __ATOMIC_RELEASE)
 #define BX_ADD(at, value) __atomic_fetch_add(at, value, __ATOMIC_SEQ_CST)
 #define BX_SWAP(at, value) __atomic_exchange_n(at, value, __ATOMIC_ACQ_REL)
+/* Stores the value if `*at` is `*expected`, and otherwise brings that up to date. */
+#define BX_REPLACE(at, expected, value) \
+    __atomic_compare_exchange_n(at, expected, value, 0, __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE)
+
+BX_INLINE void bx_raise_to(uint64_t *at, uint64_t value) {
+    uint64_t seen = BX_LOAD(at);
+    while (seen < value && !BX_REPLACE(at, &seen, value)) continue;
+}
 
 static inline int64_t bx_now_ns(void) {
     struct timespec now;
@@ -40,8 +48,8 @@ static inline void bx_await(const uint32_t *at, uint32_t value) {
 
 /* A reader-writer lock that serves tickets in order (see below on who draws one). Zeros: free.
  *
- * Tickets are drawn with the GIL held. Whoever holds the GIL and finds the lock free may
- * therefore work without taking it, which keeps single keys free of atomic operations. */
+ * Where there is a GIL, tickets are drawn with it held. Whoever holds it and finds the lock free
+ * may therefore work without taking it, which keeps single keys free of atomic operations. */
 typedef struct {
     uint32_t tickets, reader_turn, writer_turn;
     uint32_t slices[2]; /* of batches, holding or queued: those that read, those that write */
@@ -62,6 +70,13 @@ BX_INLINE int bx_lock_is_due(const bx_lock *lock, uint32_t ticket, int write) {
 static inline void bx_lock_enter(bx_lock *lock, uint32_t ticket, int write) {
     bx_await(write ? &lock->writer_turn : &lock->reader_turn, ticket);
     if (!write) BX_ADD(&lock->reader_turn, 1);
+}
+
+BX_INLINE int bx_lock_try_enter(bx_lock *lock, int write) {
+    uint32_t ticket = BX_LOAD(write ? &lock->writer_turn : &lock->reader_turn);
+    if (!BX_REPLACE(&lock->tickets, &ticket, ticket + 1)) return 0;
+    if (!write) BX_ADD(&lock->reader_turn, 1);
+    return 1;
 }
 
 static inline void bx_lock_leave(bx_lock *lock, int write) {

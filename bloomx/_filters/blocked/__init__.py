@@ -46,7 +46,7 @@ class BlockedBloomFilter(BitFilter):
     """
 
     _KIND = Kind.BlockedBloomFilter
-    _WRITES_THROUGH = True
+    _WRITES_THROUGH = _IS_SHAREABLE = True
 
     def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
         self._create(self._sized_spec(capacity, error_rate, seed))

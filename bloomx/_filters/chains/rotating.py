@@ -26,6 +26,8 @@ def _check_generations(generations: object) -> int:
 class RotatingBloomFilter(ChainFilter):
     """A Bloom filter of fixed size for an endless stream: it forgets the oldest keys.
 
+    It counts adds. To keep keys for a span of time, use an :class:`ExpiringBloomFilter`.
+
     Parameters
     ----------
     capacity : int
@@ -64,10 +66,10 @@ class RotatingBloomFilter(ChainFilter):
         return (*classic_geometry(adds, error_rate / generations), generations, adds)
 
     def rotate(self) -> None:
-        """Drop the oldest generation now and start a new one, to expire keys by your own clock.
+        """Drop the oldest generation now and start a new one, as at the end of a job.
 
-        A key survives ``generations - 1`` rotations after its last add. A full generation still
-        rotates by itself, so let ``capacity`` cover the most adds that the time span can bring.
+        A key survives ``generations - 1`` rotations after its last add, but a full generation
+        rotates by itself. So to expire keys by the clock, use an :class:`ExpiringBloomFilter`.
 
         >>> f = bloomx.RotatingBloomFilter.from_keys(["a"])
         >>> f.rotate(); "a" in f

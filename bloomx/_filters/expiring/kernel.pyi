@@ -1,0 +1,16 @@
+from typing import final
+
+from bloomx._core import ProbedKernel
+from bloomx._engine.probes import Probes
+from bloomx._types import Section
+
+LINE_CELLS: int
+TICK_LIMIT: int
+
+@final
+class StampArray(ProbedKernel):
+    def __init__(
+        self, probes: Probes, lines: Section, tally: Section, line_count: int, ttl: float
+    ) -> None: ...
+    def forget_time(self) -> None: ...
+    def share_live(self, most_lines: int, /) -> float: ...

@@ -1,0 +1,82 @@
+"""Filters that many processes use at once."""
+
+import os
+from typing import Any, TypeVar, overload
+
+from bloomx._errors import IncompatibleFiltersError
+from bloomx._files.format import Spec
+from bloomx._files.sharing import create_once, join, require_linux
+from bloomx._files.stored import Stored
+from bloomx._filters.base import Filter, MutableFilter
+from bloomx._types import FilePath
+
+_Shared = TypeVar("_Shared", bound=MutableFilter)
+
+
+@overload
+def open_shared(path: FilePath, template: _Shared) -> _Shared: ...
+@overload
+def open_shared(path: FilePath, template: None = None) -> Any: ...
+def open_shared(path: FilePath, template: MutableFilter | None = None) -> Any:
+    """A filter in a file that any number of processes on one Linux machine read and write.
+
+    No insert is lost, and exactly one caller in all processes hears that a key is new. The filter
+    works in a forked child, and its pickle opens the same file.
+
+    Parameters
+    ----------
+    path : str or path
+        A file on a local file system.
+    template : filter, optional
+        A classic, blocked, partitioned, counting or expiring filter. If there is no file, it is
+        made as a copy of this. If there is one of another kind, seed or geometry, that is an
+        :class:`IncompatibleFiltersError`. The result takes the template's class and clock.
+
+    Examples
+    --------
+    >>> with bloomx.open_shared("ids.bloomx", bloomx.BloomFilter(1000)) as seen:
+    ...     with bloomx.open_shared("ids.bloomx") as elsewhere:
+    ...         seen.add("a"), elsewhere.add("a")
+    (True, False)
+    """
+    require_linux()
+    path = os.path.realpath(os.fsdecode(path))  # the same from any working folder
+    if template is None:
+        return join(path, lambda spec: _shareable(spec.kind.cls))
+    if not isinstance(template, Filter):
+        given = "a class" if isinstance(template, type) else type(template).__name__
+        raise TypeError(f"template must be a filter, such as BloomFilter(capacity), not {given}")
+    kind = _shareable(type(template))
+
+    def class_for(spec: Spec) -> type[Stored]:
+        _require_agreement(template, spec, path)
+        return kind
+
+    create_once(path, template._write_to)
+    shared = join(path, class_for)
+    vars(shared).update(template._extra_attributes())
+    return shared
+
+
+def _shareable(kind: type[Stored]) -> type[Stored]:
+    if not kind._IS_SHAREABLE:
+        raise ValueError(
+            "open_shared is for classic, blocked, partitioned, counting and expiring filters, "
+            f"not for a {kind.__name__}"
+        )
+    return kind
+
+
+def _require_agreement(template: Filter, spec: Spec, path: str) -> None:
+    try:
+        if spec.kind != template._KIND:
+            raise IncompatibleFiltersError(
+                f"the filters differ in kind: {template._KIND.name} and {spec.kind.name}"
+            )
+        stand_in = type(template).__new__(type(template))
+        stand_in._spec = spec
+        template._require_compatible(stand_in)
+    except IncompatibleFiltersError as error:
+        raise IncompatibleFiltersError(
+            f"the template does not agree with {path}, as {error}"
+        ) from None
