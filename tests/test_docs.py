@@ -18,6 +18,7 @@ from bloomx._kinds import Kind
 from release.surface import describe
 from support import reference_page
 from support.kinds import KINDS
+from support.libraries import skip_where_absent
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -52,6 +53,7 @@ def test_a_public_name_has_a_docstring_whose_example_runs(name, tmp_path, monkey
     assert text
     test = doctest.DocTestParser().get_doctest(text, {"bloomx": bloomx, "np": np}, name, None, 0)
     assert test.examples or isinstance(PUBLIC[name], property | Figure), "add a >>> example"
+    skip_where_absent("".join(example.source for example in test.examples))
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed == 0
 
 
@@ -65,6 +67,7 @@ def python_blocks(page):
 def test_the_examples_of_a_page_run(page, tmp_path):
     script = tmp_path / "examples.py"
     script.write_text("\n".join(python_blocks(page)))
+    skip_where_absent(script.read_text())
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 

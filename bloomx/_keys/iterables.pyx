@@ -36,6 +36,7 @@ cdef enum:
     COLUMN_BYTES = 1048576  # a column ends once it keeps this much alive
     OBJECTS_AHEAD = 16
 
+cdef str RESIZED = "the list changed size during the batch"
 # Exact types, as a subclass may yield other keys than it counts.
 cdef frozenset SIZED = frozenset({
     list, tuple, set, frozenset, dict, range, array.array, type({}.keys()), type({}.values()),
@@ -161,6 +162,8 @@ cdef class ObjectReader(Reader):
         """Returns whether more keys may follow."""
         for value in self.source:
             column.append(<PyObject*>value)
+            if not BX_HAS_GIL and type(self.sequence) is list and len(self.sequence) != self.length:
+                raise RuntimeError(RESIZED)
             if not column.has_room():
                 return True
         return False
@@ -182,7 +185,7 @@ cdef class SequenceReader(ObjectReader):
             elif Py_SIZE(self.source) == length:
                 items = PySequence_Fast_ITEMS(self.source)
             else:
-                raise RuntimeError("the list changed size during the batch")
+                raise RuntimeError(RESIZED)
             if at + OBJECTS_AHEAD < length:
                 __builtin_prefetch(items[at + OBJECTS_AHEAD])
                 __builtin_prefetch(<char*>items[at + OBJECTS_AHEAD] + 64)

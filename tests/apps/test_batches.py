@@ -5,10 +5,8 @@ import decimal
 import ipaddress
 import uuid
 
-import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -16,6 +14,7 @@ import bloomx
 from bloomx.apps import AddressList, HeavyFlows, StoreGuard
 
 from support.children import run_python
+from support.libraries import duckdb, pl
 
 NOON = dt.datetime(2024, 2, 29, 12)
 NANOSECOND = np.datetime64("2024-02-29T12:00:00.000000001")

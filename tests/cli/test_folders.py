@@ -4,7 +4,6 @@ import gzip
 import os
 from pathlib import Path
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -12,6 +11,7 @@ import pytest
 import bloomx
 
 from support.command import run, zstd
+from support.libraries import duckdb
 
 
 def write_parts(*tables):

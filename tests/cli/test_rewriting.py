@@ -7,7 +7,6 @@ import os
 from datetime import datetime
 from pathlib import Path
 
-import duckdb
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,6 +16,7 @@ import bloomx
 from bloomx.interop import ParquetFilters
 
 from support.command import run, zstd
+from support.libraries import duckdb
 
 NEAR, FAR, EARLY = datetime(2024, 1, 1), datetime(9999, 12, 31), datetime(1, 1, 1, 0, 0, 0, 5)
 NANOS = pa.array([1_704_067_200_000_000_001] * 3, pa.timestamp("ns"))

@@ -9,6 +9,7 @@ import bloomx
 from bloomx import apps
 from bloomx.ring import HashRing
 
+from support.children import IS_FREE_THREADED
 from support.kinds import kinds
 
 NUMBERS = [(i * 37) % 2003 - 1000 for i in range(1100)]
@@ -48,9 +49,10 @@ def array_layouts(array):
 
 
 def columns(values):
-    pandas, polars, pyarrow = map(pytest.importorskip, ("pandas", "polars", "pyarrow"))
+    pandas, pyarrow = map(pytest.importorskip, ("pandas", "pyarrow"))
     yield pandas.Series(values)
-    yield polars.Series(values)
+    if not IS_FREE_THREADED:
+        yield pytest.importorskip("polars").Series(values)
     yield pyarrow.chunked_array([values[:7], values[7:]])
 
 
@@ -75,7 +77,8 @@ def row_forms():
     yield from any_values(ROWS)
     yield from array_layouts(np.array(ROWS, [("n", "i4"), ("t", "U80")]))
     yield np.array(ROWS, [("n", "f8"), ("t", "O")])
-    yield pytest.importorskip("polars").DataFrame(ROWS, orient="row")
+    if not IS_FREE_THREADED:
+        yield pytest.importorskip("polars").DataFrame(ROWS, orient="row")
 
 
 every_form = pytest.mark.parametrize(

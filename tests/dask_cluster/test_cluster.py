@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import warnings
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -109,6 +110,10 @@ def test_no_process_ever_holds_more_than_one_shard(client):
     assert max(peaks[1:]) == peaks[0] == f.nbytes // 6
 
 
+@pytest.mark.skipif(
+    getattr(sys.flags, "context_aware_warnings", False),
+    reason="this Python does not record the warnings of the client's thread",
+)
 def test_warnings_reach_the_client(client):
     def categories(lazy):
         with warnings.catch_warnings(record=True) as caught:

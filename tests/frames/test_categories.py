@@ -4,13 +4,13 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
 import bloomx
 
 from support.kinds import kinds
+from support.libraries import pl
 
 NAMES = [f"name {number}" * (1 + number % 3) for number in range(6000)]
 CODES = np.random.default_rng(0).integers(-1, 5000, 30_011)
@@ -56,7 +56,7 @@ def test_every_library(form):
         ours.update(NAMES[::2]), plain.update(NAMES[::2])
         assert outcome(ours, call, column) == outcome(plain, call, KEYS)
         assert outcome(ours, call, column[13:]) == outcome(plain, call, KEYS[13:])
-    library = pl if isinstance(column, pl.Series) else pd if form == "pandas" else None
+    library = {"pandas": pd, "polars": pl}.get(type(column).__module__.partition(".")[0])
     table = (library.DataFrame if library else pa.table)({"a": column, "b": CODES})
     rows = list(zip(KEYS, CODES.tolist(), strict=True))
     assert bloomx.BloomFilter.from_keys(table) == bloomx.BloomFilter.from_keys(rows)

@@ -1,12 +1,12 @@
 import uuid
 
-import duckdb
 import pytest
 
 import bloomx
 from bloomx._keys import duckdb_types
 
 from support.frames import assert_keys
+from support.libraries import duckdb
 
 ID = "f81d4fae-7dec-11d0-a765-00a0c91e6bf6"
 SETTINGS = {
@@ -89,9 +89,9 @@ def test_an_error_that_is_kept_does_not_block_the_connection(value):
 
 
 def test_a_query_that_fails_midway():
-    query = "select if(n < 1500000, n, error('row went bad')) from range(2000000) t(n)"
+    query = duckdb.sql("select if(n < 1500000, n, error('row went bad')) from range(2000000) t(n)")
     with pytest.raises((OSError, ValueError, duckdb.Error), match="row went bad"):
-        bloomx.BlockedBloomFilter(2_000_000).update(duckdb.sql(query))
+        bloomx.BlockedBloomFilter(2_000_000).update(query)
 
 
 def test_a_query_whose_threads_call_python_runs_once():

@@ -5,7 +5,6 @@ import sys
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
@@ -17,6 +16,7 @@ from bloomx.similarity import MinHash, similar_items
 
 from support.children import run_python
 from support.frames import assert_keys
+from support.libraries import pl, skip_where_absent
 
 TABLE = pa.table({"id": range(3000), "shop": [f"s{number % 7}" for number in range(3000)]})
 ROWS = list(zip(*TABLE.to_pydict().values(), strict=True))
@@ -117,6 +117,7 @@ def test_bad_arguments_are_refused_before_a_stream_is_read(kind, options):
 )
 def test_memory_does_not_follow_the_source(source, tmp_path):
     """The file is small, and its 100 million keys take 800 MB."""
+    skip_where_absent("polars")
     group = pa.table({"id": np.arange(500_000) // 1000})
     with pq.ParquetWriter(tmp_path / "keys.parquet", group.schema) as writer:
         for _ in range(200):

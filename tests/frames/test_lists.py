@@ -1,10 +1,8 @@
 import itertools
 import uuid
 
-import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -12,6 +10,7 @@ from bloomx._keys import arrow_lists
 from bloomx._keys.frames import open_lists
 
 from support.frames import assert_keys, encoded
+from support.libraries import duckdb, pl
 
 LISTS = [["a", "b"], None, [], ["c", None, "a"], ["d"]] * 3
 KINDS = [pa.list_, pa.large_list, pa.list_view, pa.large_list_view]

@@ -1,15 +1,16 @@
 import datetime as dt
 from decimal import Decimal
 
-import polars as pl
 import pytest
 
 import bloomx
-from bloomx._keys import polars_frames
 from bloomx.polars import is_in
 
 from support.children import run_python
 from support.frames import assert_keys
+from support.libraries import pl
+
+polars_frames = pytest.importorskip("bloomx._keys.polars_frames")
 
 CASES = [
     (pl.Int128, [-(2**127), -1, 2**63, 2**64, 2**127 - 1]),

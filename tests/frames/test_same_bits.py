@@ -4,16 +4,16 @@ import datetime as dt
 import itertools
 from decimal import Decimal
 
-import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bloomx
+
+from support.libraries import duckdb, pl
 
 DATABASE = duckdb.connect(config={"threads": 1})
 

@@ -8,7 +8,6 @@ import nanoarrow as na
 import narwhals as nw
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
@@ -18,6 +17,7 @@ from bloomx.apps import HeavyFlows
 from bloomx.similarity import MinHash
 
 from support.frames import StreamOnly, assert_keys
+from support.libraries import pl
 
 FILTERED = pd.DataFrame({"id": [10, 11, 12, 13], "shop": list("abcd")}).iloc[[0, 1, 3]]
 ROWS = [(10, "a"), (11, "b"), (13, "d")]

@@ -7,10 +7,8 @@ import struct
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -20,6 +18,7 @@ from bloomx.interop import ParquetFilters
 from bloomx.interop._parquet_structs import Place, find_places, parse_header
 
 from support.effort import EFFORT
+from support.libraries import duckdb, pl
 from support.parquet import HEADER_END, arrow_file, blocks_hold, filter_extent
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "data" / "parquet-testing"

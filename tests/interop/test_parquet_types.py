@@ -5,10 +5,8 @@ import random
 import uuid
 from decimal import Decimal
 
-import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -16,6 +14,7 @@ import pytest
 from bloomx import KeyTypeWarning
 from bloomx.interop import ParquetFilters
 
+from support.libraries import duckdb, pl
 from support.parquet import arrow_file
 
 RNG = random.Random(0)

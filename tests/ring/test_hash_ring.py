@@ -11,13 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
 import bloomx
 from bloomx._engine.probes import splitmix64
 from bloomx.ring import HashRing
+
+from support.libraries import pl
 
 NAMES = [f"cache-{i}" for i in range(10)]
 KEYS = np.arange(50_000)

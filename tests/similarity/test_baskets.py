@@ -1,16 +1,15 @@
 import collections
 import datetime
 
-import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
 from bloomx.similarity import similar_items
 
 from support import similarity as reference
+from support.libraries import duckdb, pl
 
 
 def shopping(seed=0):

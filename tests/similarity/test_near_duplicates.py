@@ -1,13 +1,13 @@
 import networkx
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
 from bloomx.similarity import MinHash, near_duplicates
 
 from support import similarity as reference
+from support.libraries import pl
 
 WORDS = ("word", 1)
 
@@ -22,7 +22,7 @@ def test_short_texts_match_only_their_equals():
     assert found.keep.tolist() == [True, True, False] + [True] * 7
 
 
-@pytest.mark.parametrize("texts", [[], [""], ["one"], pl.Series([], dtype=pl.String)])
+@pytest.mark.parametrize("texts", [[], [""], ["one"], pa.array([], pa.string())])
 def test_nothing_to_pair(texts):
     found = near_duplicates(texts)
     assert found.pairs.shape == (0, 2) and found.scores.shape == (0,) and found.clusters() == []
@@ -144,7 +144,7 @@ def test_the_form_of_input_and_the_threads_do_not_matter(form):
         ({"clustering": "star"}, ValueError, "representative"),
         ({"texts": "one text"}, TypeError, "put it in a list"),
         ({"texts": ["a", 2]}, TypeError, "text 1 is not a str"),
-        ({"texts": pl.DataFrame({"id": ["a"], "text": ["b"]})}, TypeError, "one text column"),
+        ({"texts": pa.table({"id": ["a"], "text": ["b"]})}, TypeError, "one text column"),
     ],
 )
 def test_bad_arguments_are_explained(options, error, words):

@@ -5,7 +5,6 @@ import sys
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
@@ -16,6 +15,7 @@ from bloomx.similarity import BitSampling, Hyperplanes, MinHash, Signatures
 from bloomx.similarity._shingling import Shingling
 
 from support import similarity as reference
+from support.libraries import pl
 
 SPACES = [chr(point) for point in range(0x3001) if chr(point).isspace()]
 PIECES = [*SPACES, *"aBé€😀\0İΣςȺ\u200b\u180e\xa1\ud800", "word", "x" * 8, "Y" * 17, "z" * 61]

@@ -4,7 +4,6 @@ from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -12,6 +11,7 @@ import bloomx
 from bloomx.similarity import BitSampling, Hyperplanes
 
 from support import similarity as reference
+from support.libraries import pl
 
 QUANTILES = np.array([65536 * NormalDist().inv_cdf((i + 0.5) / 4096) for i in range(4096)])
 

@@ -3,7 +3,10 @@
 import os
 import subprocess
 import sys
+import sysconfig
 import textwrap
+
+IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 
 
 def python_command(code, *arguments):

@@ -4,10 +4,11 @@ import io
 import struct
 import tempfile
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
+
+from support.libraries import duckdb
 
 SALTS = struct.unpack(
     ">8I", bytes.fromhex("47b6137b 44974d91 8824ad5b a2b7289d 705495c7 2df1424b 9efc4947 5c6bfb31")

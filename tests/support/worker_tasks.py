@@ -35,8 +35,10 @@ def watch_filters():
 
 
 def stop_watching():
-    del bloomx.CountingBloomFilter._set_contents
-    return bloomx.CountingBloomFilter.peak
+    kind = bloomx.CountingBloomFilter
+    peak = kind.peak
+    del kind._set_contents, kind.peak
+    return peak
 
 
 def read_block(numbers, log, block_id=None):
