@@ -6,19 +6,26 @@
 
 #define BX_ROWS_BYTES (256 * 1024) /* in a chunk, unless its first row has more */
 
+static inline void bx_copy_words(uint8_t **restrict ends, const uint64_t *words, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        uint8_t *out = ends[i];
+        if (i % 8 == 0) bx_prefetch_stream(words + i);
+        bx_store64(out, 8);
+        bx_store64(out + 4, words[i]);
+        ends[i] = out + 12;
+    }
+}
+
 static inline void bx_copy_part(uint8_t **restrict ends, const bx_keys *part, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        const uint32_t size = (uint32_t)bx_key_size(part, i);
+        const uint32_t size = (uint32_t)part->sizes[i];
         memcpy(ends[i], &size, 4);
-        if (part->words) bx_store64(ends[i] + 4, part->words[i]);
-        else if (size) memcpy(ends[i] + 4, part->data[i], size);
+        if (size) memcpy(ends[i] + 4, part->data[i], size);
         ends[i] += 4 + size;
     }
 }
 
 #if defined(__x86_64__)
-#include <immintrin.h>
-
 /* A masked copy needs no branch on a text's size, which memcpy would guess wrong. */
 BX_TARGET_AVX512 static inline void bx_copy_texts(uint8_t **restrict ends, const bx_keys *part,
                                                   size_t count) {
@@ -73,7 +80,7 @@ static inline size_t bx_join_words(bx_chunk *chunk, size_t count) {
 /* Returns how many rows fitted. */
 static inline size_t bx_join_any(bx_chunk *chunk, size_t count) {
     uint64_t *restrict sizes = chunk->sizes;
-    size_t fixed = 0, total = 0, fit = 0;
+    size_t fixed = 0, total = 0, fit = count;
     for (size_t part = 0; part < chunk->part_count; part++)
         fixed += chunk->parts[part].keys.words ? 12 : 4;
     bx_count_up(sizes, fixed, 0, count);
@@ -81,8 +88,8 @@ static inline size_t bx_join_any(bx_chunk *chunk, size_t count) {
         const bx_keys keys = chunk->parts[part].keys;
         for (size_t i = 0; !keys.words && i < count; i++) sizes[i] += keys.sizes[i];
     }
-    do total += sizes[fit++];
-    while (fit < count && total + sizes[fit] <= BX_ROWS_BYTES);
+    for (size_t i = 0; i < count; i++) total += sizes[i];
+    while (fit > 1 && total > BX_ROWS_BYTES) total -= sizes[--fit];
     uint8_t *room = bx_reserve(chunk, total);
     if (!room) return 0;
     uint8_t **restrict ends = (uint8_t **)chunk->words; /* which rows do not need */
@@ -90,7 +97,8 @@ static inline size_t bx_join_any(bx_chunk *chunk, size_t count) {
     for (size_t i = 0; i < fit; room += sizes[i++]) data[i] = ends[i] = room;
     for (size_t part = 0; part < chunk->part_count; part++) {
         const bx_keys keys = chunk->parts[part].keys;
-        if (chunk->tier == BX_AVX512 && !keys.words) bx_copy_texts(ends, &keys, fit);
+        if (keys.words) bx_copy_words(ends, keys.words, fit);
+        else if (chunk->tier == BX_AVX512) bx_copy_texts(ends, &keys, fit);
         else bx_copy_part(ends, &keys, fit);
     }
     memset(chunk->tags, BX_ROW, fit);
