@@ -151,6 +151,14 @@ _JOBS = [
         None,
     ),
     (
+        "`open_shared`: `add` of one id, in an `ExpiringBloomFilter` at 1e-6",
+        "services",
+        "^Ids",
+        "shared add",
+        "Redis",
+        "`SET NX EX` in Redis, on loopback",
+    ),
+    (
         "Polars `is_in`: build from 10M texts, look up as many",
         "columns",
         "^Polars: build",

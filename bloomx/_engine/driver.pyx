@@ -207,6 +207,8 @@ cdef inline int run_key_quickly(Driver driver, Op op, const Key* key, uint64_t w
 cdef inline void run(Driver driver, Job* job, const Key* key, size_t threads) noexcept nogil:
     """Run the key, or else a slice of the job's column."""
     job.kernel = <PyObject*>driver.kernel
+    if driver.needs_time:
+        driver.kernel.set_time(job.tick, writes(job.op))
     if key:
         chunks.run_single(job, key)
     else:
@@ -274,8 +276,7 @@ cdef inline int take_turn(
     if is_first and not may_skip_lock(lock, write):
         lock.await_chance(write)
     cdef Kernel kernel = kernel_of(driver)
-    if driver.needs_time and kernel is not None:
-        kernel.set_time(driver._clock())
+    job.tick = kernel.tick_at(driver._clock()) if driver.needs_time and kernel is not None else 0
     job.new_families = 0
     if is_brief and may_skip_lock(lock, write):
         work(driver, lock, job, key, 1, False)

@@ -61,6 +61,7 @@ cdef struct Job:
     const uint64_t* weights
     Progress progress
     # The rest is set anew for each slice.
+    uint64_t tick  # for a kernel that needs the time, or else 0
     int file_error
     uint64_t new_families  # which a shared file's header lacks
     int64_t slice_ns

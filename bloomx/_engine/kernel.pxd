@@ -3,7 +3,7 @@
 # A kernel works on memory that its filter owns, and its geometry never changes: a filter that
 # grows installs a new kernel. It takes no lock, sees no key types, and can do without allocating.
 # Whatever its memory holds, it stays in bounds and its loops end.
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from bloomx._engine.probes cimport Probes
 from bloomx._primitives cimport bx_keys
@@ -49,7 +49,7 @@ cdef class Kernel:
     cdef bint ignores_repeats
     # True if the scheme refuses some keys (Probes.accepted).
     cdef bint refuses_keys
-    # True if the driver is to read its filter's `_clock`, and call set_time, before any work.
+    # True if the driver is to read its filter's `_clock`, and call set_time before any work.
     cdef bint needs_time
     # Non-zero while a kernel of width 1 finds chunks too small for its work: how many keys apply
     # would like at once. It is only a hint, so threads may race to set it.
@@ -57,8 +57,10 @@ cdef class Kernel:
 
     # section_start, for memory that is to stay as long as the kernel does.
     cdef uint8_t* hold(self, object section, uint64_t size) except NULL
-    # Called without the lock, so other threads may be at work.
-    cpdef int set_time(self, object reading) except -1
+    # A reading of the clock in the kernel's own unit. It changes nothing.
+    cdef int64_t tick_at(self, object reading) except -1
+    # Called with the lock, which lookups hold side by side.
+    cdef void set_time(self, uint64_t tick, bint for_writing) noexcept nogil
     # Keys to slots, without touching the cells. By default the slots are the probes.
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil
     # Does task.op for each key in order, and returns how many it did. Stopping short means "no

@@ -29,8 +29,11 @@ cdef class Kernel:
         self.held = (section, self.held)
         return checked_start(start, length, size)
 
-    cpdef int set_time(self, object reading) except -1:
+    cdef int64_t tick_at(self, object reading) except -1:
         return 0
+
+    cdef void set_time(self, uint64_t tick, bint for_writing) noexcept nogil:
+        pass
 
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil:
         self.probes.fill(keys, 0, self.probes.rule.count, slots)

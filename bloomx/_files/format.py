@@ -146,10 +146,7 @@ def parse_header(start: bytes, total_size: int) -> Header:
     if total_size != size + payload_bytes:
         raise FormatError(f"the data has {total_size:,} bytes instead of {size + payload_bytes:,}")
     spec = _parse_spec(kind, scheme, flags, seed, capacity, error_rate, field_count, start[72:size])
-    # Without Header's own constructor, which would be a twentieth of loading a tiny filter.
-    return tuple.__new__(
-        Header, (spec, KeyFamilies(families), payload_bytes, payload_sum, flags > 0)
-    )
+    return Header(spec, KeyFamilies(families), payload_bytes, payload_sum, flags != 0)
 
 
 @functools.lru_cache(256)  # tiny filters come in their thousands, in a few geometries

@@ -95,7 +95,7 @@ def _load_for_writing(path: FilePath, find_class: ClassFinder, verify: bool) -> 
             kind = find_class(header.spec.kind)
             if not kind._WRITES_THROUGH:
                 reason = (
-                    f"for a {kind.__name__}, use bloomx.open_shared"
+                    f"for {kind.__name__}, use bloomx.open_shared"
                     if kind._IS_SHAREABLE
                     else f"a crash could leave a {kind.__name__} half changed. Load it and save it "
                     "instead"

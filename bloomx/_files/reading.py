@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _READ_BYTES = 64 << 20  # Ctrl-C is heard between reads
 _ATTEMPTS = 100
+_TO_RENEW = "save it anew, or open it for writing and close it"
 
 
 Contents: TypeAlias = "tuple[type[Stored], Spec, tuple[Section, ...], KeyFamilies]"
@@ -86,11 +87,10 @@ def _version(file: BinaryIO) -> tuple[bytes, int] | None:
     return os.pread(file.fileno(), 64, 0), status.st_mtime_ns
 
 
-def warn_unclosed(name: str) -> None:
+def warn_unclosed(name: str, advice: str = _TO_RENEW) -> None:
     warn(
-        f"{name} was not closed by its last writer. It holds every key that was flushed, but "
-        "cannot be verified; open it with open_shared or mmap_mode='r+' and close it, or save it "
-        "anew",
+        f"{name} was not closed by its last writer, so it cannot be verified. It holds every key, "
+        f"or if the machine failed, those that were flushed; {advice}",
         UnclosedFileWarning,
     )
 

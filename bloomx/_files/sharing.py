@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, BinaryIO, cast
 
 from bloomx._engine.locking import UNUSED_BYTE, FileLock, Hold, byte_is_locked
-from bloomx._errors import FilterAccessError
+from bloomx._errors import FilterAccessError, FormatError
 from bloomx._files import format as file_format
 from bloomx._files.format import FAMILIES_AT, FLAGS_AT, Header, Spec
 from bloomx._files.locks import has_sharers, is_at, open_locked
@@ -88,7 +88,7 @@ def join(path: str, class_for: "Callable[[Spec], type[Stored]]") -> "Stored":
                     on_failure.pop_all()
     if was_abandoned:
         try:
-            warn_unclosed(path)
+            warn_unclosed(path, "it gets a new checksum when the last process closes it")
         except BaseException:  # the caller refuses the file, so it must not get a new checksum
             lock.close()
             raise
@@ -98,6 +98,10 @@ def join(path: str, class_for: "Callable[[Spec], type[Stored]]") -> "Stored":
 def _attach(
     file: BinaryIO, lock: FileLock, class_for: "Callable[[Spec], type[Stored]]"
 ) -> "tuple[Stored, bool]":
+    if not os.fstat(lock.descriptor).st_size:
+        raise FormatError(
+            f"{file.name} is empty, or not a regular file: to make a filter, give a new path"
+        )
     is_first = not has_sharers(lock.descriptor)
     lock.announce()
     header = read_header(file)

@@ -25,6 +25,11 @@ def schedule_check(filter: "MutableFilter", *, unmute: bool = False) -> None:
         filter._inserts_until_check = 0
 
 
+def plan_next_check(filter: "MutableFilter", room: float = 0) -> bool:
+    """After ``room`` inserts, but not too soon. False if another thread has just planned it."""
+    return filter._wind_up(int(max(room, (filter.capacity or 0) / 128, 1)))
+
+
 def check_overfill(filter: "MutableFilter", name: str, advice: str) -> str | None:
     """What to warn of, the first time that it is found overfull. Plans the next check."""
     capacity, ceiling = filter.capacity, filter.error_rate
@@ -38,6 +43,6 @@ def check_overfill(filter: "MutableFilter", name: str, advice: str) -> str | Non
         overfull = count > most and rate >= 2 * ceiling
         # Other processes add to a shared filter too, which no count here shows.
         room = 0 if is_shared(filter) else most - count
-        if not filter._wind_up(_NEVER if overfull else int(max(room, capacity / 128, 1))):
+        if not plan_next_check(filter, _NEVER if overfull else room):
             return None
     return f"this {name} {filter._describe_overfill(rate, advice)}" if overfull else None

@@ -77,6 +77,7 @@ def _require_agreement(template: Filter, spec: Spec, path: str) -> None:
         stand_in._spec = spec
         template._require_compatible(stand_in)
     except IncompatibleFiltersError as error:
+        made = f"capacity={spec.capacity} and error_rate={spec.error_rate}"
         raise IncompatibleFiltersError(
-            f"the template does not agree with {path}, as {error}"
+            f"the template does not agree with {path}, which was made with {made}: {error}"
         ) from None

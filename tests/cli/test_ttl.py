@@ -74,6 +74,7 @@ def test_a_state_keeps_its_ttl():
     Path("s.bloomx").unlink()
     run(*STATE, "--ttl", "90m", stdin=b"a\n")
     assert "ttl of 90m" in run(*STATE, "--ttl", "1h").error
+    assert "does not grow" in run(*STATE, "--capacity", "1M").error
 
 
 def test_too_many_keys_stop_it_before_rows_are_lost():

@@ -98,17 +98,20 @@ KEYS = st.integers(0, 40)
 
 @settings(max_examples=60, stateful_step_count=40)
 class AgainstDeadlines(RuleBasedStateMachine):
-    """Time is the latest that the clock has shown, as every step ends with a lookup."""
+    """Time is the clock's, but never before that of the last add."""
 
     def __init__(self):
         super().__init__()
         self.f, self.clock = made(50, start=-3 * TTL)
-        self.latest, self.added = self.clock.now, {}
+        self.added = {}
+
+    @property
+    def now(self):
+        return max([self.clock.now, *self.added.values()])
 
     @rule(ttls=st.floats(0, 0.3) | st.sampled_from([1, 1.2, 16 / 5.98, 2**16 / 5.98, 2**32 / 5.98]))
     def wait(self, ttls):
         self.clock.now += ttls * TTL
-        self.latest = max(self.latest, self.clock.now)
 
     @rule(ttls=st.floats(0, 3))
     def step_back(self, ttls):
@@ -117,22 +120,21 @@ class AgainstDeadlines(RuleBasedStateMachine):
     @rule(key=KEYS)
     def add(self, key):
         assert (key not in self.f) == self.f.add(key)
-        self.added[key] = self.latest
+        self.added[key] = self.now
 
     @rule(keys=st.lists(KEYS))
     def update(self, keys):
         self.f.update(keys)
-        self.added.update(dict.fromkeys(keys, self.latest))
+        self.added.update(dict.fromkeys(keys, self.now))
 
     @rule(route=st.sampled_from([reloaded, copy.copy]))
     def store(self, route):
-        self.add(0)  # a file knows the time of its last add
         self.f = route(self.f)
 
     @invariant()
     def keys_live_as_long_as_promised(self):
         for key, found in enumerate(self.f.contains_many(range(41))):
-            age = self.latest - self.added.get(key, -math.inf)
+            age = self.now - self.added.get(key, -math.inf)
             assert found or age > TTL
             assert not found or age < 1.2 * TTL
 
@@ -183,6 +185,16 @@ def test_beyond_the_capacity_nothing_expires_early():
     assert f.contains_many(np.arange(50_000)).all()
     clock.now += 0.2 * TTL
     assert not f.contains_many(np.arange(50_000)).any()
+
+
+def test_it_warns_again_a_ttl_later():
+    f, clock = made(1000, 0.01)
+    for start in (0, 5000):
+        with pytest.warns(bloomx.CapacityWarning):
+            f.update(np.arange(start, start + 3000))
+        clock.now += TTL / 2
+        f.update(np.arange(100))
+        clock.now += 5 * TTL
 
 
 @pytest.mark.parametrize("capacity", [1000, 10**4, 10**7])

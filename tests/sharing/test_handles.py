@@ -177,6 +177,23 @@ def test_a_pickle_opens_the_same_file_with_the_same_clock(path, monkeypatch):
         pickle.loads(pickled)
 
 
+def test_a_clock_that_ran_ahead_leaves_nothing_behind_in_a_handle(path):
+    clock = Clock(1000)
+    template = bloomx.ExpiringBloomFilter(1000, 1e-9, ttl=60, clock=clock)
+    with bloomx.open_shared(path, template) as one, bloomx.open_shared(path, template) as other:
+        clock.now = 2000
+        assert "a" not in one
+        clock.now = 1000
+        assert other.add("a") and "a" in one and not one.add("a")
+        clock.now = 2000
+        one.add("b")
+        clock.now = 1000
+        other.clear()
+        one.add("c")
+        clock.now = 1072
+        assert "c" not in one and "c" not in other
+
+
 def test_key_families_are_those_of_all_handles(path):
     with bloomx.open_shared(path, bloomx.BloomFilter(100)) as f, bloomx.open_shared(path) as other:
         f.add(17)

@@ -75,7 +75,7 @@ def command(
     """Print the first occurrence of each line or key, in order."""
     if state is not None and output is not None and is_same_file(state, output):
         raise CommandError("--state and --output name the same file")
-    seen = None if state is None else _load_state(state, error_rate, ttl)
+    seen = None if state is None else _load_state(state, capacity, error_rate, ttl)
     layout = layout.keeping_long_rows(output)
     rows = kept = blank = blank_kept = 0
     with (
@@ -133,7 +133,9 @@ def _guess_capacity(first_rows: int, share_done: float | None, state: str | None
     return min(max(int(_HEADROOM * first_rows / share_done), _LEAST_CAPACITY), _MOST_CAPACITY)
 
 
-def _load_state(path: str, error_rate: float | None, ttl: float | None) -> MutableFilter | None:
+def _load_state(
+    path: str, capacity: int | None, error_rate: float | None, ttl: float | None
+) -> MutableFilter | None:
     require_writable(path)
     if not os.path.exists(path):
         return None
@@ -152,6 +154,11 @@ def _load_state(path: str, error_rate: float | None, ttl: float | None) -> Mutab
         raise CommandError(
             f"{path} was made {made}, which cannot be changed: "
             "leave out --ttl, or start a new state"
+        )
+    if own_ttl is not None and (capacity or 0) > (seen.capacity or 0):
+        raise CommandError(
+            f"{path} was made with the capacity {seen.capacity}, and does not grow: "
+            "leave out --capacity, or start a new state"
         )
     if isinstance(seen, ScalableBloomFilter):
         return FastScalableFilter.taking_over(seen)

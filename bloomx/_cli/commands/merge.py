@@ -24,7 +24,7 @@ def command(paths: tuple[str, ...], output: str) -> None:
     merged = load_filter(paths[0])
     if not isinstance(merged, SupportsMerge):
         raise CommandError(
-            f"{paths[0]} is a {type(merged).__name__}, a kind that cannot be merged: "
+            f"{paths[0]} is of the kind {type(merged).__name__}, which cannot be merged: "
             "build one filter from all the inputs"
         )
     with progress("merging", len(paths) - 1, " filters") as advance:

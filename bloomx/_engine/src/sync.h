@@ -13,11 +13,6 @@
 #define BX_REPLACE(at, expected, value) \
     __atomic_compare_exchange_n(at, expected, value, 0, __ATOMIC_SEQ_CST, __ATOMIC_ACQUIRE)
 
-BX_INLINE void bx_raise_to(uint64_t *at, uint64_t value) {
-    uint64_t seen = BX_LOAD(at);
-    while (seen < value && !BX_REPLACE(at, &seen, value)) continue;
-}
-
 static inline int64_t bx_now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -11,11 +11,13 @@ import numpy as np
 
 from bloomx import sizing
 from bloomx._engine.probes import Probes
+from bloomx._errors import CapacityWarning, warn
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.geometry import Figure, field
 from bloomx._filters.base import MutableFilter
 from bloomx._filters.cells import SAMPLE_BYTES, check_geometry, classic_geometry
 from bloomx._filters.expiring.kernel import LINE_CELLS, TICK_LIMIT, StampArray
+from bloomx._filters.overfill import check_overfill, plan_next_check, schedule_check
 from bloomx._filters.sections import TALLY_BITS, read_tally
 from bloomx._kinds import Kind
 from bloomx._memory import round_up
@@ -25,6 +27,7 @@ _MAX_LINES = 2**32 - 1
 _SHORTEST_TTL, _LONGEST_TTL = 0.001, 1e12
 # People count the keys of one ttl, but keys linger for up to a sixth longer, and in busy hours too.
 _HEADROOM = 1.25
+_ADVICE = "use a larger capacity or a shorter ttl"
 
 
 def check_ttl(ttl: Any) -> float:
@@ -68,8 +71,10 @@ class ExpiringBloomFilter(MutableFilter):
 
     _KIND = Kind.ExpiringBloomFilter
     _IS_SHAREABLE = True
+    _OWN = MutableFilter._OWN | {"_warned_at"}
 
     _clock: Callable[[], float] = staticmethod(time.time)
+    _warned_at = math.inf
 
     num_cells = field(0, "The number of cells, each of which holds a time.")
     num_hashes = field(1, "The number of cells that each key touches.")
@@ -96,9 +101,7 @@ class ExpiringBloomFilter(MutableFilter):
     def clock(self, clock: Callable[[], float]) -> None:
         if not callable(clock):
             raise TypeError(f"clock must be a function, not {type(clock).__name__}")
-        with self._reading():
-            self._clock = clock
-            self._stamps().forget_time()
+        self._clock = clock
 
     @classmethod
     def _fields_for(cls, capacity: int, error_rate: float, ttl: Any = None) -> tuple[int, ...]:
@@ -127,19 +130,21 @@ class ExpiringBloomFilter(MutableFilter):
         probes, (lines, tally) = Probes(spec.seed, num_hashes), sections
         return StampArray(probes, lines, tally, cells // LINE_CELLS, field_to_float(ttl))
 
-    def _stamps(self) -> StampArray:
-        return cast(StampArray, self._kernel)
-
-    def _clear_sections(self) -> None:
-        self._stamps().forget_time()
-        super()._clear_sections()
-
     def _estimate(self, quick: bool) -> tuple[float, float]:
-        stamps, cells = self._stamps(), self.num_cells
-        stamps.set_time(self._clock())
-        fill = stamps.share_live(SAMPLE_BYTES // 64 if quick else _MAX_LINES)
+        stamps, cells = cast(StampArray, self._kernel), self.num_cells
+        fill = stamps.share_live(self._clock(), SAMPLE_BYTES // 64 if quick else _MAX_LINES)
         count = sizing.estimated_count(cells, self.num_hashes, round(fill * cells))
         return count, fill**self.num_hashes
 
-    def _describe_overfill(self, rate: float, advice: str) -> str:
-        return super()._describe_overfill(rate, "use a larger capacity or a shorter ttl")
+    def _check_fill(self) -> None:
+        """It drains by itself, so it may overfill again: it warns at most once in a ttl."""
+        if abs((now := self._clock()) - self._warned_at) < self.ttl:
+            plan_next_check(self)
+        elif message := check_overfill(self, type(self).__name__, _ADVICE):
+            self._warned_at = now
+            schedule_check(self, unmute=True)
+            warn(message, CapacityWarning)
+
+    def _clear_sections(self) -> None:
+        self._warned_at = math.inf
+        super()._clear_sections()

@@ -14,7 +14,7 @@ from bloomx._primitives cimport bx_keys, bx_load64
 
 cdef extern from "_engine/src/sync.h" nogil:
     uint64_t BX_LOAD(uint64_t* at)
-    void bx_raise_to(uint64_t* at, uint64_t value)
+    void BX_STORE(uint64_t* at, uint64_t value)
 
 
 cdef extern from "_filters/expiring/stamps.h" nogil:
@@ -43,9 +43,13 @@ TICK_LIMIT = 2 * _TICK_OF_ZERO
 
 @cython.final
 cdef class StampArray(ProbedKernel):
-    """Its time never runs backwards: it is the latest that it has read, or any insert has had."""
+    """Its time is the clock's, but never before that of the last insert.
 
-    cdef bx_stamps table  # whose `now` is the latest reading
+    A lookup's time does not last, as other processes could not know of it: after a step back, the
+    keys that they add would look old here.
+    """
+
+    cdef bx_stamps table  # whose `now` is that of the lookups under way
     cdef uint64_t* last_insert
     cdef double ttl
 
@@ -58,7 +62,7 @@ cdef class StampArray(ProbedKernel):
         self.slot_limit, self.slot_grain = 512 * line_count, 512
         self.ignores_repeats = self.needs_time = True
 
-    cpdef int set_time(self, object reading) except -1:
+    cdef int64_t tick_at(self, object reading) except -1:
         cdef double seconds
         try:
             seconds = reading
@@ -68,15 +72,18 @@ cdef class StampArray(ProbedKernel):
         cdef double ticks = floor(seconds / self.ttl * _TICKS_PER_TTL)
         if not fabs(ticks) < _TICK_OF_ZERO:
             raise ValueError(f"the clock gave {seconds}, which is out of range for this ttl")
-        bx_raise_to(&self.table.now, _TICK_OF_ZERO + <int64_t>ticks)
-        return 0
+        return _TICK_OF_ZERO + <int64_t>ticks
 
-    def forget_time(self):
-        self.table.now = 0
+    cdef void set_time(self, uint64_t tick, bint for_writing) noexcept nogil:
+        if for_writing:
+            if tick > BX_LOAD(self.last_insert):
+                BX_STORE(self.last_insert, tick)
+        elif tick != BX_LOAD(&self.table.now):
+            BX_STORE(&self.table.now, tick)
 
-    def share_live(self, uint64_t most_lines):
-        """The share of cells that are live, in so many lines from the first."""
-        cdef bx_stamps table = self.current()
+    def share_live(self, reading, uint64_t most_lines, /):
+        """The share of cells that are live then, in so many lines from the first."""
+        cdef bx_stamps table = self.at(self.tick_at(reading))
         cdef uint64_t live
         table.line_count = min(table.line_count, most_lines)
         if table.line_count <= 4096:  # taking the GIL back could cost far more
@@ -86,13 +93,9 @@ cdef class StampArray(ProbedKernel):
                 live = bx_stamps_count_live(table)
         return <double>live / (BX_LINE_CELLS * table.line_count)
 
-    cdef inline bx_stamps current(self) noexcept nogil:
-        cdef uint64_t now = max(BX_LOAD(&self.table.now), bx_load64(self.last_insert))
+    cdef inline bx_stamps at(self, uint64_t tick) noexcept nogil:
+        cdef uint64_t now = max(tick, bx_load64(self.last_insert))
         return bx_stamps(self.table.lines, self.table.line_count, now, self.table.tier)
-
-    cdef inline bx_stamps for_inserts(self) noexcept nogil:
-        bx_raise_to(self.last_insert, BX_LOAD(&self.table.now))
-        return self.current()
 
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil:
         self.probes.fill(keys, 0, self.width, slots)
@@ -103,16 +106,16 @@ cdef class StampArray(ProbedKernel):
     ) noexcept nogil:
         self.probes.fill(keys, first, count, slots)
         bx_stamps_place(self.table, slots, keys.count * count)
-        bx_stamps_test(self.current(), slots, keys.count * count, passed)
+        bx_stamps_test(self.at(BX_LOAD(&self.table.now)), slots, keys.count * count, passed)
 
     cdef size_t apply(self, Task* task) noexcept nogil:
         if task.op == Op.UPDATE:
             self.scatter(task.slots, task.count * self.width)
         elif task.op == Op.ADD:
-            bx_stamps_add(self.for_inserts(), task.slots, task.count, self.width, task.flags)
+            bx_stamps_add(self.at(0), task.slots, task.count, self.width, task.flags)
         else:
             return 0
         return task.count
 
     cdef void scatter(self, const uint64_t* slots, size_t count) noexcept nogil:
-        bx_stamps_renew(self.for_inserts(), slots, count)
+        bx_stamps_renew(self.at(0), slots, count)
