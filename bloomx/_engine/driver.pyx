@@ -300,7 +300,12 @@ cdef uint64_t run_key_in_full(
     job.op, job.flags, job.values = op, &flag, &value
     job.weights = NULL if weight == 1 else &weight
     job.progress = Progress(0, 0, NULL, 0)
-    take_turn(driver, &job, key, 1, True, True)
+    if driver._writable and not driver.needs_time and may_skip_lock(driver, writes(op)):
+        work(driver, driver, &job, key, 1, False)  # a turn, without what this case does not need
+        if job.progress.stop:
+            resolve_stop(driver, &job, kernel_of(driver))
+    else:
+        take_turn(driver, &job, key, 1, True, True)
     while not job.progress.reached:
         PyErr_CheckSignals()
         take_turn(driver, &job, key, 1, False, True)
