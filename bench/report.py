@@ -1,7 +1,7 @@
 """Runs the benchmarks that the manual cites, and writes their figures into its pages.
 
 python bench/report.py                     everything
-python bench/report.py test_core billion   only these; the rest come from earlier runs here
+python bench/report.py test_core billion   only these; a table needs all of its parts to have run here
 python bench/report.py --fill              none
 """
 
@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import textwrap
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -56,16 +57,33 @@ def replace_once(page, pattern, new):
     path.write_text(text)
 
 
-def fill_pages():
-    for page, makers in tables.TABLES.items():
-        for corner, make_rows in makers.items():
-            rows = "".join(f"| {' | '.join(row)} |\n" for row in make_rows())
-            replace_once(page, rf"^(\| {re.escape(corner)} \|.*\n\|-.*\n)(?:\|.*\n)*", rows)
+def fill_table(page, corner, make_rows):
+    rows = "".join(f"| {' | '.join(row)} |\n" for row in make_rows())
+    replace_once(page, rf"^(\| {re.escape(corner)} \|.*\n\|-.*\n)(?:\|.*\n)*", rows)
+
+
+def fill_kinds():
     for name, cells in tables.kinds().items():
         row = rf"^(\| `{name}`.*\| )[^|]*\|[^|]*(?=\|[^|]*\|$)"
         replace_once("docs/choosing.md", row, f"{' | '.join(cells)} ")
+
+
+def fill_machine():
     paragraph = textwrap.fill(machine(), 120, break_on_hyphens=False)
     replace_once("docs/performance.md", r"^()Measured on (?:.+\n)+", paragraph + "\n")
+
+
+def fill_pages():
+    fills = {
+        f'"{corner}" in {page}': partial(fill_table, page, corner, make_rows)
+        for page, makers in tables.TABLES.items()
+        for corner, make_rows in makers.items()
+    }
+    for name, fill in (fills | {"the kinds": fill_kinds, "the machine": fill_machine}).items():
+        try:
+            fill()
+        except FileNotFoundError as error:
+            print(f"kept {name}: {Path(error.filename).stem} has not run here")
 
 
 if __name__ == "__main__":
