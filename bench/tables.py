@@ -85,7 +85,7 @@ def at_scale():
     for kind in OURS:
         threads = race("core", f"^{kind}: one and two")
         gains = [threads.ratio(f"{call}, 1", f"{call}, 2") for call in ("update", "contains_many")]
-        large = [race("limit", f"1.2 GB: {call}") for call in CALLS]
+        large = [races("limit", f"1.2 GB: {call}")[0] for call in CALLS]
         times = [f"{one.time(kind)} ({one.noted(kind, '([0-9.]+)× the')[:-1]})" for one in large]
         rows.append([code(kind), *map(number, gains), *times])
     return rows

@@ -35,14 +35,18 @@ def write_addresses(path, numbers):
             file.writelines(f"{n:x}@{domains[n % 3]}\n" for n in scrambled)
 
 
+def write_files(folder, lines):
+    """Nearly all lines of ``keys`` are distinct, and half of ``queries`` are among them."""
+    rng = np.random.default_rng(0)
+    keys = rng.integers(0, 10 * lines, lines) * 2
+    write_addresses(folder / "keys", keys)
+    write_addresses(folder / "queries", rng.permutation(keys) + rng.integers(0, 2, lines))
+    return folder
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Nearly all lines of ``keys`` are distinct, and half of ``queries`` are among them."""
-    folder = tmp_path_factory.mktemp("lines")
-    rng = np.random.default_rng(0)
-    keys = rng.integers(0, 10 * LINES, LINES) * 2
-    write_addresses(folder / "keys", keys)
-    write_addresses(folder / "queries", rng.permutation(keys) + rng.integers(0, 2, LINES))
+    folder = write_files(tmp_path_factory.mktemp("lines"), LINES)
     yield folder
     shutil.rmtree(folder)
 
@@ -120,7 +124,9 @@ def test_cpu_time_of_dedup(race, folder):
     notes.update({name: f"peak {peak / 1e6:,.0f} MB" for name, peak in peaks.items()})
 
 
-def test_build_and_check(race, folder):
+def test_build_and_check(race, tmp_path):
+    lines = LINES // 4  # with all of them, grep would take 11 GB
+    folder = write_files(tmp_path, lines)
     ours, grep = "bloomx build, then check", "grep -Fxf"
     entrants, peaks = shell_entrants(
         folder,
@@ -134,9 +140,9 @@ def test_build_and_check(race, folder):
     )
     notes = dict.fromkeys(entrants, "")
     race(
-        f"Which of {LINES:,} lines are among {LINES:,} others",
+        f"Which of {lines:,} lines are among {lines:,} others",
         entrants,
-        items=LINES,
+        items=lines,
         unit="line",
         rounds=3,
         once=[grep],
@@ -147,7 +153,7 @@ def test_build_and_check(race, folder):
         assert all(line in found for line in exact)  # both are in input order
     extra = count_lines(folder / "ours") - (present := count_lines(folder / "theirs"))
     notes.update({name: f"peak {peak / 1e6:,.0f} MB" for name, peak in peaks.items()})
-    notes[ours] += f", {extra / (LINES - present):.2%} of absent lines match"
+    notes[ours] += f", {extra / (lines - present):.2%} of absent lines match"
 
 
 def count_lines(path):

@@ -31,6 +31,13 @@ KINDS = [
 ENDLESS = [kind for kind in KINDS if not kind.startswith(("Scalable", "Cuckoo", "Quot", "Binary"))]
 
 
+def heats(kinds):
+    """The large filters race two at a time, as all together would take 16 GB."""
+    large = [kind for kind in kinds if kind != "BinaryFuseFilter"]  # building it takes over 25 GB
+    pairs = [("1.2 GB", large[start : start + 2]) for start in range(0, len(large), 2)]
+    return [("128 KB", kinds), ("12 MB", kinds), *pairs]
+
+
 @pytest.fixture(scope="module")
 def loops(tmp_path_factory):
     library = tmp_path_factory.mktemp("limit") / "limit.so"
@@ -91,36 +98,34 @@ def add_ratios(notes, best, limits, lines):
         notes[name] = f"lines: {count}; {best[name] / count / limit:.2f}× the limit for each"
 
 
-@pytest.mark.parametrize("size", SIZES)
-def test_lookup_of_present_keys(race, loops, keys, size):
+@pytest.mark.parametrize(("size", "kinds"), heats(KINDS))
+def test_lookup_of_present_keys(race, loops, keys, size, kinds):
     limits = limit_entrants(loops, "read", SIZES[size], keys)
     entrants, lines, notes = dict(limits), {}, {}
-    for name in KINDS:
-        if name == "BinaryFuseFilter" and SIZES[size] > 10**8:
-            continue  # building it would take over 25 GB
+    for name in kinds:
         f, present = of_size(name, SIZES[size], keys)
         entrants[name] = warmed(partial(f.contains_many, present, threads=1))
         lines[name] = lines_of(name, f)
-    targets = [(name, tuple(limits), 1 / 1.25 / lines[name]) for name in KINDS[:2]]
+    targets = [(name, tuple(limits), 1 / 1.25 / lines[name]) for name in kinds]
     best = race(
         f"Memory limit, {size}: lookup", entrants, items=COUNT, notes=notes, rounds=11,
-        targets=targets if size == "1.2 GB" else (),
+        targets=targets if kinds == KINDS[:2] else (),
     )  # fmt: skip
     add_ratios(notes, best, limits, lines)
 
 
 @pytest.mark.filterwarnings("ignore::bloomx.CapacityWarning")
-@pytest.mark.parametrize("size", SIZES)
-def test_insert(race, loops, keys, size):
+@pytest.mark.parametrize(("size", "kinds"), heats(ENDLESS))
+def test_insert(race, loops, keys, size, kinds):
     limits = limit_entrants(loops, "write", SIZES[size], keys)
     entrants, lines, notes = dict(limits), {}, {}
-    for name in ENDLESS:
+    for name in kinds:
         f, _ = of_size(name, SIZES[size], keys)
         entrants[name] = warmed(partial(f.update, keys, threads=1))
         lines[name] = lines_of(name, f)
-    targets = [(name, tuple(limits), 1 / 1.25 / lines[name]) for name in KINDS[:2]]
+    targets = [(name, tuple(limits), 1 / 1.25 / lines[name]) for name in kinds]
     best = race(
         f"Memory limit, {size}: insert", entrants, items=COUNT, notes=notes, rounds=11,
-        targets=targets if size == "1.2 GB" else (),
+        targets=targets if kinds == KINDS[:2] else (),
     )  # fmt: skip
     add_ratios(notes, best, limits, lines)
