@@ -1,7 +1,7 @@
 """Runs the benchmarks that the manual cites, and writes their figures into its pages.
 
 python bench/report.py                     everything
-python bench/report.py test_core billion   only these; a table needs all of its parts to have run here
+python bench/report.py test_core billion   only these; a table needs all its parts to have run
 python bench/report.py --fill              none
 """
 

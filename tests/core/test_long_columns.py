@@ -115,6 +115,18 @@ def test_keys_of_one_size(tier, size):
     assert f.contains_many(digests).tolist() == [key in f for key in keys]
 
 
+@pytest.mark.parametrize("size", [16, 24, 32])
+@pytest.mark.parametrize("capacity", [COUNT, 2_000_000])  # the larger one prefetches
+def test_keys_of_one_size_in_blocks(tier, size, capacity):
+    digests = RANDOM.integers(0, 256, 2 * COUNT * size, "u1").view(f"V{size}")
+    keys = digests.tolist()
+    singly, updated, added = (bloomx.BlockedBloomFilter(capacity) for _ in range(3))
+    updated.update(digests[:COUNT])
+    assert added.add_many(digests[:COUNT]).tolist() == [singly.add(key) for key in keys[:COUNT]]
+    assert updated == added == singly
+    assert singly.contains_many(digests).tolist() == [key in singly for key in keys]
+
+
 @pytest.mark.parametrize("start", [0, 1, 7, 8, 61])
 def test_nulls_over_any_values(tier, start):
     numbers = RANDOM.integers(0, 2**62, COUNT)

@@ -105,6 +105,21 @@ STREAM_INLINE void stream_words(const stream *s, size_t whole) {
 }
 
 #ifndef OWN_HASH
+/* Digests, UUIDs and rows of numbers: a constant size leaves a key's hash without a branch. */
+STREAM_INLINE void stream_packed(const stream *s, size_t whole, size_t size) {
+    const uint8_t *data = s->keys.data[0];
+    const uint64_t seed = s->probes.seeds[s->first];
+    for (size_t i = 0; i <= whole; i += BX_HASH_GROUP) {
+        if (i < whole) BX_EACH_OF_GROUP(g) {
+            if (g % 2 == 0) bx_prefetch_stream(data + (i + g) * size);
+            s->slots[i + g] = bx_absorb_one(data + (i + g) * size, size, seed);
+        }
+        if (i == 0) continue;
+        finish_probes(s->slots + i - BX_HASH_GROUP, &s->probes, s->first);
+        advance(s, i - BX_HASH_GROUP, 0);
+    }
+}
+
 /* Longer keys are absorbed one by one, in turn with the probes of the group before. */
 STREAM_INLINE void stream_bytes(const stream *s, size_t whole) {
     const size_t total = s->keys.count, turns = s->width > BX_HASH_GROUP ? s->width : BX_HASH_GROUP;
@@ -142,6 +157,8 @@ STREAM_INLINE void run_stream(const bx_keys *keys, const bx_probes *probes, size
     if (is_blocked(&s)) s.probes.range = 0;
     if (s.keys.words) stream_words(&s, whole);
 #ifndef OWN_HASH
+    else if (is_blocked(&s) && whole && s.keys.packed_size == 16) stream_packed(&s, whole, 16);
+    else if (is_blocked(&s) && whole && s.keys.packed_size == 24) stream_packed(&s, whole, 24);
     else stream_bytes(&s, whole);
 #endif
     if (whole < total) bx_hash_singly(keys, probes, first, width, slots, whole, total);
