@@ -86,7 +86,9 @@ def at_scale():
         threads = race("core", f"^{kind}: one and two")
         gains = [threads.ratio(f"{call}, 1", f"{call}, 2") for call in ("update", "contains_many")]
         large = [races("limit", f"1.2 GB: {call}")[0] for call in CALLS]
-        times = [f"{one.time(kind)} ({one.noted(kind, '([0-9.]+)× the')[:-1]})" for one in large]
+        times = [
+            f"{one.time(kind)} ({float(one.noted(kind, '([0-9.]+)× the')):.1f})" for one in large
+        ]
         rows.append([code(kind), *map(number, gains), *times])
     return rows
 
