@@ -15,10 +15,10 @@ import numpy as np
 
 from bloomx._errors import FormatError
 from bloomx._filters.mixins import SupportsMerge
+from bloomx._filters.partials import fill
 from bloomx._filters.plan import Plan
 from bloomx._keys.families import NO_KEYS, KeyFamilies
 from bloomx._types import Counts, Keys
-from bloomx.dask._filling import fill
 from bloomx.dask._folder import new_spool_path, write_shard
 from bloomx.dask._routing import Routing, split_keys
 

@@ -12,9 +12,9 @@ from bloomx._engine.evaluator import hasher
 from bloomx._files.stored import key_families
 from bloomx._filters.base import Filter
 from bloomx._filters.mixins import SupportsMerge
+from bloomx._filters.partials import F, check_template, fill, has_contents, merge
 from bloomx._filters.plan import plan_of
 from bloomx._keys.families import KeyFamilies
-from bloomx.dask._filling import F, fill, merge
 from bloomx.dask._graphs import (
     Collection,
     Graph,
@@ -42,7 +42,7 @@ def build(
     >>> f == bloomx.BloomFilter.from_keys(range(1000))
     True
     """
-    _check_template(template)
+    check_template(template)
     group_size = check_partitions_per_task(partitions_per_task)
     split_every = check_int("split_every", split_every, 2, 2**31)
     graph, plan = Graph(), plan_of(template)
@@ -50,8 +50,7 @@ def build(
         graph.add("fill", fill, plan, *group)
         for group in groups_of(partitions_of(keys), group_size)
     ]
-    if key_families(template) or template:
-        # One more leaf, so that counting kinds count its keys once.
+    if has_contents(template):
         level.append(_as_node(template.copy()))
     while len(level) > split_every:
         level = [
@@ -59,19 +58,6 @@ def build(
             for group in groups_of(level, split_every)
         ]
     return graph.to_delayed([graph.add("finish", _finish, *level)])[0]
-
-
-def _check_template(template: object) -> None:
-    if not isinstance(template, SupportsMerge):
-        given = "a class" if isinstance(template, type) else type(template).__name__
-        raise TypeError(
-            f"template must be a filter that merges, such as BloomFilter(capacity), not {given}"
-        )
-    if getattr(template, "conservative", False):
-        raise ValueError(
-            "conservative updates depend on the order of all keys, so merged parts would differ "
-            "from a local build: use conservative=False"
-        )
 
 
 def _finish(*partials: F) -> F:

@@ -1,0 +1,47 @@
+"""Building a filter from parts, in the tasks of a cluster.
+
+A task may run twice and share its inputs, so nothing here changes what it is given.
+"""
+
+from typing import TypeVar
+
+from bloomx._files.stored import key_families
+from bloomx._filters.mixins import SupportsMerge
+from bloomx._filters.overfill import mute_overfill
+from bloomx._filters.plan import Plan
+from bloomx._types import Keys
+
+F = TypeVar("F", bound=SupportsMerge)
+
+
+def check_template(template: object) -> None:
+    if not isinstance(template, SupportsMerge):
+        given = "a class" if isinstance(template, type) else type(template).__name__
+        raise TypeError(
+            f"template must be a filter that merges, such as BloomFilter(capacity), not {given}"
+        )
+    if getattr(template, "conservative", False):
+        raise ValueError(
+            "conservative updates depend on the order of all keys, so merged parts would differ "
+            "from a local build: use conservative=False"
+        )
+
+
+def has_contents(template: SupportsMerge) -> bool:
+    """Whether it must be merged in, as one more part, so that counting kinds count it once."""
+    return bool(key_families(template) or template)
+
+
+def fill(plan: Plan[F], *batches: Keys) -> F:
+    filled = plan.build()
+    mute_overfill(filled)  # only the final result warns, once
+    for batch in batches:
+        filled.update(batch, threads=1)  # the cluster already runs a task on each core
+    return filled
+
+
+def merge(first: F, *others: F) -> F:
+    merged = first.copy()
+    mute_overfill(merged)
+    merged.merge(*others)
+    return merged
