@@ -1,7 +1,7 @@
 """Type aliases for signatures."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -28,9 +28,18 @@ class Dataset(Protocol):
     def to_batches(self) -> Any: ...
 
 
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+class Writable(Protocol):
+    def write(self, data: bytes, /) -> int | None: ...
+
+
 Keys: TypeAlias = Iterable[Any] | ArrowArray | ArrowStream | ArrayLike | LazyFrame | Dataset
 Mask: TypeAlias = NDArray[np.bool_]
 Counts: TypeAlias = NDArray[np.uint64]
 Rows: TypeAlias = NDArray[np.intp]
 Section: TypeAlias = NDArray[np.uint8]
 FilePath: TypeAlias = str | os.PathLike[str]
+StorageOptions: TypeAlias = Mapping[str, Any] | None

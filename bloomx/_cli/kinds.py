@@ -7,6 +7,7 @@ from typing import Any, Literal, cast
 import bloomx
 from bloomx._cli.messages import CommandError
 from bloomx._errors import FormatError
+from bloomx._files.remote import is_url
 from bloomx._files.stored import Stored
 from bloomx._filters.base import Filter, MutableFilter
 from bloomx._keys.batches import open_batch
@@ -34,7 +35,10 @@ def static_filter(kind: str, batches: Iterable[Keys], error_rate: float, **optio
 
 
 def load(path: str, mmap_mode: Literal["r"] | None = None) -> Stored:
+    """``mmap_mode`` counts only for a file that can be mapped."""
     try:
+        if is_url(path):
+            return cast(Stored, bloomx.load(path))
         if Path(path).is_fifo():  # as in `bloomx check <(zcat big.bloomx.gz)`
             return cast(Stored, bloomx.from_bytes(Path(path).read_bytes()))
         return cast(Stored, bloomx.load(path, mmap_mode))

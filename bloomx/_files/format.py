@@ -29,7 +29,7 @@ from bloomx._types import Section
 MAGIC = b"\x89BLOOMX\n"
 VERSION = 1
 ALIGNMENT = 64
-MAX_HEADER_BYTES = 32768
+LEAST_HEADER_BYTES, MAX_HEADER_BYTES = 128, 32768
 FLAGS_AT, FAMILIES_AT = 14, 56
 
 _FIXED = struct.Struct("<8sHHHHIIQQQdQQ")
@@ -86,7 +86,7 @@ def write(file: BinaryIO, spec: Spec, families: KeyFamilies, sections: Sequence[
     size = checksum = 0
     header_size = _header_size(len(spec.fields))
     file.write(bytes(header_size))
-    for piece in _payload_pieces(sections, header_size):
+    for piece in payload_pieces(sections, header_size):
         # Sum a copy: another process may be writing to a mapped section.
         stable = bytes(piece)
         size += file.write(stable)
@@ -99,12 +99,12 @@ def payload_checksum(sections: Sequence[Section]) -> int:
     if len(sections) == 1 and (size := len(sections[0])) < _PIECE_BYTES and not size % ALIGNMENT:
         return zlib.crc32(sections[0])  # type: ignore[arg-type]
     checksum = 0
-    for piece in _payload_pieces(sections):
+    for piece in payload_pieces(sections):
         checksum = zlib.crc32(piece, checksum)
     return checksum
 
 
-def _payload_pieces(sections: Sequence[Section], offset: int = 0) -> Iterator[bytes | memoryview]:
+def payload_pieces(sections: Sequence[Section], offset: int = 0) -> Iterator[bytes | memoryview]:
     """The padded sections, cut where a file that has them at ``offset`` starts a new piece."""
     for section in sections:
         for start in range(-(offset % _PIECE_BYTES), len(section), _PIECE_BYTES):
@@ -126,7 +126,14 @@ def pack_header(header: Header) -> bytes:
     return bytes(packed)
 
 
-def parse_header(start: bytes, total_size: int) -> Header:
+def header_size_in(start: bytes) -> int:
+    """How much parse_header needs, judging by the first LEAST_HEADER_BYTES."""
+    if len(start) < _FIXED.size or not start.startswith(MAGIC):
+        return len(start)
+    return min(_header_size(_FIXED.unpack_from(start)[-1]), MAX_HEADER_BYTES)
+
+
+def parse_header(start: bytes, total_size: int | None) -> Header:
     """The checked header of ``total_size`` bytes, given at least the first MAX_HEADER_BYTES."""
     if not start.startswith(MAGIC):
         raise FormatError("not a bloomx file: it does not start with the format's magic bytes")
@@ -143,7 +150,7 @@ def parse_header(start: bytes, total_size: int) -> Header:
         raise FormatError("the header is damaged or cut short")
     if zlib.crc32(start[:16] + b"\0\0\0\0" + start[20:size]) != checksum:
         raise FormatError("the header is damaged: its checksum does not match")
-    if total_size != size + payload_bytes:
+    if total_size != size + payload_bytes and total_size is not None:
         raise FormatError(f"the data has {total_size:,} bytes instead of {size + payload_bytes:,}")
     spec = _parse_spec(kind, scheme, flags, seed, capacity, error_rate, field_count, start[72:size])
     return Header(spec, KeyFamilies(families), payload_bytes, payload_sum, flags != 0)

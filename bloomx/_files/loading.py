@@ -7,10 +7,19 @@ from typing import Any, Literal, TypeAlias
 
 from bloomx._errors import FormatError
 from bloomx._files.format import MAGIC
-from bloomx._files.reading import ClassFinder, map_behind, read_bytes, read_file, read_header
+from bloomx._files.places import is_open_file, locate
+from bloomx._files.reading import (
+    ClassFinder,
+    map_behind,
+    read_bytes,
+    read_file,
+    read_header,
+    read_stream,
+)
+from bloomx._files.remote import Remote
 from bloomx._files.writing import FileWriter
 from bloomx._kinds import Kind
-from bloomx._types import FilePath
+from bloomx._types import FilePath, Readable, StorageOptions
 
 MmapMode: TypeAlias = Literal["r", "r+"] | None
 
@@ -25,19 +34,28 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     return kind._from_parts(spec, sections, families)
 
 
-def load(path: FilePath, mmap_mode: MmapMode = None, verify: bool = True) -> Any:
+def load(
+    path: FilePath | Readable,
+    mmap_mode: MmapMode = None,
+    verify: bool = True,
+    *,
+    storage_options: StorageOptions = None,
+) -> Any:
     """The filter or index that ``save`` wrote. Any damage is a :class:`FormatError`.
 
     Parameters
     ----------
-    path : str or path
-        A regular file.
+    path : str, path or binary file
+        A regular file, or a URL such as ``"s3://bucket/name"``, which needs the ``fsspec`` extra.
+        An open file is read from its position to the end of one filter, and is left open.
     mmap_mode : {None, "r", "r+"}
         None reads it into memory. ``"r"`` maps it read-only, so that processes share one copy.
         ``"r+"`` writes through to it until ``close``; that is for classic, blocked and
         partitioned filters, and for one writer at a time; :func:`open_shared` is for several.
     verify : bool
         False skips the checks that read the whole payload.
+    storage_options : dict, optional
+        For the fsspec file system of a URL, such as its credentials.
 
     Examples
     --------
@@ -45,7 +63,7 @@ def load(path: FilePath, mmap_mode: MmapMode = None, verify: bool = True) -> Any
     >>> "a" in bloomx.load("seen.bloomx", mmap_mode="r")
     True
     """
-    return load_as(object, path, mmap_mode, verify)
+    return load_as(object, path, mmap_mode, verify, storage_options)
 
 
 @functools.lru_cache(64)
@@ -66,19 +84,39 @@ def from_bytes_as(wanted: type, data: bytes | bytearray | memoryview) -> Any:
     return kind._from_parts(spec, sections, families)
 
 
-def load_as(wanted: type, path: FilePath, mmap_mode: MmapMode, verify: bool) -> Any:
-    given: object = path
+def load_as(
+    wanted: type,
+    path: Any,
+    mmap_mode: MmapMode,
+    verify: bool,
+    storage_options: StorageOptions = None,
+) -> Any:
     find_class = functools.partial(_class_of, wanted)
-    if isinstance(given, bytes | bytearray | memoryview) and given[: len(MAGIC)] == MAGIC:
+    if isinstance(path, bytes | bytearray | memoryview) and path[: len(MAGIC)] == MAGIC:
         raise TypeError("load takes a path: for what to_bytes gave, call bloomx.from_bytes")
     if mmap_mode not in (None, "r", "r+"):
         raise ValueError(f"mmap_mode must be None, 'r' or 'r+', not {mmap_mode!r}")
+    if not is_open_file(path, "read", storage_options):
+        path = locate(path, storage_options)
+    if isinstance(path, str):
+        return _load_path(path, find_class, mmap_mode, verify)
+    if mmap_mode:
+        raise ValueError("only a path on this machine can be mapped: leave out mmap_mode")
+    if isinstance(path, Remote):
+        with path.open() as file:
+            kind, spec, sections, families = read_stream(file, path.url, find_class, verify)
+            if file.read(1):
+                raise FormatError("the data goes on after the end that its header gives")
+    else:
+        kind, spec, sections, families = read_stream(path, "this file", find_class, verify)
+    return kind._from_parts(spec, sections, families)
+
+
+def _load_path(path: str, find_class: ClassFinder, mmap_mode: MmapMode, verify: bool) -> Any:
     if mmap_mode == "r+":
         return _load_for_writing(path, find_class, verify)
     # Without blocking, so that a named pipe is refused instead of waited for.
-    with open(
-        os.fspath(path), "rb", opener=lambda at, how: os.open(at, how | os.O_NONBLOCK)
-    ) as file:
+    with open(path, "rb", opener=lambda at, how: os.open(at, how | os.O_NONBLOCK)) as file:
         access = mmap.ACCESS_READ if mmap_mode else None
         kind, spec, sections, families = read_file(file, find_class, access, verify)
     stored = kind._from_parts(spec, sections, families, writable=mmap_mode is None)

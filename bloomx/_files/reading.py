@@ -16,12 +16,13 @@ from bloomx._files.locks import has_writer
 from bloomx._keys.families import UNKNOWN_KEYS, KeyFamilies
 from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES, allocate, copy_of
-from bloomx._types import Section
+from bloomx._types import Readable, Section
 
 if TYPE_CHECKING:
     from bloomx._files.stored import Stored
 
 _READ_BYTES = 64 << 20  # Ctrl-C is heard between reads
+_STREAM_BYTES = 2 << 20
 _ATTEMPTS = 100
 _TO_RENEW = "save it anew, or open it for writing and close it"
 
@@ -48,10 +49,49 @@ def read_bytes(data: bytes | bytearray | memoryview, find_class: ClassFinder) ->
     return contents
 
 
+def read_stream(file: Readable, name: str, find_class: ClassFinder, verify: bool) -> Contents:
+    """The structure that starts at the file's position. Nothing after it is read."""
+    header = read_stream_header(file)
+    kind, sizes = _layout(header, find_class)
+    payload, done = allocate(header.payload_size), 0  # its pages cost nothing until they are filled
+    while done < len(payload):
+        if not (data := _read_up_to(file, min(len(payload) - done, _STREAM_BYTES))):
+            raise FormatError(
+                f"the data has {header.size + done:,} bytes instead of "
+                f"{header.size + len(payload):,}"
+            )
+        payload[done : done + len(data)] = np.frombuffer(data, np.uint8)
+        done += len(data)
+    contents = _contents(header, payload, sizes, kind, verify)
+    if header.dirty:
+        warn_unclosed(name)
+    return contents
+
+
+def read_stream_header(file: Readable) -> Header:
+    start = _read_up_to(file, file_format.LEAST_HEADER_BYTES)
+    if not start:
+        raise FormatError("not a bloomx file: it is empty, or has been read to its end already")
+    start += _read_up_to(file, file_format.header_size_in(start) - len(start))
+    return file_format.parse_header(start, None)
+
+
+def _read_up_to(file: Readable, size: int) -> bytes:
+    pieces = []
+    while size > 0 and (data := file.read(size)) != b"":
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise TypeError(
+                f"the file gave {type(data).__name__}, not bytes: it must be binary and blocking"
+            )
+        pieces.append(data)
+        size -= len(data)
+    return b"".join(pieces)
+
+
 def read_header(file: BinaryIO) -> Header:
     status = os.fstat(file.fileno())
     if not stat.S_ISREG(status.st_mode):
-        raise FormatError("not a regular file: read it whole and use from_bytes")
+        raise FormatError("not a regular file: open it, and load from the file object")
     start = os.pread(file.fileno(), file_format.MAX_HEADER_BYTES, 0)
     return file_format.parse_header(start, status.st_size)
 

@@ -17,13 +17,15 @@ from bloomx._errors import FilterAccessError
 from bloomx._files import format as file_format
 from bloomx._files.format import Scheme, Spec
 from bloomx._files.loading import MmapMode, from_bytes_as, load_as
+from bloomx._files.places import Place, is_open_file, locate
 from bloomx._files.reading import read_bytes
 from bloomx._files.sharing import SharedFile, join
+from bloomx._files.streams import write_stream
 from bloomx._files.writing import FileWriter, replace_file
 from bloomx._keys.families import NO_KEYS, KeyFamilies
 from bloomx._kinds import Kind
 from bloomx._memory import allocate, copy_of
-from bloomx._types import FilePath, Section
+from bloomx._types import FilePath, Readable, Section, StorageOptions, Writable
 
 _COMPARED_BYTES = 1 << 20
 
@@ -222,27 +224,42 @@ class Stored(Lockable):
         with self._reading():
             file_format.write(file, self._spec, key_families(self), self._sections)
 
-    def save(self, path: FilePath) -> None:
+    def _stream_to(self, file: Writable) -> None:
+        with self._reading():
+            is_live = self._pages is not None or is_shared(self)
+            write_stream(file, self._spec, key_families(self), self._sections, is_live)
+
+    def save(self, path: FilePath | Writable, *, storage_options: StorageOptions = None) -> None:
         """Write a file, atomically and durably: a crash leaves the old file or the new one.
+
+        ``path`` may also be a URL, with ``storage_options`` as for :func:`bloomx.load`, or a binary
+        file, which is written from its position and left open.
 
         >>> bloomx.BloomFilter.from_keys(["a"]).save("seen.bloomx")
         >>> "a" in bloomx.load("seen.bloomx")
         True
         """
-        path = os.fspath(path)
-        # Locked until the rename, or this file could replace another thread's later save.
-        with self._reading(), replace_file(path) as file:
-            self._write_to(file)
+        if is_open_file(path, "write", storage_options):
+            self._stream_to(cast(Writable, path))
+        else:
+            save_at(self, locate(cast(FilePath, path), storage_options))
 
     @classmethod
-    def load(cls, path: FilePath, mmap_mode: MmapMode = None, verify: bool = True) -> Self:
+    def load(
+        cls,
+        path: FilePath | Readable,
+        mmap_mode: MmapMode = None,
+        verify: bool = True,
+        *,
+        storage_options: StorageOptions = None,
+    ) -> Self:
         """:func:`bloomx.load` for a file of this kind. Another kind is a :class:`FormatError`.
 
         >>> bloomx.BloomFilter(100).save("seen.bloomx")
         >>> bloomx.BloomFilter.load("seen.bloomx").num_hashes
         7
         """
-        return cast(Self, load_as(cls, path, mmap_mode, verify))
+        return cast(Self, load_as(cls, path, mmap_mode, verify, storage_options))
 
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview) -> Self:
@@ -293,6 +310,17 @@ class Stored(Lockable):
     def __del__(self) -> None:
         if self._writer:
             self.close()
+
+
+def save_at(stored: Stored, place: Place) -> None:
+    # Locked until the file is in place, or it could replace another thread's later save.
+    with stored._reading():
+        if isinstance(place, str):
+            with replace_file(place) as file:
+                stored._write_to(file)
+        else:
+            with place.replacing(stored.nbytes) as file:
+                stored._stream_to(file)
 
 
 def _rejoin(kind: type[Stored], spec: Spec, path: str, inode: int) -> Stored:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar, overload
 
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.format import Spec
+from bloomx._files.places import locate
 from bloomx._files.sharing import create_once, join, require_linux
 from bloomx._files.stored import Stored
 from bloomx._filters.base import Filter, MutableFilter
@@ -40,7 +41,9 @@ def open_shared(path: FilePath, template: MutableFilter | None = None) -> Any:
     (True, False)
     """
     require_linux()
-    path = os.path.realpath(os.fsdecode(path))  # the same from any working folder
+    if not isinstance(place := locate(path), str):
+        raise ValueError(f"only a file on this machine can be shared, not {place}")
+    path = os.path.realpath(place)  # the same from any working folder
     if template is None:
         return join(path, lambda spec: _shareable(spec.kind.cls))
     if not isinstance(template, Filter):

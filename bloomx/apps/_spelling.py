@@ -8,7 +8,7 @@ from typing import Any, Self
 from bloomx import BloomFilter, load
 from bloomx._errors import FormatError
 from bloomx._keys.pieces import Piece, convert_all, mask_by_piece
-from bloomx._types import FilePath, Keys, Mask
+from bloomx._types import FilePath, Keys, Mask, Readable, StorageOptions, Writable
 from bloomx.apps._words import APOSTROPHES, check_text, fold, letters
 
 # The seed is the version of a saved dictionary. It tells it from a filter of unfolded words.
@@ -69,22 +69,22 @@ class SpellChecker:
         flagged = {word for word, known in zip(distinct, accepted, strict=True) if not known}
         return [pair for pair in words if pair[1] in flagged]
 
-    def save(self, path: FilePath) -> None:
+    def save(self, path: FilePath | Writable, *, storage_options: StorageOptions = None) -> None:
         """Write the dictionary as a filter file, for :meth:`load` and ``bloomx spell``.
 
         >>> bloomx.apps.SpellChecker(["word"]).save("words.bloomx")
         """
-        self._filter.save(path)
+        self._filter.save(path, storage_options=storage_options)
 
     @classmethod
-    def load(cls, path: FilePath) -> Self:
+    def load(cls, path: FilePath | Readable, *, storage_options: StorageOptions = None) -> Self:
         """The checker that :meth:`save` wrote.
 
         >>> bloomx.apps.SpellChecker(["word"]).save("words.bloomx")
         >>> "Word" in bloomx.apps.SpellChecker.load("words.bloomx")
         True
         """
-        stored = load(path)
+        stored = load(path, storage_options=storage_options)
         if not isinstance(stored, BloomFilter) or stored.seed != _SEED:
             raise FormatError(
                 f"{path} is a filter but not a saved spelling dictionary, or is from a newer "

@@ -1,77 +1,98 @@
-"""A sharded filter as a folder: a manifest, and an ordinary bloomx file for each shard.
-
-A save writes its shards under new names and then replaces the manifest, which is the one step
-that switches from the old filter to the new. Only then does it delete the old shards.
-"""
+"""A sharded filter as a folder: a manifest, and an ordinary bloomx file for each shard."""
 
 import contextlib
-import fcntl
-import os
-import re
 import secrets
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-import bloomx
-from bloomx._errors import FileLockedError, FormatError
+from bloomx._errors import FormatError
 from bloomx._files import format as file_format
-from bloomx._files.locks import NO_LOCKS
-from bloomx._files.writing import copy_access, replace_file, sync_folder
+from bloomx._files.loading import load_as
+from bloomx._files.places import locate
+from bloomx._files.remote import Entry, Remote
+from bloomx._files.stored import save_at
 from bloomx._filters.mixins import SupportsMerge
+from bloomx._types import FilePath, StorageOptions
 from bloomx.dask import _manifest
 from bloomx.dask._manifest import Manifest
 
+AnyPath: TypeAlias = Path | Remote
+
 MANIFEST_NAME = "bloomx-manifest"
-_LOCK_NAME = "bloomx-lock"
-_SHARD_NAME = re.compile(rf"shard-({_manifest.GENERATION})-\d{{5}}\.bloomx")
-_TEMPORARY_NAME = re.compile(rf"\.({_SHARD_NAME.pattern}|{MANIFEST_NAME})\.\w+\.tmp")
-_SPOOL_NAME = re.compile(r"spool-[0-9a-f]{32}\.tmp")
 _HEADER_CHECKSUM = slice(16, 20)
 
 
+def find_folder(path: FilePath, storage_options: StorageOptions) -> AnyPath:
+    """In a form that means the same to every worker."""
+    place = locate(path, storage_options)
+    return Path(place).resolve() if isinstance(place, str) else (place / MANIFEST_NAME).parent
+
+
 class ShardFile(NamedTuple):
-    path: Path
+    path: AnyPath
     checksum: int
 
     def spec(self) -> file_format.Spec:
         """The shard's spec, after a check that this is the file that the manifest means."""
-        try:
+        with self._expecting_file():
             header, checksum = _read_header(self.path)
-        except FileNotFoundError:
-            raise FormatError(
-                f"{self.path} is missing: the folder is incomplete, or this machine does not "
-                "share it, or it has been saved over and must be loaded again"
-            ) from None
         if checksum != self.checksum:
             raise FormatError(f"{self.path} is not the shard that the manifest lists")
         return header.spec
 
     def open(self, verify: bool = False) -> Any:
+        """A map of a local file. A download is always verified, which costs little beside it."""
         self.spec()
-        with _naming(self.path):
-            return bloomx.load(self.path, mmap_mode="r", verify=verify)
+        with self._expecting_file(), _naming(self.path):
+            if isinstance(self.path, Remote):
+                return load_as(object, self.path, None, True)
+            return load_as(object, self.path, "r", verify)
 
     def verify(self) -> None:
         self.open(verify=True).close()
 
-    def copy_to(self, path: Path) -> int:
+    def copy_to(self, path: AnyPath) -> int:
         with self.open(verify=True) as shard:
             return write_shard(shard, path)
 
+    @contextlib.contextmanager
+    def _expecting_file(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise FormatError(
+                f"{self.path} is missing: the folder is incomplete, or this machine does not "
+                "share it, or it has been saved over and must be loaded again"
+            ) from None
+
 
 @contextlib.contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _naming(path: AnyPath) -> Iterator[None]:
     try:
         yield
     except FormatError as error:
         raise FormatError(f"{path}: {error}") from None
 
 
-def _read_header(path: Path) -> tuple[file_format.Header, int]:
-    with path.open("rb") as file, _naming(path):
-        start = file.read(file_format.MAX_HEADER_BYTES)
-        header = file_format.parse_header(start, os.fstat(file.fileno()).st_size)
+def read_range(path: AnyPath, start: int, size: int) -> bytes:
+    """Fewer bytes if the file ends sooner."""
+    if isinstance(path, Remote):
+        return path.read_range(start, size)
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(size)
+
+
+def _entry(path: AnyPath) -> Entry:
+    return path.entry() if isinstance(path, Remote) else Entry(path.is_dir(), path.stat().st_size)
+
+
+def _read_header(path: AnyPath) -> tuple[file_format.Header, int]:
+    size = _entry(path).size
+    start = read_range(path, 0, file_format.MAX_HEADER_BYTES)
+    with _naming(path):
+        header = file_format.parse_header(start, size)
     return header, int.from_bytes(start[_HEADER_CHECKSUM], "little")
 
 
@@ -79,90 +100,35 @@ def new_generation() -> str:
     return secrets.token_hex(8)
 
 
-def shard_path(folder: Path, generation: str, number: int) -> Path:
+def shard_path(folder: AnyPath, generation: str, number: int) -> AnyPath:
     return folder / f"shard-{generation}-{number:05}.bloomx"
 
 
-def new_spool_path(folder: Path) -> Path:
-    return folder / f"spool-{secrets.token_hex(16)}.tmp"
+def new_spool_path(folder: AnyPath, generation: str) -> AnyPath:
+    return folder / f"spool-{generation}{secrets.token_hex(8)}.tmp"
 
 
-def shard_files(folder: Path, manifest: Manifest) -> list[ShardFile]:
+def shard_files(folder: AnyPath, manifest: Manifest) -> list[ShardFile]:
     return [
         ShardFile(shard_path(folder, manifest.generation, number), checksum)
         for number, checksum in enumerate(manifest.checksums)
     ]
 
 
-def write_shard(shard: SupportsMerge, path: Path) -> int:
+def write_shard(shard: SupportsMerge, path: AnyPath) -> int:
     """Save a shard, and return its checksum for the manifest."""
-    shard.save(path)
+    save_at(shard, locate(path))
     return _read_header(path)[1]
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: AnyPath) -> Manifest:
     try:
-        with (folder / MANIFEST_NAME).open("rb") as file, _naming(folder):
-            return Manifest.from_bytes(file.read(_manifest.MAX_BYTES + 1))
-    except FileNotFoundError:
-        if not folder.is_dir():
-            raise
-        raise FormatError(f"{folder} has no {MANIFEST_NAME}: no save has finished there") from None
-    except NotADirectoryError:
-        raise FormatError(f"{folder} is a file, not the folder of a ShardedFilter") from None
-
-
-@contextlib.contextmanager
-def saving(folder: Path) -> Iterator[None]:
-    """Keep other savers out, and delete temporary files and shards that the manifest lacks."""
-    folder.mkdir(exist_ok=True)
-    sync_folder(folder.parent)
-    with (folder / _LOCK_NAME).open("ab") as lock, contextlib.ExitStack() as unlock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # Closing is not enough: workers that were forked meanwhile share the lock.
-            unlock.callback(fcntl.flock, lock, fcntl.LOCK_UN)
-        except BlockingIOError:
-            raise FileLockedError(f"another save to {folder} is under way") from None
-        except OSError as error:
-            if error.errno not in NO_LOCKS:
-                raise
-        try:
-            _delete_unlisted(folder)  # first, as what a crash left may be filling the disk
-            yield
-        finally:
-            _delete_unlisted(folder)
-
-
-def commit(folder: Path, manifest: Manifest) -> None:
-    path, shards, replaced = folder / MANIFEST_NAME, shard_files(folder, manifest), []
-    with contextlib.suppress(FormatError, OSError):
-        replaced = shard_files(folder, read_manifest(folder))
-    for shard in shards:
-        shard.spec()  # a worker may have written to a folder of its own machine
-        for model in replaced[:1]:
-            with contextlib.suppress(OSError), shard.path.open("rb") as new:
-                copy_access(model.path, model.path.stat(), new.fileno())
-    with replace_file(path) as file:
-        file.write(manifest.to_bytes())
-    for old in {shard.path for shard in replaced} - {shard.path for shard in shards}:
-        with contextlib.suppress(OSError):  # by name, as the folder may not allow listing
-            old.unlink()
-
-
-def _delete_unlisted(folder: Path) -> None:
-    listed = _listed_generation(folder)
-    for path in folder.glob("*"):  # none, if the folder may not be listed
-        shard = _SHARD_NAME.fullmatch(path.name)
-        is_temporary = _TEMPORARY_NAME.fullmatch(path.name) or _SPOOL_NAME.fullmatch(path.name)
-        if is_temporary or (shard and listed is not None and shard[1] != listed):
-            with contextlib.suppress(OSError):  # it then only takes space, until the next save
-                path.unlink()
-
-
-def _listed_generation(folder: Path) -> str | None:
-    """None if the manifest is unreadable, as there is then no telling which shards matter."""
-    try:
-        return read_manifest(folder).generation if (folder / MANIFEST_NAME).exists() else ""
-    except (FormatError, OSError):
-        return None
+        data = read_range(folder / MANIFEST_NAME, 0, _manifest.MAX_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        if _entry(folder).is_folder:
+            problem = f"has no {MANIFEST_NAME}: no save has finished there"
+        else:
+            problem = "is a file, not the folder of a ShardedFilter"
+        raise FormatError(f"{folder} {problem}") from None
+    with _naming(folder):
+        return Manifest.from_bytes(data)

@@ -93,7 +93,9 @@ def _without_pieces(split: Split) -> Split:
 
 
 def _ask_shard(shard: ShardFile, method: str, *pieces: Counts) -> list[NDArray[Any]]:
-    # The file is mapped inside the task. As a result of its own, a shard would be copied to any
+    if not any(map(len, pieces)):  # spares a small lookup most of its downloads
+        return [np.zeros(0, np.uint64 if method == "count_many" else np.bool_) for _ in pieces]
+    # The file is opened inside the task. As a result of its own, a shard would be copied to any
     # worker that Dask finds idle, until each held them all.
     with shard.open() as opened:
         return [getattr(opened, method)(piece, threads=1) for piece in pieces]

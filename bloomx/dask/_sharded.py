@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -16,9 +15,9 @@ from bloomx._files.format import Scheme
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.plan import Plan, plan_for
 from bloomx._memory import check_size
-from bloomx._types import FilePath
+from bloomx._types import FilePath, StorageOptions
 from bloomx.dask import _folder
-from bloomx.dask._folder import ShardFile, shard_path
+from bloomx.dask._folder import AnyPath, ShardFile, find_folder, shard_path
 from bloomx.dask._graphs import (
     Collection,
     Graph,
@@ -29,6 +28,7 @@ from bloomx.dask._graphs import (
 )
 from bloomx.dask._manifest import MAX_SHARDS, Manifest
 from bloomx.dask._routing import Routing, ask_shards
+from bloomx.dask._saving import saving
 from bloomx.dask._spools import build_shard, gather_spools, write_spool
 from bloomx.dask._warnings import warn_if_overfull
 
@@ -37,7 +37,7 @@ class ShardedFilter:
     """A filter that lives in a folder of shards, of which a process holds one for each thread.
 
     Get one from :meth:`build` or :meth:`load`. It never changes. This process and all workers
-    must see the folder at the same path.
+    must see the folder at the same path or URL.
 
     >>> import dask.array as da, bloomx.dask
     >>> keys = da.arange(1000, chunks=250)
@@ -65,13 +65,15 @@ class ShardedFilter:
         kind: type[SupportsMerge] = bloomx.BloomFilter,
         seed: int = 0,
         partitions_per_task: int = 4,
+        storage_options: StorageOptions = None,
         **options: Any,
     ) -> Self:
         """Build a filter of these keys now, into a folder. A crash leaves any old filter there.
 
         ``capacity`` and ``error_rate`` are those of the whole. ``kind`` is the class of the
         shards, which is any filter that merges, and options go to it. While it runs, the build
-        takes 8 bytes of the folder's disk for each key.
+        takes 8 bytes in the folder for each key. ``storage_options`` are for a ``path`` that is a
+        URL, and go to the workers with it.
 
         >>> import dask.array as da, bloomx.dask
         >>> bloomx.dask.ShardedFilter.build(
@@ -79,55 +81,63 @@ class ShardedFilter:
         ... ).num_shards
         8
         """
-        folder, generation = Path(path).resolve(), _folder.new_generation()
+        folder, generation = find_folder(path, storage_options), _folder.new_generation()
         capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
         num_shards = check_int("num_shards", num_shards, 1, MAX_SHARDS)
         plan = _plan_shard(kind, capacity, error_rate, num_shards, seed=seed, **options)
         graph, routing = Graph(), Routing(plan.spec.seed, num_shards)
         groups = groups_of(partitions_of(keys), check_partitions_per_task(partitions_per_task))
-        spools = [graph.add("spool", write_spool, routing, folder, *group) for group in groups]
+        spools = [
+            graph.add("spool", write_spool, routing, folder, generation, *group) for group in groups
+        ]
         spooled = graph.add("gather", gather_spools, *spools)
         writes = [
             graph.add("shard", build_shard, plan, n, spooled, shard_path(folder, generation, n))
             for n in range(num_shards)
         ]
-        with _folder.saving(folder):
+        with saving(folder, generation) as commit:
             gathered, *checksums = graph.compute([spooled, *writes])
             manifest = Manifest(
                 generation, capacity, error_rate, gathered.families, tuple(checksums)
             )
-            _folder.commit(folder, manifest)
-            built = cls.load(folder, verify=False)
+            commit(manifest)
+            built = cls._from_manifest(folder, manifest)
         with built._shards[0].open() as shard:  # they fill evenly, so one speaks for all
             warn_if_overfull(shard, f"shard of a {cls.__name__}")
         return built
 
     @classmethod
-    def load(cls, path: FilePath, *, verify: bool = True) -> Self:
+    def load(
+        cls, path: FilePath, *, verify: bool = True, storage_options: StorageOptions = None
+    ) -> Self:
         """Open a folder that :meth:`build` or :meth:`save` wrote.
 
-        Lookups map the shards as they need them. ``verify`` has the workers check every byte
-        now; without it only the manifest and the headers are checked.
+        Lookups map or download the shards as they need them. ``verify`` has the workers check every
+        byte now; without it only the manifest and the headers are checked.
 
         >>> import dask.array as da, bloomx.dask
         >>> f = bloomx.dask.ShardedFilter.build(da.arange(1000), "seen", 1000, num_shards=4)
         >>> 17 in bloomx.dask.ShardedFilter.load("seen")
         True
         """
-        folder = Path(path).resolve()
-        manifest = _folder.read_manifest(folder)
+        folder = find_folder(path, storage_options)
+        loaded = cls._from_manifest(folder, _folder.read_manifest(folder))
+        if verify:
+            graph = Graph()
+            graph.compute([graph.add("verify", ShardFile.verify, file) for file in loaded._shards])
+        return loaded
+
+    @classmethod
+    def _from_manifest(cls, folder: AnyPath, manifest: Manifest) -> Self:
         files = _folder.shard_files(folder, manifest)
         spec, *other_specs = {file.spec() for file in files}
         if other_specs or spec.scheme != Scheme.murmur2_64a or not _can_be_shard(spec.kind.cls):
             raise FormatError(f"the files in {folder} cannot be the shards of one filter")
-        if verify:
-            graph = Graph()
-            graph.compute([graph.add("verify", ShardFile.verify, file) for file in files])
         made = cls.__new__(cls)
         made._plan, made._manifest, made._shards = Plan(spec.kind.cls, spec), manifest, files
         return made
 
-    def save(self, path: FilePath) -> None:
+    def save(self, path: FilePath, *, storage_options: StorageOptions = None) -> None:
         """Have the workers copy it to a folder. A crash leaves the old filter there or the new.
 
         >>> import dask.array as da, bloomx.dask
@@ -136,21 +146,20 @@ class ShardedFilter:
         >>> 17 in bloomx.dask.ShardedFilter.load("backup")
         True
         """
-        folder, generation, graph = Path(path).resolve(), _folder.new_generation(), Graph()
-        if (
-            folder == self._shards[0].path.parent
-            and _folder.read_manifest(folder) == self._manifest
-        ):
+        folder, generation, graph = (
+            find_folder(path, storage_options),
+            _folder.new_generation(),
+            Graph(),
+        )
+        if str(folder) == str(self._shards[0].path.parent) and _is_there(folder, self._manifest):
             return  # new names for the same shards would pull the files from under this object
         copies = [
             graph.add("copy", ShardFile.copy_to, shard, shard_path(folder, generation, number))
             for number, shard in enumerate(self._shards)
         ]
-        with _folder.saving(folder):
+        with saving(folder, generation) as commit:
             checksums = tuple(graph.compute(copies))
-            _folder.commit(
-                folder, self._manifest._replace(generation=generation, checksums=checksums)
-            )
+            commit(self._manifest._replace(generation=generation, checksums=checksums))
 
     @property
     def capacity(self) -> int:
@@ -271,6 +280,14 @@ class ShardedFilter:
         group_size = check_partitions_per_task(partitions_per_task)
         shards, families = self._shards, self._manifest.families
         return ask_shards(graph, self._routing, shards, families, method, partitions, group_size)
+
+
+def _is_there(folder: AnyPath, manifest: Manifest) -> bool:
+    """Under other options, the same URL may be in another store."""
+    try:
+        return _folder.read_manifest(folder) == manifest
+    except (FileNotFoundError, FormatError):
+        return False
 
 
 def _can_be_shard(kind: object) -> bool:

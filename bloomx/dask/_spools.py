@@ -8,18 +8,18 @@ import functools
 import operator
 import struct
 import zlib
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from bloomx._errors import FormatError
+from bloomx._files.remote import Remote
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.partials import fill
 from bloomx._filters.plan import Plan
 from bloomx._keys.families import NO_KEYS, KeyFamilies
 from bloomx._types import Counts, Keys
-from bloomx.dask._folder import new_spool_path, write_shard
+from bloomx.dask._folder import AnyPath, new_spool_path, read_range, write_shard
 from bloomx.dask._routing import Routing, split_keys
 
 _ENTRY = struct.Struct("<QQI")  # a piece's offset, size and CRC-32
@@ -27,46 +27,44 @@ _EMPTY_CHECKSUM = 1  # not zero, so that a table of zeros cannot pass for one of
 
 
 class Spooled(NamedTuple):
-    paths: list[Path]
+    files: list[tuple[AnyPath, int]]  # with their sizes
     families: KeyFamilies
 
 
-def write_spool(routing: Routing, folder: Path, *partitions: Keys) -> Spooled:
+def write_spool(routing: Routing, folder: AnyPath, generation: str, *partitions: Keys) -> Spooled:
     split = split_keys(routing, *partitions)
     pieces = [piece.astype("<u8", copy=False) for piece in split.pieces]
     # A name of its own: a repeat of this task must not disturb those who read the first file.
-    path = new_spool_path(folder)
-    with path.open("xb") as file:
+    path = new_spool_path(folder, generation)
+    with path.replacing() if isinstance(path, Remote) else path.open("xb") as file:
         offset = _ENTRY.size * len(pieces)
         for piece in pieces:
             file.write(_ENTRY.pack(offset, piece.nbytes, zlib.crc32(piece.data, _EMPTY_CHECKSUM)))
             offset += piece.nbytes
-        file.writelines(piece.data for piece in pieces)
-    return Spooled([path], split.families)
+        file.writelines(piece.view(np.uint8).data for piece in pieces)
+    return Spooled([(path, offset)], split.families)
 
 
 def gather_spools(*parts: Spooled) -> Spooled:
-    paths = [path for part in parts for path in part.paths]
+    files = [file for part in parts for file in part.files]
     return Spooled(
-        paths, functools.reduce(operator.or_, (part.families for part in parts), NO_KEYS)
+        files, functools.reduce(operator.or_, (part.families for part in parts), NO_KEYS)
     )
 
 
-def build_shard(plan: Plan[SupportsMerge], number: int, spooled: Spooled, path: Path) -> int:
+def build_shard(plan: Plan[SupportsMerge], number: int, spooled: Spooled, path: AnyPath) -> int:
     """Fill and save a shard, and return its checksum."""
     shard = fill(plan)
-    for spool in spooled.paths:
-        shard.update(_read_piece(spool, number), threads=1)
+    for spool, size in spooled.files:
+        shard.update(_read_piece(spool, size, number), threads=1)
     return write_shard(shard, path)
 
 
-def _read_piece(path: Path, number: int) -> Counts:
-    with path.open("rb") as file:
-        file.seek(number * _ENTRY.size)
-        offset, size, checksum = _ENTRY.unpack(file.read(_ENTRY.size).ljust(_ENTRY.size, b"\0"))
-        if offset + size <= path.stat().st_size:
-            file.seek(offset)
-            data = file.read(size)
-            if zlib.crc32(data, _EMPTY_CHECKSUM) == checksum:
-                return np.frombuffer(data, "<u8")
+def _read_piece(path: AnyPath, total: int, number: int) -> Counts:
+    entry = read_range(path, number * _ENTRY.size, _ENTRY.size)
+    offset, size, checksum = _ENTRY.unpack(entry.ljust(_ENTRY.size, b"\0"))
+    if offset + size <= total:
+        data = read_range(path, offset, size)
+        if zlib.crc32(data, _EMPTY_CHECKSUM) == checksum:
+            return np.frombuffer(data, "<u8")
     raise FormatError(f"the temporary file {path} was damaged during the build")

@@ -1,5 +1,6 @@
 """Files, bytes and pickles of every kind."""
 
+import io
 import os
 import pickle
 import zlib
@@ -21,7 +22,10 @@ def test_every_route_restores_the_filter(kind, tmp_path):
     f.save(path)
     assert path.read_bytes() == f.to_bytes()
     assert os.listdir(tmp_path) == ["f"]
+    f.save(stream := io.BytesIO())
+    assert stream.getvalue() == f.to_bytes()
     writable = [
+        bloomx.load(io.BytesIO(f.to_bytes())),
         bloomx.load(path),
         bloomx.load(str(path), verify=False),
         bloomx.load(path, "r").copy(),
@@ -56,6 +60,9 @@ def test_every_cut_and_every_flipped_byte_is_refused(kind, tmp_path):
     for variant in damaged:
         with pytest.raises(bloomx.FormatError):
             bloomx.from_bytes(variant)
+    for variant in filter(lambda variant: len(variant) <= len(data), damaged):
+        with pytest.raises(bloomx.FormatError):
+            bloomx.load(io.BytesIO(variant))
     for variant in damaged[::23]:
         path.write_bytes(variant)
         for mode in (None, "r", "r+") if kind.has("maps") else (None, "r"):

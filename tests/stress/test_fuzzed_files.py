@@ -1,6 +1,7 @@
 """Damaged files with their checksums made right, so that validation and the kernels are reached."""
 
 import contextlib
+import io
 import random
 import struct
 import warnings
@@ -91,10 +92,12 @@ def exercise_index(index, sound):
 def loaded_mutants(originals, chance, verify, path):
     """Those that are not refused, as some must be."""
     loaded = 0
-    for _ in range(ROUNDS):
+    for number in range(ROUNDS):
         data = mutated(chance.choice(originals), chance)
         try:
-            if verify:
+            if number % 4 == 0:
+                stored = bloomx.load(io.BytesIO(data), verify=verify)
+            elif verify:
                 stored = bloomx.from_bytes(data)
             else:
                 path.write_bytes(data)

@@ -14,7 +14,8 @@ from bloomx._cli.key_types import matching_blocks, noting_spaces
 from bloomx._cli.kinds import load_filter
 from bloomx._cli.letter_case import noting_case
 from bloomx._cli.messages import CommandError, escaped
-from bloomx._cli.outputs.destination import is_same_file, open_output, output_option
+from bloomx._cli.outputs.destination import open_output, output_option
+from bloomx._cli.paths import identity
 from bloomx._types import Mask
 
 
@@ -41,7 +42,7 @@ def command(
     """
     if output is not None and count:
         raise CommandError("--count writes no rows, so it takes no --output")
-    if output is not None and is_same_file(output, filter_path):
+    if output is not None and identity(output) == identity(filter_path):
         raise CommandError(f"{output} is the filter, and the rows would replace it")
     known = load_filter(filter_path)
     layout = dataclasses.replace(layout, long_rows="cut" if count else "refuse")

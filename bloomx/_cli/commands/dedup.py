@@ -1,7 +1,6 @@
 """``bloomx dedup``"""
 
 import functools
-import os
 import warnings
 
 import click
@@ -15,11 +14,11 @@ from bloomx._cli.kinds import load_filter
 from bloomx._cli.messages import CommandError, plural, report, warn
 from bloomx._cli.options import count_option, error_rate_option, ttl_option
 from bloomx._cli.outputs.destination import (
-    is_same_file,
     open_output,
     output_option,
     require_writable,
 )
+from bloomx._cli.paths import exists, identity
 from bloomx._cli.reports import format_span
 from bloomx._errors import CapacityWarning
 from bloomx._filters.base import MutableFilter
@@ -73,7 +72,7 @@ def command(
     layout: Layout,
 ) -> None:
     """Print the first occurrence of each line or key, in order."""
-    if state is not None and output is not None and is_same_file(state, output):
+    if state is not None and output is not None and identity(state) == identity(output):
         raise CommandError("--state and --output name the same file")
     seen = None if state is None else _load_state(state, capacity, error_rate, ttl)
     layout = layout.keeping_long_rows(output)
@@ -98,7 +97,7 @@ def command(
                 blank_kept += int(np.count_nonzero(blanks & is_new))
     if seen is None:
         seen = _new_state(capacity, _LEAST_CAPACITY, error_rate, ttl)
-    if state is not None and (kept or not os.path.exists(state) or _expires(seen)):
+    if state is not None and (kept or not exists(state) or _expires(seen)):
         seen.save(state)
     if blank > blank_kept:
         warn(
@@ -137,7 +136,7 @@ def _load_state(
     path: str, capacity: int | None, error_rate: float | None, ttl: float | None
 ) -> MutableFilter | None:
     require_writable(path)
-    if not os.path.exists(path):
+    if not exists(path):
         return None
     seen = load_filter(path)
     kind = type(seen).__name__

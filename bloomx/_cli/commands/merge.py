@@ -5,6 +5,7 @@ import click
 from bloomx._cli.kinds import load_filter
 from bloomx._cli.messages import CommandError, progress, warn
 from bloomx._cli.outputs.destination import require_writable
+from bloomx._cli.paths import expanded
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.stored import key_families
 from bloomx._filters.mixins import SupportsMerge
@@ -21,6 +22,7 @@ def command(paths: tuple[str, ...], output: str) -> None:
     They must have been built with the same kind, capacity, error rate and seed.
     """
     require_writable(output)
+    paths = tuple(expanded(paths))
     merged = load_filter(paths[0])
     if not isinstance(merged, SupportsMerge):
         raise CommandError(

@@ -15,6 +15,7 @@ from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.messages import CommandError, escaped, plural, report
 from bloomx._cli.options import seed_option, share_option
 from bloomx._cli.outputs.destination import open_output, output_option
+from bloomx._cli.paths import identity, is_folder
 from bloomx._types import Keys
 from bloomx.similarity import NearDuplicates, near_duplicates
 
@@ -88,7 +89,7 @@ def command(
         return near_duplicates(texts, **options)
 
     find([])  # refuse bad options before reading
-    files = files or (any(map(os.path.isdir, paths)) and not layout.part_names)
+    files = files or (any(map(is_folder, paths)) and not layout.part_names)
     if files and (layout.part_names or layout.word or layout.comment):
         raise CommandError("whole files have no --column, --field, --word or --comment")
     found = (_compare_files if files else _compare_rows)(paths, layout, find, shown, output)
@@ -110,7 +111,7 @@ def _compare_files(
     if not paths or "-" in paths:
         raise CommandError("whole files cannot come from stdin: name them, or their folder")
     files = find_files(paths)
-    if output and os.path.realpath(output) in map(os.path.realpath, files):
+    if output and identity(output) in map(identity, files):
         raise CommandError(f"{output} is one of the files to compare: write somewhere else")
     with open_output(output, Inputs([os.devnull], layout)) as writer:
         # Here -z is for the names that are printed, which then need no escapes.

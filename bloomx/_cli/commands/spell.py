@@ -16,6 +16,7 @@ from bloomx._cli.inputs.text import TextBlock
 from bloomx._cli.messages import CommandError, escaped
 from bloomx._cli.options import error_rate_option
 from bloomx._cli.outputs.destination import require_writable
+from bloomx._cli.paths import starts_with
 from bloomx._files.format import MAGIC
 from bloomx.apps import SpellChecker
 
@@ -98,10 +99,7 @@ def command(
 
 
 def _is_filter(path: str) -> bool:
-    if path == STDIN or not is_regular(status_of(path)):
-        return False
-    with open(path, "rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+    return path != STDIN and is_regular(status_of(path)) and starts_with(path, MAGIC)
 
 
 def _lines(paths: Sequence[str], layout: Layout) -> Iterator[TextBlock]:

@@ -14,6 +14,8 @@ from bloomx._cli.inputs.layout import TEXT, Layout
 from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.inputs.sources import open_source
 from bloomx._cli.messages import CommandError, describe, progress, warn
+from bloomx._cli.paths import Status, expanded, files_under, status
+from bloomx._files.places import locate
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._types import Mask
@@ -23,14 +25,24 @@ MAX_DOCUMENT_BYTES = 256 << 20
 
 def find_files(paths: Sequence[str]) -> list[str]:
     """The files that are named or lie under a folder, in order of name, and each only once."""
-    files: dict[tuple[int, int], str] = {}
-    for path in paths:
-        for file in _walk(path) if os.path.isdir(path) else [path]:
-            status = os.stat(file)
-            if not stat.S_ISREG(status.st_mode):
+    files: dict[object, str] = {}
+    for path in expanded(paths):
+        for file, found in _files_at(path):
+            if not found.is_file:
                 raise CommandError(f"{file} is not an ordinary file")
-            files.setdefault((status.st_dev, status.st_ino), file)
+            files.setdefault(found.identity, file)
     return list(files.values())
+
+
+def _files_at(path: str) -> Iterator[tuple[str, Status]]:
+    if not (found := status(path)).is_folder:
+        yield path, found
+    elif isinstance(folder := locate(path), str):
+        yield from ((file, status(file)) for file in _walk(folder))
+    else:
+        for steps, url, found in files_under(folder):
+            if not any(step.startswith(".") for step in steps):
+                yield url, found
 
 
 def _walk(folder: str) -> Iterator[str]:

@@ -4,12 +4,12 @@ import contextlib
 import io
 import os
 from collections.abc import Generator, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 from bloomx._cli.inputs.blocks import Block
 from bloomx._cli.inputs.compression import format_suffix
 from bloomx._cli.inputs.decoding import read_utf8
-from bloomx._cli.inputs.folders import list_parts, partition_values
+from bloomx._cli.inputs.folders import Part, list_parts
 from bloomx._cli.inputs.layout import INT, JSON_SUFFIXES, TABLE_SUFFIXES, TEXT, Layout
 from bloomx._cli.inputs.sources import (
     MAGIC_BYTES,
@@ -23,6 +23,8 @@ from bloomx._cli.inputs.sources import (
 )
 from bloomx._cli.inputs.text import read_text
 from bloomx._cli.messages import CommandError, progress, warn
+from bloomx._cli.paths import expanded, identity, is_folder, open_binary, starts_with, status
+from bloomx._files.remote import is_url
 
 if TYPE_CHECKING:
     from bloomx._cli.inputs.parquet_file import ParquetFile
@@ -30,12 +32,6 @@ if TYPE_CHECKING:
 # With the first byte of the metadata that follows, as a line of text may start with "PAR1" too.
 _PARQUET_START = b"PAR1\x15"
 _TYPE_WORDS = {TEXT: "text", INT: "numbers"}
-
-
-class _Part(NamedTuple):
-    path: str
-    argument: int  # which of the given paths it is, or lies in
-    partition: dict[str, str | None]
 
 
 class Inputs:
@@ -54,10 +50,13 @@ class Inputs:
         whole_rows: bool = True,
     ) -> None:
         self.layout = layout
-        self.names = [display_name(path) for path in paths or [STDIN]]
-        self._parts = list(_find_parts(paths or [STDIN], layout))
-        advice = "" if layout.lines_only else ", or give a --column or --field to read them all"
-        self._statuses = [status_of(part.path, advice) for part in self._parts]
+        paths = list(expanded(paths or [STDIN]))
+        self.names = [display_name(path) for path in paths]
+        found = [_parts_of(path, layout) for path in paths]
+        self._parts = [part for parts in found for part in parts]
+        # Which of the given paths each part is, or lies in.
+        self._arguments = [number for number, parts in enumerate(found) for _ in parts]
+        self._statuses = [part.status for part in self._parts]
         self._rereadable, self._whole_rows = rereadable, whole_rows
         self._copies: dict[int, io.BufferedIOBase] = {}
         self._cleanup = contextlib.ExitStack()
@@ -67,7 +66,7 @@ class Inputs:
     @property
     def current(self) -> int:
         """Which of the names the latest block came from."""
-        return self._parts[self._index].argument
+        return self._arguments[self._index]
 
     @property
     def is_reading_file(self) -> bool:
@@ -82,17 +81,13 @@ class Inputs:
 
     def includes(self, file: str | int) -> bool:
         """Whether a path or descriptor leads to one of the inputs."""
-        try:
-            status = os.stat(file)
-        except OSError:
-            return False
-        return is_regular(status) and any(
-            ours is not None and os.path.samestat(ours, status) for ours in self._statuses
-        )
+        wanted = status(file).identity if isinstance(file, int) else identity(file)
+        return any(ours and ours.is_file and ours.identity == wanted for ours in self._statuses)
 
     def includes_partition(self, path: str) -> bool:
         """Whether a path leads to a part that has some of its columns in its folders' names."""
-        return any(part.partition and os.path.samefile(part.path, path) for part in self._parts)
+        wanted = identity(path)
+        return any(part.partition and identity(part.path) == wanted for part in self._parts)
 
     def warn_of_unsplit_tables(self) -> None:
         """Whole rows hardly ever match what was meant, so a forgotten --column must not pass."""
@@ -106,10 +101,7 @@ class Inputs:
 
     def includes_parquet(self, path: str) -> bool:
         """Whether a path leads to one of the inputs, and that is a Parquet file."""
-        if not self.includes(path):
-            return False
-        with open(path, "rb") as file:
-            return file.read(len(_PARQUET_START)) == _PARQUET_START
+        return self.includes(path) and starts_with(path, _PARQUET_START)
 
     @property
     def share_done(self) -> float | None:
@@ -126,14 +118,10 @@ class Inputs:
         from bloomx._cli.inputs.parquet import open_parquet
 
         for index in filter(self._is_file, range(self._index + 1, len(self._parts))):
-            with open_source(self._parts[index].path) as source:
-                if _is_parquet(source):
-                    yield open_parquet(
-                        source.name,
-                        source.file,
-                        self._parts[index].partition,
-                        self.with_pandas_index,
-                    )
+            path, _, partition = self._parts[index]
+            with open_binary(path, seekable=True) as file:
+                if _is_parquet(Source(path, file)):
+                    yield open_parquet(path, file, partition, self.with_pandas_index)
 
     def _is_file(self, index: int) -> bool:
         is_copy = self._parts[index].path == STDIN or index in self._copies
@@ -154,7 +142,7 @@ class Inputs:
                         yield block
 
     def _total_bytes(self) -> int | None:
-        sizes = [status.st_size for status in self._statuses if status and is_regular(status)]
+        sizes = [found.size for found in self._statuses if found and found.size is not None]
         return sum(sizes) if len(sizes) == len(self._statuses) else None
 
     def _open(self, index: int) -> contextlib.AbstractContextManager[Source]:
@@ -164,7 +152,7 @@ class Inputs:
         if index not in self._copies:
             with open_source(path) as source:
                 self._copies[index] = self._cleanup.enter_context(spooled(source))
-            self._statuses[index] = os.fstat(self._copies[index].fileno())
+            self._statuses[index] = status(self._copies[index].fileno())
         self._copies[index].seek(0)
         return Source(display_name(path), self._copies[index])
 
@@ -186,27 +174,31 @@ class Inputs:
             )
         from bloomx._cli.inputs.parquet import open_parquet, read_parquet
 
-        can_seek = is_regular(self._statuses[index])
-        with contextlib.nullcontext(source.file) if can_seek else spooled(source) as file:
-            size = os.fstat(file.fileno()).st_size
+        with self._seekable(source, index) as file:
+            size = file.seek(0, os.SEEK_END)
             parquet = open_parquet(source.name, file, partition, self.with_pandas_index)
             for block, share in read_parquet(parquet, self.layout, self._whole_rows):
                 yield block, round(share * size)
 
+    def _seekable(
+        self, source: Source, index: int
+    ) -> contextlib.AbstractContextManager[io.BufferedIOBase]:
+        if is_url(path := self._parts[index].path):
+            return open_binary(path, seekable=True)  # so that only the key's columns are fetched
+        is_file = is_regular(self._statuses[index])
+        return contextlib.nullcontext(source.file) if is_file else spooled(source)
 
-def _find_parts(paths: Sequence[str], layout: Layout) -> Iterator[_Part]:
-    for argument, path in enumerate(paths):
-        if layout.part_names and path != STDIN and os.path.isdir(path):
-            yield from (
-                _Part(part, argument, partition_values(path, part)) for part in list_parts(path)
-            )
-        else:
-            yield _Part(path, argument, {})
+
+def _parts_of(path: str, layout: Layout) -> list[Part]:
+    if layout.part_names and path != STDIN and is_folder(path):
+        return list_parts(path)
+    advice = "" if layout.lines_only else ", or give a --column or --field to read them all"
+    return [Part(path, status_of(path, advice), {})]
 
 
 def _is_parquet(source: Source, line_end: bytes = b"\n") -> bool:
     is_named_so = source.name.lower().endswith(".parquet")
-    return source.peek(MAGIC_BYTES, line_end).startswith(_PARQUET_START) or is_named_so
+    return is_named_so or source.peek(MAGIC_BYTES, line_end).startswith(_PARQUET_START)
 
 
 def _require_same_types(block: Block, firsts: dict[int, tuple[str, str]]) -> None:

@@ -6,13 +6,13 @@ import io
 import os
 import select
 import shutil
-import stat
 import sys
 import tempfile
 from collections.abc import Iterator
 from typing import cast
 
 from bloomx._cli.messages import CommandError
+from bloomx._cli.paths import Status, open_binary, status
 
 STDIN = "-"
 BLOCK_BYTES = 1 << 20
@@ -76,21 +76,21 @@ def display_name(path: str) -> str:
     return "stdin" if path == STDIN else path
 
 
-def status_of(path: str, folder_advice: str = "") -> os.stat_result | None:
-    """What the system knows of an input. A missing file or a folder is an error."""
+def status_of(path: str, folder_advice: str = "") -> Status | None:
+    """What is known of an input. A missing file or a folder is an error."""
     if path == STDIN:
         try:
-            return os.fstat(_stdin().fileno())
+            return status(_stdin().fileno())
         except io.UnsupportedOperation:
             return None
-    status = os.stat(path)
-    if stat.S_ISDIR(status.st_mode):
+    found = status(path)
+    if found.is_folder:
         raise CommandError(f"{path} is a folder: name the files in it{folder_advice}")
-    return status
+    return found
 
 
-def is_regular(status: os.stat_result | None) -> bool:
-    return status is not None and stat.S_ISREG(status.st_mode)
+def is_regular(status: Status | None) -> bool:
+    return status is not None and status.is_file
 
 
 @contextlib.contextmanager
@@ -98,7 +98,7 @@ def open_source(path: str) -> Iterator[Source]:
     if path == STDIN:
         yield Source(display_name(path), _stdin())
     else:
-        with open(path, "rb") as file:
+        with open_binary(path) as file:
             yield Source(path, file)
 
 

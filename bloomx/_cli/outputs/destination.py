@@ -12,10 +12,12 @@ import click
 
 from bloomx._cli.inputs.compression import compressing, format_suffix, is_compressed_name
 from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.inputs.sources import is_regular
 from bloomx._cli.messages import CommandError, warn
 from bloomx._cli.outputs.row_writer import RowWriter
+from bloomx._cli.paths import is_folder, status
 from bloomx._files.locks import keeping_writers_out
+from bloomx._files.places import locate
+from bloomx._files.remote import Remote
 from bloomx._files.writing import NO_ROOM, check_replaceable, descriptor_behind, replace_file, sync
 
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
@@ -54,12 +56,15 @@ def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iter
     with contextlib.ExitStack() as stack:
         if is_stdout:
             file = stack.enter_context(_already_open(_stdout(), inputs, durable))
-        elif stream := _open_stream(name):
+        elif isinstance(place := locate(name), Remote):
+            _require_object(place)
+            file = stack.enter_context(place.replacing())
+        elif stream := _open_stream(place):
             stack.enter_context(_naming(name))
             file = stack.enter_context(_already_open(stack.enter_context(stream), inputs, durable))
         else:
-            _require_replaceable(name)
-            file = stack.enter_context(replace_file(name))
+            _require_replaceable(place)
+            file = stack.enter_context(replace_file(place))
         if keeps_parquet or (name.lower().endswith(_PARQUET_SUFFIXES) and not replaces_input):
             from bloomx._cli.outputs.parquet import ParquetWriter
 
@@ -112,24 +117,34 @@ def _stdout() -> BinaryIO:
 @contextlib.contextmanager
 def _already_open(file: BinaryIO, inputs: Inputs, durable: bool) -> Iterator[BinaryIO]:
     try:
-        status = os.fstat(file.fileno())
+        found = status(file.fileno())
     except io.UnsupportedOperation:
-        status = None
-    if status and inputs.includes(file.fileno()):
+        found = None
+    if found and inputs.includes(file.fileno()):
         raise CommandError("an input is also the output: use --output to replace a file")
     yield file
     file.flush()
-    if durable and is_regular(status):
+    if durable and found and found.is_file:
         sync(file.fileno())
 
 
 def require_writable(path: str) -> None:
     """Fail before the work, not after it, if no filter can be saved here."""
-    _require_replaceable(path)
-    with keeping_writers_out(path):
-        pass
+    if isinstance(place := locate(path), Remote):
+        _require_object(place)
+    else:
+        _require_replaceable(place)
+        with keeping_writers_out(place):
+            pass
     if is_compressed_name(path) or format_suffix(path) in _FOREIGN_SUFFIXES:
         warn(f"{path} will be a plain bloomx file, whatever its name says")
+
+
+def _require_object(place: Remote) -> None:
+    """Only an upload would show the right to write, but this shows that the store answers."""
+    with contextlib.suppress(PermissionError):  # that right may be the only one
+        if not place.name or is_folder(place.url):
+            raise CommandError(f"cannot save to {place}: give the name of an ordinary file")
 
 
 def _require_replaceable(path: str) -> None:
@@ -141,11 +156,3 @@ def _require_replaceable(path: str) -> None:
     if not os.access(folder, os.W_OK | os.X_OK):
         raise CommandError(f"cannot save to {path}: {os.strerror(errno.EACCES)}")
     check_replaceable(path)
-
-
-def is_same_file(first: str, second: str) -> bool:
-    """Whether two paths lead to one file, which need not exist yet."""
-    try:
-        return os.path.samefile(first, second)
-    except OSError:
-        return os.path.realpath(first) == os.path.realpath(second)
