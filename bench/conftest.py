@@ -1,7 +1,10 @@
-"""The ``race`` fixture: interleaved timing of several entrants, reported as ratios."""
+"""The fixtures: ``race`` times several entrants in turn and reports ratios, and ``server``."""
 
 import faulthandler
 import gc
+import shutil
+import socket
+import subprocess
 import time
 
 import pytest
@@ -14,6 +17,30 @@ _RACES = []
 def _no_time_limit():
     """Slow rivals pass the limit that catches a hanging test."""
     faulthandler.cancel_dump_traceback_later()
+
+
+@pytest.fixture
+def server(tmp_path):
+    """A client of a real Redis, on loopback."""
+    import redis
+
+    if not shutil.which("redis-server"):
+        pytest.skip("no redis-server")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+        try:
+            client = None
+            while client is None:
+                assert process.poll() is None
+                try:
+                    client = redis.Redis("127.0.0.1", port, single_connection_client=True)
+                except redis.ConnectionError:
+                    time.sleep(0.05)
+            yield client
+        finally:
+            process.terminate()
 
 
 @pytest.fixture

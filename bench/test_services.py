@@ -3,15 +3,10 @@
 import collections
 import functools
 import itertools
-import shutil
-import socket
-import subprocess
-import time
 import uuid
 
 import numpy as np
 import pytest
-import redis
 from scale import SCALE
 
 import bloomx
@@ -25,27 +20,6 @@ TEMPLATES = {
     "CountingBloomFilter": bloomx.CountingBloomFilter,
     "ExpiringBloomFilter": functools.partial(bloomx.ExpiringBloomFilter, ttl=DAY),
 }
-
-
-@pytest.fixture
-def server(tmp_path):
-    if not shutil.which("redis-server"):
-        pytest.skip("no redis-server")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
-        try:
-            client = None
-            while client is None:
-                assert process.poll() is None
-                try:
-                    client = redis.Redis("127.0.0.1", port, single_connection_client=True)
-                except redis.ConnectionError:
-                    time.sleep(0.05)
-            yield client
-        finally:
-            process.terminate()
 
 
 def ids(count):

@@ -26,6 +26,7 @@ class Kind(IntEnum):
     HashSetFilter = 14, "_filters.hash_set", "hash-set"
     ExpiringBloomFilter = 15, "_filters.expiring"
     LSHIndex = 32, "similarity"
+    RedisFilter = 33, "interop"
 
     module: str
     option: str

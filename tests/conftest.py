@@ -36,3 +36,11 @@ def eager_switching():
     sys.setswitchinterval(1e-5)
     yield
     sys.setswitchinterval(before)
+
+
+@pytest.fixture
+def redis_server():
+    from support.redis_server import Server
+
+    with Server() as server:
+        yield server

@@ -47,11 +47,14 @@ PUBLIC = dict(public_things())
 
 
 @pytest.mark.parametrize("name", PUBLIC)
-def test_a_public_name_has_a_docstring_whose_example_runs(name, tmp_path, monkeypatch):
+def test_a_public_name_has_a_docstring_whose_example_runs(name, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     text = inspect.getdoc(PUBLIC[name])
     assert text
-    test = doctest.DocTestParser().get_doctest(text, {"bloomx": bloomx, "np": np}, name, None, 0)
+    names = {"bloomx": bloomx, "np": np}
+    if "_redis(client" in text:
+        names["client"] = request.getfixturevalue("redis_server").client()
+    test = doctest.DocTestParser().get_doctest(text, names, name, None, 0)
     assert test.examples or isinstance(PUBLIC[name], property | Figure), "add a >>> example"
     skip_where_absent("".join(example.source for example in test.examples))
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test).failed == 0

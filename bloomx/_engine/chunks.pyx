@@ -55,14 +55,9 @@ cdef void return_workspace(Workspace* space) noexcept nogil:
         free(space)
 
 
-cdef void refuse_key(bx_chunk* chunk, size_t index) noexcept nogil:
+cdef void refuse_key(const Job* job, bx_chunk* chunk, size_t index) noexcept nogil:
     chunk.keys.count = index
-    bx_fail(
-        chunk,
-        BX_TYPE_ERROR,
-        "the JVM could not have hashed this key for this filter: its scheme takes only 64-bit "
-        "signed integers, well-formed text and bytes, and of those only its key_type, if any",
-    )
+    bx_fail(chunk, BX_TYPE_ERROR, (<Kernel>job.kernel).refusal)
 
 
 cdef const bx_keys* read_chunk(
@@ -78,10 +73,10 @@ cdef const bx_keys* read_chunk(
 cdef inline void admit_keys(const Job* job, bx_chunk* chunk, Progress* progress) noexcept nogil:
     cdef size_t accepted
     bx_chunk_limit(chunk, CHUNK_BYTES)
-    if (<Kernel>job.kernel).refuses_keys:
-        accepted = (<Kernel>job.kernel).probes.accepted(&chunk.keys)
+    if (<Kernel>job.kernel).refusal:
+        accepted = (<Kernel>job.kernel).accepted(&chunk.keys)
         if accepted < chunk.keys.count:
-            refuse_key(chunk, accepted)
+            refuse_key(job, chunk, accepted)
     progress.stop, progress.message = chunk.error, chunk.message
     progress.families |= bx_chunk_families(chunk)
 
@@ -160,8 +155,8 @@ cdef void run_single(Job* job, const Key* key) noexcept nogil:
     keys.count, keys.data, keys.sizes, keys.tags = 1, &key.data, &size, &key.tag
     keys.words, keys.packed_size = &word if size == 8 else NULL, 0
     cdef Task task = task_at(job, space, 0, 1)
-    if (<Kernel>job.kernel).refuses_keys and not (<Kernel>job.kernel).probes.accepted(&keys):
-        refuse_key(&space.chunk, 0)
+    if (<Kernel>job.kernel).refusal and not (<Kernel>job.kernel).accepted(&keys):
+        refuse_key(job, &space.chunk, 0)
         job.progress.stop, job.progress.message = space.chunk.error, space.chunk.message
     elif (<Kernel>job.kernel).run(&keys, &task):
         job.progress.reached, job.progress.families = 1, key_family(key)

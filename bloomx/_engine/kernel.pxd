@@ -47,8 +47,8 @@ cdef class Kernel:
     cdef uint64_t slot_grain
     # True if inserting a key again never changes anything.
     cdef bint ignores_repeats
-    # True if the scheme refuses some keys (Probes.accepted).
-    cdef bint refuses_keys
+    # What to tell of a key that is not `accepted`, or NULL if all are.
+    cdef const char* refusal
     # True if the driver is to read its filter's `_clock`, and call set_time before any work.
     cdef bint needs_time
     # Non-zero while a kernel of width 1 finds chunks too small for its work: how many keys apply
@@ -61,6 +61,8 @@ cdef class Kernel:
     cdef int64_t tick_at(self, object reading) except -1
     # Called with the lock, which lookups hold side by side.
     cdef void set_time(self, uint64_t tick, bint for_writing) noexcept nogil
+    # How many leading keys it takes. By default its scheme decides.
+    cdef size_t accepted(self, const bx_keys* keys) noexcept nogil
     # Keys to slots, without touching the cells. By default the slots are the probes.
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil
     # Does task.op for each key in order, and returns how many it did. Stopping short means "no

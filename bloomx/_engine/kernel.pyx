@@ -18,7 +18,12 @@ cdef class Kernel:
         self.probes = probes
         self.width = probes.rule.count
         self.locates_ahead = True
-        self.refuses_keys = probes.rule.scheme >= BX_GUAVA
+        if probes.rule.scheme >= BX_GUAVA:
+            self.refusal = (
+                "the JVM could not have hashed this key for this filter: its scheme takes only "
+                "64-bit signed integers, well-formed text and bytes, and of those only its "
+                "key_type, if any"
+            )
 
     cdef uint8_t* hold(self, object section, uint64_t size) except NULL:
         cdef Py_buffer view  # a typed memoryview would take longer than all the rest of a kernel
@@ -34,6 +39,9 @@ cdef class Kernel:
 
     cdef void set_time(self, uint64_t tick, bint for_writing) noexcept nogil:
         pass
+
+    cdef size_t accepted(self, const bx_keys* keys) noexcept nogil:
+        return self.probes.accepted(keys)
 
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil:
         self.probes.fill(keys, 0, self.probes.rule.count, slots)

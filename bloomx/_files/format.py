@@ -48,6 +48,7 @@ class Scheme(IntEnum):
     guava = 3
     spark_v1 = 4
     spark_v2 = 5
+    redis = 6  # only in files: its one kind has the rule in its kernel
 
 
 class Spec(NamedTuple):

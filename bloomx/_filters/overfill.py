@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 _NEVER = 2**62
 
 
+def can_overfill(filter: "MutableFilter") -> bool:
+    """Not if it grows, or expires keys."""
+    return filter._CAN_OVERFILL
+
+
 def mute_overfill(filter: "MutableFilter") -> None:
     filter._inserts_until_check = _NEVER
 
@@ -33,7 +38,7 @@ def plan_next_check(filter: "MutableFilter", room: float = 0) -> bool:
 def check_overfill(filter: "MutableFilter", name: str, advice: str) -> str | None:
     """What to warn of, the first time that it is found overfull. Plans the next check."""
     capacity, ceiling = filter.capacity, filter.error_rate
-    if capacity is None or ceiling is None or not filter._CAN_OVERFILL:
+    if capacity is None or ceiling is None or not can_overfill(filter):
         mute_overfill(filter)
         return None
     with filter._reading():

@@ -148,6 +148,9 @@ cdef class ArrayColumn(Column):
         if self.array.ndim == 1 and type(self) is not MaskedColumn:
             return np.asarray(self.array)[start:start + count]
 
+    def number_type(self):
+        return {"f": float, "b": bool}.get(self.array.dtype.kind)
+
     cdef object items_at(self, rows):
         array = np.atleast_1d(np.asarray(self.array))
         return array[rows if array.ndim == 1 else np.unravel_index(rows, array.shape)]
@@ -435,6 +438,9 @@ cdef class MaskedColumn(ArrayColumn):
         if values.length != self.length:
             raise ValueError("the array's mask has another size than its data")
         self.inner = values
+
+    def number_type(self):
+        return self.inner.number_type()
 
     def _pick(self, rows):
         return self.inner.pick(np.where(self.items_at(rows), -1, rows))

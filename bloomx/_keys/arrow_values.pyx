@@ -116,6 +116,10 @@ cdef class DecimalColumn(FixedWidthColumn):
             raise ValueError(f"a decimal's scale must be {BX_MIN_SCALE} or more, not {scale}")
         self.scale, self.is_signed = scale, is_signed
 
+    def number_type(self):
+        from decimal import Decimal
+        return Decimal if self.scale else None  # DuckDB exports its wide integers as decimals
+
     cdef bint put(self, size_t row, bx_chunk* chunk) noexcept nogil:
         return bx_put_decimal(
             chunk, self.slots + row * self.width, self.width, self.is_signed, self.scale
@@ -208,6 +212,9 @@ cdef class BoolColumn(Column):
     def __cinit__(self, Array array not None, /):
         self.array, self.length, self.offset = array, array.length, array.offset
         self.bits = <const uint8_t*>array.address(1, array.length)
+
+    def number_type(self):
+        return bool
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
         cdef size_t i

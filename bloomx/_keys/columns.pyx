@@ -78,6 +78,9 @@ cdef class Column:
     def as_array(self, Py_ssize_t start, Py_ssize_t count, /):
         """Those keys as a view of a NumPy array, if they are stored so and none is missing."""
 
+    def number_type(self):
+        """float, bool or Decimal, if its values are those: their keys look like integers."""
+
     def encoded(self):
         """Each key's bytes and tag."""
         return visit(self, None, copy_keys)
@@ -154,6 +157,9 @@ cdef class IndirectColumn(Column):
             self.inner.take(rows, count, chunk)
         else:
             bx_fail_damaged(chunk)
+
+    def number_type(self):
+        return self.inner.number_type()
 
     def _pick(self, rows):
         cdef int64_t[::1] chosen = np.array(rows, np.int64)

@@ -143,4 +143,6 @@ def _densified(sparse: Any) -> Column:
 
 
 def _masked(values: NDArray[Any], missing: NDArray[np.bool_]) -> Column:
+    if not missing.any():
+        return array_column(values)
     return ValidityColumn(array_column(values), np.packbits(~missing, bitorder="little"), 0)

@@ -1,9 +1,23 @@
-"""The Bloom filters of other systems: Parquet files, Spark and Guava."""
+"""The Bloom filters of other systems: Parquet files, Spark, Guava and Redis."""
 
 from bloomx.interop._jvm import from_guava, from_spark, to_guava, to_spark
 from bloomx.interop._parquet import ParquetFilters
+from bloomx.interop._redis.dumps import from_redis, to_redis
+from bloomx.interop._redis.filter import RedisFilter
+from bloomx.interop._redis.transfer import download_redis, upload_redis
 
-__all__ = ["ParquetFilters", "from_guava", "from_spark", "to_guava", "to_spark"]
+__all__ = [
+    "ParquetFilters",
+    "RedisFilter",
+    "download_redis",
+    "from_guava",
+    "from_redis",
+    "from_spark",
+    "to_guava",
+    "to_redis",
+    "to_spark",
+    "upload_redis",
+]
 
 # Pickles name the public home, so that private modules are free to move.
-ParquetFilters.__module__ = __name__
+ParquetFilters.__module__ = RedisFilter.__module__ = __name__

@@ -79,7 +79,8 @@ def _with_variants(entry):
 KINDS = [
     kind
     for entry in registry.Kind
-    if issubclass(entry.cls, bloomx.Filter)
+    # The keys of a RedisFilter are not those of the contract, so it has tests of its own.
+    if issubclass(entry.cls, bloomx.Filter) and entry.name != "RedisFilter"
     for kind in _with_variants(entry)
 ]
 

@@ -27,6 +27,7 @@ from bloomx._filters.chains.rotating import RotatingBloomFilter
 from bloomx._filters.chains.scalable import ScalableBloomFilter
 from bloomx._filters.expiring import ExpiringBloomFilter
 from bloomx._filters.hash_set import HashSetFilter
+from bloomx._filters.overfill import can_overfill
 from bloomx._types import Mask
 
 _DEFAULT_ERROR_RATE = 1e-9
@@ -161,7 +162,7 @@ def _load_state(
         )
     if isinstance(seen, ScalableBloomFilter):
         return FastScalableFilter.taking_over(seen)
-    if not _expires(seen) and not isinstance(seen, HashSetFilter):
+    if can_overfill(seen):
         warn(
             f"{path} is a {kind}, which does not grow; as it stands it drops a new row with "
             f"chance {seen.estimated_error_rate():.2g}"

@@ -1,0 +1,46 @@
+"""Building a Redis filter here and uploading it, against sending the keys.
+
+The packaged servers lack the BF commands, so two others stand in. SETRANGE takes the chunks of
+BF.LOADCHUNK. SMISMEMBER on an absent set has the request and reply of BF.MADD, but does no work.
+"""
+
+import types
+
+import numpy as np
+import pytest
+from scale import SCALE
+
+from bloomx.interop import RedisFilter, upload_redis
+
+KEYS, KEYS_IN_CALL = int(2_000_000 * SCALE), 10_000
+SENDING = "redis-py, 10,000 keys a call"
+
+
+@pytest.mark.parametrize("form", ["list of text", "int64 array"])
+def test_uploading_against_sending(race, server, form):
+    numbers = np.random.default_rng(0).integers(0, 2**40, KEYS)
+    listed = [f"user:{n}" for n in numbers] if form == "list of text" else numbers.tolist()
+    keys = listed if form == "list of text" else numbers
+    server.bf = lambda: types.SimpleNamespace(
+        loadchunk=lambda key, cursor, data: server.setrange(key, max(cursor - len(data), 0), data)
+    )
+
+    def build_and_upload(capacity):
+        f = RedisFilter(capacity, 0.01)
+        f.update(keys, threads=1)
+        upload_redis(server, "seen", f)
+
+    def send():
+        for start in range(0, KEYS, KEYS_IN_CALL):
+            server.smismember("absent", listed[start : start + KEYS_IN_CALL])
+
+    race(
+        f"Filling a Redis filter with {KEYS:,} keys: {form}",
+        {
+            "build and upload": lambda: lambda: build_and_upload(KEYS),
+            "the same, growing to 5 stages": lambda: lambda: build_and_upload(KEYS // 20),
+            SENDING: lambda: send,
+        },
+        items=KEYS,
+        targets=[("build and upload", SENDING, 30)],
+    )
