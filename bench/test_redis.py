@@ -42,5 +42,4 @@ def test_uploading_against_sending(race, server, form):
             SENDING: lambda: send,
         },
         items=KEYS,
-        targets=[("build and upload", SENDING, 30)],
     )

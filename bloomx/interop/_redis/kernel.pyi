@@ -1,9 +1,12 @@
+from collections.abc import Iterable
 from typing import final
 
 from bloomx._engine.kernel import Kernel
 from bloomx._types import Section
 
 MAX_STAGES: int
+
+def are_plain(keys: Iterable[object]) -> bool: ...
 
 @final
 class StagesKernel(Kernel):

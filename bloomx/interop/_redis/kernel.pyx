@@ -30,6 +30,14 @@ cdef enum:
 MAX_STAGES = _MAX_STAGES
 
 
+def are_plain(keys):
+    """Whether all are exactly str, bytes or int, which the kernel takes as they are."""
+    for key in keys:
+        if type(key) is not str and type(key) is not bytes and type(key) is not int:
+            return False
+    return True
+
+
 @cython.final
 cdef class StagesKernel(Kernel):
     """Stages as (section, bits, hashes). The last takes keys until its tally is ``limit``."""

@@ -13,13 +13,12 @@ from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.native import native
 from bloomx._keys.pieces import pieces
-
-_AS_THEY_ARE = frozenset({str, bytes, int})
+from bloomx.interop._redis.kernel import are_plain
 
 
 def as_sent(key: Any) -> Any:
     """A NumPy scalar counts as the Python value that it holds."""
-    if type(key) in _AS_THEY_ARE or isinstance(key, str | bytes | bytearray | memoryview):
+    if type(key) is int or isinstance(key, str | bytes | bytearray | memoryview):
         return key
     if isinstance(key, np.number | np.void) and not isinstance(key, np.timedelta64):
         key = key.item()
@@ -44,8 +43,7 @@ def _columns(keys: Any) -> Iterator[Column]:
     for piece in pieces(keys):
         part = piece.keys
         if isinstance(part, Collection):  # Python objects
-            is_plain = _AS_THEY_ARE.issuperset(map(type, part))
-            yield from open_batch(part if is_plain else map(as_sent, part))
+            yield from open_batch(part if are_plain(part) else map(as_sent, part))
         else:
             for column in open_batch(part):
                 yield from _spelled(column)

@@ -4,6 +4,7 @@
 
 #define MAX_LIMBS 224 /* for the 4,300 digits at which Python stops */
 #define MAX_DIGITS (20 * MAX_LIMBS)
+#define GROUP 64
 #define POSITIONS (2 * BX_REDIS_MAX_HASHES)
 
 size_t bx_redis_accepted(const bx_keys *keys) {
@@ -59,23 +60,32 @@ static uint8_t *spell_wide(const uint8_t *data, size_t size, uint8_t *end) {
     return end - negative;
 }
 
+/* Integers are written out some keys ahead: loading bytes that were just stored is slow. */
 void bx_redis_hash(const bx_keys *keys, uint64_t *hashes) {
-    uint8_t digits[MAX_DIGITS], *end = digits + MAX_DIGITS;
-    for (size_t i = 0; i < keys->count; i++) {
-        const uint8_t *data = bx_key_data(keys, i);
-        size_t size = bx_key_size(keys, i);
-        if (keys->tags[i] == BX_INT) {
-            uint64_t word = bx_load64(data), negative = word >> 63;
-            uint8_t *start = spell(negative ? -word : word, end);
+    uint8_t wide[MAX_DIGITS], digits[GROUP][32];
+    const uint8_t *starts[GROUP];
+    for (size_t first = 0; first < keys->count; first += GROUP) {
+        size_t end = first + GROUP < keys->count ? first + GROUP : keys->count;
+        for (size_t i = first; i < end; i++) {
+            if (keys->tags[i] != BX_INT) continue;
+            uint64_t word = bx_load64(bx_key_data(keys, i)), negative = word >> 63;
+            uint8_t *start = spell(negative ? -word : word, digits[i - first] + 32);
             start[-1] = '-';
-            data = start - negative;
-            size = (size_t)(end - data);
-        } else if (keys->tags[i] == BX_WIDE_INT) {
-            data = spell_wide(data, size, end);
-            size = (size_t)(end - data);
+            starts[i - first] = start - negative;
         }
-        hashes[i] = bx_murmur2_64a(data, size, BX_MURMUR_C);
-        hashes[keys->count + i] = bx_murmur2_64a(data, size, hashes[i]);
+        for (size_t i = first; i < end; i++) {
+            const uint8_t *data = bx_key_data(keys, i);
+            size_t size = bx_key_size(keys, i);
+            if (keys->tags[i] == BX_INT) {
+                data = starts[i - first];
+                size = (size_t)(digits[i - first] + 32 - data);
+            } else if (keys->tags[i] == BX_WIDE_INT) {
+                data = spell_wide(data, size, wide + MAX_DIGITS);
+                size = (size_t)(wide + MAX_DIGITS - data);
+            }
+            hashes[i] = bx_murmur2_64a(data, size, BX_MURMUR_C);
+            hashes[keys->count + i] = bx_murmur2_64a(data, size, hashes[i]);
+        }
     }
 }
 
