@@ -35,8 +35,6 @@ typedef struct {
 /* The hash of each key as a value of the column, or one of the three stand-ins. */
 void bx_parquet_hash(const bx_parquet_column *column, const bx_keys *keys, uint64_t *hashes);
 
-uint64_t bx_xxh64(const uint8_t *data, size_t size);
-
 /* Sets found[i] to 1 where the filter may hold hash i, and leaves the others as they are. */
 void bx_parquet_probe(const uint8_t *blocks, size_t block_count, const uint64_t *hashes,
                       size_t count, uint8_t *found, int use_avx2);

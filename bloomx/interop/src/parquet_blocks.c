@@ -1,48 +1,12 @@
-/* XXH64 and the probe rule of Parquet's split-block Bloom filter. */
+/* The probe rule of Parquet's split-block Bloom filter. */
 #include "parquet.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
 #endif
 
-#define P1 0x9E3779B185EBCA87u
-#define P2 0xC2B2AE3D27D4EB4Fu
-#define P3 0x165667B19E3779F9u
-#define P4 0x85EBCA77C2B2AE63u
-#define P5 0x27D4EB2F165667C5u
-
 static const uint32_t SALTS[8] = {0x47B6137B, 0x44974D91, 0x8824AD5B, 0xA2B7289D,
                                   0x705495C7, 0x2DF1424B, 0x9EFC4947, 0x5C6BFB31};
-
-BX_INLINE uint64_t rotate(uint64_t x, int by) { return x << by | x >> (64 - by); }
-
-BX_INLINE uint64_t absorb(uint64_t sum, uint64_t word) {
-    return rotate(sum + word * P2, 31) * P1;
-}
-
-uint64_t bx_xxh64(const uint8_t *data, size_t size) {
-    uint64_t hash = P5;
-    size_t at = 0;
-    if (size >= 32) {
-        uint64_t sums[4] = {P1 + P2, P2, 0, -P1};
-        for (; at + 32 <= size; at += 32)
-            for (int i = 0; i < 4; i++) sums[i] = absorb(sums[i], bx_load64(data + at + 8 * i));
-        hash = rotate(sums[0], 1) + rotate(sums[1], 7) + rotate(sums[2], 12) +
-               rotate(sums[3], 18);
-        for (int i = 0; i < 4; i++) hash = (hash ^ absorb(0, sums[i])) * P1 + P4;
-    }
-    hash += size;
-    for (; at + 8 <= size; at += 8)
-        hash = rotate(hash ^ absorb(0, bx_load64(data + at)), 27) * P1 + P4;
-    if (at + 4 <= size) {
-        hash = rotate(hash ^ bx_load32(data + at) * P1, 23) * P2 + P3;
-        at += 4;
-    }
-    for (; at < size; at++) hash = rotate(hash ^ data[at] * P5, 11) * P1;
-    hash = (hash ^ hash >> 33) * P2;
-    hash = (hash ^ hash >> 29) * P3;
-    return hash ^ hash >> 32;
-}
 
 BX_INLINE const uint8_t *block_of(const uint8_t *blocks, size_t block_count, uint64_t hash) {
     return blocks + BX_PARQUET_BLOCK_BYTES * ((hash >> 32) * block_count >> 32);

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "parquet.h"
+#include "xxh64.h"
 
 #define MAYBE BX_PARQUET_MAYBE
 #define UNRELATED BX_PARQUET_UNRELATED
@@ -29,7 +30,7 @@ typedef struct {
 } number;
 
 static uint64_t hash_of(const void *data, size_t size) {
-    uint64_t hash = bx_xxh64((const uint8_t *)data, size);
+    uint64_t hash = bx_xxh64((const uint8_t *)data, size, 0);
     return hash > NEVER ? hash : MAYBE;
 }
 
