@@ -3,12 +3,14 @@
 A task may run twice and share its inputs, so nothing here changes what it is given.
 """
 
-from typing import TypeVar
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 from bloomx._files.stored import key_families
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.overfill import mute_overfill
-from bloomx._filters.plan import Plan
+from bloomx._filters.plan import Plan, plan_of
 from bloomx._types import Keys
 
 F = TypeVar("F", bound=SupportsMerge)
@@ -38,6 +40,17 @@ def fill(plan: Plan[F], *batches: Keys) -> F:
     for batch in batches:
         filled.update(batch, threads=1)  # the cluster already runs a task on each core
     return filled
+
+
+def blanks_like(template: F) -> Callable[[], F]:
+    """Makes empty parts of the template's class, with the attributes that a subclass may need."""
+    return partial(_blank, plan_of(template), template._extra_attributes())
+
+
+def _blank(plan: Plan[F], attributes: dict[str, Any]) -> F:
+    blank = fill(plan)
+    vars(blank).update(attributes)
+    return blank
 
 
 def merge(first: F, *others: F) -> F:
