@@ -95,14 +95,16 @@ __all__ = [
 if TYPE_CHECKING:
     from bloomx import apps as apps
     from bloomx import dask as dask
+    from bloomx import duckdb as duckdb
     from bloomx import interop as interop
     from bloomx import polars as polars
     from bloomx import ring as ring
     from bloomx import similarity as similarity
+    from bloomx import spark as spark
 else:
 
     def __getattr__(name):
-        if name in ("apps", "dask", "interop", "polars", "ring", "similarity"):
+        if name in ("apps", "dask", "duckdb", "interop", "polars", "ring", "similarity", "spark"):
             return _import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -15,20 +15,19 @@ import bloomx
 from bloomx._files.geometry import Figure
 from bloomx._kinds import Kind
 
-from release.surface import describe
+from release.surface import MODULES, describe
 from support import reference_page
 from support.kinds import KINDS
 from support.libraries import skip_where_absent
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-SUBMODULES = ["sizing", "polars", "interop", "dask", "similarity", "apps", "apps.network", "ring"]
 
 
 def public_things():
     """Each public name with its object. An inherited method comes once."""
     seen = set()
-    for module in (bloomx, *(importlib.import_module(f"bloomx.{name}") for name in SUBMODULES)):
+    for module in map(importlib.import_module, MODULES):
         for name in module.__all__:
             thing = getattr(module, name)
             if callable(thing):
@@ -51,6 +50,9 @@ def test_a_public_name_has_a_docstring_whose_example_runs(name, tmp_path, monkey
     monkeypatch.chdir(tmp_path)
     text = inspect.getdoc(PUBLIC[name])
     assert text
+    if name.startswith("bloomx.spark."):
+        assert ">>>" in text  # tests/spark runs it, in its one session
+        return
     names = {"bloomx": bloomx, "np": np}
     if "_redis(client" in text:
         names["client"] = request.getfixturevalue("redis_server").client()
@@ -65,7 +67,7 @@ def python_blocks(page):
 
 
 @pytest.mark.parametrize(
-    "page", list(filter(python_blocks, PAGES)), ids=lambda page: str(page.relative_to(ROOT))
+    "page", [page for page in PAGES if python_blocks(page) and page.name != "spark.md"], ids=lambda page: str(page.relative_to(ROOT))
 )
 def test_the_examples_of_a_page_run(page, tmp_path):
     script = tmp_path / "examples.py"
@@ -73,6 +75,13 @@ def test_the_examples_of_a_page_run(page, tmp_path):
     skip_where_absent(script.read_text())
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_example_that_needs_a_redis_server_runs(redis_server, monkeypatch):
+    monkeypatch.setattr("redis.Redis", redis_server.client)
+    text = (ROOT / "docs/redis.md").read_text()
+    exec("\n".join(re.findall(r"^```py\w*\n(.*?)^```", text, re.DOTALL | re.MULTILINE)), {})
+    assert b"late" in redis_server.filters[b"seen"]
 
 
 def test_links_lead_somewhere_and_every_page_is_linked():

@@ -68,7 +68,8 @@ def test_the_table_and_the_tree_have_the_same_places():
 def test_nothing_uses_a_later_layer():
     found = {path: uses for path, text in SOURCES.items() if (uses := upward_uses(path, text))}
     # These are for type checkers. At run time they load on first use.
-    assert found.pop("__init__.py") == ["apps", "dask", "interop", "polars", "ring", "similarity"]
+    lazy = ["apps", "dask", "duckdb", "interop", "polars", "ring", "similarity", "spark"]
+    assert found.pop("__init__.py") == lazy
     assert found == {}
 
 

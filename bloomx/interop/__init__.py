@@ -5,6 +5,7 @@ from bloomx.interop._parquet import ParquetFilters
 from bloomx.interop._redis.dumps import from_redis, to_redis
 from bloomx.interop._redis.filter import RedisFilter
 from bloomx.interop._redis.transfer import download_redis, upload_redis
+from bloomx.interop._spark_hash import spark_xxhash64
 
 __all__ = [
     "ParquetFilters",
@@ -13,6 +14,7 @@ __all__ = [
     "from_guava",
     "from_redis",
     "from_spark",
+    "spark_xxhash64",
     "to_guava",
     "to_redis",
     "to_spark",

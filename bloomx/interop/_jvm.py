@@ -57,6 +57,8 @@ def from_guava(data: "Buffer", key_type: str | None) -> BloomFilter:
 def from_spark(data: "Buffer") -> BloomFilter:
     """The filter that Spark's ``BloomFilter.writeTo`` wrote, as ``"spark_v1"`` or ``"spark_v2"``.
 
+    A runtime filter does not find its raw keys: pass them through :func:`spark_xxhash64`.
+
     >>> f = bloomx.BloomFilter.from_keys(["a"], scheme="spark_v2", seed=42)
     >>> bloomx.interop.from_spark(bloomx.interop.to_spark(f)) == f
     True

@@ -10,6 +10,7 @@ from bloomx._cli import _bloomx
 MODULES = [
     *("bloomx", "bloomx.sizing", "bloomx.polars", "bloomx.interop", "bloomx.dask"),
     *("bloomx.similarity", "bloomx.apps", "bloomx.apps.network", "bloomx.ring"),
+    *("bloomx.duckdb", "bloomx.spark"),
 ]
 OPERATORS = {
     f"__{name}__"
