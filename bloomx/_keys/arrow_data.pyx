@@ -10,6 +10,8 @@ from libc.stdint cimport int32_t, int64_t
 
 from bloomx._primitives cimport bx_load32
 
+import numpy as np
+
 cnp.import_array()
 
 
@@ -25,6 +27,7 @@ cdef enum:
 
 # Far beyond any memory, and small enough that sizes in bytes do not overflow.
 cdef int64_t MAX_SLOTS = 2**56
+cdef dict DTYPES = {code: np.dtype(code) for code in "i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()}
 
 Field = NamedTuple(
     "Field",
@@ -38,6 +41,7 @@ Field = NamedTuple(
     ],
 )
 Field.__doc__ = "An Arrow type. Where it has a dictionary, its format is that of the indexes."
+cdef object new_tuple = tuple.__new__  # a named tuple's own constructor is slow
 
 
 def damaged(str problem):
@@ -84,7 +88,7 @@ cdef object parse_field(const ArrowSchema* schema, int depth):
     metadata = parse_metadata(schema.metadata)
     if text(schema.format) == "w:8" and is_made_by_polars(schema):
         metadata["ARROW:extension:name"] = "polars.object"
-    return Field(
+    members = (
         text(schema.format),
         text(schema.name),
         metadata.get("ARROW:extension:name", ""),
@@ -92,6 +96,7 @@ cdef object parse_field(const ArrowSchema* schema, int depth):
         tuple([parse_field(schema.children[i], depth + 1) for i in range(schema.n_children)]),
         parse_field(schema.dictionary, depth + 1) if schema.dictionary else None,
     )
+    return new_tuple(Field, members)
 
 
 cdef void* capsule_content(object capsule, const char* name) except NULL:
@@ -116,6 +121,25 @@ def import_array(capsule):
     return whole_array(owner, &owner.array)
 
 
+def import_only_chunk(capsule):
+    """The type and the one chunk of a stream that is all in memory.
+
+    Unlike a :class:`Stream`, this keeps the GIL, which would take longer to get back.
+    """
+    cdef ArrowArrayStream* stream
+    cdef ArrowSchema schema
+    cdef Owner owner = Owner.__new__(Owner)
+    stream = <ArrowArrayStream*>capsule_content(capsule, "arrow_array_stream")
+    if stream.release == NULL or stream.get_next(stream, &owner.array):
+        owner.array.release = NULL
+    if owner.array.release == NULL or stream.get_schema(stream, &schema):
+        raise damaged("its stream gives no chunk")
+    try:
+        return parse_field(&schema, 0), whole_array(owner, &owner.array)
+    finally:
+        schema.release(&schema)
+
+
 @cython.final
 @cython.internal
 cdef class Owner:
@@ -134,6 +158,18 @@ cdef Array whole_array(object owner, const ArrowArray* raw):
     cdef Array array = Array.__new__(Array)
     array.owner, array.raw, array.offset, array.length = owner, raw, raw.offset, raw.length
     return array
+
+
+cdef cnp.ndarray view_of(
+    Array array, Py_ssize_t buffer, Py_ssize_t start, cnp.npy_intp count, cnp.dtype dtype
+):
+    """Items of a buffer, as a read-only NumPy array that keeps them alive."""
+    cdef const char* data = <const char*>array.address(buffer, count)
+    data += start * dtype.itemsize if count else 0
+    cdef cnp.ndarray view = cnp.PyArray_SimpleNewFromData(1, &count, dtype.type_num, <void*>data)
+    cnp.PyArray_CLEARFLAGS(view, cnp.NPY_ARRAY_WRITEABLE)
+    cnp.set_array_base(view, array.owner)
+    return view
 
 
 cdef class Array:
@@ -162,18 +198,14 @@ cdef class Array:
             raise damaged("it lacks a buffer")
         return self.raw.buffers[buffer]
 
-    def buffer(self, Py_ssize_t index, Py_ssize_t start, cnp.npy_intp size, /):
-        """``size`` bytes of a buffer, as a read-only NumPy array that keeps them alive."""
-        cdef const char* data = <const char*>self.address(index, size) + (start if size else 0)
-        cdef cnp.ndarray view = cnp.PyArray_SimpleNewFromData(1, &size, cnp.NPY_UINT8, <void*>data)
-        cnp.PyArray_CLEARFLAGS(view, cnp.NPY_ARRAY_WRITEABLE)
-        cnp.set_array_base(view, self.owner)
-        return view
+    def numbers(self, str dtype, /, *, Py_ssize_t buffer=1, Py_ssize_t extra=0):
+        """A view of its slots, and of ``extra`` further ones."""
+        return view_of(self, buffer, self.offset, self.length + extra, DTYPES[dtype])
 
     def bits(self, Py_ssize_t index, /):
         """The bytes of a bitmap. The first slot is bit ``offset % 8`` of them."""
         size = (self.offset % 8 + self.length + 7) // 8 if self.length else 0
-        return self.buffer(index, self.offset // 8, size)
+        return view_of(self, index, self.offset // 8, size, DTYPES["u1"])
 
     def validity(self):
         """Like :meth:`bits` for the bitmap of values that are not null; None if all are."""

@@ -1,9 +1,13 @@
+from collections.abc import Callable
 from typing import Any, Self, final
 
 from numpy.typing import NDArray
 
+from bloomx._keys.arrow_data import Array
 from bloomx._keys.columns import Column, IndirectColumn
 from bloomx._types import Section
+
+def with_nulls(decode: Callable[[Array], Column], array: Array, /) -> Column: ...
 
 @final
 class ValidityColumn(IndirectColumn):

@@ -37,6 +37,12 @@ cdef bx_integers integers_of(cnp.ndarray array) except *:
     return integers
 
 
+def with_nulls(decode, array, /):
+    """The column that ``decode`` makes of an Arrow array, with that array's nulls."""
+    values, validity = decode(array), array.validity()
+    return values if validity is None else ValidityColumn(values, validity, array.offset % 8)
+
+
 @cython.final
 cdef class ValidityColumn(IndirectColumn):
     """Value i if bit ``offset + i`` is set, and otherwise a missing value."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bloomx._keys.arrow import Export
 from bloomx._keys.arrow_data import Array, Field, damaged
 from bloomx._keys.arrow_indirect import DictionaryColumn
-from bloomx._keys.arrow_types import STRUCT, Decoder, decoder, numbers, struct_child
+from bloomx._keys.arrow_types import STRUCT, Decoder, decoder, struct_child
 from bloomx._keys.columns import Column
 
 Offsets: TypeAlias = NDArray[np.int64]
@@ -87,7 +87,7 @@ def _extents(array: Array, code: str) -> tuple[Offsets, Offsets]:
         return slots * size, np.full(array.length, size)
     dtype = _OFFSET_DTYPES[code]
     if code.startswith("+v"):
-        starts, sizes = numbers(array, dtype), numbers(array, dtype, buffer=2)
+        starts, sizes = array.numbers(dtype), array.numbers(dtype, buffer=2)
         return starts.astype(np.int64), sizes.astype(np.int64)
-    offsets = numbers(array, dtype, extra=1).astype(np.int64)
+    offsets = array.numbers(dtype, extra=1).astype(np.int64)
     return offsets[:-1], np.diff(offsets)

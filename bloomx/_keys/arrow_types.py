@@ -4,15 +4,14 @@ import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bloomx._keys import times
 from bloomx._keys.arrays import array_column
 from bloomx._keys.arrow_data import Array, Field, damaged
-from bloomx._keys.arrow_indirect import DictionaryColumn, RunColumn, ValidityColumn
+from bloomx._keys.arrow_indirect import DictionaryColumn, RunColumn, with_nulls
 from bloomx._keys.arrow_values import (
     BoolColumn,
     BytesColumn,
@@ -21,6 +20,7 @@ from bloomx._keys.arrow_values import (
     StringColumn,
     TimeColumn,
     UuidTextColumn,
+    number_column,
 )
 from bloomx._keys.columns import Column, RowColumn
 from bloomx._keys.tables import no_columns, not_keys
@@ -28,7 +28,7 @@ from bloomx._keys.tables import no_columns, not_keys
 # Makes the column of one chunk.
 Decoder: TypeAlias = Callable[[Array], Column]
 
-STRUCT, UUID, UINT128 = "+s", "arrow.uuid", "_plu128"
+STRUCT, UUID, UINT128, VARIANT = "+s", "arrow.uuid", "_plu128", "arrow.parquet.variant"
 UNKNOWN = "bloomx.unknown"  # as an extension, whose metadata says what the producer calls it
 POLARS_OBJECTS = ("Polars Objects", "cast it to a native type, or pass series.to_list()")
 
@@ -61,7 +61,7 @@ _REFUSED = {
     "pandas.interval": ("intervals", "use its left and right ends as two columns"),
     "polars.object": POLARS_OBJECTS,
     "arrow.opaque": ("values that only their producer can read", "cast it to text"),
-    "arrow.parquet.variant": ("variants", "cast it to one type"),
+    VARIANT: ("variants", "cast it to one type"),
     "arrow.timestamp_with_offset": ("times with offsets", "convert it to UTC timestamps"),
 }
 
@@ -72,25 +72,13 @@ def decoder(field: Field, pandas_units: str = "") -> Decoder:
     Times in ``pandas_units``, by their letters in Arrow's formats, have pandas' types as values.
     """
     decode = _values_decoder(field, pandas_units)
-    return (
-        decode if field.format in ("n", "+r") else lambda array: _with_nulls(decode(array), array)
-    )
+    return decode if field.format in ("n", "+r") else partial(with_nulls, decode)
 
 
 def coded_column(entries: Column, field: Field, codes: Array) -> Column:
     """The entries that a chunk of integers names."""
-    return _with_nulls(DictionaryColumn(entries, numbers(codes, _index_dtype(field))), codes)
-
-
-def _with_nulls(values: Column, array: Array) -> Column:
-    validity = array.validity()
-    return values if validity is None else ValidityColumn(values, validity, array.offset % 8)
-
-
-def numbers(array: Array, dtype: str, *, buffer: int = 1, extra: int = 0) -> NDArray[Any]:
-    """A view of the array's slots, and of ``extra`` further ones."""
-    width = int(dtype[1:])
-    return array.buffer(buffer, array.offset * width, (array.length + extra) * width).view(dtype)
+    dtype = _index_dtype(field)
+    return with_nulls(lambda array: DictionaryColumn(entries, array.numbers(dtype)), codes)
 
 
 def struct_child(array: Array, index: int) -> Array:
@@ -116,7 +104,7 @@ def _values_decoder(field: Field, pandas_units: str) -> Decoder:
 
 def _leaf_decoder(code: str, pandas_units: str) -> Decoder | None:
     if code in _NUMBERS:
-        return lambda array: array_column(numbers(array, _NUMBERS[code]))
+        return partial(number_column, _NUMBERS[code])
     if width := _TEXT_WIDTHS.get(code) or _BYTES_WIDTHS.get(code):
         return lambda array: StringColumn(array, width, code in _TEXT_WIDTHS)
     if code == "b":
@@ -161,7 +149,7 @@ def _extension_decoder(field: Field) -> Decoder | None:
         return lambda array: UuidTextColumn(StringColumn(array, _TEXT_WIDTHS[code], True))
     if extension == "arrow.bool8" and code == "c":
         truths = array_column(np.arange(256) != 0)
-        return lambda array: DictionaryColumn(truths, numbers(array, "u1"))
+        return lambda array: DictionaryColumn(truths, array.numbers("u1"))
     if code == "w:16" and (wide := _DUCKDB_WIDE.search(field.extension_metadata)):
         return lambda array: DecimalColumn(array, 16, 0, not wide[1]).typed(
             int if wide[1] else Decimal
@@ -177,7 +165,7 @@ def _index_dtype(field: Field) -> str:
 
 def _dictionary_decoder(field: Field, entries: Field, pandas_units: str) -> Decoder:
     dtype, decode = _index_dtype(field), decoder(entries._replace(name=field.name), pandas_units)
-    return lambda array: DictionaryColumn(decode(array.dictionary()), numbers(array, dtype))
+    return lambda array: DictionaryColumn(decode(array.dictionary()), array.numbers(dtype))
 
 
 def _run_decoder(field: Field, pandas_units: str) -> Decoder:
@@ -186,7 +174,7 @@ def _run_decoder(field: Field, pandas_units: str) -> Decoder:
     ends, values = field.children
     dtype, decode = _index_dtype(ends), decoder(values._replace(name=field.name), pandas_units)
     return lambda array: RunColumn(
-        decode(array.child(1)), numbers(array.child(0), dtype), array.offset, array.length
+        decode(array.child(1)), array.child(0).numbers(dtype), array.offset, array.length
     )
 
 

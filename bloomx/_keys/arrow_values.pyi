@@ -3,6 +3,8 @@ from typing import Self, final
 from bloomx._keys.arrow_data import Array
 from bloomx._keys.columns import Column
 
+def number_column(dtype: str, array: Array, /) -> Column: ...
+
 class FixedWidthColumn(Column):
     def __new__(cls, array: Array, width: int) -> Self: ...
 

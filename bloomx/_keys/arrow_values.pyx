@@ -1,8 +1,9 @@
-"""Columns for the Arrow layouts that NumPy has no equal of. They ignore validity."""
+"""Columns for Arrow's layouts of plain values. They ignore validity."""
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
+from bloomx._keys.arrays cimport array_column
 from bloomx._keys.arrow_data cimport Array
 from bloomx._keys.chunk cimport (
     bx_chunk, bx_put_bytes, bx_put_missing, bx_put_time, bx_put_word, bx_read_packed,
@@ -42,6 +43,10 @@ cdef extern from "_keys/src/arrow.h" nogil:
 
 cdef inline int64_t load_signed(const uint8_t* at, size_t width) noexcept nogil:
     return <int64_t>bx_load64(at) if width == 8 else <int32_t>bx_load32(at)
+
+
+def number_column(dtype, array, /):
+    return array_column(array.numbers(dtype))
 
 
 cdef class FixedWidthColumn(Column):
@@ -193,9 +198,17 @@ cdef class UuidTextColumn(Column):
         self.texts, self.length = texts, texts.length
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
-        cdef size_t i
         self.texts.take(rows, count, chunk)
-        count, chunk.keys.count = chunk.keys.count, 0
+        self.parse(chunk)
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        self.texts.read(start, count, chunk)
+        self.parse(chunk)
+        chunk.keys.packed_size = 16 if chunk.keys.count else 0
+
+    cdef void parse(self, bx_chunk* chunk) noexcept nogil:
+        cdef size_t count = chunk.keys.count, i
+        chunk.keys.count = 0
         for i in range(count):  # each key replaces its own text
             if chunk.tags[i] == BX_MISSING:
                 bx_put_missing(chunk)

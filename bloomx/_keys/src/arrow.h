@@ -165,16 +165,24 @@ static inline void bx_read_strings(bx_chunk *chunk, const bx_strings *strings, s
     if (found < count) bx_put_string(chunk, strings, start + found); /* to say what is wrong */
 }
 
+/* The four bytes that eight hexadecimal digits spell. A letter has bit 6 set. */
+BX_INLINE uint64_t bx_unhex(uint64_t digits) {
+    uint64_t x = (digits & 0x0F0F0F0F0F0F0F0F) + 9 * (digits >> 6 & 0x0101010101010101);
+    x = (x << 4 | x >> 8) & 0x00FF00FF00FF00FF;
+    x = (x | x >> 8) & 0x0000FFFF0000FFFF;
+    return (uint32_t)(x | x >> 16);
+}
+
 /* The 16 bytes of a UUID given as 32 hexadecimal digits and 4 hyphens. */
 static inline int bx_put_uuid_text(bx_chunk *chunk, const uint8_t *text, size_t size) {
-    static const uint8_t places[16] = {0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34};
     if (size != 36) return bx_fail(chunk, BX_VALUE_ERROR, "a UUID's text has 36 characters");
     uint8_t *room = bx_reserve(chunk, 16);
     if (!room) return 0;
-    for (size_t i = 0; i < 16; i++) {
-        unsigned high = text[places[i]], low = text[places[i] + 1];
-        room[i] = (uint8_t)(((high & 15) + 9 * (high >> 6)) << 4 | ((low & 15) + 9 * (low >> 6)));
-    }
+    const uint64_t second = bx_load32(text + 9) | (uint64_t)bx_load32(text + 14) << 32;
+    const uint64_t third = bx_load32(text + 19) | (uint64_t)bx_load32(text + 24) << 32;
+    const uint64_t halves[2] = {bx_unhex(bx_load64(text)) | bx_unhex(second) << 32,
+                                bx_unhex(third) | bx_unhex(bx_load64(text + 28)) << 32};
+    memcpy(room, halves, 16);
     return bx_put_reserved(chunk, 16, BX_UUID);
 }
 
