@@ -3,7 +3,7 @@
 from typing import Any
 
 from bloomx._keys.arrow_data import Field
-from bloomx._keys.arrow_types import UINT128, UNKNOWN, UUID
+from bloomx._keys.arrow_types import UINT128, UNKNOWN, UUID, VARIANT
 
 _NESTED = ("struct", "tuple", "list", "array")
 # Their export is their value, or of an Arrow type that is refused with advice of its own.
@@ -13,8 +13,15 @@ _FAITHFUL = {
     *("varchar", "blob", "enum", "geometry", "date", "interval"),
     *("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"),
     *("timestamp with time zone", "timestamptz_ns"),
-    *("time", "time_ns", "time with time zone", "map", "union", "variant"),
+    *("time", "time_ns", "time with time zone", "map", "union"),
 }
+
+
+def is_faithful(declared: Any) -> bool:
+    """Whether the export says all, so that :func:`as_declared` has nothing to restore."""
+    if declared.id in ("struct", "tuple"):
+        return all(is_faithful(child) for _, child in declared.children)
+    return declared.id in _FAITHFUL
 
 
 def as_declared(field: Field, declared: Any) -> Field:
@@ -23,6 +30,8 @@ def as_declared(field: Field, declared: Any) -> Field:
         return field._replace(extension=UUID)
     if declared.id == "uhugeint":
         return field._replace(format=UINT128, extension="", extension_metadata="")
+    if declared.id == "variant":  # a function gets it as a plain struct
+        return field._replace(extension=VARIANT)
     if declared.id in _NESTED:
         types = (child for _, child in declared.children)
         return field._replace(children=tuple(map(as_declared, field.children, types)))
