@@ -40,10 +40,11 @@ class _Function:
 
     def create_macros(self, connection: Any, name: str) -> None:
         """The planner works out the type's number, and keeps only one branch."""
-        number, find = f"{self.prefix}_type(system.main.typeof(key))", f"{self.prefix}_find"
+        number, find = f"{self.prefix}_type(typeof(key))", f"{self.prefix}_find"
+        compact = "replace_type(key, NULL::UUID, NULL::UHUGEINT)"  # or UUIDs come as text
         connection.execute(
-            f"CREATE OR REPLACE TEMP MACRO {self.prefix}(key) AS "
-            f"CASE WHEN {number} = {FAITHFUL} THEN {find}(key) ELSE {find}(key, {number}) END"
+            f"CREATE OR REPLACE TEMP MACRO {self.prefix}(key) AS CASE {number} "
+            f"WHEN {FAITHFUL} THEN {find}(key) ELSE {find}({compact}, {number}) END"
         )
         overloads, parts = [f"(key) AS {self.prefix}(key)"], "k1"
         for count in range(2, _MOST_ARGUMENTS + 1):

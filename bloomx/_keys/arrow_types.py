@@ -19,6 +19,7 @@ from bloomx._keys.arrow_values import (
     IntervalColumn,
     StringColumn,
     TimeColumn,
+    UuidNumberColumn,
     UuidTextColumn,
     number_column,
 )
@@ -30,6 +31,7 @@ Decoder: TypeAlias = Callable[[Array], Column]
 
 STRUCT, UUID, UINT128, VARIANT = "+s", "arrow.uuid", "_plu128", "arrow.parquet.variant"
 UNKNOWN = "bloomx.unknown"  # as an extension, whose metadata says what the producer calls it
+UUID_NUMBER = "bloomx.uuid"  # as a format: a UUID that was cast to a 128-bit integer
 POLARS_OBJECTS = ("Polars Objects", "cast it to a native type, or pass series.to_list()")
 
 _INTEGERS = {
@@ -115,6 +117,8 @@ def _leaf_decoder(code: str, pandas_units: str) -> Decoder | None:
         return _time_decoder(code, code[2] in pandas_units)
     if code in _INTERVAL_WIDTHS:
         return lambda array: IntervalColumn(array, _INTERVAL_WIDTHS[code]).typed(_INTERVAL)
+    if code == UUID_NUMBER:
+        return lambda array: UuidNumberColumn(array, 16)
     if code in _WIDE_IS_SIGNED:
         return lambda array: DecimalColumn(array, 16, 0, _WIDE_IS_SIGNED[code])
     if decimal := _DECIMAL.fullmatch(code):

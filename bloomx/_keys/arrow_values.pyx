@@ -2,11 +2,13 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from bloomx._keys.arrays cimport array_column
 from bloomx._keys.arrow_data cimport Array
 from bloomx._keys.chunk cimport (
-    bx_chunk, bx_put_bytes, bx_put_missing, bx_put_time, bx_put_word, bx_read_packed,
+    bx_chunk, bx_put_bytes, bx_put_missing, bx_put_reserved, bx_put_time, bx_put_word,
+    bx_read_packed, bx_reserve,
 )
 from bloomx._keys.columns cimport Column
 from bloomx._keys.numbers cimport bx_read_times, bx_ticks
@@ -15,6 +17,10 @@ from bloomx._primitives cimport (
 )
 
 from bloomx._keys.arrow_data import damaged
+
+
+cdef extern from * nogil:
+    uint64_t __builtin_bswap64(uint64_t value)
 
 
 cdef extern from "_keys/src/arrow.h" nogil:
@@ -214,6 +220,29 @@ cdef class UuidTextColumn(Column):
                 bx_put_missing(chunk)
             elif not bx_put_uuid_text(chunk, chunk.data[i], chunk.sizes[i]):
                 return
+
+
+@cython.final
+cdef class UuidNumberColumn(FixedWidthColumn):
+    """UUIDs as 128-bit integers, whose bytes are in reverse."""
+
+    cdef bint put(self, size_t row, bx_chunk* chunk) noexcept nogil:
+        cdef const uint8_t* at = self.slots + 16 * row
+        cdef uint8_t* room = bx_reserve(chunk, 16)
+        cdef uint64_t halves[2]
+        if room == NULL:
+            return False
+        halves[0] = __builtin_bswap64(bx_load64(at + 8))
+        halves[1] = __builtin_bswap64(bx_load64(at))
+        memcpy(room, halves, 16)
+        return bx_put_reserved(chunk, 16, BX_UUID)
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t row
+        for row in range(start, start + count):
+            if not self.put(row, chunk):
+                break
+        chunk.keys.packed_size = 16 if chunk.keys.count else 0
 
 
 @cython.final

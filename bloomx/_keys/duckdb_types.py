@@ -3,7 +3,7 @@
 from typing import Any
 
 from bloomx._keys.arrow_data import Field
-from bloomx._keys.arrow_types import UINT128, UNKNOWN, UUID, VARIANT
+from bloomx._keys.arrow_types import UINT128, UNKNOWN, UUID, UUID_NUMBER, VARIANT
 
 _NESTED = ("struct", "tuple", "list", "array")
 # Their export is their value, or of an Arrow type that is refused with advice of its own.
@@ -26,6 +26,8 @@ def is_faithful(declared: Any) -> bool:
 
 def as_declared(field: Field, declared: Any) -> Field:
     """Restore what the export drops: it spells UUIDs out, and gives UHUGEINT a sign."""
+    if declared.id == "uuid" and _is_wide_number(field):  # cast on its way to a function
+        return field._replace(format=UUID_NUMBER, extension="", extension_metadata="")
     if declared.id == "uuid":
         return field._replace(extension=UUID)
     if declared.id == "uhugeint":
@@ -38,3 +40,7 @@ def as_declared(field: Field, declared: Any) -> Field:
     if declared.id in _FAITHFUL:
         return field
     return field._replace(extension=UNKNOWN, extension_metadata=f"DuckDB's type {declared}")
+
+
+def _is_wide_number(field: Field) -> bool:
+    return field.format.startswith("d:38,0") or "uhugeint" in field.extension_metadata

@@ -2,9 +2,9 @@
 
 A vector has only 2,048 rows, so each line of Python here would show in a query's time.
 
-Vectors do not say what DuckDB declares them to be: a UUID comes as text. A query can pass
-``typeof`` along, but text in every row costs as much as the lookup does. So each type's name is
-exchanged for a number while the query is planned.
+Vectors do not say what DuckDB declares them to be: a UUID comes as text or as a number. A query
+can pass ``typeof`` along, but text in every row costs as much as the lookup does. So each type's
+name is exchanged for a number while the query is planned.
 """
 
 cimport cython

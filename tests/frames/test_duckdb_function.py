@@ -149,7 +149,7 @@ def test_what_is_no_key_gives_the_error_of_contains_many(database, value):
 
 
 def test_a_variant_is_not_taken_for_the_struct_that_stores_it(database):
-    with pytest.raises(duckdb.Error, match=r"holds variants|Unsupported Arrow type VARIANT"):
+    with pytest.raises(duckdb.Error, match="holds variants"):
         rows(database[0], "select known(1::variant)")
 
 
@@ -334,11 +334,12 @@ def test_the_wrong_family_of_keys_warns_once(connection):
         rows(connection, "select known('17')")
 
 
-def test_uuids_keep_the_tag_that_other_programs_schemes_go_by(connection):
+@pytest.mark.parametrize("form", ["uuid", "uuid::uhugeint"])
+def test_uuids_keep_the_tag_that_other_programs_schemes_go_by(database, form):
     lookup, key, asked = VectorLookup(), uuid.UUID(int=2**127 + 0xABCDEF), []
     lookup.ask(lambda keys, **options: asked.extend(keys.encoded()))
-    vectors = connection.sql(f"select '{key}'::uuid, {lookup.number_of('UUID')}").to_arrow_table()
-    lookup.find(*vectors.columns)
+    vectors = database[0].sql(f"select '{key}'::{form}, {lookup.number_of('UUID')}")
+    lookup.find(*vectors.to_arrow_table().columns)
     assert asked == encoded([key])
 
 
