@@ -169,6 +169,22 @@ _JOBS = [
         "Polars' exact `is_in`",
     ),
     (
+        "DuckDB: `WHERE known(id)` on 10M `BIGINT`, one thread",
+        "duckdb",
+        "BIGINT.*threads = 1",
+        BLOCKED,
+        "an Arrow function that does nothing",
+        None,
+    ),
+    (
+        "`RedisFilter`: build from a list of 2M texts, and upload",
+        "redis",
+        "list of text",
+        "build and upload",
+        "redis-py, 10,000 keys a call",
+        "sending the keys with redis-py and hiredis, to a command that ignores them",
+    ),
+    (
         "Parquet's own filters: 100,000 `int64` keys against 10M rows",
         "parquet",
         "int64",

@@ -67,7 +67,9 @@ def python_blocks(page):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if python_blocks(page) and page.name != "spark.md"], ids=lambda page: str(page.relative_to(ROOT))
+    "page",
+    [page for page in PAGES if python_blocks(page) and page.name != "spark.md"],
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_the_examples_of_a_page_run(page, tmp_path):
     script = tmp_path / "examples.py"

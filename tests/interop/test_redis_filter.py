@@ -150,6 +150,13 @@ def test_columns_that_redis_py_has_no_spelling_for(keys):
     assert not f
 
 
+def test_duckdb_asks_about_the_same_keys():
+    with duckdb.connect() as connection:
+        bloomx.duckdb.register(connection, "known", filled([1.0, "2"]))
+        query = "SELECT known(1::DOUBLE), known(1), known(2::DOUBLE), known(2)"
+        assert connection.sql(query).fetchall() == [(True, False, False, True)]
+
+
 def test_shapes_and_out():
     f, out = filled([1.0, 2]), np.empty((2, 1), bool)
     assert f.contains_many(np.array([[1.0], [2.0]]), out=out) is out

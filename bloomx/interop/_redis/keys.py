@@ -12,7 +12,7 @@ import numpy as np
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.native import native
-from bloomx._keys.pieces import pieces
+from bloomx._keys.pieces import PIECE_KEYS, pieces
 from bloomx.interop._redis.kernel import are_plain
 
 
@@ -32,8 +32,11 @@ def as_sent(key: Any) -> Any:
 def batch_as_sent(keys: Any) -> Any:
     keys = native(keys)
     is_array = isinstance(keys, np.ndarray)
-    if isinstance(keys, Reader | Column | range) or (is_array and keys.dtype.kind in "iuSUT"):
+    if isinstance(keys, range) or (is_array and keys.dtype.kind in "iuSUT"):
         return keys
+    if isinstance(keys, Reader | Column):
+        reader = open_batch(keys)
+        return Reader(_spelled_all(reader), reader.length, reader.shape)
     if is_array:
         return Reader(_columns(keys), keys.size, keys.shape)
     return Reader(_columns(keys), len(keys) if type(keys) in (list, tuple) else -1)
@@ -45,8 +48,13 @@ def _columns(keys: Any) -> Iterator[Column]:
         if isinstance(part, Collection):  # Python objects
             yield from open_batch(part if are_plain(part) else map(as_sent, part))
         else:
-            for column in open_batch(part):
-                yield from _spelled(column)
+            yield from _spelled_all(open_batch(part))
+
+
+def _spelled_all(reader: Reader) -> Iterator[Column]:
+    for column in reader:
+        for start in range(0, column.length, PIECE_KEYS):
+            yield from _spelled(column.window(start, PIECE_KEYS))
 
 
 def _spelled(column: Column) -> Reader:
