@@ -79,10 +79,10 @@ def test_the_examples_of_a_page_run(page, tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
 
 
-def test_the_example_that_needs_a_redis_server_runs(redis_server, monkeypatch):
-    monkeypatch.setattr("redis.Redis", redis_server.client)
-    text = (ROOT / "docs/redis.md").read_text()
-    exec("\n".join(re.findall(r"^```py\w*\n(.*?)^```", text, re.DOTALL | re.MULTILINE)), {})
+def test_the_example_that_needs_a_redis_server_runs(redis_server):
+    text = (ROOT / "docs/redis.md").read_text().replace("redis.Redis()", "connect()")
+    blocks = re.findall(r"^```py\w*\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    exec("\n".join(blocks), {"connect": redis_server.client})
     assert b"late" in redis_server.filters[b"seen"]
 
 
