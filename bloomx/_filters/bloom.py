@@ -47,7 +47,7 @@ class BloomFilter(BitFilter):
     """
 
     _KIND = Kind.BloomFilter
-    _SCHEMES = tuple(Scheme)
+    _SCHEMES = tuple(scheme for scheme in Scheme if scheme != Scheme.redis)
     _WRITES_THROUGH = _IS_SHAREABLE = True
 
     def __init__(

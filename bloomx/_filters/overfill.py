@@ -16,7 +16,7 @@ _NEVER = 2**62
 
 
 def can_overfill(filter: "MutableFilter") -> bool:
-    """Not if it grows, or expires keys."""
+    """Not if it grows or rotates instead."""
     return filter._CAN_OVERFILL
 
 

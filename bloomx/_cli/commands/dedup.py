@@ -162,7 +162,7 @@ def _load_state(
         )
     if isinstance(seen, ScalableBloomFilter):
         return FastScalableFilter.taking_over(seen)
-    if can_overfill(seen):
+    if can_overfill(seen) and not _expires(seen):
         warn(
             f"{path} is a {kind}, which does not grow; as it stands it drops a new row with "
             f"chance {seen.estimated_error_rate():.2g}"
