@@ -38,7 +38,7 @@ KEYS = st.one_of(
 def dump_of(keys, *geometry):
     model = Model(*geometry or (1000, 0.001))
     for key in keys:
-        model.add(bytes(sent(key)))
+        model.add(bytes(key if type(key) is bytearray else sent(key)))  # redis-py 5 refuses those
     return model.dump()
 
 
