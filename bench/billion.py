@@ -1,16 +1,21 @@
-"""Streams a billion e-mail addresses into a classic filter, saves it, maps it and checks it.
+"""Streams a billion e-mail addresses into a classic and a ribbon filter, and checks them all.
 
     python bench/billion.py [FOLDER]
 
-It needs 1 GB of disk in FOLDER (by default a temporary one).
+It needs Linux, and 9 GB of disk in FOLDER (by default a temporary one).
 """
 
+import contextlib
+import json
+import multiprocessing
+import os
 import resource
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
-from contextlib import contextmanager
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -33,46 +38,73 @@ def address_batches(first, count):
         yield addresses
 
 
-def run(folder):
-    """Does the whole job, and returns its figures."""
-    seconds, path = Counter(), Path(folder) / "billion.bloomx"
+def classic(batches, folder):
+    f = bloomx.BloomFilter.from_size(BITS_PER_KEY * BATCH * BATCHES, HASHES)
+    for batch in batches:
+        f.update(batch)
+    return f, bloomx.sizing.error_rate(f.num_bits, HASHES, BATCH * BATCHES)
 
-    @contextmanager
+
+def ribbon(batches, folder):
+    f = bloomx.RibbonFilter.from_keys(batches, 0.02, temp_dir=folder)
+    return f, f.estimated_error_rate()
+
+
+@contextlib.contextmanager
+def watching_disk(folder, sizes):
+    """Notes how much the open files in a folder take. They need not have names."""
+    done = threading.Event()
+
+    def watch():
+        while not done.wait(0.2):
+            with contextlib.suppress(FileNotFoundError):
+                files = [one for one in Path("/proc/self/fd").iterdir() if os.path.exists(one)]
+                ours = [one for one in files if os.readlink(one).startswith(folder)]
+                sizes.append(sum(512 * one.stat().st_blocks for one in ours))
+
+    threading.Thread(target=watch, daemon=True).start()
+    yield
+    done.set()
+
+
+def run(build, folder):
+    """Does the whole job, and returns its figures."""
+    seconds, found, disk, path = Counter(), Counter(), [0], Path(folder) / "billion.bloomx"
+
+    @contextlib.contextmanager
     def timed(step):
         start = time.perf_counter()
         yield
         seconds[step] += time.perf_counter() - start
 
-    with bloomx.BloomFilter.from_size(BITS_PER_KEY * BATCH * BATCHES, HASHES) as f:
-        for batch in address_batches(0, BATCHES):
-            with timed("insert"):
-                f.update(batch)
-        with timed("save"):
-            f.save(path)
+    with timed("build"), watching_disk(folder, disk):
+        f, predicted = build(address_batches(0, BATCHES), folder)
+    with timed("save"), f:
+        f.save(path)
     with timed("map and verify"):
         f = bloomx.load(path, mmap_mode="r")
-    found = Counter()
     for group, first, count in (("present", 0, BATCHES), ("absent", BATCHES, ABSENT_BATCHES)):
         for batch in address_batches(first, count):
             with timed("check"):
                 answers = f.contains_many(batch)
             found[group] += int(np.count_nonzero(answers))
     path.unlink()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
-    return {
+    return type(f).__name__, {
         "keys": f"{BATCH * BATCHES:,}",
+        "size": f"{f.nbytes / 1e9:.2f} GB",
         "false negatives": str(BATCH * BATCHES - found["present"]),
-        "measured rate": f"{found['absent'] / BATCH / ABSENT_BATCHES:.3%}",
-        "predicted rate": f"{bloomx.sizing.error_rate(f.num_bits, HASHES, BATCH * BATCHES):.3%}",
-        "peak memory": f"{peak / 1e9:.2f} GB",
+        "rate": f"{found['absent'] / BATCH / ABSENT_BATCHES:.3%} ({predicted:.3%})",
+        "peak memory": f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB",
+        "peak disk": f"{max(disk) / 1e9:.1f} GB",
         **{step: f"{spent:.1f} s" for step, spent in seconds.items()},
-        "total inside bloomx": f"{seconds.total():.1f} s",
     }
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else None) as scratch:
-        for name, figure in run(scratch).items():
-            print(f"{name}: {figure}")
+    with (
+        tempfile.TemporaryDirectory(dir=sys.argv[1] if sys.argv[1:] else None) as scratch,
+        # A process for each, so that each has its own peak.
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool,
+    ):
+        figures = pool.map(run, [classic, ribbon], [os.path.realpath(scratch)] * 2)
+        print(json.dumps(dict(figures), indent=2))

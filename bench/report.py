@@ -5,7 +5,6 @@ python bench/report.py test_core billion   only these; a table needs all its par
 python bench/report.py --fill              none
 """
 
-import json
 import re
 import subprocess
 import sys
@@ -31,8 +30,7 @@ LIBRARIES = """numpy pyarrow polars duckdb zpds abloom rbloom fastbloom-rs pyblo
 def measure(part):
     script, result = BENCH / f"{part}.py", results.FOLDER / f"{part}.json"
     if part == "billion":
-        printed = subprocess.check_output([sys.executable, script], text=True)
-        result.write_text(json.dumps(dict(line.split(": ") for line in printed.splitlines())))
+        result.write_bytes(subprocess.check_output([sys.executable, script]))
     else:
         options = ["-q", f"--benchmark-json={result}", "--benchmark-quiet"]
         subprocess.run([sys.executable, "-m", "pytest", script, *options], check=True)

@@ -94,9 +94,8 @@ def at_scale():
 
 
 def billion():
-    found = stored("billion")
-    names = ("insert", "check", "save", "map and verify", "peak memory", "false negatives")
-    return [[f"{found['measured rate']} ({found['predicted rate']})", *map(found.get, names)]]
+    names = ("size", "rate", "build", "check", "peak memory", "peak disk", "false negatives")
+    return [[code(kind), *map(found.get, names)] for kind, found in stored("billion").items()]
 
 
 def command_line():
@@ -281,7 +280,7 @@ TABLES = {
         "keys": key_types,
         "speed, in times of Boost's": against_boost,
         "filter": at_scale,
-        "measured rate (predicted)": billion,
+        "a billion keys": billion,
         "command": command_line,
         "library": similarity,
         "job": other_jobs,

@@ -16,8 +16,8 @@ COUNT = max(int(1_000_000 * SCALE), 1000)  # against peers, some of which are ve
 LARGE = 10 * COUNT  # against each other
 RATE = 0.01
 STAGES = 4  # of the scalable filters, which start with a tenth of the keys and double
-BLOCKED = "BlockedBloomFilter"
-KINDS = [kind.name for kind in Kind if issubclass(kind.cls, bloomx.Filter)]
+BLOCKED, FUSE, RIBBON = "BlockedBloomFilter", "BinaryFuseFilter", "RibbonFilter"
+KINDS = [kind.name for kind in Kind if kind.module.startswith("bloomx._filters")]
 
 
 def keys_and_queries(count):
@@ -38,8 +38,8 @@ def queries():
 
 def inserting(name, keys):
     """The untimed set-up of an insert. The timed call returns the filter."""
-    if name == "BinaryFuseFilter":
-        return lambda: bloomx.BinaryFuseFilter.from_keys(keys, RATE, threads=1)
+    if name in (FUSE, RIBBON):
+        return lambda: getattr(bloomx, name).from_keys(keys, RATE, threads=1)
     size = {"ScalableBloomFilter": len(keys) // 10, "CountMinSketch": 1e-4}.get(name, len(keys))
     options = {"ttl": 86400} if name == "ExpiringBloomFilter" else {}
     made = getattr(bloomx, name)(size, RATE, **options)
@@ -61,8 +61,16 @@ def looking_up(structure, queries):
 def test_insert(race):
     keys, _ = keys_and_queries(LARGE)
     entrants = {name: functools.partial(inserting, name, keys) for name in KINDS}
-    targets = [("CuckooFilter", BLOCKED, 1 / 8)]
+    targets = [("CuckooFilter", BLOCKED, 1 / 8), (RIBBON, FUSE, 1)]
     race("Every kind: insert", entrants, items=LARGE, rounds=9, targets=targets)
+
+
+def test_ribbon_on_two_threads(race):
+    keys, _ = keys_and_queries(LARGE)
+    build = functools.partial(functools.partial, bloomx.RibbonFilter.from_keys, keys)
+    entrants = {f"threads={count}": functools.partial(build, threads=count) for count in (1, 2)}
+    targets = [("threads=2", "threads=1", 1.7)]
+    race("Ribbon: one and two threads", entrants, items=LARGE, rounds=15, targets=targets)
 
 
 def test_lookup(race):
@@ -75,6 +83,7 @@ def test_lookup(race):
     assert filled["ScalableBloomFilter"].num_stages == STAGES
     wanted = dict.fromkeys(filled, 0.5)
     wanted.update(CuckooFilter=1, BinaryFuseFilter=1, ScalableBloomFilter=0.5 / STAGES)
+    wanted[RIBBON] = 1 / 1.5
     del wanted["BloomFilter"], wanted["ExpiringBloomFilter"], wanted["HashSetFilter"]
     most = {"CuckooFilter": 3, "QuotientFilter": 6, "BinaryFuseFilter": 3.5}
     race(

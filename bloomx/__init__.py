@@ -48,6 +48,7 @@ from bloomx._filters.fuse import BinaryFuseFilter
 from bloomx._filters.hash_set import HashSetFilter
 from bloomx._filters.partitioned import PartitionedBloomFilter
 from bloomx._filters.quotient import QuotientFilter
+from bloomx._filters.ribbon import RibbonFilter
 from bloomx._filters.shared import open_shared
 from bloomx._filters.variable_increment import VariableIncrementBloomFilter
 
@@ -77,6 +78,7 @@ __all__ = [
     "MutableFilter",
     "PartitionedBloomFilter",
     "QuotientFilter",
+    "RibbonFilter",
     "RotatingBloomFilter",
     "ScalableBloomFilter",
     "UnclosedFileWarning",

@@ -25,6 +25,7 @@ class Kind(IntEnum):
     CountMinSketch = 13, "_filters.count_min"
     HashSetFilter = 14, "_filters.hash_set", "hash-set"
     ExpiringBloomFilter = 15, "_filters.expiring"
+    RibbonFilter = 16, "_filters.ribbon", "ribbon"
     LSHIndex = 32, "similarity"
     RedisFilter = 33, "interop"
 

@@ -75,6 +75,10 @@ def test_the_examples_of_a_page_run(page, tmp_path):
     script = tmp_path / "examples.py"
     script.write_text("\n".join(python_blocks(page)))
     skip_where_absent(script.read_text())
+    if page.name == "recipes.md":  # its Python reads what its commands write
+        commands = "\n".join(re.findall(r"^\$ (.*)", page.read_text(), re.MULTILINE))
+        shell = f'bloomx() {{ "$0" -m bloomx "$@"; }}\n{commands}'
+        subprocess.run(["sh", "-ec", shell, sys.executable], cwd=tmp_path, check=True)
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 

@@ -29,9 +29,12 @@ def is_static(kind: str) -> bool:
     return not issubclass(KINDS[kind], MutableFilter)
 
 
+def as_stream(batches: Iterable[Keys]) -> Reader:
+    return Reader(column for keys in batches for column in open_batch(keys))
+
+
 def static_filter(kind: str, batches: Iterable[Keys], error_rate: float, **options: Any) -> Filter:
-    columns = (column for keys in batches for column in open_batch(keys))
-    return cast(Filter, KINDS[kind].from_keys(Reader(columns), error_rate, **options))
+    return cast(Filter, KINDS[kind].from_keys(as_stream(batches), error_rate, **options))
 
 
 def load(path: str, mmap_mode: Literal["r"] | None = None) -> Stored:

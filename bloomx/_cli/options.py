@@ -10,11 +10,13 @@ import click
 from bloomx._arguments import MAX_CAPACITY, check_error_rate
 from bloomx._cli.kinds import KINDS, LEAST_BLOCKED_RATE
 from bloomx._filters.expiring import check_ttl
+from bloomx._memory import MAX_BYTES
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _SUFFIX_EXPONENTS = {"k": 3, "K": 3, "M": 6, "G": 9}
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_BYTES = re.compile(r"([0-9]{0,15}\.?[0-9]{1,15}(?:e[0-9]{1,2})?) ?(?:([kmgt])(i)?)?b?")
 _SPAN = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,15})?) ?(ms|[smhdw]|$) ?")
 
 seed_option = click.option(
@@ -33,6 +35,15 @@ def _parse_count(text: str) -> int:
     raise ValueError(
         f"{text!r} is not a whole number from 1 to {MAX_CAPACITY:.1e}, such as 5000, 1e6 or 20M"
     )
+
+
+def _parse_bytes(text: str) -> int:
+    if found := _BYTES.fullmatch(text.strip().lower()):
+        number, prefix, is_binary = found.groups("")
+        unit: int = (1024 if is_binary else 1000) ** " kmgt".index(prefix)
+        if 1 <= (size := int(Decimal(number) * unit)) <= MAX_BYTES:
+            return size
+    raise ValueError(f"{text!r} is not a size from 1 byte to 1TiB, such as 1G, 1.5GB or 512MiB")
 
 
 def _parse_share(text: str) -> float:
@@ -67,6 +78,10 @@ def ttl_option(help: str) -> Callable[[_Function], _Function]:
 
 def count_option(*names: str, help: str, **settings: Any) -> Callable[[_Function], _Function]:
     return click.option(*names, type=_parse_count, metavar="N", help=help, **settings)
+
+
+def bytes_option(name: str, help: str) -> Callable[[_Function], _Function]:
+    return click.option(name, type=_parse_bytes, metavar="SIZE", help=help)
 
 
 def share_option(name: str, default: str, help: str) -> Callable[[_Function], _Function]:

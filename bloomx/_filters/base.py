@@ -58,6 +58,11 @@ class Filter(Stored, Driver):
         return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields, scheme=hashing))
 
     @classmethod
+    def _sized_spec(cls, capacity: int, error_rate: float) -> Spec:
+        """What is decided for so many keys, before anything is allocated."""
+        raise NotImplementedError
+
+    @classmethod
     def _section_bits(cls, spec: Spec) -> Sequence[int]:
         """The bits in use in each section. A spec that is not valid raises ValueError, quickly."""
         raise NotImplementedError
@@ -156,7 +161,7 @@ class Filter(Stored, Driver):
 
 
 class MutableFilter(Filter):
-    """The base of the kinds that take keys after they are made: all but the fuse filter.
+    """The base of the kinds that take keys after they are made: all but ribbon and fuse filters.
 
     >>> isinstance(bloomx.BloomFilter(100), bloomx.MutableFilter)
     True
@@ -182,7 +187,6 @@ class MutableFilter(Filter):
 
     @classmethod
     def _sized_spec(cls, capacity: int, error_rate: float, seed: int = 0, **options: Any) -> Spec:
-        """All that a constructor decides, before anything is allocated."""
         try:
             return _remembered_spec(cls, capacity, error_rate, seed, **options)
         except (TypeError, ValueError):  # perhaps only that an argument cannot be hashed

@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 
-cdef extern from "interop/src/xxh64.h" nogil:
+cdef extern from "_engine/src/xxh64.h" nogil:
     uint64_t bx_xxh64(const uint8_t* data, size_t size, uint64_t seed)
 
 

@@ -50,10 +50,11 @@ def test_every_kind_is_built_from_a_pipe_checked_described_and_measured(kind):
     assert (described["kind"], described["nbytes"]) == (KINDS[kind].__name__, built.nbytes)
     assert described["key_families"] == ["text"]
     assert described["estimated_count"] == pytest.approx(3000, rel=0.05)
-    if kind != "fuse":
-        planned = json.loads(run("size", "--capacity", 3000, "--kind", kind, "--json").out)
-        assert planned.pop("bits_per_key") == 8 * built.nbytes / 3000
-        assert planned.items() <= described.items()
+    planned = json.loads(run("size", "--capacity", 3000, "--kind", kind, "--json").out)
+    assert planned.pop("bits_per_key") == 8 * planned["nbytes"] / 3000
+    if kind == "ribbon":  # chance decides how many keys go on to later levels
+        assert planned.pop("nbytes") == pytest.approx(built.nbytes, rel=0.05)
+    assert planned.items() <= described.items()
     assert figures(run("measure", "--kind", kind, "--keys", 2000))["false negatives"] == ["0"]
 
 

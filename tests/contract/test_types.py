@@ -18,7 +18,9 @@ from support.kinds import KINDS, kinds
 def test_the_bases_tell_what_a_filter_can_do(kind):
     f = kind.holding(["a"])
     assert isinstance(f, bloomx.Filter)
-    assert isinstance(f, bloomx.MutableFilter) == (kind.name != "BinaryFuseFilter")
+    assert isinstance(f, bloomx.MutableFilter) == (
+        kind.name not in ("BinaryFuseFilter", "RibbonFilter")
+    )
 
 
 @pytest.mark.parametrize("base", [bloomx.Filter, bloomx.MutableFilter])

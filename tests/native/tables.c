@@ -8,6 +8,7 @@
 #include "_filters/fuse/fuse.h"
 #include "_filters/hash_set/hash_set.h"
 #include "_filters/quotient/quotient.h"
+#include "_filters/ribbon/ribbon.h"
 #include "digest.h"
 
 #define KEYS 4003 /* about half are members */
@@ -107,6 +108,37 @@ static void use_fuse(int tier, unsigned width) {
     absorb_and_free(cells);
 }
 
+static int by_value(const void *a, const void *b) {
+    const uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+static void use_ribbon(int tier, unsigned width) {
+    enum { MOST_LEVELS = 8 };
+    static uint64_t scratch[BX_RIBBON_SCRATCH_WORDS], entries[MEMBERS];
+    bx_ribbon_level levels[MOST_LEVELS];
+    size_t level_count = 0, left = MEMBERS, sizes[MOST_LEVELS];
+    draw_hashes(0);
+    for (size_t i = 0; i < MEMBERS; i++) numbers[i] = bx_ribbon_name(hashes[i]);
+    for (; left; level_count++) {
+        REQUIRE(level_count < MOST_LEVELS);
+        const uint64_t shards = level_count ? 1 : 3, blocks = level_count ? left / 64 + 1 : 8;
+        const uint64_t split = shards * blocks / 4 * 2;
+        sizes[level_count] = 8 * ((shards * blocks + 1) * (width + 1) - split + BX_RIBBON_SPARE_WORDS);
+        levels[level_count] = (bx_ribbon_level){
+            calloc(blocks, shards), calloc(sizes[level_count], 1), shards, blocks, width, split, 0};
+        memcpy(entries, numbers, 8 * left);
+        qsort(entries, left, 8, by_value);
+        left = bx_ribbon_solve(levels + level_count, entries, left, numbers, scratch, tier);
+    }
+    bx_ribbon_test(levels, level_count, hashes, KEYS, flags, tier);
+    absorb_lookups(0, MEMBERS);
+    while (level_count--) {
+        absorb(levels[level_count].words, sizes[level_count]);
+        free(levels[level_count].codes), free(levels[level_count].words);
+    }
+}
+
 static void use_hash_set(int tier) {
     enum { BUCKETS = MEMBERS / 8 + 1, MORE = 2 * BUCKETS };
     static uint8_t slots[2][64 * MORE], used[MORE];
@@ -162,6 +194,7 @@ static void use_tables(const bx_kernels *kernels) {
     for (unsigned width = 2; width <= 32; width++) use_quotient(tier, MEMBERS + width, width);
     use_quotient(tier, 64, 56);
     for (unsigned width = 1; width <= 32; width++) use_fuse(tier, width);
+    for (unsigned width = 0; width <= 62; width++) use_ribbon(tier, width);
     for (unsigned regions = 1; regions <= 30; regions++)
         for (unsigned shift = 0; shift <= 43; shift++) {
             uint64_t most = (uint64_t)1 << shift;

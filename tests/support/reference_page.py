@@ -31,7 +31,13 @@ gives the rest, with an example. A class lists what it adds to its base, so the 
 filters share stand under [`Filter`](#filter) and [`MutableFilter`](#mutablefilter). This page is
 made from the code. Names that are not here are private.
 """
-WITHOUT_CONSTRUCTOR = ("Filter", "MutableFilter", "BinaryFuseFilter", "ShardedFilter")
+WITHOUT_CONSTRUCTOR = (
+    "Filter",
+    "MutableFilter",
+    "BinaryFuseFilter",
+    "RibbonFilter",
+    "ShardedFilter",
+)
 TABLE_HEAD = "| name | what it is |\n|---|---|"
 
 

@@ -1,18 +1,25 @@
 """``bloomx build``"""
 
+import functools
+from collections.abc import Iterator
+
 import click
 
 from bloomx._cli.inputs.layout import Layout, layout_options
 from bloomx._cli.inputs.reader import Inputs
+from bloomx._cli.inputs.sources import STDIN
 from bloomx._cli.key_types import noting_spaces
-from bloomx._cli.kinds import KINDS, default_kind, is_static, static_filter
-from bloomx._cli.messages import CommandError, warn
+from bloomx._cli.kinds import KINDS, as_stream, default_kind, is_static, static_filter
+from bloomx._cli.messages import CommandError, progress, warn
 from bloomx._cli.options import count_option, error_rate_option, kind_option, seed_option
 from bloomx._cli.outputs.destination import require_writable
 from bloomx._distinct import take_census
 from bloomx._errors import FilterFullError
 from bloomx._filters.base import Filter, MutableFilter
 from bloomx._filters.plan import counts_repeats, plan_for
+from bloomx._filters.ribbon import RibbonFilter, build_ribbon
+from bloomx._filters.ribbon.exclusion import SharedKeyError
+from bloomx._types import Keys
 
 # It costs about a kilobyte, and gives the filters of small files one geometry, so they merge.
 _LEAST_CAPACITY = 1000
@@ -27,6 +34,13 @@ _LEAST_CAPACITY = 1000
     help="How many keys to make room for. Without it they are counted first. Filters that are "
     "to be merged need the same capacity: that of all their keys together.",
 )
+@click.option(
+    "--exclude",
+    "excluded",
+    multiple=True,
+    metavar="FILE",
+    help="Keys that must never match, read as the inputs are. It implies --kind ribbon.",
+)
 @error_rate_option()
 @seed_option
 @layout_options()
@@ -35,30 +49,63 @@ def command(
     output: str,
     kind: str | None,
     capacity: int | None,
+    excluded: tuple[str, ...],
     error_rate: float,
     seed: int,
     layout: Layout,
 ) -> None:
     """Make a filter of the lines or columns of files, or of stdin."""
     require_writable(output)
-    kind = kind or default_kind(error_rate)
+    kind = kind or ("ribbon" if excluded else default_kind(error_rate))
+    if excluded and kind != "ribbon":
+        raise CommandError(f"a {kind} filter cannot exclude keys: use --kind ribbon")
+    if is_static(kind) and capacity is not None:
+        raise CommandError(f"a {kind} filter takes its size from its keys: leave out --capacity")
     must_count = capacity is None and not is_static(kind)
     with Inputs(paths, layout, rereadable=must_count, whole_rows=False) as inputs:
-        if inputs.includes(output):
-            raise CommandError(f"{output} is an input too, and the filter would replace it")
-        inputs.warn_of_unsplit_tables()
-        if not is_static(kind):
-            built = _fill(inputs, kind, capacity, error_rate, seed)
-        elif capacity is None:
-            blocks = noting_spaces(inputs.blocks(), layout)
-            built = static_filter(kind, (block.keys for block in blocks), error_rate, seed=seed)
+        _vet(inputs, output)
+        if excluded:
+            if STDIN in excluded and STDIN in (paths or [STDIN]):
+                raise CommandError("stdin cannot give both the keys and those to exclude")
+            with Inputs(excluded, layout, whole_rows=False, like=inputs) as others:
+                _vet(others, output)
+                built: Filter = _ribbon(inputs, others, error_rate, seed)
+        elif kind == "ribbon":
+            built = _ribbon(inputs, None, error_rate, seed)
+        elif is_static(kind):
+            built = static_filter(kind, _keys_of(inputs), error_rate, seed=seed)
         else:
-            raise CommandError(
-                f"a {kind} filter takes its size from its keys: leave out --capacity"
-            )
+            built = _fill(inputs, kind, capacity, error_rate, seed)
     if not built:
         warn("the input has no keys, so the filter is empty")
     built.save(output)
+
+
+def _vet(inputs: Inputs, output: str) -> None:
+    if inputs.includes(output):
+        raise CommandError(f"{output} is an input too, and the filter would replace it")
+    inputs.warn_of_unsplit_tables()
+
+
+def _keys_of(inputs: Inputs, label: str = "reading") -> Iterator[Keys]:
+    return (block.keys for block in noting_spaces(inputs.blocks(label), inputs.layout))
+
+
+def _ribbon(inputs: Inputs, others: Inputs | None, error_rate: float, seed: int) -> Filter:
+    exclude = as_stream(_keys_of(others, "excluding")) if others else None
+    try:
+        return build_ribbon(
+            RibbonFilter,
+            as_stream(_keys_of(inputs)),
+            error_rate,
+            seed,
+            exclude=exclude,
+            progress=functools.partial(progress, unit=" keys"),
+        )
+    except SharedKeyError as error:
+        assert others is not None
+        place = others.place_of(error.index) or f"key number {error.index + 1:,} of --exclude"
+        raise CommandError(f"{place} is to be excluded, but it is among the keys too") from error
 
 
 def _fill(inputs: Inputs, kind: str, capacity: int | None, error_rate: float, seed: int) -> Filter:

@@ -2,24 +2,33 @@
 
 import click
 
-from bloomx._cli.kinds import KINDS, default_kind, is_static
+from bloomx._cli.kinds import KINDS, default_kind
 from bloomx._cli.messages import CommandError
-from bloomx._cli.options import count_option, error_rate_option, kind_option
-from bloomx._cli.reports import json_option, print_figures
-from bloomx._filters.plan import plan_for
+from bloomx._cli.options import bytes_option, count_option, error_rate_option, kind_option
+from bloomx._cli.reports import format_bytes, json_option, print_figures
+from bloomx._filters.plan import largest_plan, plan_for
 
 
 @click.command("size")
-@count_option("--capacity", required=True, help="How many keys, such as 5000, 1e6 or 20M.")
+@count_option("--capacity", help="How many keys, such as 5000, 1e6 or 20M.")
+@bytes_option("--memory", help="Instead, find the capacity that fits in this, such as 1G or 1GiB.")
 @error_rate_option()
 @kind_option()
 @json_option
-def command(capacity: int, error_rate: float, kind: str | None, as_json: bool) -> None:
+def command(
+    capacity: int | None, memory: int | None, error_rate: float, kind: str | None, as_json: bool
+) -> None:
     """Print the geometry and memory of the filter that build would make."""
     kind = kind or default_kind(error_rate)
-    if is_static(kind):
-        raise CommandError(f"a {kind} filter takes its size from its keys: try 'bloomx measure'")
-    planned = plan_for(KINDS[kind], capacity, error_rate)
+    if capacity and not memory:
+        planned = plan_for(KINDS[kind], capacity, error_rate)
+    elif memory and not capacity:
+        planned = largest_plan(KINDS[kind], memory, error_rate)
+        capacity = planned.spec.capacity or 1
+        if planned.nbytes > memory:
+            raise CommandError(f"the smallest {kind} filter takes {format_bytes(planned.nbytes)}")
+    else:
+        raise click.UsageError("Give either --capacity or --memory.")
     figures = {
         "kind": KINDS[kind].__name__,
         "capacity": capacity,

@@ -38,7 +38,8 @@ class Inputs:
     """Files and folders of parts, or stdin if there are none. Use it in a ``with`` statement.
 
     With ``rereadable``, pipes are copied to temporary files, so :meth:`blocks` can be called
-    again. Without ``whole_rows``, blocks need only give keys.
+    again. Without ``whole_rows``, blocks need only give keys. The keys must be of the same types
+    as those of ``like``.
     """
 
     def __init__(
@@ -48,8 +49,10 @@ class Inputs:
         *,
         rereadable: bool = False,
         whole_rows: bool = True,
+        like: "Inputs | None" = None,
     ) -> None:
         self.layout = layout
+        self._first_types: dict[int, tuple[str, str]] = like._first_types if like else {}
         paths = list(expanded(paths or [STDIN]))
         self.names = [display_name(path) for path in paths]
         found = [_parts_of(path, layout) for path in paths]
@@ -113,6 +116,14 @@ class Inputs:
         """Every block in order, with a progress bar of this label on a terminal."""
         return self._cleanup.enter_context(contextlib.closing(self._read_all(label)))
 
+    def place_of(self, position: int) -> str | None:
+        """Where the key at this position of all inputs is, if they can be read again."""
+        for block in self.blocks() if all(map(self._is_file, range(len(self._parts)))) else ():
+            if position < len(block):
+                return block.place(position)
+            position -= len(block)
+        return None
+
     def later_parquet_files(self) -> Iterator["ParquetFile"]:
         """The inputs after the current one that can be looked at ahead of their turn."""
         from bloomx._cli.inputs.parquet import open_parquet
@@ -128,7 +139,6 @@ class Inputs:
         return is_regular(self._statuses[index]) and not is_copy
 
     def _read_all(self, label: str | None) -> Generator[Block, None, None]:
-        firsts: dict[int, tuple[str, str]] = {}
         self._done_bytes = 0
         with progress(label, self._total_bytes()) as advance:
             for index in range(len(self._parts)):
@@ -138,7 +148,7 @@ class Inputs:
                         advance(before + position - self._done_bytes)
                         self._done_bytes = before + position
                         if len(block):
-                            _require_same_types(block, firsts)
+                            _require_same_types(block, self._first_types)
                         yield block
 
     def _total_bytes(self) -> int | None:

@@ -32,13 +32,23 @@ def _segments(count: int) -> tuple[int, int]:
     return length, max(1, -(-cells // length) - 2)
 
 
+def _width(error_rate: float) -> int:
+    width = 1 - math.frexp(error_rate)[1]  # the least with 2**-width <= error_rate
+    if width > _MAX_WIDTH:
+        raise ValueError(
+            f"a BinaryFuseFilter cannot give an error_rate below {2**-_MAX_WIDTH:.3g}; "
+            "BloomFilter can"
+        )
+    return width
+
+
 def _cell_count(spec: Spec) -> int:
     segment_length, start_segments = spec.fields[:2]
     return (start_segments + 2) * segment_length
 
 
 class BinaryFuseFilter(Filter):
-    """The smallest filter, for a set that is known in advance and never changes.
+    """A small filter with quick lookups, for a set that is known in advance and never changes.
 
     From a million keys on it takes 13% more than ``ceil(log2(1 / error_rate))`` bits a key, where
     a Bloom filter takes 44% more. Make one with :meth:`from_keys`.
@@ -81,12 +91,7 @@ class BinaryFuseFilter(Filter):
         2
         """
         error_rate, seed = check_error_rate(error_rate), check_seed(seed)
-        width = 1 - math.frexp(error_rate)[1]  # the least with 2**-width <= error_rate
-        if width > _MAX_WIDTH:
-            raise ValueError(
-                f"a BinaryFuseFilter cannot give an error_rate below {2**-_MAX_WIDTH:.3g}; "
-                "BloomFilter can"
-            )
+        width = _width(error_rate)
         hashing = hasher(seed)
         hashes = hashing.values(keys, threads).ravel()
         room = np.empty_like(hashes)
@@ -104,6 +109,12 @@ class BinaryFuseFilter(Filter):
             if cls._build_kernel(spec, sections).solve(salted):
                 break
         return cls._from_parts(spec, sections, hashing.families)
+
+    @classmethod
+    def _sized_spec(cls, capacity: int, error_rate: float) -> Spec:
+        check_one_hash_rate(cls.__name__, capacity, error_rate)
+        fields = *_segments(capacity), _width(error_rate), 0, capacity
+        return Spec(cls._KIND, 0, fields, capacity, error_rate)
 
     @classmethod
     def _section_bits(cls, spec: Spec) -> Sequence[int]:

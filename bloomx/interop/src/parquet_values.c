@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "parquet.h"
-#include "xxh64.h"
+#include "_engine/src/xxh64.h"
 
 #define MAYBE BX_PARQUET_MAYBE
 #define UNRELATED BX_PARQUET_UNRELATED

@@ -1,4 +1,4 @@
-/* XXH64, which Parquet's filters and Spark SQL use. It is inline so that fixed sizes unroll. */
+/* XXH64, for Parquet, Spark SQL and the ribbon. It is inline so that fixed sizes unroll. */
 #pragma once
 
 #include "_engine/src/common.h"

@@ -1,0 +1,128 @@
+"""From a stream of keys to the levels of a ribbon."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from typing import TypeAlias
+
+from bloomx._arguments import check_one_hash_rate
+from bloomx._engine.evaluator import Evaluator
+from bloomx._engine.probes import Probes
+from bloomx._errors import at_index, index_of
+from bloomx._filters.ribbon.kernel import NameKernel, RibbonKernel
+from bloomx._filters.ribbon.levels import Level, rate_for_names
+from bloomx._filters.ribbon.name_set import NameSet
+from bloomx._filters.ribbon.scratch import RowLog
+from bloomx._filters.sections import section_bytes
+from bloomx._keys.columns import Column
+from bloomx._keys.streams import open_stream
+from bloomx._memory import allocate
+from bloomx._types import Counts, FilePath, Keys, Section
+
+# From a label and a total to a block in which a function reports how much more is done.
+Progress: TypeAlias = Callable[
+    [str, int], contextlib.AbstractContextManager[Callable[[int], object]]
+]
+
+_HASHED_AT_ONCE = 1 << 20
+
+
+class Build(contextlib.ExitStack):
+    """The levels so far, and the temporary files, which go when it is left."""
+
+    def __init__(
+        self, seed: int, threads: int, temp_dir: FilePath | None, progress: Progress | None
+    ) -> None:
+        super().__init__()
+        self.seed, self.threads = seed, threads
+        self.levels: list[Level] = []
+        self.sections: list[Section] = []
+        self.naming = Evaluator(NameKernel(Probes(seed)))
+        self._progress = progress or (lambda *_: contextlib.nullcontext(lambda count: None))
+        self._folder = None if temp_dir is None else os.path.abspath(os.fsdecode(temp_dir))
+        if self._folder is not None:  # fail now, and not after the first few million keys
+            try:
+                tempfile.TemporaryFile(dir=self._folder).close()
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, self._folder) from None
+
+    def new_set(self) -> NameSet:
+        return self.enter_context(contextlib.closing(NameSet(self.threads, self._folder)))
+
+    def new_log(self, width: int) -> RowLog:
+        return self.enter_context(contextlib.closing(RowLog(width, self._folder)))
+
+    def gather(self, keys: Keys, note: Callable[[Column, Counts], None] | None = None) -> NameSet:
+        """The names of the keys. ``note`` also gets to see each run of them."""
+        names = self.new_set()
+
+        def take(column: Column, position: int) -> int:
+            room = names.extend(column.length)
+            self.naming.values(column := column.window(0, len(room)), self.threads, room)
+            if note:
+                note(column, room)
+            return len(room)
+
+        read_in_windows(keys, take)
+        return names
+
+    def solve(self, stage: int, names: NameSet, count: int, rate: Fraction) -> RibbonKernel:
+        """Add a stage of these names, which it uses up, and return that stage's kernel."""
+        first = len(self.levels)
+        with self._progress("solving", count) as advance:
+            while count:
+                level = Level.sized(stage, count, rate)
+                sections = [allocate(section_bytes(bits)) for bits in level.section_bits]
+                bumped = self.new_set()
+                for taken, rest in self._solve_level(level, sections, names):
+                    bumped.add(rest)
+                    advance(taken - len(rest))
+                names.close()
+                self.levels.append(level)
+                self.sections += sections
+                names, count = bumped, bumped.finish()
+                # The next level makes up for whatever chance did to this one's rate.
+                passing, bumped_share = level.outcomes(sections[0])
+                rate = (rate - passing) / (bumped_share or 1)
+        names.close()
+        return RibbonKernel(Probes(self.seed), self.levels[first:], self.sections[2 * first :])
+
+    def _solve_level(
+        self, level: Level, sections: list[Section], names: NameSet
+    ) -> Iterator[tuple[int, Counts]]:
+        """How many names each range of shards had, with the bumped ones."""
+        kernel = RibbonKernel(Probes(self.seed), [level], sections)
+        ranges = min(names.range_count, level.shards)
+        bounds = [level.first_name(n * level.shards // ranges) for n in range(ranges + 1)]
+        results = names.map_ranges(lambda entries: (len(entries), kernel.solve(entries)), bounds)
+        return self.enter_context(contextlib.closing(results))  # type: ignore[type-var]
+
+
+def read_in_windows(keys: Keys, take: Callable[[Column, int], int]) -> None:
+    """``take`` gets some keys with their position, and says how many of them it took."""
+    position = 0
+    try:
+        for column in open_stream(keys):
+            start = position
+            while (done := position - start) < column.length:
+                position += take(column.window(done, _HASHED_AT_ONCE), position)
+    except BaseException as error:
+        at_index(error, position + (index_of(error) or 0))
+        raise
+
+
+def finish_members(names: NameSet, error_rate: float) -> tuple[int, Fraction]:
+    """Their number, and the rate that the levels may have."""
+    count = names.finish()
+    check_one_hash_rate("RibbonFilter", count, error_rate)
+    return count, rate_for_names(error_rate, count)
+
+
+def build_plain(build: Build, keys: Keys, error_rate: float) -> int:
+    """Returns the number of distinct keys."""
+    names = build.gather(keys)
+    count, rate = finish_members(names, error_rate)
+    build.solve(0, names, count, rate)
+    return count
