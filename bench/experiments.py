@@ -257,7 +257,7 @@ def bits_per_key(_):
         (plain, "Partitioned", bloomx.PartitionedBloomFilter, SKY, (0, (3, 6))),
         (plain, "Floom", bloomx.FloomFilter, PINK, (4.5, (3, 6))),
         (plain, "BinaryFuse", lambda _, p: bloomx.BinaryFuseFilter.from_keys(keys, p), GREEN, "-"),
-        (plain, "Ribbon", lambda _, p: bloomx.RibbonFilter.from_keys(keys, p), "goldenrod", "-"),
+        (plain, "Ribbon", lambda _, p: bloomx.RibbonFilter.from_keys(keys, p), "darkgrey", "-"),
         (removing, "Counting", bloomx.CountingBloomFilter, RED, "-"),
         (removing, "VariableIncrement", bloomx.VariableIncrementBloomFilter, ORANGE, "-"),
         (removing, "Rotating, 2 generations", bloomx.RotatingBloomFilter, PINK, "-"),

@@ -77,6 +77,8 @@ def test_each_mutant_works_or_is_a_format_error(kind, verify, tmp_path):
     chance = random.Random(f"{kind}{verify}")
     grows = kind.name == "ScalableBloomFilter"
     originals = [kind.holding(KEYS[:n], 10 if grows else 60, 0.05).to_bytes() for n in (0, 50)]
+    if kind.name == "RibbonFilter":  # with several levels and stages
+        originals.append(kind.cls.from_keys(range(300), 0.3, exclude=range(300, 3000)).to_bytes())
     warnings.simplefilter("ignore", bloomx.BloomxWarning)
     for f in loaded_mutants(originals, chance, verify, tmp_path / "f"):
         exercise(f, sound=verify)

@@ -10,14 +10,12 @@ from typing import TypeAlias
 from bloomx._arguments import check_one_hash_rate
 from bloomx._engine.evaluator import Evaluator
 from bloomx._engine.probes import Probes
-from bloomx._errors import at_index, index_of
 from bloomx._filters.ribbon.kernel import NameKernel, RibbonKernel
 from bloomx._filters.ribbon.levels import Level, rate_for_names
-from bloomx._filters.ribbon.name_set import NameSet
-from bloomx._filters.ribbon.scratch import RowLog
 from bloomx._filters.sections import section_bytes
+from bloomx._filters.spilling.pile import HashPile
+from bloomx._filters.spilling.scratch import RowLog
 from bloomx._keys.columns import Column
-from bloomx._keys.streams import open_stream
 from bloomx._memory import allocate
 from bloomx._types import Counts, FilePath, Keys, Section
 
@@ -25,8 +23,6 @@ from bloomx._types import Counts, FilePath, Keys, Section
 Progress: TypeAlias = Callable[
     [str, int], contextlib.AbstractContextManager[Callable[[int], object]]
 ]
-
-_HASHED_AT_ONCE = 1 << 20
 
 
 class Build(contextlib.ExitStack):
@@ -48,34 +44,26 @@ class Build(contextlib.ExitStack):
             except OSError as error:
                 raise OSError(error.errno, error.strerror, self._folder) from None
 
-    def new_set(self) -> NameSet:
-        return self.enter_context(contextlib.closing(NameSet(self.threads, self._folder)))
+    def new_pile(self) -> HashPile:
+        return self.enter_context(contextlib.closing(HashPile(self.threads, self._folder)))
 
     def new_log(self, width: int) -> RowLog:
         return self.enter_context(contextlib.closing(RowLog(width, self._folder)))
 
-    def gather(self, keys: Keys, note: Callable[[Column, Counts], None] | None = None) -> NameSet:
+    def gather(self, keys: Keys, note: Callable[[Column, Counts], None] | None = None) -> HashPile:
         """The names of the keys. ``note`` also gets to see each run of them."""
-        names = self.new_set()
-
-        def take(column: Column, position: int) -> int:
-            room = names.extend(column.length)
-            self.naming.values(column := column.window(0, len(room)), self.threads, room)
-            if note:
-                note(column, room)
-            return len(room)
-
-        read_in_windows(keys, take)
+        names = self.new_pile()
+        names.gather(keys, self.naming, note)
         return names
 
-    def solve(self, stage: int, names: NameSet, count: int, rate: Fraction) -> RibbonKernel:
+    def solve(self, stage: int, names: HashPile, count: int, rate: Fraction) -> RibbonKernel:
         """Add a stage of these names, which it uses up, and return that stage's kernel."""
         first = len(self.levels)
         with self._progress("solving", count) as advance:
             while count:
                 level = Level.sized(stage, count, rate)
                 sections = [allocate(section_bytes(bits)) for bits in level.section_bits]
-                bumped = self.new_set()
+                bumped = self.new_pile()
                 for taken, rest in self._solve_level(level, sections, names):
                     bumped.add(rest)
                     advance(taken - len(rest))
@@ -90,7 +78,7 @@ class Build(contextlib.ExitStack):
         return RibbonKernel(Probes(self.seed), self.levels[first:], self.sections[2 * first :])
 
     def _solve_level(
-        self, level: Level, sections: list[Section], names: NameSet
+        self, level: Level, sections: list[Section], names: HashPile
     ) -> Iterator[tuple[int, Counts]]:
         """How many names each range of shards had, with the bumped ones."""
         kernel = RibbonKernel(Probes(self.seed), [level], sections)
@@ -100,20 +88,7 @@ class Build(contextlib.ExitStack):
         return self.enter_context(contextlib.closing(results))  # type: ignore[type-var]
 
 
-def read_in_windows(keys: Keys, take: Callable[[Column, int], int]) -> None:
-    """``take`` gets some keys with their position, and says how many of them it took."""
-    position = 0
-    try:
-        for column in open_stream(keys):
-            start = position
-            while (done := position - start) < column.length:
-                position += take(column.window(done, _HASHED_AT_ONCE), position)
-    except BaseException as error:
-        at_index(error, position + (index_of(error) or 0))
-        raise
-
-
-def finish_members(names: NameSet, error_rate: float) -> tuple[int, Fraction]:
+def finish_members(names: HashPile, error_rate: float) -> tuple[int, Fraction]:
     """Their number, and the rate that the levels may have."""
     count = names.finish()
     check_one_hash_rate("RibbonFilter", count, error_rate)

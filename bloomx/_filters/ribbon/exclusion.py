@@ -17,11 +17,12 @@ import numpy as np
 from bloomx._engine.evaluator import Evaluator
 from bloomx._engine.probes import Probes
 from bloomx._errors import KeyTypeWarning, at_index, warn
-from bloomx._filters.ribbon.building import Build, finish_members, read_in_windows
+from bloomx._filters.ribbon.building import Build, finish_members
 from bloomx._filters.ribbon.kernel import NameKernel, RibbonKernel, SecondHashKernel, stage_names
-from bloomx._filters.ribbon.name_set import NameSet
-from bloomx._filters.ribbon.scratch import RowLog
+from bloomx._filters.spilling.pile import HashPile
+from bloomx._filters.spilling.scratch import RowLog
 from bloomx._keys.columns import Column
+from bloomx._keys.streams import read_in_windows
 from bloomx._types import Counts, Keys
 
 _THINNING_STAGE, _FIRST_EXACT_STAGE = 1, 2
@@ -122,8 +123,8 @@ def _names(log: RowLog, stage: int) -> Iterator[Counts]:
     return (stage_names(rows, stage) for rows in log)
 
 
-def _gathered(build: Build, batches: Iterable[Counts]) -> NameSet:
-    names = build.new_set()
+def _gathered(build: Build, batches: Iterable[Counts]) -> HashPile:
+    names = build.new_pile()
     for batch in batches:
         names.add(batch)
     return names

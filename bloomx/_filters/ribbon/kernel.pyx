@@ -155,23 +155,6 @@ def stage_names(const uint64_t[:, ::1] rows, uint64_t stage):
     return names.base
 
 
-def drop_repeats(uint64_t[::1] ascending):
-    """Move the distinct values to the front, and return their number."""
-    cdef size_t count = ascending.shape[0], kept = 1, i
-    cdef uint64_t last, value
-    if count == 0:
-        return 0
-    with nogil:
-        while kept < count and ascending[kept] != ascending[kept - 1]:
-            kept += 1
-        last = ascending[kept - 1]
-        for i in range(kept, count):
-            value = ascending[kept] = ascending[i]
-            kept += value != last
-            last = value
-    return kept
-
-
 def bumped_starts(const uint8_t[::1] codes, uint64_t blocks, uint64_t first, uint64_t end):
     """How many starts in these buckets are bumped, if a shard has so many blocks."""
     cdef uint64_t slots = 64 * blocks, total = 0, bucket, within

@@ -43,7 +43,7 @@ class Scratch:
         try:
             yield
         except OSError as error:
-            advice = "the build keeps its hashes here; choose a folder with temp_dir or TMPDIR"
+            advice = "hashes wait here; choose another folder with TMPDIR, or a ribbon's temp_dir"
             folder = self._folder or tempfile.gettempdir()
             raise OSError(error.errno, f"{error.strerror} ({advice})", folder) from None
 

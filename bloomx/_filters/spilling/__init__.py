@@ -1,0 +1,1 @@
+"""Any number of hashes in fixed memory, by way of temporary files."""
