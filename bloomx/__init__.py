@@ -46,6 +46,7 @@ from bloomx._filters.expiring import ExpiringBloomFilter
 from bloomx._filters.floom import FloomFilter
 from bloomx._filters.fuse import BinaryFuseFilter
 from bloomx._filters.hash_set import HashSetFilter
+from bloomx._filters.index import FilterIndex
 from bloomx._filters.partitioned import PartitionedBloomFilter
 from bloomx._filters.quotient import QuotientFilter
 from bloomx._filters.ribbon import RibbonFilter
@@ -70,6 +71,7 @@ __all__ = [
     "Filter",
     "FilterAccessError",
     "FilterFullError",
+    "FilterIndex",
     "FloomFilter",
     "FormatError",
     "HashSetFilter",

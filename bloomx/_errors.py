@@ -81,7 +81,7 @@ class BloomxWarning(UserWarning):
 
 
 class CapacityWarning(BloomxWarning):
-    """A filter holds so many keys that its false-positive rate has doubled.
+    """A filter holds so many keys that its error rate has doubled, or an index is asked too many.
 
     >>> import warnings
     >>> with warnings.catch_warnings(action="error"):

@@ -26,8 +26,10 @@ class Kind(IntEnum):
     HashSetFilter = 14, "_filters.hash_set", "hash-set"
     ExpiringBloomFilter = 15, "_filters.expiring"
     RibbonFilter = 16, "_filters.ribbon", "ribbon"
+    FilterIndex = 17, "_filters.index"
     LSHIndex = 32, "similarity"
     RedisFilter = 33, "interop"
+    ParquetIndex = 34, "interop"
 
     module: str
     option: str

@@ -5,7 +5,7 @@ import functools
 import math
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,7 +34,7 @@ def thread_count(threads: Any) -> int:
 
 def map_blocks(
     work: Callable[[_Block], _Result], blocks: Iterable[_Block], threads: int | None
-) -> Iterator[_Result]:
+) -> Generator[_Result, None, None]:
     """``map``, in order. Blocks are drawn in the caller's thread, and only a few ahead."""
     workers, blocks = thread_count(threads), iter(blocks)
     first = list(islice(blocks, 2))

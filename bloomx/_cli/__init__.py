@@ -16,7 +16,8 @@ from bloomx import __version__
 from bloomx._cli import messages
 from bloomx._errors import BloomxWarning
 
-_SUBCOMMANDS = ("build", "check", "dedup", "merge", "info", "size", "measure", "near-dups", "spell")
+_SUBCOMMANDS: tuple[str, ...] = ("build", "check", "dedup", "merge", "info", "size", "measure")
+_SUBCOMMANDS += ("index", "locate", "near-dups", "spell")
 
 _FAILED = 2
 # What a shell reports for a program that SIGINT or SIGPIPE ended.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import bloomx
 from bloomx._cli.messages import CommandError
@@ -14,6 +14,9 @@ from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._kinds import Kind
 from bloomx._types import Keys
+
+if TYPE_CHECKING:
+    from bloomx.interop import ParquetIndex
 
 KINDS: dict[str, Any] = {kind.option: kind.cls for kind in Kind if kind.option}
 # Down to this rate the fastest kind takes less than a tenth more memory than the classic one.
@@ -53,4 +56,11 @@ def load_filter(path: str, mmap_mode: Literal["r"] | None = None) -> Filter:
     loaded = load(path, mmap_mode)
     if not isinstance(loaded, Filter):
         raise CommandError(f"{path} holds a {type(loaded).__name__}, which is not a filter")
+    return loaded
+
+
+def load_parquet_index(path: str, mmap_mode: Literal["r"] | None = None) -> "ParquetIndex":
+    loaded = load(path, mmap_mode)
+    if not isinstance(loaded, bloomx.interop.ParquetIndex):
+        raise CommandError(f"{path} holds a {type(loaded).__name__}, and no index of Parquet files")
     return loaded

@@ -49,7 +49,7 @@ def escaped(name: str) -> str:
 def report(message: str) -> None:
     """Print one line. Control characters, which may come from the input, are made harmless."""
     line = "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in message.strip())
-    wipe = "\r\x1b[K" if _on_terminal() else ""  # a progress bar may be in the way
+    wipe = "\r\x1b[K" if on_terminal() else ""  # a progress bar may be in the way
     with contextlib.suppress(OSError):
         click.echo(f"{wipe}bloomx: {line}", err=True)
 
@@ -68,7 +68,7 @@ def progress(
     label: str | None, total: int | None, unit: str = "B"
 ) -> Iterator[Callable[[int], object]]:
     """A function that advances a bar. There is a bar only with a label, and on a terminal."""
-    if label is None or not _on_terminal():
+    if label is None or not on_terminal():
         yield lambda amount: None
         return
     from tqdm import tqdm
@@ -81,5 +81,5 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _on_terminal() -> bool:
+def on_terminal() -> bool:
     return sys.stderr is not None and sys.stderr.isatty()

@@ -23,9 +23,12 @@ def status(path: str | int) -> Status:
     """Of a path, a URL or a descriptor. OSError if there is nothing."""
     place = path if isinstance(path, int) else locate(path)
     if isinstance(place, Remote):
-        is_folder, size = place.entry()
+        is_folder, size, _ = place.entry()
         return Status(place.identity, not is_folder, is_folder, size)
-    found = os.stat(place)
+    return status_from(os.stat(place))
+
+
+def status_from(found: os.stat_result) -> Status:
     is_file, identity = stat.S_ISREG(found.st_mode), (found.st_dev, found.st_ino)
     return Status(
         identity, is_file, stat.S_ISDIR(found.st_mode), found.st_size if is_file else None

@@ -19,6 +19,8 @@ _URL = re.compile(
 _REQUEST_BYTES = 16 << 20
 _MOST_PARTS = 5000  # half of what S3 allows in one upload
 _ERROR_NUMBERS: dict[type, int] = {FileNotFoundError: errno.ENOENT, PermissionError: errno.EACCES}
+# What stores call something that changes when a file does. Checksums come first.
+_VERSION_NAMES = ("ETag", "md5Hash", "crc32c", "CRC", "etag", "mtime", "last_modified")
 # Connecting takes longer than a small upload.
 _IDLE_WRITERS: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
@@ -30,6 +32,7 @@ def is_url(path: object) -> bool:
 class Entry(NamedTuple):
     is_folder: bool
     size: int | None  # a web server need not tell
+    version: str | None = None  # it changes with the contents
 
 
 class Remote:
@@ -47,6 +50,10 @@ class Remote:
     @property
     def parent(self) -> "Remote":
         return self._with_path(self._path.rstrip("/").rpartition("/")[0])
+
+    def split(self) -> tuple["Remote", str]:
+        """The top of its store, and the path from there."""
+        return self._with_path(""), self._path
 
     @property
     def name(self) -> str:
@@ -68,21 +75,27 @@ class Remote:
         store, path = self._afresh()
         with _naming(self.url):
             details = store.info(path)
-        return Entry(details["type"] == "directory", details.get("size"))
+        return _entry(store, details)
 
     def files(self, depth: int | None = None) -> dict[str, Entry]:
         """The files under this folder, in order, by their paths from it."""
         store, path = self._afresh()
         with _naming(self.url):
-            return _entries(store.find(path, maxdepth=depth, detail=True), path)
+            found = _entries(store, store.find(path, maxdepth=depth, detail=True), path)
+        return {name: entry for name, entry in found.items() if not entry.is_folder}
+
+    def glob(self, pattern: str) -> dict[str, Entry]:
+        """The files and folders in this folder that match, in order, by their paths from it."""
+        store, path = self._afresh()
+        with _naming(self.url):
+            found = store.glob(f"{path.rstrip('/')}/{pattern}" if path else pattern, detail=True)
+        return _entries(store, found, path)
 
     def matches(self) -> list["Remote"]:
         """What a URL with * in it stands for, in order."""
-        folder = self._with_path(self._path.partition("*")[0].rpartition("/")[0])
-        store, pattern = self._afresh()
-        start = pattern.partition("*")[0].rfind("/") + 1
-        with _naming(self.url):
-            return [folder / path[start:] for path in sorted(store.glob(pattern))]
+        folder = self._path.partition("*")[0].rpartition("/")[0]
+        base, pattern = self._with_path(folder), self._path[len(folder) :].lstrip("/")
+        return [base / name for name in base.glob(pattern)]
 
     def read_range(self, start: int, size: int) -> bytes:
         store, path = self._connect()
@@ -157,12 +170,18 @@ class Remote:
         return store, path
 
 
-def _entries(found: Mapping[str, Any], folder: str) -> dict[str, Entry]:
+def _entries(store: Any, found: Mapping[str, Any], folder: str) -> dict[str, Entry]:
     return {
-        path.removeprefix(folder).lstrip("/"): Entry(False, details.get("size"))
+        path.removeprefix(folder).lstrip("/"): _entry(store, details)
         for path, details in sorted(found.items())
-        if details["type"] != "directory" and not path.endswith("/")
+        if not path.endswith("/")
     }
+
+
+def _entry(store: Any, details: Mapping[str, Any]) -> Entry:
+    names = ("created",) if store.protocol == "memory" else _VERSION_NAMES
+    size, marks = details.get("size"), [details[name] for name in names if details.get(name)]
+    return Entry(details["type"] == "directory", size, f"{size} {marks[0]}" if marks else None)
 
 
 @contextlib.contextmanager

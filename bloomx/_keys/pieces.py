@@ -138,6 +138,8 @@ def _stretches(keys: Any) -> Iterator[Iterable[Any]]:
         yield [_Objects(flat)] if has_objects else open_batch(flat)
     elif isinstance(keys, str | bytes | bytearray | memoryview):
         yield open_batch(keys)  # which refuses a single key
+    elif isinstance(keys, Reader):
+        yield from ([column] for column in keys)
     elif (objects := objects_in(keys)) is not None:
         yield [_Objects(objects)]
     elif (reader := open_frame(keys)) is None:

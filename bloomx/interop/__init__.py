@@ -1,5 +1,6 @@
-"""The Bloom filters of other systems: Parquet files, Spark, Guava and Redis."""
+"""The Bloom filters of Parquet, Spark, Guava and Redis, and an index of Parquet datasets."""
 
+from bloomx.interop._dataset.index import ParquetIndex
 from bloomx.interop._jvm import from_guava, from_spark, to_guava, to_spark
 from bloomx.interop._parquet import ParquetFilters
 from bloomx.interop._redis.dumps import from_redis, to_redis
@@ -9,6 +10,7 @@ from bloomx.interop._spark_hash import spark_xxhash64
 
 __all__ = [
     "ParquetFilters",
+    "ParquetIndex",
     "RedisFilter",
     "download_redis",
     "from_guava",
@@ -22,4 +24,4 @@ __all__ = [
 ]
 
 # Pickles name the public home, so that private modules are free to move.
-ParquetFilters.__module__ = RedisFilter.__module__ = __name__
+ParquetFilters.__module__ = ParquetIndex.__module__ = RedisFilter.__module__ = __name__

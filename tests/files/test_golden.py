@@ -3,6 +3,8 @@
 import pickle
 from pathlib import Path
 
+import pytest
+
 import bloomx
 
 from support.kinds import KINDS, kinds
@@ -24,6 +26,29 @@ def test_the_golden_file_holds_its_keys_and_is_rebuilt_bit_for_bit(kind):
     assert type(f) is kind.cls
     assert f.contains_many(KEYS).all()
     assert f.to_bytes() == rebuilt(kind).to_bytes() == path.read_bytes()
+
+
+def exact_ribbon():
+    return bloomx.RibbonFilter.from_keys(KEYS, 0.3, seed=42, exclude=range(100, 3000))
+
+
+def filter_index():
+    index = bloomx.FilterIndex(0.02, seed=42)
+    for number, key in enumerate(KEYS):
+        index.add(f"é{number}", [key] if number else KEYS)
+    index.remove("é1")
+    return index
+
+
+@pytest.mark.parametrize("make", [exact_ribbon, filter_index])
+def test_other_golden_files_are_rebuilt_bit_for_bit(make):
+    path = GOLDEN / f"{make.__name__}.bloomx"
+    assert bloomx.load(path).to_bytes() == make().to_bytes() == path.read_bytes()
+
+
+def test_the_golden_parquet_index():
+    index = bloomx.load(GOLDEN / "parquet_index.bloomx")
+    assert index.files([(2, "b")], unchanged=True) == ["memory://golden/day=2/p.parquet"]
 
 
 def test_the_golden_pickle():

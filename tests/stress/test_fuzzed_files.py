@@ -84,6 +84,24 @@ def test_each_mutant_works_or_is_a_format_error(kind, verify, tmp_path):
         exercise(f, sound=verify)
 
 
+@pytest.mark.parametrize("verify", [True, False])
+def test_each_mutant_of_a_filter_index_works_or_is_a_format_error(verify, tmp_path):
+    index, originals = bloomx.FilterIndex(0.3), []
+    for count in range(100):
+        if count in (0, 3, 99):
+            originals.append(index.to_bytes())
+        index.add(str(count), KEYS[count : count + 1 + (count % 30 == 0)])
+    warnings.simplefilter("ignore", bloomx.BloomxWarning)
+    for mutant in loaded_mutants(originals, random.Random(verify), verify, tmp_path / "f"):
+        names = mutant.names
+        assert mutant.candidates(KEYS) == [names[n] for n in np.unique(mutant.matches(KEYS)[1])]
+        assert repr(mutant)
+        mutant.add("new", [1000])
+        for name in names[:30]:
+            mutant.remove(name)
+        assert "new" in mutant.candidates([1000])
+
+
 @pytest.mark.parametrize(
     "family",
     [MinHash(16), Hyperplanes(64, dimensions=6), BitSampling(128, dimensions=6)],

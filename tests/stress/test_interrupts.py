@@ -69,6 +69,19 @@ def test_growth_loses_nothing(kind):
         assert_sound(f, OLD)
 
 
+@pytest.mark.parametrize("count", [3, 31])
+def test_an_index_gains_or_loses_a_whole_set(count):
+    start = bloomx.FilterIndex(1e-9)
+    for n in range(count):
+        start.add(str(n), [n])
+    for change in lambda f: f.add("new", [-1]), lambda f: f.remove("0"):
+        for f in after_each_interrupt(start.copy, change):
+            f.add("later", [-2])
+            f = bloomx.from_bytes(f.to_bytes())
+            assert f.candidates(range(-2, count)) == list(f.names)
+            assert set(f.names) >= {*start.names[1:], "later"}
+
+
 def test_doubling_loses_nothing():
     start = bloomx.QuotientFilter.from_keys(OLD)
     for f in after_each_interrupt(start.copy, lambda f: f.double()):

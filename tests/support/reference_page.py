@@ -36,6 +36,7 @@ WITHOUT_CONSTRUCTOR = (
     "MutableFilter",
     "BinaryFuseFilter",
     "RibbonFilter",
+    "ParquetIndex",
     "ShardedFilter",
 )
 TABLE_HEAD = "| name | what it is |\n|---|---|"

@@ -8,8 +8,10 @@ import click
 
 from bloomx import CountMinSketch, Filter
 from bloomx._cli.kinds import load
+from bloomx._cli.messages import escaped
 from bloomx._cli.reports import json_option, print_figures
 from bloomx._files.stored import key_families
+from bloomx._filters.index.base import SetIndex
 from bloomx._filters.plan import plan_of
 from bloomx._keys.families import UNKNOWN_KEYS
 
@@ -18,9 +20,14 @@ from bloomx._keys.families import UNKNOWN_KEYS
 @click.argument("path", metavar="FILTER")
 @json_option
 def command(path: str, as_json: bool) -> None:
-    """Verify the file of a filter or an LSH index, and print its kind, size and fill."""
+    """Verify the file of a filter or an index, and print its kind, size and fill."""
     with load(path, "r") as stored:
-        figures = _of_filter(stored, as_json) if isinstance(stored, Filter) else _of_index(stored)
+        if isinstance(stored, Filter):
+            figures = _of_filter(stored, as_json)
+        elif isinstance(stored, SetIndex):
+            figures = _of_sets(stored, as_json)
+        else:
+            figures = _of_index(stored)
     print_figures({"kind": type(stored).__name__, **figures}, as_json)
 
 
@@ -39,6 +46,17 @@ def _of_filter(stored: Filter, as_json: bool) -> dict[str, object]:
         "estimated_count": round(count) if math.isfinite(count) else None,
         "estimated_error_rate": stored.estimated_error_rate(),
     }
+
+
+def _of_sets(index: SetIndex, as_json: bool) -> dict[str, object]:
+    from bloomx.interop._dataset.index import ParquetIndex, dataset_root
+
+    figures: dict[str, object] = {"seed": index.seed, "num_sets": len(index)}
+    if isinstance(index, ParquetIndex):
+        shown = str if as_json else lambda name: click.format_filename(escaped(name))
+        place, columns = shown(dataset_root(index)), list(map(shown, index.columns))
+        figures = {"dataset": place, "columns": columns, "num_files": len(index)}
+    return {**figures, "error_rate": index.error_rate, "nbytes": index.nbytes}
 
 
 def _of_index(index: Any) -> dict[str, object]:

@@ -21,7 +21,6 @@ from bloomx._cli.inputs.layout import (
     list_columns,
     missing_columns,
 )
-from bloomx._cli.inputs.parquet_file import ParquetFile
 from bloomx._cli.messages import CommandError
 from bloomx._engine.evaluator import hash_keys
 from bloomx._errors import FormatError
@@ -29,6 +28,7 @@ from bloomx._extras import require
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column
 from bloomx._types import Mask
+from bloomx.interop._parquet_batches import ParquetFile
 
 pa = require("pyarrow", "arrow")
 

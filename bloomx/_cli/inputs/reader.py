@@ -27,7 +27,7 @@ from bloomx._cli.paths import expanded, identity, is_folder, open_binary, starts
 from bloomx._files.remote import is_url
 
 if TYPE_CHECKING:
-    from bloomx._cli.inputs.parquet_file import ParquetFile
+    from bloomx.interop._parquet_batches import ParquetFile
 
 # With the first byte of the metadata that follows, as a line of text may start with "PAR1" too.
 _PARQUET_START = b"PAR1\x15"

@@ -10,12 +10,12 @@ from typing import Any, BinaryIO
 from bloomx._cli.inputs.blocks import Block
 from bloomx._cli.inputs.layout import list_columns
 from bloomx._cli.inputs.parquet import ParquetBlock, chosen_rows, naming_errors
-from bloomx._cli.inputs.parquet_file import ParquetFile, pa, pq
 from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.messages import CommandError, warn
 from bloomx._cli.outputs.parquet_schemas import CommonSchema, conformed
 from bloomx._cli.outputs.row_writer import RowWriter
 from bloomx._types import Mask
+from bloomx.interop._parquet_batches import ParquetFile, pa, pq
 from bloomx.interop._parquet_file import read_storage
 
 _IS_RECENT = int(pa.__version__.partition(".")[0]) >= 24

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from bloomx._cli.inputs.layout import list_columns
-from bloomx._cli.inputs.parquet_file import ParquetFile, pa
 from bloomx._cli.messages import CommandError
+from bloomx.interop._parquet_batches import ParquetFile, pa
 
 _WIDEST = {
     **dict.fromkeys(("string", "large_string", "string_view"), pa.large_string()),

@@ -85,7 +85,7 @@ class Build(contextlib.ExitStack):
         ranges = min(names.range_count, level.shards)
         bounds = [level.first_name(n * level.shards // ranges) for n in range(ranges + 1)]
         results = names.map_ranges(lambda entries: (len(entries), kernel.solve(entries)), bounds)
-        return self.enter_context(contextlib.closing(results))  # type: ignore[type-var]
+        return self.enter_context(contextlib.closing(results))
 
 
 def finish_members(names: HashPile, error_rate: float) -> tuple[int, Fraction]:

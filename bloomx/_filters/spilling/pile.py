@@ -7,7 +7,7 @@ repeats, it goes to disk as a run. A range of hashes is then a piece of each run
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -105,7 +105,7 @@ class HashPile:
 
     def map_ranges(
         self, work: Callable[[Counts], _Result], bounds: Sequence[int]
-    ) -> Iterator[_Result]:
+    ) -> Generator[_Result, None, None]:
         """``work`` on the distinct hashes of each range, in order. Bounds go from 0 to 2**64."""
         if self._runs:
             return map_blocks(

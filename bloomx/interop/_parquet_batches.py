@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bloomx._cli.messages import CommandError
+from bloomx._errors import FormatError
 from bloomx._extras import require
 
 pa = require("pyarrow", "arrow")
@@ -84,7 +84,7 @@ class ParquetFile:
             yield batch
         # Some writers leave the footer's total at 0, so only the row groups' own are relied on.
         if rows < (stated := max(self.metadata.num_rows, sum(self.group_rows))):
-            raise CommandError(f"{self.name} is damaged: it has {rows:,} of its {stated:,} rows")
+            raise FormatError(f"it is damaged: it has {rows:,} of its {stated:,} rows")
         if not rows:
             yield pa.RecordBatch.from_pylist([], schema)
 
@@ -109,7 +109,7 @@ class ParquetFile:
                     has_far |= bool((nanos // 1000 != micros).any())
                     has_nanoseconds |= bool((nanos != micros * 1000).any())  # both wrap alike
         if has_far and has_nanoseconds:
-            raise CommandError(
+            raise ValueError(
                 f"{self.name}: column {name!r} has INT96 times with nanoseconds and others outside "
                 "the years 1677 to 2262, which no one type holds: write it in microseconds"
             )

@@ -1,0 +1,126 @@
+"""FilterIndex against a loop over filters, and ParquetIndex against engines on their own."""
+
+import time
+from functools import partial
+
+import duckdb
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scale import scaled
+
+import bloomx
+from bloomx.interop import ParquetIndex
+
+SETS, FILES, ROWS = scaled(5000), scaled(2000), 50_000
+RATE = 1e-6
+
+
+def ready(calls):
+    return {name: partial(lambda call: call, call) for name, call in calls.items()}
+
+
+def test_against_a_loop(race):
+    chance, index = np.random.default_rng(0), bloomx.FilterIndex(RATE)
+    sets = {str(n): chance.integers(0, 2**62, chance.integers(1, 3001)) for n in range(SETS)}
+    for name, keys in sets.items():
+        index.add(name, keys)
+    asked = np.array([sets[str(n)][0] for n in chance.integers(0, SETS, 1000)])
+    asked[::2] *= -1
+
+    def loop(filters):
+        return [name for name, f in filters.items() if f.contains_many(asked, threads=1).any()]
+
+    calls, sizes = (
+        {"FilterIndex": partial(index.candidates, asked, 1)},
+        {"FilterIndex": index.nbytes},
+    )
+    for kind in bloomx.BloomFilter, bloomx.BlockedBloomFilter:
+        filters = {name: kind.from_keys(keys, RATE) for name, keys in sets.items()}
+        calls[kind.__name__] = partial(loop, filters)
+        sizes[kind.__name__] = sum(f.nbytes for f in filters.values())
+    truth = {name for name, keys in sets.items() if np.isin(keys, asked).any()}
+    assert all(truth <= set(call()) for call in calls.values())
+    race(
+        f"1,000 keys against {SETS:,} sets",
+        ready(calls),
+        items=1000,
+        rounds=25,
+        targets=[("FilterIndex", rival, 10) for rival in list(calls)[1:]],
+        notes={
+            name: f"{size / 1e6:.1f} MB, {size / sizes['BloomFilter']:.2f} of the classic filters'"
+            for name, size in sizes.items()
+        },
+    )
+
+
+def test_adding_late_costs_what_adding_early_does(race):
+    keys = np.arange(2000)
+
+    def add_some(index, first):
+        for n in range(first, first + 512):
+            index.add(str(n), keys, threads=1)
+
+    full = bloomx.FilterIndex(RATE)
+    for first in range(0, 2 * SETS, 512):
+        add_some(full, first)
+    entrants = {
+        "empty": lambda: partial(add_some, bloomx.FilterIndex(RATE), 0),
+        "large": lambda: partial(add_some, full.copy(), -512),
+    }
+    race("Adding sets to an index", entrants, items=512 * 2000, targets=[("large", "empty", 0.67)])
+
+
+def test_fetching_rows(race, tmp_path):
+    chance, folder = np.random.default_rng(0), tmp_path / "data"
+    folder.mkdir()
+    wanted, holders = [], chance.integers(0, FILES, 100)
+    for n in range(FILES):
+        ids = chance.integers(0, 2**62, ROWS)
+        table = pa.table({"id": ids, "amount": chance.integers(0, 1000, ROWS)})
+        pq.write_table(table, folder / f"{n}.parquet")
+        wanted += chance.choice(ids, np.count_nonzero(holders == n), replace=False).tolist()
+    start = time.perf_counter()
+    index = ParquetIndex.build(folder, "id")
+    seconds, everything = time.perf_counter() - start, f"{folder}/*.parquet"
+    index.save(tmp_path / "index")
+    connection = duckdb.connect()
+
+    def in_duckdb(files, condition=f"IN {tuple(wanted)}"):
+        query = f"FROM read_parquet(?) WHERE id {condition} ORDER BY id"
+        return connection.execute(query, [files]).fetchall()
+
+    def in_polars(files):
+        return pl.scan_parquet(files).filter(pl.col("id").is_in(wanted)).sort("id").collect().rows()
+
+    def from_disk():
+        return in_duckdb(bloomx.load(tmp_path / "index", "r", verify=False).files(wanted))
+
+    rivals = {
+        "DuckDB": partial(in_duckdb, everything),
+        "DuckDB, as a join": partial(in_duckdb, everything, f"IN (SELECT unnest({wanted}))"),
+        "Polars": partial(in_polars, everything),
+    }
+    calls = {
+        "index, then DuckDB": lambda: in_duckdb(index.files(wanted)),
+        "mapping the index too": from_disk,
+        "index, then Polars": lambda: in_polars(index.files(wanted)),
+        "index alone": lambda: index.files(wanted),
+        **rivals,
+    }
+    expected = in_polars(everything)
+    assert len(expected) == 100
+    assert all(call() == expected for name, call in calls.items() if name != "index alone")
+    size = sum(path.stat().st_size for path in folder.iterdir())
+    race(
+        f"The rows of 100 ids in {FILES:,} files",
+        ready(calls),
+        items=1,
+        unit="query",
+        targets=[("index, then DuckDB", rival, 10) for rival in rivals],
+        notes={
+            "index alone": f"{index.nbytes / 1e6:.0f} MB for {size / 1e9:.1f} GB of files, "
+            f"built in {seconds:.0f} s"
+        },
+    )

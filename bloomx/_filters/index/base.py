@@ -1,0 +1,158 @@
+"""What FilterIndex and ParquetIndex share."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from bloomx import sizing
+from bloomx._arguments import check_error_rate, check_one_hash_rate, check_seed
+from bloomx._engine.evaluator import hasher
+from bloomx._engine.kernel import Kernel
+from bloomx._engine.locking import Hold
+from bloomx._errors import CapacityWarning, FormatError, warn
+from bloomx._files.format import Spec
+from bloomx._files.geometry import remembered
+from bloomx._files.stored import Stored
+from bloomx._filters.index import packing
+from bloomx._filters.index.kernel import Stripe
+from bloomx._filters.index.shelves import Shelves
+from bloomx._filters.index.view import View
+from bloomx._filters.spilling.pile import HashPile
+from bloomx._keys.families import NO_KEYS, KeyFamilies
+from bloomx._threads import thread_count
+from bloomx._types import Keys, Section
+
+_SHARE_FOR_PROBES = 0.99  # of the rate; the rest is for keys whose hashes collide
+
+
+class NewSet(NamedTuple):
+    column: Stripe
+    families: KeyFamilies
+
+
+class Found(NamedTuple):
+    names: list[str]
+    families: KeyFamilies  # of the keys that were asked
+
+
+class SetIndex(Stored):
+    """Its spec and sections are put together when they are wanted, so an add stays cheap."""
+
+    _OWN = Stored._OWN | {"_seed", "_error_rate", "_shelves", "_notes"}
+
+    _seed: int
+    _error_rate: float
+    _shelves: Shelves
+    _notes: Any
+
+    def _start(self, error_rate: float, seed: int, notes: dict[str, Any]) -> None:
+        error_rate, seed = check_error_rate(error_rate), check_seed(seed)
+        check_one_hash_rate(type(self).__name__, 1, error_rate)
+        fields, sections = packing.pack(Shelves().view(), notes)
+        self._set_contents(Spec(self._KIND, seed, fields, None, error_rate), sections)
+
+    @classmethod
+    def _parse_notes(cls, notes: dict[str, Any], names: Sequence[str]) -> Any:
+        """What a kind keeps beside the sets. ValueError if it is not valid."""
+        if notes:
+            raise ValueError("it has notes that this kind does not keep")
+
+    def _notes_for(self, names: Sequence[str]) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+        return packing.section_sizes(spec)
+
+    @classmethod
+    def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
+        packing.check_stripes(spec, sections)
+
+    def _set_contents(
+        self,
+        spec: Spec,
+        sections: Sequence[Section],
+        families: KeyFamilies = NO_KEYS,
+        writable: bool = True,
+        kernel: Kernel | None = None,
+    ) -> None:
+        try:
+            shelves, notes = packing.unpack(spec, sections)
+            notes = self._parse_notes(notes, shelves.view().names)
+        except ValueError as error:
+            raise FormatError(f"the payload is no valid {spec.kind.name}: {error}") from None
+        with Hold(write=self):
+            self._seed, self._error_rate = spec.seed, spec.error_rate or 0.0
+            self._shelves, self._notes = shelves, notes
+            super()._set_contents(spec, sections, families, writable)
+
+    def _packed(self) -> tuple[tuple[int, ...], tuple[Section, ...]]:
+        with Hold(read=[self]):
+            view = self._shelves.view()
+            return packing.pack(view, self._notes_for(view.names))
+
+    @property
+    def _spec(self) -> Spec:
+        return Spec(self._KIND, self._seed, self._packed()[0], None, self._error_rate)
+
+    @_spec.setter
+    def _spec(self, spec: Spec) -> None:
+        pass
+
+    @property
+    def _sections(self) -> tuple[Section, ...]:
+        return self._packed()[1]
+
+    @_sections.setter
+    def _sections(self, sections: tuple[Section, ...]) -> None:
+        if not sections:  # it is being closed
+            self._shelves = Shelves()
+
+    @property
+    def error_rate(self) -> float:
+        """The ceiling on the chance that one absent key matches one set."""
+        return self._error_rate
+
+    def __len__(self) -> int:
+        with self._reading():
+            return len(self._shelves)
+
+    def _new_set(self, keys: Keys, threads: int | None) -> NewSet:
+        """Nothing of the index changes, so it needs no lock."""
+        hashing = hasher(self._seed)
+        with contextlib.closing(HashPile(thread_count(threads))) as pile:
+            pile.gather(keys, hashing)
+            count = pile.finish()
+            check_one_hash_rate("set", count, self._error_rate)
+            column = Stripe(_size_for(_shelf_capacity(count), self._error_rate), 1)
+            for hashes in pile.ranges():
+                column.add(hashes)
+        return NewSet(column, hashing.families)
+
+    def _candidates(self, view: View, keys: Keys, threads: int | None) -> Found:
+        hashing, workers = hasher(self._seed), thread_count(threads)
+        with contextlib.closing(HashPile(workers)) as pile:
+            pile.gather(keys, hashing)
+            count = pile.finish()
+            names = view.candidates(pile.ranges(), workers)
+        chance = -math.expm1(count * math.log1p(-self._error_rate))
+        # Most sets have room to spare and do better than the ceiling, so look at the result too.
+        if chance > 0.5 and 10 * len(names) > len(view.names):
+            warn(
+                f"{count:,} keys are too many for an error_rate of {self._error_rate:.3g}: up to "
+                f"{chance:.0%} of the sets that hold none of them are named too. Build the index "
+                f"with error_rate=1e-{len(str(count - 1)) + 2} to keep that under 1%",
+                CapacityWarning,
+            )
+        return Found(names, hashing.families)
+
+
+def _shelf_capacity(count: int) -> int:
+    """The next power of the square root of 2. Finer steps would mean more stripes to ask."""
+    return math.isqrt(1 << (max(count, 1) ** 2 - 1).bit_length())
+
+
+@remembered
+def _size_for(capacity: int, error_rate: float) -> sizing.Size:
+    return sizing.partitioned_size(capacity, _SHARE_FOR_PROBES * error_rate)

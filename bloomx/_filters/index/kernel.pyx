@@ -1,0 +1,177 @@
+# distutils: sources = bloomx/_filters/index/stripes.c
+"""Makes and searches the stripes of stripes.h."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
+
+import numpy as np
+
+from bloomx._memory import allocate, check_size
+
+cnp.import_array()
+
+
+cdef extern from "_filters/index/stripes.h" nogil:
+    enum:
+        BX_STRIPE_WORDS, BX_STRIPE_KEYS
+
+    ctypedef struct bx_stripe:
+        uint8_t* bits
+        uint64_t slice, slices, width
+
+    ctypedef struct bx_columns:
+        const uint8_t* bits
+        uint64_t width, first, count
+
+    ctypedef struct bx_stripe_hits:
+        uint16_t* keys
+        uint64_t* columns
+
+    size_t bx_stripe_words(const bx_stripe*)
+    void bx_stripe_add(const bx_stripe*, const uint64_t*, size_t)
+    size_t bx_stripe_sift(
+        const bx_stripe*, const uint64_t*, const uint64_t*, size_t, bx_stripe_hits*
+    )
+    void bx_stripe_join(const bx_stripe*, const bx_columns*, size_t, uint64_t, uint64_t)
+    int __builtin_ctzll(unsigned long long)
+
+
+cdef enum:
+    _WIDEST = 512
+    _NARROW = 32
+    _JOINED_ROWS = 1 << 18  # between two looks for Ctrl-C
+
+WIDEST, NARROW = _WIDEST, _NARROW
+
+
+def stripe_bytes(num_rows, num_hashes, width):
+    """The size of a section. A geometry that is not valid is a ValueError."""
+    if not 1 <= num_hashes <= min(num_rows, 64) or num_rows % num_hashes:
+        raise ValueError(f"a stripe cannot have {num_rows} rows for {num_hashes} hashes")
+    if not 1 <= width <= _WIDEST or (width > _NARROW and width % _NARROW):
+        raise ValueError(f"a stripe cannot have {width} columns")
+    check_size(size := (num_rows * width + 63) // 64 * 8 + 8)
+    return size
+
+
+@cython.final
+cdef class Stripe:
+    """Once it is filled it never changes, so any thread may read it without a lock."""
+
+    cdef bx_stripe raw
+    cdef readonly cnp.ndarray section
+    cdef readonly object size
+
+    def __cinit__(self, size, width, section=None):
+        num_rows, num_hashes = self.size = size
+        length = stripe_bytes(num_rows, num_hashes, width)
+        self.section = allocate(length) if section is None else section
+        cdef const uint8_t[::1] bits = self.section
+        if bits.shape[0] != length:
+            raise ValueError("the section does not have the size of the stripe")
+        self.raw = bx_stripe(<uint8_t*>&bits[0], num_rows // num_hashes, num_hashes, width)
+
+    @property
+    def width(self):
+        return self.raw.width
+
+    def add(self, const uint64_t[::1] hashes):
+        if self.raw.width != 1 or not cnp.PyArray_ISWRITEABLE(self.section):
+            raise ValueError("only a new stripe of one column takes keys")
+        if hashes.shape[0]:
+            with nogil:
+                bx_stripe_add(&self.raw, &hashes[0], hashes.shape[0])
+
+
+def joined(list parts not None):
+    """A new stripe of these ``(stripe, first column, count)``."""
+    cdef bx_columns columns[_WIDEST]
+    cdef Stripe part, whole = Stripe(parts[0][0].size, sum([count for _, _, count in parts]))
+    cdef size_t part_count = 0
+    cdef uint64_t row = 0, end, rows = whole.raw.slice * whole.raw.slices
+    for part, first, count in parts:
+        if part.size != whole.size or not 0 <= first < first + count <= part.width:
+            raise ValueError("these are not columns of stripes of one size")
+        columns[part_count] = bx_columns(part.raw.bits, part.raw.width, first, count)
+        part_count += 1
+    while row < rows:
+        PyErr_CheckSignals()
+        end = min(row + _JOINED_ROWS, rows)
+        with nogil:
+            bx_stripe_join(&whole.raw, columns, part_count, row, end)
+        row = end
+    return whole
+
+
+@cython.final
+cdef class Search:
+    """Asks stripes. ``owners`` has a row for each: the number of each column's set, or -1."""
+
+    cdef tuple stripes
+    cdef uint8_t[::1] raw
+    cdef const int32_t[:, ::1] owners
+    cdef readonly object in_use
+
+    def __cinit__(self, stripes, owners):
+        self.stripes, self.owners = tuple(stripes), owners
+        if owners.shape != (len(self.stripes), _WIDEST):
+            raise ValueError("every column needs an owner")
+        self.in_use = np.packbits(owners >= 0, 1, "little").view(np.uint64)
+        self.raw = allocate(sizeof(bx_stripe) * (len(self.stripes) + 1))
+        for i, stripe in enumerate(self.stripes):
+            (<bx_stripe*>&self.raw[0])[i] = (<Stripe?>stripe).raw
+
+    def without_hits(self, const uint64_t[::1] hashes, wanted):
+        """Of the columns in a mask like ``in_use``, those that hold none of the keys."""
+        cdef uint64_t[:, ::1] left = wanted & self.in_use
+        cdef const bx_stripe* stripes = <bx_stripe*>&self.raw[0]
+        cdef size_t total = hashes.shape[0], number, done, words, count, hit, word
+        cdef bx_stripe_hits hits
+        with nogil:
+            for number in range(<size_t>left.shape[0]):
+                words, done = bx_stripe_words(stripes + number), 0
+                while done < total:
+                    count = min(total - done, <size_t>BX_STRIPE_KEYS)
+                    for hit in range(
+                        bx_stripe_sift(
+                            stripes + number, &left[number, 0], &hashes[done], count, &hits
+                        )
+                    ):
+                        for word in range(words):
+                            left[number, word] &= ~hits.columns[hit * words + word]
+                    done += count
+        return left.base
+
+    def pairs(self, const uint64_t[::1] hashes):
+        """``key << 32 | set`` for each match, in no order."""
+        cdef const uint64_t[:, ::1] in_use = self.in_use
+        cdef const bx_stripe* stripes = <bx_stripe*>&self.raw[0]
+        cdef uint64_t[::1] found = np.empty(4 * _WIDEST, np.uint64)
+        cdef size_t total = hashes.shape[0], size = 0, number, done, words, count, hit, word
+        cdef uint64_t bits, key
+        cdef bx_stripe_hits hits
+        with nogil:
+            for number in range(<size_t>in_use.shape[0]):
+                words, done = bx_stripe_words(stripes + number), 0
+                while done < total:
+                    count = min(total - done, <size_t>BX_STRIPE_KEYS)
+                    for hit in range(
+                        bx_stripe_sift(
+                            stripes + number, &in_use[number, 0], &hashes[done], count, &hits
+                        )
+                    ):
+                        if size + _WIDEST > <size_t>found.shape[0]:
+                            with gil:
+                                found = np.resize(found.base, 2 * found.shape[0])
+                        key = (done + hits.keys[hit]) << 32
+                        for word in range(words):
+                            bits = hits.columns[hit * words + word]
+                            while bits:
+                                found[size] = key | <uint64_t>self.owners[
+                                    number, 64 * word + __builtin_ctzll(bits)
+                                ]
+                                size, bits = size + 1, bits & (bits - 1)
+                    done += count
+        return found.base[:size]

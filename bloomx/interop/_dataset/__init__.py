@@ -1,0 +1,1 @@
+"""An index of the keys in many Parquet files."""

@@ -1,0 +1,57 @@
+"""What a ParquetIndex keeps beside its sets, and its form in JSON."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from bloomx._filters.index.packing import is_list_of
+from bloomx.interop._dataset.key_types import COLUMN_TYPES
+from bloomx.interop._dataset.listing import Dataset, Pattern, Version
+
+
+class Record(NamedTuple):
+    """Of a file, as it was read."""
+
+    version: Version
+    types: tuple[str, ...]
+
+
+@dataclasses.dataclass
+class Notes:
+    dataset: Dataset
+    columns: tuple[str, ...]
+    records: dict[str, Record]  # one for every set, and after Ctrl-C perhaps one more
+
+    def to_json(self, names: Sequence[str]) -> dict[str, Any]:
+        records = (self.records[name] for name in names)
+        return {
+            "root": self.dataset.root,
+            "patterns": self.dataset.patterns,
+            "columns": self.columns,
+            "files": [[*version, *types] for version, types in records],
+        }
+
+    @classmethod
+    def from_json(cls, notes: dict[str, Any], names: Sequence[str]) -> "Notes":
+        match notes:
+            case {"root": str(root), "patterns": patterns, "columns": columns, "files": files} if (
+                len(notes) == 4
+                and is_list_of(str, columns)
+                and is_list_of(list, files)
+                and is_list_of(list, patterns)
+                and all(is_list_of(str, pattern) and len(pattern) == 2 for pattern in patterns)
+                and columns
+            ):
+                records = (_record(file, len(columns)) for file in files)
+                dataset = Dataset(root, tuple(Pattern(*pattern) for pattern in patterns))
+                return cls(dataset, tuple(columns), dict(zip(names, records, strict=True)))
+        raise ValueError("it does not say which dataset and columns it is of")
+
+
+def _record(file: list[Any], column_count: int) -> Record:
+    match file:
+        case [str() | None as portable, int() | None as changed, *types] if len(
+            types
+        ) == column_count and all(one in COLUMN_TYPES for one in types):
+            return Record(Version(portable, changed), tuple(types))
+    raise ValueError("a file's version or types are not valid")
