@@ -57,7 +57,8 @@ def check_one_hash_rate(kind: str, capacity: int, error_rate: float) -> None:
     """Refuse a rate that collisions of a single 64-bit hash would spoil."""
     floor = 100 * capacity / 2**64
     if error_rate < floor:
+        keys = f"{capacity:,} keys" if capacity > 1 else "any size"
         raise ValueError(
-            f"a {kind} of {capacity:,} keys cannot give an error_rate below {floor:.2g}; "
+            f"a {kind} of {keys} cannot give an error_rate below {1.05 * floor:.2g}; "  # rounded up
             "BloomFilter can"
         )

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 __all__ = ["register"]
 
+# DuckDB lists no function of these names, but its parser takes them for its own, even in quotes.
+_SYNTAX = {b"construct_array", b"date", b"ifnull", b"try", b"unlist", b"unpack"}
 _MOST_ARGUMENTS = 64  # a macro needs an overload for each number of them
 
 
@@ -86,7 +88,7 @@ def register(connection: "duckdb.DuckDBPyConnection", name: str, filter: Filter)
     if not name or not name.isprintable():
         raise ValueError(f"name must be printable text, and not empty: {name!r}")
     taken = _function_names(connection)
-    if _folded(name) in taken:
+    if _folded(name) in taken | _SYNTAX:
         raise ValueError(f"DuckDB already has a function named {name!r}: choose another name")
 
     place = weakref.ref(connection), _folded(name)

@@ -68,8 +68,15 @@ class Remote:
     @property
     def local_path(self) -> str | None:
         """What a file:// URL stands for."""
+        if self._is_chained:
+            return None
         store, path = self._connect()
         return path if store.protocol == ("file", "local") else None
+
+    def require_direct(self) -> None:
+        """A cache would go on giving the old file after a change, and an archive cannot change."""
+        if self._is_chained:
+            raise ValueError(f"{self.url} leads through a cache or an archive: give the plain URL")
 
     def entry(self) -> Entry:
         store, path = self._afresh()
@@ -95,7 +102,14 @@ class Remote:
         """What a URL with * in it stands for, in order."""
         folder = self._path.partition("*")[0].rpartition("/")[0]
         base, pattern = self._with_path(folder), self._path[len(folder) :].lstrip("/")
-        return [base / name for name in base.glob(pattern)]
+        wants_hidden = "/." in f"/{pattern}"
+        return [
+            base / name
+            for name, entry in base.glob(pattern).items()
+            if (wants_hidden or "/." not in f"/{name}")
+            # Under ** a folder's files match too, and would be read twice.
+            and not (entry.is_folder and "**" in pattern)
+        ]
 
     def read_range(self, start: int, size: int) -> bytes:
         store, path = self._connect()
@@ -109,6 +123,8 @@ class Remote:
         settings = {"cache_type": "none"} if seekable else {"block_size": 0}
         with _naming(self.url):
             file = store.open(path, "rb", **settings)
+        if getattr(file, "size", None) == 0 and self.entry().is_folder:  # S3 opens a prefix
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), self.url)
         if isinstance(file, io.BytesIO):  # memory:// gives all readers one position
             return io.BytesIO(file.getvalue())
         raw = _Download(store, file, self.url)
@@ -117,6 +133,7 @@ class Remote:
     @contextlib.contextmanager
     def replacing(self, size: int | None = None) -> Iterator[BinaryIO]:
         """A file of about ``size`` bytes, which is published if the block ends without an error."""
+        self.require_direct()
         if not self.name:
             raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), self.url)
         # A transaction takes in all that an instance writes, so it needs one of its own.
@@ -149,6 +166,10 @@ class Remote:
     @property
     def _parts(self) -> tuple[str, ...]:
         return cast(re.Match[str], _URL.fullmatch(self.url)).groups("")
+
+    @property
+    def _is_chained(self) -> bool:
+        return "::" in self._parts[0] or bool(self._parts[2])
 
     @property
     def _path(self) -> str:

@@ -61,6 +61,30 @@ def test_a_failure_names_its_cause_and_writes_nothing(arguments, cause):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+def test_blank_cells_are_excluded_in_every_way_that_check_reads_them():
+    Path("keys.csv").write_text("n,s\n" + "".join(f"{n},x\n" for n in range(100)))
+    Path("others.csv").write_text("n,s\n" + "".join(f"{n},\n" for n in range(5000)))
+    flags = "--column", "n", "--column", "s", "--type", "text"
+    building = "build", "keys.csv", "--exclude", "others.csv", "-o", "f", *flags
+    assert run(*building) == (0, b"", "")
+    assert run("check", "-c", "f", "others.csv", *flags).out == b"0\n"
+    pq.write_table(pa.table({"n": ["7"], "s": [""]}), "more.parquet")
+    assert "others.csv, line 9 is to be excluded" in run(*building, "more.parquet").error
+
+
+def test_likely_mistakes_are_pointed_out(monkeypatch):
+    for name, numbers in {"a": [1], "b": [2], "c": [3], "empty": []}.items():
+        Path(name).write_bytes(lines(numbers))
+    assert "c is added, and only b excluded" in run("build", "a", "--exclude", "b", "c", "-of").err
+    assert run("build", "--exclude", "b", "a", "-of") == (0, b"", "")
+    assert "none is excluded" in run("build", "a", "--exclude", "empty", "-of").err
+    assert "not the limit" in run("size", "--kind=ribbon", "--memory=1G", "--error-rate=1e-9").err
+    late = run("build", "--exclude", "b", "--column", "id", "-of", stdin=b"other\n1\n")
+    assert "b has no column" in late.error
+    monkeypatch.setenv("TMPDIR", "typo")
+    assert "typo" in run("build", "a", "--kind", "ribbon", "-of").error
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_capacity_for_a_memory_is_the_last_that_fits(kind):
     found = size("--kind", kind, "--memory", "1G")

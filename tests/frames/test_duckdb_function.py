@@ -377,3 +377,9 @@ def test_the_name_of_a_type_is_read_as_duckdb_means_it(registered, expression):
     relation = registered[0].sql(f"select {expression}")
     [name] = answers(registered[0], f"select typeof({expression})")
     assert outline(parse_type(name)) == outline(relation.types[0])
+
+
+@pytest.mark.parametrize("name", ["try", "DATE"])
+def test_a_name_that_the_parser_keeps_for_itself_is_refused(name):
+    with pytest.raises(ValueError, match="choose another name"):
+        bloomx.duckdb.register(duckdb.connect(), name, bloomx.BloomFilter(10))

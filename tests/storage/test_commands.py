@@ -136,3 +136,13 @@ def test_file_urls(tmp_path):
     assert run("dedup", "-q", "--column", "id", f"{here}/t", "-o", f"{here}/out").code == 0
     assert Path("out").read_text() == "id\n1\n"
     assert "is an input too" in run("build", "out", "-o", f"{here}/out").error
+
+
+@pytest.mark.parametrize(
+    ("pattern", "rows"), [("**", "ba"), ("**/*", "ba"), ("*", "ba"), ("*.csv", "a"), (".*", "h")]
+)
+def test_a_pattern_gives_each_file_once_and_no_hidden_one(store, pattern, rows):
+    for name, row in {"top.csv": "a", "2024/01/x.csv": "b", ".top.csv": "h"}.items():
+        store.write(f"q/{name}", f"u\n{row}\n".encode())
+    bloomx.BloomFilter(10).save("f")
+    assert run("check", "-v", "f", store / f"q/{pattern}", "--column", "u").lines == ["u", *rows]

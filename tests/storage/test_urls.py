@@ -244,3 +244,19 @@ def test_a_transfer_takes_the_memory_of_one_copy(s3):
     saving, loading = map(float, run_python(code, s3 / "f").split())
     assert saving < 0.6
     assert 0.9 < loading < 1.6
+
+
+def test_a_cache_is_read_but_never_written_through(store):
+    OLD.save(store / "f")
+    assert bloomx.load(f"simplecache::{store / 'f'}") == OLD
+    for url in f"simplecache::{store / 'f'}", f"zip://f::{store / 'a.zip'}":
+        with pytest.raises(ValueError, match="give the plain URL"):
+            OLD.save(url)
+
+
+def test_a_prefix_is_not_taken_for_an_empty_file(s3):
+    s3.write("folder/f", b"")
+    with pytest.raises(IsADirectoryError):
+        bloomx.load(s3 / "folder")
+    with pytest.raises(bloomx.FormatError, match="empty"):
+        bloomx.load(s3 / "folder/f")

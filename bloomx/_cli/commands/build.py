@@ -1,6 +1,5 @@
 """``bloomx build``"""
 
-import functools
 from collections.abc import Iterator
 
 import click
@@ -9,23 +8,22 @@ from bloomx._cli.inputs.layout import Layout, layout_options
 from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.inputs.sources import STDIN
 from bloomx._cli.key_types import noting_spaces
-from bloomx._cli.kinds import KINDS, as_stream, default_kind, is_static, static_filter
-from bloomx._cli.messages import CommandError, progress, warn
+from bloomx._cli.kinds import KINDS, default_kind, is_static, static_filter
+from bloomx._cli.messages import CommandError, warn
 from bloomx._cli.options import count_option, error_rate_option, kind_option, seed_option
 from bloomx._cli.outputs.destination import require_writable
+from bloomx._cli.ribbons import ExcludingCommand, ribbon_of
 from bloomx._distinct import take_census
 from bloomx._errors import FilterFullError
 from bloomx._filters.base import Filter, MutableFilter
 from bloomx._filters.plan import counts_repeats, plan_for
-from bloomx._filters.ribbon import RibbonFilter, build_ribbon
-from bloomx._filters.ribbon.exclusion import SharedKeyError
 from bloomx._types import Keys
 
 # It costs about a kilobyte, and gives the filters of small files one geometry, so they merge.
 _LEAST_CAPACITY = 1000
 
 
-@click.command("build")
+@click.command("build", cls=ExcludingCommand)
 @click.argument("paths", nargs=-1, metavar="[INPUT]...")
 @click.option("-o", "--output", required=True, metavar="FILTER", help="The file to write.")
 @kind_option()
@@ -39,7 +37,8 @@ _LEAST_CAPACITY = 1000
     "excluded",
     multiple=True,
     metavar="FILE",
-    help="Keys that must never match, read as the inputs are. It implies --kind ribbon.",
+    help="Keys that must never match, read as the inputs are. Repeat it for each file. It "
+    "implies --kind ribbon.",
 )
 @error_rate_option()
 @seed_option
@@ -69,9 +68,9 @@ def command(
                 raise CommandError("stdin cannot give both the keys and those to exclude")
             with Inputs(excluded, layout, whole_rows=False, like=inputs) as others:
                 _vet(others, output)
-                built: Filter = _ribbon(inputs, others, error_rate, seed)
+                built: Filter = ribbon_of(_keys_of(inputs), others, error_rate, seed)
         elif kind == "ribbon":
-            built = _ribbon(inputs, None, error_rate, seed)
+            built = ribbon_of(_keys_of(inputs), None, error_rate, seed)
         elif is_static(kind):
             built = static_filter(kind, _keys_of(inputs), error_rate, seed=seed)
         else:
@@ -87,25 +86,8 @@ def _vet(inputs: Inputs, output: str) -> None:
     inputs.warn_of_unsplit_tables()
 
 
-def _keys_of(inputs: Inputs, label: str = "reading") -> Iterator[Keys]:
-    return (block.keys for block in noting_spaces(inputs.blocks(label), inputs.layout))
-
-
-def _ribbon(inputs: Inputs, others: Inputs | None, error_rate: float, seed: int) -> Filter:
-    exclude = as_stream(_keys_of(others, "excluding")) if others else None
-    try:
-        return build_ribbon(
-            RibbonFilter,
-            as_stream(_keys_of(inputs)),
-            error_rate,
-            seed,
-            exclude=exclude,
-            progress=functools.partial(progress, unit=" keys"),
-        )
-    except SharedKeyError as error:
-        assert others is not None
-        place = others.place_of(error.index) or f"key number {error.index + 1:,} of --exclude"
-        raise CommandError(f"{place} is to be excluded, but it is among the keys too") from error
+def _keys_of(inputs: Inputs) -> Iterator[Keys]:
+    return (block.keys for block in noting_spaces(inputs.blocks(), inputs.layout))
 
 
 def _fill(inputs: Inputs, kind: str, capacity: int | None, error_rate: float, seed: int) -> Filter:

@@ -3,7 +3,7 @@
 import click
 
 from bloomx._cli.kinds import KINDS, default_kind
-from bloomx._cli.messages import CommandError
+from bloomx._cli.messages import CommandError, warn
 from bloomx._cli.options import bytes_option, count_option, error_rate_option, kind_option
 from bloomx._cli.reports import format_bytes, json_option, print_figures
 from bloomx._filters.plan import largest_plan, plan_for
@@ -27,6 +27,10 @@ def command(
         capacity = planned.spec.capacity or 1
         if planned.nbytes > memory:
             raise CommandError(f"the smallest {kind} filter takes {format_bytes(planned.nbytes)}")
+        try:
+            plan_for(KINDS[kind], capacity + 1, error_rate)
+        except ValueError as error:
+            warn(f"memory is not the limit: {error}")
     else:
         raise click.UsageError("Give either --capacity or --memory.")
     figures = {

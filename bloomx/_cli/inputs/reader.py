@@ -76,6 +76,11 @@ class Inputs:
         """Whether the latest block came from an ordinary file, and not from a pipe."""
         return self._is_file(self._index)
 
+    @property
+    def are_files(self) -> bool:
+        """Whether all are ordinary files, which can be read again."""
+        return all(map(self._is_file, range(len(self._parts))))
+
     def __enter__(self) -> Self:
         return self
 
@@ -115,14 +120,6 @@ class Inputs:
     def blocks(self, label: str | None = "reading") -> Iterator[Block]:
         """Every block in order, with a progress bar of this label on a terminal."""
         return self._cleanup.enter_context(contextlib.closing(self._read_all(label)))
-
-    def place_of(self, position: int) -> str | None:
-        """Where the key at this position of all inputs is, if they can be read again."""
-        for block in self.blocks() if all(map(self._is_file, range(len(self._parts)))) else ():
-            if position < len(block):
-                return block.place(position)
-            position -= len(block)
-        return None
 
     def later_parquet_files(self) -> Iterator["ParquetFile"]:
         """The inputs after the current one that can be looked at ahead of their turn."""

@@ -142,6 +142,7 @@ def require_writable(path: str) -> None:
 
 def _require_object(place: Remote) -> None:
     """Only an upload would show the right to write, but this shows that the store answers."""
+    place.require_direct()
     with contextlib.suppress(PermissionError):  # that right may be the only one
         if not place.name or is_folder(place.url):
             raise CommandError(f"cannot save to {place}: give the name of an ordinary file")

@@ -110,6 +110,7 @@ def _parsed(place: Place) -> tuple[Place, list[str], str]:
     """The top of its store, the steps from there up to any wildcard, and the rest."""
     top: Place
     if isinstance(place, Remote):
+        place.require_direct()
         top, path = place.split()
         steps = path.rstrip("/").split("/")
         plain = list(itertools.takewhile(lambda step: "*" not in step, steps))
