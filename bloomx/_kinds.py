@@ -30,6 +30,7 @@ class Kind(IntEnum):
     LSHIndex = 32, "similarity"
     RedisFilter = 33, "interop"
     ParquetIndex = 34, "interop"
+    SeenTexts = 35, "similarity"
 
     module: str
     option: str

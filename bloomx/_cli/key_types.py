@@ -21,22 +21,24 @@ UNLIKELY = 1e-3
 _VERY_UNLIKELY = 1e-6  # enough to doubt an explicit --type
 
 
-def matching_blocks(
-    blocks: Iterator[Block], known: Filter, name: str, layout: Layout
-) -> Iterator[Block]:
+def matching_blocks(blocks: Iterator[Block], known: Filter, name: str) -> Iterator[Block]:
     """The same blocks, after a look at the first keys. Later ones are of the same types."""
     for block in blocks:
-        has_values = len(block) and any(block.sure_types)
-        if has_values and key_families(known):
-            _require_family(
-                block, key_families(known), name, "--field" if layout.fields else "--column"
-            )
-            if len(block.types) > 1:
-                _compare_readings(block, known, name, layout)
+        is_compared = require_matching(block, known, name)
         yield block
-        if has_values:
+        if is_compared:
             break
     yield from blocks
+
+
+def require_matching(block: Block, known: Filter, name: str) -> bool:
+    """Returns whether the block had any keys to judge by."""
+    has_values, layout = bool(len(block) and any(block.sure_types)), block.layout
+    if has_values and (families := key_families(known)):
+        _require_family(block, families, name, "--field" if layout.fields else "--column")
+        if len(block.types) > 1:
+            _compare_readings(block, known, name, layout)
+    return has_values
 
 
 def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:
@@ -56,6 +58,11 @@ def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:
 
 
 def _require_family(block: Block, families: KeyFamilies, name: str, flag: str) -> None:
+    if families.shinglings():
+        raise CommandError(
+            f"{name} holds {families.describe()}, which whole keys cannot match: use "
+            "'check --shingle' or 'dedup --paragraphs'"
+        )
     parts = len(block.types)
     single = TEXT_KEYS if block.types[0] == TEXT else NUMBER_KEYS
     asked = single if parts == 1 else KeyFamilies.of_rows(parts)

@@ -53,6 +53,12 @@ def _parse_share(text: str) -> float:
         raise ValueError(f"{text!r} is not a share, such as 0.8 or 80%") from None
 
 
+def _parse_fraction(text: str) -> float:
+    if not 0 <= (share := _parse_share(text)) <= 1:
+        raise ValueError(f"{text!r} is not a share from 0 to 1, such as 0.8 or 80%")
+    return share
+
+
 def _parse_rate(text: str) -> float:
     try:
         return check_error_rate(_parse_share(text))
@@ -84,9 +90,9 @@ def bytes_option(name: str, help: str) -> Callable[[_Function], _Function]:
     return click.option(name, type=_parse_bytes, metavar="SIZE", help=help)
 
 
-def share_option(name: str, default: str, help: str) -> Callable[[_Function], _Function]:
+def share_option(name: str, default: str | None, help: str) -> Callable[[_Function], _Function]:
     return click.option(
-        name, type=_parse_share, metavar="SHARE", default=default, show_default=True, help=help
+        name, type=_parse_fraction, metavar="SHARE", default=default, show_default=True, help=help
     )
 
 

@@ -96,7 +96,7 @@ cdef class Driver(Lockable):
         """Keys have gone into a shared file whose header lacks their families."""
 
     def _note_other_families(self, asked):
-        """A whole batch of lookups was of key families that never went in."""
+        """A batch of lookups had key families that never went in."""
 
     def _wind_up(self, long long count):
         """Set ``_inserts_until_check`` and return True, unless another thread just has."""
@@ -167,7 +167,7 @@ cdef class Driver(Lockable):
             if inserts(op):
                 if self._inserts_until_check <= 0:
                     self._check_fill()
-            elif job.progress.families and not job.progress.families & self._family_bits:
+            elif job.progress.families & ~self._family_bits:
                 self._note_other_families(job.progress.families)
             return answers
         except BaseException as error:

@@ -1,6 +1,7 @@
 """A folder as the parts of one table, as Spark, Polars and DuckDB write them."""
 
 import errno
+import itertools
 import os
 import stat
 from collections.abc import Iterator
@@ -27,20 +28,28 @@ def walk(
 
     Links are followed. What is hidden is left out, and so is what has just been deleted.
     """
-    try:
-        found = os.stat(path)
-        names = sorted(os.listdir(path)) if stat.S_ISDIR(found.st_mode) else None
-    except FileNotFoundError:
-        if os.path.islink(path):
-            raise FileNotFoundError(errno.ENOENT, "The link leads nowhere", path) from None
+    if (found := _status(path)) is None:
         return
     if stat.S_ISREG(found.st_mode):
         yield steps, path, found
-    elif names is None:
+        return
+    if not stat.S_ISDIR(found.st_mode):
         raise OSError(f"{path} is not an ordinary file")
-    elif (identity := (found.st_dev, found.st_ino)) in above:
+    if (identity := (found.st_dev, found.st_ino)) in above:
         raise OSError(f"{path} is a link to a folder that it lies in")
-    else:
-        for name in names:
-            if not is_hidden(name):
-                yield from walk(os.path.join(path, name), (*steps, name), (*above, identity))
+    folder = os.path.join(path, "")
+    for name in itertools.filterfalse(is_hidden, sorted(os.listdir(path))):
+        # An index lists its dataset for every query, so a plain file is spared the recursion.
+        if (found := _status(inner := folder + name)) and stat.S_ISREG(found.st_mode):
+            yield (*steps, name), inner, found
+        else:
+            yield from walk(inner, (*steps, name), (*above, identity))
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except FileNotFoundError:
+        if os.path.islink(path):
+            raise FileNotFoundError(errno.ENOENT, "The link leads nowhere", path) from None
+        return None

@@ -42,6 +42,8 @@ cpdef Reader open_batch(object keys):
     keys = native(keys)
     if cnp.PyArray_Check(keys):
         return array_reader(keys)
+    if isinstance(keys, Reader):
+        return keys
     if isinstance(keys, Resumed):  # part by part, as a chain of them would slow every key
         head, rest = keys.parts
         return Reader(chain(object_reader(head), object_reader(rest)))

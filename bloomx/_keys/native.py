@@ -29,6 +29,13 @@ class Tables:
             yield _unwrapped(table)
 
 
+class LazyBatch:
+    """Keys that are worked out anew each time that they are read."""
+
+    def open(self) -> Reader:
+        raise NotImplementedError
+
+
 class Resumed:
     """One pass over an iterable whose first key has been taken out."""
 
@@ -56,6 +63,8 @@ def native(keys: Any) -> Any:
         return keys
     if type(keys).__module__ == "builtins":
         return _by_first_item(keys)
+    if isinstance(keys, LazyBatch):
+        return keys.open()
     keys = _unwrapped(keys)
     if is_from("polars", keys, "LazyFrame"):
         return Tables(_collected(keys))

@@ -16,7 +16,7 @@ from bloomx._threads import map_blocks
 from bloomx._types import Counts, Keys
 from bloomx.similarity._blocks import join, refuse_mapping, slices
 from bloomx.similarity._matches import Matches, sorted_matches
-from bloomx.similarity._search import make_plan, search
+from bloomx.similarity._search import all_matches, make_plan, search
 from bloomx.similarity._sets import offset_slices
 from bloomx.similarity._signers import Signer
 
@@ -56,8 +56,8 @@ def similar_items(
 
         list(map_blocks(sign, offset_slices(offsets), threads))
 
-    matches, originals = search(plan, len(items), feed, seed, threads, min_size=min_baskets)
-    pairs, scores = _with_copies(matches, originals)
+    buckets, originals = search(plan, len(items), feed, seed, min_size=min_baskets)
+    pairs, scores = _with_copies(all_matches(buckets, len(items), threads), originals)
     return Matches(np.fromiter(items, object, len(items))[pairs], scores)
 
 

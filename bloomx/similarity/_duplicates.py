@@ -10,14 +10,12 @@ from numpy.typing import NDArray
 from bloomx._arguments import check_seed
 from bloomx._threads import map_blocks
 from bloomx._types import Keys, Mask
-from bloomx.similarity._clusters import component_leaders, representative_leaders
-from bloomx.similarity._matches import sorted_matches
-from bloomx.similarity._search import make_plan, search
+from bloomx.similarity._matches import Matches
+from bloomx.similarity._search import all_matches, make_plan, search
 from bloomx.similarity._shingling import Shingle, Shingling
 from bloomx.similarity._signers import Signer
 from bloomx.similarity._texts import text_blocks
 
-_LEADERS = {"components": component_leaders, "representative": representative_leaders}
 _LONG_TEXT = 2048
 
 
@@ -54,10 +52,8 @@ class NearDuplicates:
         return np.split(rows, np.cumsum(sizes[sizes > 1]))[:-1]
 
     def __repr__(self) -> str:
-        return (
-            f"<NearDuplicates, {len(self.keep):,} texts, {len(self.pairs):,} pairs, "
-            f"{np.count_nonzero(self.keep):,} to keep>"
-        )
+        pairs = f"{len(self.pairs):,} pairs, " if len(self.pairs) or self.keep.all() else ""
+        return f"<NearDuplicates, {len(self.keep):,} texts, {pairs}{self.keep.sum():,} to keep>"
 
 
 def near_duplicates(
@@ -70,6 +66,7 @@ def near_duplicates(
     clustering: Literal["components", "representative"] = "components",
     seed: int = 0,
     threads: int | None = None,
+    pairs: bool = True,
 ) -> NearDuplicates:
     """Find the texts whose sets of shingles have a Jaccard similarity of at least ``threshold``.
 
@@ -84,6 +81,9 @@ def near_duplicates(
     Clusters are connected components, in which A and C may share a cluster through B alone. With
     ``clustering="representative"`` every member matches the first text of its cluster.
 
+    n variants of one text make about n * n / 2 pairs. ``pairs=False`` leaves ``pairs`` and
+    ``scores`` empty, and finds the same clusters in nearly linear time.
+
     >>> text = "the quick brown fox jumps over the lazy dog and then runs far away into the woods"
     >>> found = bloomx.similarity.near_duplicates([text, "something else", text + " again"])
     >>> found.pairs.tolist(), found.scores.round(2).tolist(), found.keep.tolist()
@@ -91,7 +91,7 @@ def near_duplicates(
     """
     plan = make_plan(threshold, recall)
     seed, shingling = check_seed(seed), Shingling.checked(shingle, lowercase)
-    if clustering not in tuple(_LEADERS):
+    if clustering not in ("components", "representative"):
         raise ValueError(f'clustering must be "components" or "representative", not {clustering!r}')
     # A list is read anew for each pass, which spares an encoded copy of the texts beyond ASCII.
     if isinstance(texts, list | tuple):
@@ -109,17 +109,14 @@ def near_duplicates(
             )
         )
 
-    matches, originals = search(plan, count, feed, seed, threads)
+    buckets, originals = search(plan, count, feed, seed)
     originals[list(known_copies)] = originals[list(known_copies.values())]
-    leaders = _LEADERS[clustering](count, matches.pairs)[originals]
-    rows = np.arange(count)
+    leaders, rows = buckets.leaders(clustering == "components")[originals], np.arange(count)
     keep, copies = leaders == rows, rows[originals != rows]
-    pairs, scores = sorted_matches(
-        np.concatenate([matches.pairs[:, 0], originals[copies]]),
-        np.concatenate([matches.pairs[:, 1], copies]),
-        np.concatenate([matches.scores, np.ones(len(copies))]),
-    )
-    return NearDuplicates(pairs, scores, (np.cumsum(keep) - 1)[leaders], keep)
+    listed = Matches(np.empty((0, 2), np.int64), np.empty(0))
+    if pairs:
+        listed = all_matches(buckets, count, threads, (originals[copies], copies))
+    return NearDuplicates(*listed, (np.cumsum(keep) - 1)[leaders], keep)
 
 
 def _without_long_copies(texts: Sequence[object]) -> tuple[list[object], dict[int, int]]:

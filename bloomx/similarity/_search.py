@@ -1,11 +1,12 @@
 """All pairs of sets above a Jaccard threshold: bands propose them, and the sets decide.
 
 The sets are read twice. The first pass keeps a short digest of each; the second keeps the members
-of only those that are in some candidate pair.
+of only those that share a band with another.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +15,11 @@ from bloomx._arguments import check_fraction
 from bloomx._threads import map_blocks
 from bloomx.similarity._banding import Bands, check_threshold, choose_bands, fewest_matches
 from bloomx.similarity._blocks import join, slices
+from bloomx.similarity._buckets import PAIR, Buckets, lone_counts
 from bloomx.similarity._matches import MAX_ROWS, Matches, sorted_matches
 from bloomx.similarity._signers import MAX_HASHES, DigestSigner, SetKeeper, Signer
-from bloomx.similarity._tables import BandTable, exact_jaccard
 
 SEARCHED_ROWS = 256
-_VERIFIED_PAIRS = 1024
 _CACHED_ROWS = 2048
 _HALF = np.uint64(32)
 
@@ -52,10 +52,9 @@ def search(
     count: int,
     feed: Callable[[Signer], None],
     seed: int,
-    threads: int | None,
     min_size: int = 1,
-) -> tuple[Matches, NDArray[np.int64]]:
-    """The matches among distinct sets, and for each row the first row with the same set.
+) -> tuple[Buckets, NDArray[np.int64]]:
+    """The buckets of the distinct sets, and for each row the first row with the same set.
 
     ``feed`` hands all ``count`` sets to a signer. A set of under ``min_size`` is like no other.
     """
@@ -66,21 +65,33 @@ def search(
     digests, sizes = signer.digests, np.where(signer.sizes < min_size, 0, signer.sizes)
     originals = _find_originals(digests, sizes, plan.bands)
     distinct = np.flatnonzero((originals == np.arange(count)) & (sizes > 0))
-    candidates = _find_candidates(digests, sizes, distinct, plan, threads)
-    del signer, digests
+    bands = list(_shared_buckets(digests, distinct, plan.bands.num_bands))
 
-    needed = np.zeros(count, np.int64)
-    needed[candidates] = sizes[candidates]
-    sets = SetKeeper(needed)
-    if len(candidates):
+    needed, meetings = np.zeros(count, np.int64), 0
+    for members, firsts in bands:
+        needed[members] = sizes[members]
+        meetings += int((np.arange(len(firsts)) - firsts).sum())
+    sets, lone = SetKeeper(needed), np.zeros(count, np.uint32)
+    if meetings:
         feed(sets)
+    if meetings > len(sets.hashes):  # else counting would cost more than it saves
+        lone = lone_counts(sets.hashes, sets.offsets)
+        bands = [
+            (members[np.lexsort((lone[members], firsts))], firsts) for members, firsts in bands
+        ]
+    return Buckets(bands, digests, sets, lone, plan.threshold, plan.min_matches), originals
 
-    def verify(part: slice) -> NDArray[np.float64]:
-        return exact_jaccard(sets.hashes, sets.offsets, candidates[part], plan.threshold)
 
-    scores = join(map_blocks(verify, slices(len(candidates), _VERIFIED_PAIRS), threads), np.float64)
-    passed = scores >= plan.threshold
-    return sorted_matches(candidates[passed, 0], candidates[passed, 1], scores[passed]), originals
+def all_matches(
+    buckets: Buckets, count: int, threads: int | None, copies: tuple[Any, Any] = ([], [])
+) -> Matches:
+    """``copies`` are further pairs, of equal sets."""
+    equal = np.ones(len(copies[0]), PAIR)
+    equal["row"], equal["other"] = copies
+    parts = slices(count, SEARCHED_ROWS)
+    matches = map_blocks(lambda part: buckets.pairs(part.start, part.stop), parts, threads)
+    found = join(itertools.chain([equal], matches), PAIR)
+    return sorted_matches(found["row"], found["other"], found["score"])
 
 
 def _find_originals(
@@ -98,17 +109,10 @@ def _find_originals(
     return originals
 
 
-def _find_candidates(
-    digests: NDArray[np.uint8],
-    sizes: NDArray[np.int64],
-    rows: NDArray[np.int64],
-    plan: SearchPlan,
-    threads: int | None,
-) -> NDArray[np.int64]:
-    """Pairs of (later, earlier) among ``rows``, grouped by the later one."""
-    num_bands = plan.bands.num_bands
-    links = np.zeros((len(digests), num_bands), np.uint32)
-    is_linked = np.zeros(len(digests), np.bool_)
+def _shared_buckets(
+    digests: NDArray[np.uint8], rows: NDArray[np.int64], num_bands: int
+) -> Iterator[tuple[NDArray[np.uint32], NDArray[np.uint32]]]:
+    """For each band: the rows that share it, by buckets, and where each one's bucket starts."""
     keys, numbers = np.empty((num_bands, len(rows)), np.uint32), rows.astype(np.uint64)
     for part in slices(len(rows), _CACHED_ROWS):
         keys[:, part] = digests.view(np.uint32)[rows[part], :num_bands].T
@@ -117,19 +121,8 @@ def _find_candidates(
         entries = keys[band].astype(np.uint64) << _HALF | numbers
         entries.sort()
         ordered_rows, ordered_keys = entries.view(np.uint32).reshape(-1, 2).T
-        repeats = np.flatnonzero(ordered_keys[1:] == ordered_keys[:-1])
-        links[ordered_rows[repeats + 1], band] = ordered_rows[repeats] + 1
-        is_linked[ordered_rows[repeats + 1]] = True
-    no_heads = np.zeros((num_bands, 1), np.uint32)
-    table = BandTable(
-        digests, links, no_heads, band_bits=32, component_bits=8, scored_from=4 * num_bands + 8
-    )
-    linked = np.flatnonzero(is_linked)
-
-    def find(part: slice) -> NDArray[np.int64]:
-        pairs = table.query_earlier(linked[part], plan.min_matches)[:, :2]
-        one, other = sizes[pairs].T
-        can_match = np.minimum(one, other) / np.maximum(one, other) >= plan.threshold
-        return np.compress(can_match, pairs, axis=0)
-
-    return join(map_blocks(find, slices(len(linked), SEARCHED_ROWS), threads), np.int64, 2)
+        repeats = np.zeros(len(rows) + 1, np.bool_)
+        repeats[1:-1] = ordered_keys[1:] == ordered_keys[:-1]
+        shared = np.flatnonzero(repeats[:-1] | repeats[1:])
+        starts = np.arange(len(shared), dtype=np.uint32) * ~repeats[shared]
+        yield ordered_rows[shared], np.maximum.accumulate(starts)

@@ -20,5 +20,6 @@ class TextKernel(Kernel):
         by_word: bool,
         shingle_size: int,
         lowercase: bool,
+        least_units: int = 0,
     ) -> None: ...
     outcomes: Counts

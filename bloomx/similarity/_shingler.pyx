@@ -55,13 +55,14 @@ cdef class TextKernel(Kernel):
     """Signs ``count`` texts as the rows from ``first`` on.
 
     Evaluate it with ``out=outcomes``: the place of a chunk's answers tells it their rows.
+    A text of fewer than ``least_units`` words or characters counts as empty.
     """
 
     cdef readonly object outcomes
     cdef uint64_t[::1] outcome_view
     cdef Signer signer
     cdef uint64_t key_seed
-    cdef size_t first, shingle_size
+    cdef size_t first, shingle_size, least_units
     cdef bint by_word, lowercase
 
     def __init__(
@@ -74,6 +75,7 @@ cdef class TextKernel(Kernel):
         bint by_word,
         size_t shingle_size,
         bint lowercase,
+        size_t least_units=0,
     ):
         if first + count > <size_t>signer.num_rows:
             raise RuntimeError("the texts changed while they were read")
@@ -81,6 +83,7 @@ cdef class TextKernel(Kernel):
         self.outcome_view = self.outcomes = np.zeros(count, np.uint64)
         self.signer, self.first, self.key_seed = signer, first, bx_splitmix(seed, 0)
         self.by_word, self.shingle_size, self.lowercase = by_word, shingle_size, lowercase
+        self.least_units = least_units
 
     cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
         cdef size_t i, size, row = self.first + (task.values - &self.outcome_view[0])
@@ -115,5 +118,6 @@ cdef class TextKernel(Kernel):
             count = bx_hash_words(kernels().tier, text, size, self.key_seed, hashes)
         else:
             count = bx_hash_characters(text, size, self.key_seed, hashes)
+        count = 0 if count < self.least_units else count
         count = bx_roll_shingles(kernels().tier, hashes, count, self.shingle_size)
         return self.signer.take(row, hashes, count, &scratch.table)

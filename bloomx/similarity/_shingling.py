@@ -8,9 +8,11 @@ import numpy as np
 from bloomx._arguments import check_int
 from bloomx._engine.evaluator import Evaluator
 from bloomx._errors import at_index
+from bloomx._keys.families import KeyFamilies
+from bloomx.similarity._ngrams import Collector
 from bloomx.similarity._shingler import Outcome, TextKernel
 from bloomx.similarity._signers import Signer
-from bloomx.similarity._texts import TextBlock, no_text
+from bloomx.similarity._texts import SizedBlock, TextBlock, no_text
 
 Shingle: TypeAlias = tuple[Literal["word", "char"], int]
 SHINGLE_UNITS: tuple[Literal["word", "char"], ...] = ("word", "char")
@@ -48,12 +50,32 @@ class Shingling(NamedTuple):
             return (parts[at : at + size] for at in starts)
         return (" ".join(parts[at : at + size]) for at in starts)
 
-    def feed(self, block: TextBlock, seed: int, signer: Signer, first_row: int) -> None:
+    @property
+    def families(self) -> KeyFamilies:
+        unit, size = self.shingle
+        return KeyFamilies.of_shingles(unit, size, self.lowercase)
+
+    def collect(self, block: SizedBlock, least: int = 0, least_units: int = 0) -> Collector:
+        """The hashes that are keys in filters. They have no seed, as a filter adds its own."""
+        count = block.column.length
+        room = block.nbytes // 2 + count if self.shingle[0] == "word" else block.nbytes
+        self.feed(block, 0, sets := Collector(count, room, least), 0, least_units)
+        return sets
+
+    def feed(
+        self,
+        block: TextBlock | SizedBlock,
+        seed: int,
+        signer: Signer,
+        first_row: int,
+        least_units: int = 0,
+    ) -> None:
         """Sign the block's texts as the signer's rows from ``first_row`` on."""
         unit, size = self.shingle
         kernel = TextKernel(
             signer, first_row, block.column.length,
             seed=seed, by_word=unit == "word", shingle_size=size, lowercase=self.lowercase,
+            least_units=least_units,
         )  # fmt: skip
         outcomes = Evaluator(kernel).values(block.column, 1, kernel.outcomes)
         if np.count_nonzero(outcomes):

@@ -17,6 +17,9 @@ class MinHashing(Signer): ...
 class MinHashSigner(MinHashing):
     def __init__(self, seed: int, out: NDArray[np.uint32]) -> None: ...
 
+class BandSigner(MinHashing):
+    def __init__(self, seed: int, out: NDArray[np.uint64], band_size: int) -> None: ...
+
 class DigestSigner(MinHashing):
     def __init__(
         self, seed: int, num_rows: int, num_hashes: int, num_bands: int, band_size: int

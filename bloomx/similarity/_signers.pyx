@@ -167,6 +167,37 @@ cdef class DigestSigner(MinHashing):
         self.out_sizes[row] = count
 
 
+cdef class BandSigner(MinHashing):
+    """Writes a key for each band, and nothing for an empty set."""
+
+    cdef uint64_t[:, ::1] out
+    cdef size_t band_size
+
+    def __init__(self, uint64_t seed, uint64_t[:, ::1] out not None, size_t band_size):
+        require(band_size <= MOST_HASHES)
+        self.draw(seed, out.shape[1] * band_size)
+        self.out, self.num_rows, self.band_size = out, out.shape[0], band_size
+
+    cdef void sign(self, size_t row, const uint64_t* hashes, size_t count) noexcept nogil:
+        cdef uint32_t signature[MOST_HASHES]
+        cdef uint32_t factor, addend, least
+        cdef size_t band, first, member
+        if count == 0:
+            return
+        self.minhash(hashes, count, signature)
+        for band in range(<size_t>self.out.shape[1]):
+            # Components see 32 bits of a hash, so among millions of short texts some would agree
+            # by chance. The member behind the first component brings all its 64.
+            first, member = band * self.band_size, 0
+            factor, addend = self.coefficients[0, first], self.coefficients[1, first]
+            least = signature[first]
+            while <uint32_t>(factor * <uint32_t>(hashes[member] >> 32) + addend) != least:
+                member += 1
+            self.out[row, band] = 1 | bx_hash_bytes(
+                <uint8_t*>&signature[first], 4 * self.band_size, bx_splitmix(hashes[member], band)
+            )
+
+
 cdef class SetKeeper(Signer):
     """Keeps the distinct hashes of set i, which has ``sizes[i]`` of them or is not wanted (0)."""
 

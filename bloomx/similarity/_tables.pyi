@@ -10,7 +10,6 @@ class BandTable:
         *,
         band_bits: int,
         component_bits: int,
-        scored_from: int = 0,
         skips_blanks: bool = False,
         seed: int = 0,
     ) -> None: ...
@@ -19,10 +18,3 @@ class BandTable:
         self, queries: NDArray[np.uint8], first: int, min_matches: int
     ) -> NDArray[np.int64]: ...
     def query_earlier(self, rows: NDArray[np.int64], min_matches: int) -> NDArray[np.int64]: ...
-
-def exact_jaccard(
-    hashes: NDArray[np.uint64],
-    offsets: NDArray[np.int64],
-    pairs: NDArray[np.int64],
-    threshold: float,
-) -> NDArray[np.float64]: ...

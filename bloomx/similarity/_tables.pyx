@@ -1,5 +1,5 @@
 # distutils: sources = bloomx/similarity/src/bands.c
-"""Finds candidates in band tables, and verifies them. similarity/src/bands.h has the layout."""
+"""Finds candidates in band tables. similarity/src/bands.h has the layout."""
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
@@ -14,7 +14,7 @@ import numpy as np
 cdef extern from "similarity/src/bands.h" nogil:
     ctypedef struct bx_bands:
         const uint8_t* rows
-        size_t count, row_bytes, num_bands, band_bits, scored_from, component_bits
+        size_t count, row_bytes, num_bands, band_bits, component_bits
         bint skips_blanks
         uint64_t seed
         const uint32_t* links
@@ -31,20 +31,11 @@ cdef extern from "similarity/src/bands.h" nogil:
 
     void bx_link_rows(const bx_bands*, size_t, size_t, uint32_t*, uint32_t*)
     void bx_find_candidates(int, const bx_bands*, const uint8_t*, int64_t, int64_t, bx_candidates*)
-    bint bx_exact_jaccard(const uint64_t*, const int64_t*, const int64_t*, size_t, double, double*)
 
 
 cdef int require(bint shapes_agree) except -1:
     if not shapes_agree:
         raise ValueError("the arrays of a band table do not agree in shape")
-    return 0
-
-
-cdef int require_rows(const int64_t[:, ::1] pairs, int64_t count) except -1:
-    cdef Py_ssize_t i
-    require(pairs.shape[1] == 2)
-    for i in range(pairs.shape[0]):
-        require(0 <= pairs[i, 0] < count and 0 <= pairs[i, 1] < count)
     return 0
 
 
@@ -76,7 +67,6 @@ cdef class BandTable:
         *,
         size_t band_bits,
         size_t component_bits,
-        size_t scored_from=0,
         bint skips_blanks=False,
         uint64_t seed=0,
     ):
@@ -84,9 +74,9 @@ cdef class BandTable:
         require(links.shape[0] == rows.shape[0] and heads.shape[0] == links.shape[1])
         require(heads.shape[1] > 0 and 0 < num_bands * band_bits <= 8 * row_bytes)
         if component_bits == 1:
-            require(band_bits <= 64 and row_bytes % 8 == 0 and scored_from == 0)
+            require(band_bits <= 64 and row_bytes % 8 == 0)
         else:
-            require(component_bits in (8, 32) and scored_from <= row_bytes)
+            require(component_bits == 32)
             require(band_bits % 32 == 0 and row_bytes % 4 == 0)
         self.rows, self.links, self.heads = rows, links, heads
         cdef bx_bands* bands = &self.bands
@@ -94,7 +84,7 @@ cdef class BandTable:
             bands.rows, bands.links = &rows[0, 0], &links[0, 0]
         bands.count, bands.row_bytes = rows.shape[0], row_bytes
         bands.num_bands, bands.band_bits = num_bands, band_bits
-        bands.scored_from, bands.component_bits = scored_from, component_bits
+        bands.component_bits = component_bits
         bands.skips_blanks, bands.seed = skips_blanks, bx_splitmix(seed, 0)
         bands.heads, bands.num_buckets = &heads[0, 0], heads.shape[1]
 
@@ -129,24 +119,3 @@ cdef class BandTable:
             for i in range(rows.shape[0]):
                 bx_find_candidates(kernels().tier, &self.bands, NULL, rows[i], min_matches, &found)
         return take_candidates(&found)
-
-
-def exact_jaccard(
-    const uint64_t[::1] hashes not None,
-    const int64_t[::1] offsets not None,
-    const int64_t[:, ::1] pairs not None,
-    double threshold,
-):
-    """The Jaccard similarity of pairs of a SetKeeper's sets; under the threshold it may be 0."""
-    require(pairs.shape[0] > 0 and hashes.shape[0] > 0)
-    require_rows(pairs, offsets.shape[0] - 1)
-    scores = np.empty(pairs.shape[0])
-    cdef double[::1] out = scores
-    cdef bint has_memory
-    with nogil:
-        has_memory = bx_exact_jaccard(
-            &hashes[0], &offsets[0], &pairs[0, 0], pairs.shape[0], threshold, &out[0]
-        )
-    if not has_memory:
-        raise MemoryError("no memory to compare two sets")
-    return scores

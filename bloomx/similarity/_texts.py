@@ -3,15 +3,21 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bloomx._errors import at_index
+import numpy as np
+
+from bloomx._engine.evaluator import Evaluator
+from bloomx._engine.probes import Probes
+from bloomx._errors import at_index, reindexing
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column
 from bloomx._keys.values import is_refused_key
 from bloomx._types import Keys
 from bloomx.similarity._blocks import refuse_mapping
+from bloomx.similarity._ngrams import SizeKernel
 
 # The driver's own threads start at far more keys than this, since most keys are a few bytes long.
 _BLOCK_TEXTS = 1000
+_SIZED_TEXTS, _BLOCK_BYTES = 8000, 1 << 19
 
 
 class TextBlock(NamedTuple):
@@ -19,20 +25,45 @@ class TextBlock(NamedTuple):
     column: Column
 
 
+class SizedBlock(NamedTuple):
+    first: int
+    column: Column
+    nbytes: int
+
+
 def no_text(row: int) -> TypeError:
     advice = "give one text column. For sets of tokens, use sign_sets and an LSHIndex"
     return at_index(TypeError(f"text {row:,} is not a str or bytes: {advice}"), row)
 
 
-def text_blocks(texts: Keys) -> Iterator[TextBlock]:
+def check_texts(texts: Keys) -> None:
     if isinstance(texts, str | bytes | bytearray | memoryview):
         raise TypeError(f"a bare {type(texts).__name__} is one text, not a batch: put it in a list")
     refuse_mapping(texts, "pass its .values()")
+
+
+def sized_blocks(texts: Keys) -> Iterator[SizedBlock]:
+    """Blocks of a bounded size in bytes, unless one text alone is larger."""
+    sizing = Evaluator(SizeKernel(Probes(0)))
+    for first, column in text_blocks(texts, _SIZED_TEXTS):
+        with reindexing(first.__add__, "This happened at text {}."):
+            sizes = sizing.values(column, 1)
+        ends, start = np.cumsum(sizes, dtype=np.int64), 0
+        while start < len(ends):
+            before = int(ends[start - 1]) if start else 0
+            end = max(int(ends.searchsorted(before + _BLOCK_BYTES, "right")), start + 1)
+            window = column.window(start, end - start)
+            yield SizedBlock(first + start, window, int(ends[end - 1]) - before)
+            start = end
+
+
+def text_blocks(texts: Keys, size: int = _BLOCK_TEXTS) -> Iterator[TextBlock]:
+    check_texts(texts)
     reader, first = open_batch(texts), 0
     try:
         for column in reader:
-            for start in range(0, column.length, _BLOCK_TEXTS):
-                yield TextBlock(first + start, column.window(start, _BLOCK_TEXTS))
+            for start in range(0, column.length, size):
+                yield TextBlock(first + start, column.window(start, size))
             first += column.length
     except (TypeError, ValueError) as error:
         if is_refused_key(error):

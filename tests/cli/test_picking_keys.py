@@ -61,7 +61,11 @@ def test_every_command_finds_the_same_keys(flags, lines, end, filler):
     holding(["café"]).save("f")
     assert run("check", "f", *arguments) == (0, lines[0] + lines[2], "")
     assert run("dedup", "-q", *arguments) == (0, lines[0] + lines[1], "")
-    assert run("near-dups", "-q", "--print", "drop", *arguments) == (0, lines[2], "")
+    assert run("near-dups", "-q", "--shingle=char:2", "--print", "drop", *arguments) == (
+        0,
+        lines[2],
+        "",
+    )
     assert run("measure", *arguments).out.startswith(b"3 lines")
 
 

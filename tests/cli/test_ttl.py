@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import bloomx
-from bloomx._cli.commands import dedup
+from bloomx._cli.sieves import keys as sieve
 
 from support.clock import Clock
 from support.command import run
@@ -35,13 +35,13 @@ def test_a_state_forgets_between_runs_and_a_repeat_refreshes(clock):
 
 
 def test_without_a_state_keys_expire_during_the_run(clock, monkeypatch):
-    def add_and_wait(seen, block, add=dedup._add):
+    def add_and_wait(seen, block, add=sieve._add):
         is_new = add(seen, block)
         clock.now += next(waits)
         return is_new
 
     waits = iter([60, 72, 0])
-    monkeypatch.setattr(dedup, "_add", add_and_wait)
+    monkeypatch.setattr(sieve, "_add", add_and_wait)
     Path("in").write_text("a\na\n")
     result = run("dedup", "--ttl", "1m", "in", "in", "in")
     assert result.lines == ["a", "a"]

@@ -32,7 +32,7 @@ def test_clusters_name_their_lines():
         ["2", "stdin, line 3", "something else"],
         ["2", "stdin, line 6", "something else"],
     ]
-    assert result.err == "bloomx: 2 clusters of near-duplicates; 3 of 5 rows to keep\n"
+    assert result.err.endswith("bloomx: 2 clusters of near-duplicates; 3 of 5 rows to keep\n")
 
 
 def test_pairs_span_inputs(tmp_path):
@@ -140,7 +140,7 @@ def test_a_folder_is_compared_file_by_file(folder):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["--threshold", "80"], "threshold must be from 0 to 1"),
+        (["--threshold", "80"], "is not a share from 0 to 1"),
         (["--recall", "most%"], "such as 0.8 or 80%"),
         (["--shingle", "5"], "word:5"),
         (["--shingle", "char:0"], "size of a shingle"),

@@ -1,9 +1,12 @@
 """``bloomx build``"""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import click
 
+from bloomx._cli.inputs.blocks import Block
 from bloomx._cli.inputs.layout import Layout, layout_options
 from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.inputs.sources import STDIN
@@ -12,6 +15,7 @@ from bloomx._cli.kinds import KINDS, default_kind, is_static, static_filter
 from bloomx._cli.messages import CommandError, warn
 from bloomx._cli.options import count_option, error_rate_option, kind_option, seed_option
 from bloomx._cli.outputs.destination import require_writable
+from bloomx._cli.prose import ShortTexts, prose_layout, shingle_option, shingling_of, texts_of
 from bloomx._cli.ribbons import ExcludingCommand, ribbon_of
 from bloomx._distinct import take_census
 from bloomx._errors import FilterFullError
@@ -19,6 +23,10 @@ from bloomx._filters.base import Filter, MutableFilter
 from bloomx._filters.plan import counts_repeats, plan_for
 from bloomx._types import Keys
 
+if TYPE_CHECKING:
+    from bloomx.similarity._shingling import Shingling
+
+_Read = Callable[[Inputs, str], Iterator[tuple[Block, Keys]]]
 # It costs about a kilobyte, and gives the filters of small files one geometry, so they merge.
 _LEAST_CAPACITY = 1000
 
@@ -40,6 +48,7 @@ _LEAST_CAPACITY = 1000
     help="Keys that must never match, read as the inputs are. Repeat it for each file. It "
     "implies --kind ribbon.",
 )
+@shingle_option("Add the n-grams of each text, such as word:13, for 'check --shingle'.")
 @error_rate_option()
 @seed_option
 @layout_options()
@@ -49,6 +58,7 @@ def command(
     kind: str | None,
     capacity: int | None,
     excluded: tuple[str, ...],
+    shingle: tuple[str, int] | None,
     error_rate: float,
     seed: int,
     layout: Layout,
@@ -60,21 +70,28 @@ def command(
         raise CommandError(f"a {kind} filter cannot exclude keys: use --kind ribbon")
     if is_static(kind) and capacity is not None:
         raise CommandError(f"a {kind} filter takes its size from its keys: leave out --capacity")
+    if excluded and shingle:
+        raise CommandError("give only one of --exclude and --shingle")
+    read: _Read = _whole_keys
+    if shingle:
+        read = functools.partial(_ngrams, shingling_of(shingle, layout.lowercase))
+        layout = prose_layout(paths, layout)
     must_count = capacity is None and not is_static(kind)
     with Inputs(paths, layout, rereadable=must_count, whole_rows=False) as inputs:
         _vet(inputs, output)
+        batches = (keys for _, keys in read(inputs, "reading"))
         if excluded:
             if STDIN in excluded and STDIN in (paths or [STDIN]):
                 raise CommandError("stdin cannot give both the keys and those to exclude")
             with Inputs(excluded, layout, whole_rows=False, like=inputs) as others:
                 _vet(others, output)
-                built: Filter = ribbon_of(_keys_of(inputs), others, error_rate, seed)
+                built: Filter = ribbon_of(batches, others, error_rate, seed)
         elif kind == "ribbon":
-            built = ribbon_of(_keys_of(inputs), None, error_rate, seed)
+            built = ribbon_of(batches, None, error_rate, seed)
         elif is_static(kind):
-            built = static_filter(kind, _keys_of(inputs), error_rate, seed=seed)
+            built = static_filter(kind, batches, error_rate, seed=seed)
         else:
-            built = _fill(inputs, kind, capacity, error_rate, seed)
+            built = _fill(inputs, read, kind, capacity, error_rate, seed)
     if not built:
         warn("the input has no keys, so the filter is empty")
     built.save(output)
@@ -86,22 +103,36 @@ def _vet(inputs: Inputs, output: str) -> None:
     inputs.warn_of_unsplit_tables()
 
 
-def _keys_of(inputs: Inputs) -> Iterator[Keys]:
-    return (block.keys for block in noting_spaces(inputs.blocks(), inputs.layout))
+def _whole_keys(inputs: Inputs, label: str) -> Iterator[tuple[Block, Keys]]:
+    for block in noting_spaces(inputs.blocks(label), inputs.layout):
+        yield block, block.keys
 
 
-def _fill(inputs: Inputs, kind: str, capacity: int | None, error_rate: float, seed: int) -> Filter:
+def _ngrams(shingling: "Shingling", inputs: Inputs, label: str) -> Iterator[tuple[Block, Keys]]:
+    from bloomx.similarity import shingles
+
+    short = ShortTexts(shingling.shingle)
+    for block in inputs.blocks(label):
+        texts = short.watch(texts_of(block))
+        yield block, shingles(texts, shingling.shingle, lowercase=shingling.lowercase)
+    short.report()
+
+
+def _fill(
+    inputs: Inputs, read: _Read, kind: str, capacity: int | None, error_rate: float, seed: int
+) -> Filter:
     if capacity is None:
         plan_for(KINDS[kind], _LEAST_CAPACITY, error_rate)  # refuses a rate early
-        census = take_census(block.keys for block in inputs.blocks("counting"))
+        census = take_census(keys for _, keys in read(inputs, "counting"))
         capacity = max(census.capacity(counts_repeats(KINDS[kind])), _LEAST_CAPACITY)
     built: MutableFilter = KINDS[kind](capacity, error_rate, seed=seed)
     count = 0
-    for block in noting_spaces(inputs.blocks("adding"), inputs.layout):
+    for block, keys in read(inputs, "adding"):
         try:
-            built.update(block.keys)
+            built.update(keys)
         except FilterFullError as error:
-            raise CommandError(f"{block.place(error.index)}: {error}") from error
+            place = block.source if inputs.layout.is_prose else block.place(error.index)
+            raise CommandError(f"{place}: {error}") from error
         count += len(block)
     if kind == "rotating" and count > capacity:
         warn(f"a rotating filter keeps only the last {capacity:,} of these {count:,} keys for sure")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import click
 import numpy as np
@@ -13,10 +13,17 @@ from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.key_types import matching_blocks, noting_spaces
 from bloomx._cli.kinds import load_filter
 from bloomx._cli.letter_case import noting_case
-from bloomx._cli.messages import CommandError, escaped
+from bloomx._cli.messages import CommandError, escaped, warn
+from bloomx._cli.options import share_option
 from bloomx._cli.outputs.destination import open_output, output_option
 from bloomx._cli.paths import identity
+from bloomx._cli.prose import matching_shingling, prose_layout, shingle_option, texts_of
+from bloomx._cli.reports import format_rate
+from bloomx._files.stored import key_families
+from bloomx._filters.base import Filter
 from bloomx._types import Mask
+
+_Selector = Callable[[Iterator[Block]], Iterator[tuple[Block, Mask]]]
 
 
 @click.command("check")
@@ -26,6 +33,13 @@ from bloomx._types import Mask
     "-v", "--invert-match", is_flag=True, help="Print the rows that are certainly absent instead."
 )
 @click.option("-c", "--count", is_flag=True, help="Print only the number of rows, for each input.")
+@shingle_option("For a filter that was built with it: look up the n-grams of each text.")
+@share_option(
+    "--min-overlap",
+    None,
+    "Select the texts with at least this share of their n-grams in the filter; 0 means any one.  "
+    "[default: 0.5]",
+)
 @output_option
 @layout_options()
 def command(
@@ -33,6 +47,8 @@ def command(
     paths: tuple[str, ...],
     invert_match: bool,
     count: bool,
+    shingle: tuple[str, int] | None,
+    min_overlap: float | None,
     output: str | None,
     layout: Layout,
 ) -> int:
@@ -46,14 +62,16 @@ def command(
         raise CommandError(f"{output} is the filter, and the rows would replace it")
     known = load_filter(filter_path)
     layout = dataclasses.replace(layout, long_rows="cut" if count else "refuse")
+    select: _Selector = functools.partial(_by_key, known, filter_path, layout)
+    if shingle or min_overlap is not None:
+        select = _overlap_selector(known, filter_path, shingle, layout.lowercase, min_overlap)
+        layout = prose_layout(paths, layout)
     with Inputs(paths, layout, whole_rows=not count) as inputs:
         inputs.warn_of_unsplit_tables()
         counts = [0] * len(inputs.names)
 
         def selections(label: str | None) -> Iterator[tuple[Block, Mask]]:
-            blocks = matching_blocks(inputs.blocks(label), known, filter_path, layout)
-            for block in noting_case(noting_spaces(blocks, layout), known, filter_path):
-                found = functools.reduce(np.logical_or, map(known.contains_many, block.readings()))
+            for block, found in select(inputs.blocks(label)):
                 selected = ~found if invert_match else found
                 counts[inputs.current] += int(np.count_nonzero(selected))
                 yield block, selected
@@ -69,3 +87,36 @@ def command(
                 for block, selected in selections(writer.label("checking")):
                     writer.write(block, selected)
     return 0 if any(counts) else 1
+
+
+def _by_key(
+    known: Filter, name: str, layout: Layout, blocks: Iterator[Block]
+) -> Iterator[tuple[Block, Mask]]:
+    for block in noting_case(
+        noting_spaces(matching_blocks(blocks, known, name), layout), known, name
+    ):
+        yield block, functools.reduce(np.logical_or, map(known.contains_many, block.readings()))
+
+
+def _overlap_selector(
+    known: Filter, name: str, shingle: tuple[str, int] | None, lowercase: bool, share: float | None
+) -> _Selector:
+    from bloomx.similarity import overlap  # which plain keys should not wait for
+
+    if not (shingling := matching_shingling(key_families(known), name, shingle, lowercase)):
+        raise CommandError("--min-overlap needs a filter that was built with --shingle")
+    least, rate = 0.5 if share is None else share, known.estimated_error_rate()
+    if rate > max(least / 3, 1e-5):
+        warn(
+            f"{format_rate(rate)} of all n-grams match {name} by chance, which will select "
+            "unrelated texts: raise --min-overlap, or build it with a lower --error-rate"
+        )
+
+    def select(blocks: Iterator[Block]) -> Iterator[tuple[Block, Mask]]:
+        for block in blocks:
+            shares = overlap(
+                known, texts_of(block), shingling.shingle, lowercase=shingling.lowercase
+            )
+            yield block, (shares >= least) & (shares > 0)
+
+    return select

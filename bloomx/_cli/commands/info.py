@@ -11,9 +11,12 @@ from bloomx._cli.kinds import load
 from bloomx._cli.messages import escaped
 from bloomx._cli.reports import json_option, print_figures
 from bloomx._files.stored import key_families
+from bloomx._filters.holder import FilterHolder
 from bloomx._filters.index.base import SetIndex
 from bloomx._filters.plan import plan_of
 from bloomx._keys.families import UNKNOWN_KEYS
+
+_OF_SEEN_TEXTS = ("seed", "capacity", "error_rate", "threshold", "shingle", "lowercase", "nbytes")
 
 
 @click.command("info")
@@ -26,6 +29,8 @@ def command(path: str, as_json: bool) -> None:
             figures = _of_filter(stored, as_json)
         elif isinstance(stored, SetIndex):
             figures = _of_sets(stored, as_json)
+        elif isinstance(stored, FilterHolder):
+            figures = {name: getattr(stored, name) for name in _OF_SEEN_TEXTS}
         else:
             figures = _of_index(stored)
     print_figures({"kind": type(stored).__name__, **figures}, as_json)

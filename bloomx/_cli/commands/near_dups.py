@@ -16,17 +16,11 @@ from bloomx._cli.messages import CommandError, escaped, plural, report
 from bloomx._cli.options import seed_option, share_option
 from bloomx._cli.outputs.destination import open_output, output_option
 from bloomx._cli.paths import identity, is_folder
+from bloomx._cli.prose import ShortTexts, shingle_option
 from bloomx._types import Keys
 from bloomx.similarity import NearDuplicates, near_duplicates
 
 _PREVIEW_CHARACTERS = 60
-
-
-def _parse_shingle(text: str) -> tuple[str, int]:
-    unit, _, size = text.partition(":")
-    if unit not in ("word", "char") or not size.isdecimal():
-        raise ValueError(f"{text!r} is not like word:5 or char:10")
-    return unit, int(size)
 
 
 @click.command("near-dups")
@@ -45,13 +39,10 @@ def _parse_shingle(text: str) -> tuple[str, int]:
     default="0.8",
     help="The least share of their shingles that two documents must have in common (Jaccard).",
 )
-@click.option(
-    "--shingle",
-    type=_parse_shingle,
-    metavar="UNIT:N",
+@shingle_option(
+    "Compare runs of N words, or with char:N of N characters, which suits short texts.",
     default="word:5",
     show_default=True,
-    help="Compare runs of N words, or with char:N of N characters, which suits short texts.",
 )
 @click.option("--lowercase", is_flag=True, help="Ignore case.")
 @share_option(
@@ -86,13 +77,15 @@ def command(
     """
 
     def find(texts: Keys) -> NearDuplicates:
-        return near_duplicates(texts, **options)
+        return near_duplicates(texts, pairs=shown == "pairs", **options)
 
     find([])  # refuse bad options before reading
     files = files or (any(map(is_folder, paths)) and not layout.part_names)
     if files and (layout.part_names or layout.word or layout.comment):
         raise CommandError("whole files have no --column, --field, --word or --comment")
-    found = (_compare_files if files else _compare_rows)(paths, layout, find, shown, output)
+    short = ShortTexts(options["shingle"])
+    found = (_compare_files if files else _compare_rows)(paths, layout, find, short, shown, output)
+    short.report()
     if not quiet:
         clusters = np.count_nonzero(np.bincount(found.labels) > 1)
         report(
@@ -105,6 +98,7 @@ def _compare_files(
     paths: tuple[str, ...],
     layout: Layout,
     find: Callable[[Keys], NearDuplicates],
+    short: ShortTexts,
     shown: str,
     output: str | None,
 ) -> NearDuplicates:
@@ -115,7 +109,7 @@ def _compare_files(
         raise CommandError(f"{output} is one of the files to compare: write somewhere else")
     with open_output(output, Inputs([os.devnull], layout)) as writer:
         # Here -z is for the names that are printed, which then need no escapes.
-        found = find(read_files(files, dataclasses.replace(layout, zero_terminated=False)))
+        found = find(read_files(files, dataclasses.replace(layout, zero_terminated=False), short))
         is_exact = layout.zero_terminated and shown in ("keep", "drop")
         names = {row: file if is_exact else escaped(file) for row, file in enumerate(files)}
         if shown in ("keep", "drop"):
@@ -130,6 +124,7 @@ def _compare_rows(
     paths: tuple[str, ...],
     layout: Layout,
     find: Callable[[Keys], NearDuplicates],
+    short: ShortTexts,
     shown: str,
     output: str | None,
 ) -> NearDuplicates:
@@ -141,12 +136,12 @@ def _compare_rows(
         if shown != "keep" and output and inputs.includes(output):
             raise CommandError(f"{output} is an input, which only --print keep may replace")
         rows = Rows(inputs)
-        found = find(rows.texts())
+        found = find(rows.texts(short))
         if shown in ("keep", "drop"):
             for block, _, mask in rows.again(found.keep == (shown == "keep")):
                 writer.write(block, mask)
             return found
-        is_paired = np.zeros(len(found.keep), np.bool_)
+        is_paired = np.bincount(found.labels)[found.labels] > 1
         is_paired[found.pairs] = True
         places, members = {}, {}
         for row, place, text in rows.describe(is_paired):

@@ -1,9 +1,9 @@
 """A block: some consecutive rows of one input, as keys and as they came."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, AnyStr, NamedTuple, cast
 
 from bloomx._cli.inputs.cells import Cells, NotIntegerError
 from bloomx._cli.inputs.layout import AUTO, TEXT, Layout
@@ -49,6 +49,13 @@ class Block:
 
         Notes are the title and the lines that are only comments.
         """
+        raise NotImplementedError
+
+    def require_lines_can_go(self) -> None:
+        """Refuse a format in which :meth:`keeping_lines` would not work."""
+
+    def keeping_lines(self, lines: Mapping[int, Sequence[bool]]) -> "Block":
+        """The block to print, if the text of each of these rows keeps only some of its lines."""
         raise NotImplementedError
 
     def _read_cells(self) -> Sequence[Cells]:
@@ -112,6 +119,12 @@ class Block:
                     "plain digits, which --type int needs"
                 ) from None
         return parts
+
+
+def join_lines(lines: Sequence[AnyStr], keep: Sequence[bool], cr: AnyStr, lf: AnyStr) -> AnyStr:
+    """The lines to keep. A CR goes with its LF, if the last line does."""
+    text = lf.join(line for line, is_kept in zip(lines, keep, strict=True) if is_kept)
+    return text if keep[-1] else text.removesuffix(cr)
 
 
 def join_parts(parts: Sequence[Column]) -> Keys:

@@ -3,18 +3,18 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from bloomx._cli.inputs.blocks import Block
 from bloomx._cli.inputs.cells import TextCells
 from bloomx._cli.inputs.decoding import read_utf8
-from bloomx._cli.inputs.layout import TEXT, Layout
+from bloomx._cli.inputs.layout import Layout
 from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.inputs.sources import open_source
 from bloomx._cli.messages import CommandError, describe, progress, warn
 from bloomx._cli.paths import Status, expanded, files_under, status
+from bloomx._cli.prose import ShortTexts, texts_of
 from bloomx._files.places import locate
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
@@ -55,7 +55,7 @@ def _walk(folder: str) -> Iterator[str]:
                 yield path
 
 
-def read_files(files: Sequence[str], layout: Layout) -> Iterator[bytes]:
+def read_files(files: Sequence[str], layout: Layout, short: ShortTexts) -> Iterator[bytes]:
     """Each file as UTF-8. One that cannot be read is empty, so it matches nothing and is kept."""
     with progress("reading", len(files), "file") as advance:
         for file in files:
@@ -71,6 +71,7 @@ def read_files(files: Sequence[str], layout: Layout) -> Iterator[bytes]:
                 )
             if layout.normalize:
                 (text,) = TextCells.of([text], None).normalized().spans.values()
+            short.note(text)
             yield text.replace(b"\r\n", b"\n")
             advance(1)
 
@@ -94,8 +95,8 @@ class Rows:
         self._inputs = inputs
         inputs.warn_of_unsplit_tables()
 
-    def texts(self) -> Reader:
-        batches = map(_texts_of, self._inputs.blocks())
+    def texts(self, short: ShortTexts) -> Reader:
+        batches = map(short.watch, map(texts_of, self._inputs.blocks()))
         return Reader(column for batch in batches for column in open_batch(batch))
 
     def again(self, mask: Mask) -> Iterator[tuple[Block, int, Mask]]:
@@ -115,11 +116,3 @@ class Rows:
             texts = block.texts() if part.any() else []
             for row in np.flatnonzero(part).tolist():
                 yield first + row, block.place(row), texts[row]
-
-
-def _texts_of(block: Block) -> Any:
-    """The bytes as they are, even if they are not UTF-8."""
-    if len(block.cells) == 1:
-        return block.cells[0].keys(TEXT)
-    columns = (cells.as_text().spans.values() for cells in block.cells)
-    return list(map(b" ".join, zip(*columns, strict=True)))

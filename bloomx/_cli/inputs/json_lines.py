@@ -1,11 +1,13 @@
-"""Picks fields out of JSON Lines."""
+"""Picks fields out of JSON Lines, and cuts lines out of a field."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from bloomx._cli.inputs.blocks import join_lines
 from bloomx._cli.inputs.cells import TextCells
 from bloomx._cli.inputs.layout import Layout, list_columns
 from bloomx._cli.messages import CommandError
@@ -16,6 +18,8 @@ _AS_WRITTEN = json.JSONDecoder(
     strict=False, parse_int=str, parse_float=str, parse_constant=lambda x: None if x == "NaN" else x
 )
 _AS_TYPED = json.JSONDecoder(strict=False)
+_TO_NAME, _TO_VALUE = re.compile(r"\s*[{,]?\s*"), re.compile(r"\s*:\s*")
+_LINE_FEED = re.compile(r"\\n|\\u000[aA]|\n")
 
 
 def read_fields(
@@ -39,6 +43,34 @@ def read_fields(
         )
         for _, values in columns
     ]
+
+
+def keep_lines_of_field(line: bytes, field: str, keep: Sequence[bool]) -> bytes:
+    """A record that was read before, with all else in it as it was written."""
+    record = line.decode(errors="surrogateescape")
+    members = _members(record, 0)
+    *outer, last = [field] if field in members else field.split(".")
+    for name in outer:
+        members = _members(record, members[name][0])
+    start, end = members[last][0] + 1, members[last][1] - 1
+    # No escape can be mistaken once the escaped backslashes are out of the way.
+    lines = _LINE_FEED.split(record[start:end].replace("\\\\", "\ud800"))
+    text = join_lines(lines, keep, "\\r", "\\n").replace("\ud800", "\\\\")
+    return (record[:start] + text + record[end:]).encode(errors="surrogateescape")
+
+
+def _members(record: str, at: int) -> dict[str, tuple[int, int]]:
+    """Where each value of the object at this place starts and ends."""
+    members = {}
+    while record[at := _past(_TO_NAME, record, at)] != "}":
+        name, at = _AS_WRITTEN.raw_decode(record, at)
+        start = _past(_TO_VALUE, record, at)
+        members[name] = start, (at := _AS_WRITTEN.raw_decode(record, start)[1])
+    return members
+
+
+def _past(gap: re.Pattern[str], record: str, at: int) -> int:
+    return found.end() if (found := gap.match(record, at)) else at
 
 
 def _parse(decode: Callable[[str], Any], line: bytes) -> dict[str, Any]:

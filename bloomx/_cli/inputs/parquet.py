@@ -1,15 +1,16 @@
 """Reads Parquet in blocks, through pyarrow."""
 
 import contextlib
+import copy
 import io
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from bloomx._cli.inputs.blocks import Block, Printed
+from bloomx._cli.inputs.blocks import Block, Printed, join_lines
 from bloomx._cli.inputs.cells import Cells, TextCells
 from bloomx._cli.inputs.compression import format_suffix
 from bloomx._cli.inputs.layout import (
@@ -147,7 +148,7 @@ class ParquetBlock(Block):
         source = file.name
         self._cells = [ArrowCells(batch.column(name), name in file.far_columns) for name in names]
         super().__init__(source, batch.num_rows, [cells.own_type for cells in self._cells], layout)
-        self.file, self.batch, self._first_row = file, batch, first_row
+        self.file, self.batch, self._first_row, self._names = file, batch, first_row, names
         for name, key_type in zip(names, self.types, strict=True):
             if key_type != TEXT and _needs_text(batch.column(name)):
                 raise CommandError(
@@ -160,6 +161,21 @@ class ParquetBlock(Block):
 
     def _read_cells(self) -> list[ArrowCells]:
         return self._cells
+
+    def keeping_lines(self, lines: Mapping[int, Sequence[bool]]) -> "ParquetBlock":
+        values, stored = self._cells[0].as_text().spans.values(), self.batch[self._names[0]]
+        for row, keep in lines.items():
+            values[row] = join_lines(values[row].split(b"\n"), keep, b"\r", b"\n")
+        is_null = np.asarray(stored.is_null())
+        texts = pa.array(values, pa.large_binary(), mask=is_null)
+        if self._cells[0].strings():
+            texts = texts.view(pa.large_string())
+        if pa.types.is_dictionary(stored.type):
+            texts = texts.cast(stored.type.value_type).dictionary_encode()
+        block, columns = copy.copy(self), self.batch.columns
+        columns[self.batch.schema.get_field_index(self._names[0])] = texts.cast(stored.type)
+        block.batch = pa.RecordBatch.from_arrays(columns, schema=self.batch.schema)
+        return block
 
     def printed(self, mask: Mask, output: str, with_notes: bool) -> Printed:
         if format_suffix(output) in JSON_SUFFIXES:
@@ -221,11 +237,13 @@ def read_parquet(
 
 
 def _key_columns(file: ParquetFile, layout: Layout) -> list[str]:
-    if not layout.columns:
+    # A corpus has its text under the same name in either format.
+    wanted = layout.columns or (layout.fields or ("text",) if layout.is_prose else ())
+    places = find_columns(wanted, file.names, file.name)
+    if (not places and not layout.part_names) or not wanted:
         raise CommandError(
             f"{file.name} is a Parquet file: choose a --column from {list_columns(file.names)}"
         )
-    places = find_columns(layout.columns, file.names, file.name)
     if places is None:
-        raise CommandError(missing_columns(layout.columns, file.names, file.name))
+        raise CommandError(missing_columns(wanted, file.names, file.name))
     return [file.names[place] for place in places]

@@ -197,7 +197,7 @@ class Inputs:
 
 
 def _parts_of(path: str, layout: Layout) -> list[Part]:
-    if layout.part_names and path != STDIN and is_folder(path):
+    if (layout.part_names or layout.is_prose) and path != STDIN and is_folder(path):
         return list_parts(path)
     advice = "" if layout.lines_only else ", or give a --column or --field to read them all"
     return [Part(path, status_of(path, advice), {})]

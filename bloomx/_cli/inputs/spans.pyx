@@ -1,7 +1,7 @@
 """Stretches of a text buffer as keys, with no Python object for each."""
 
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memchr, memset
 
 import numpy as np
 
@@ -190,6 +190,32 @@ cdef class Spans(Column):
             )
             out[i] = before_spaces(start, found) - self.text if found else self.ends[i]
         return ends
+
+    @property
+    def nbytes(self):
+        cdef Py_ssize_t i
+        cdef size_t total = 0
+        for i in range(self.length):
+            total += self.ends[i] - self.starts[i]
+        return total
+
+    def lines(self):
+        """The lines of all texts, and where among them each text's start and the last one's end."""
+        cdef int64_t[::1] firsts = np.empty(self.length + 1, np.int64)
+        cdef uint32_t[:, ::1] out = np.empty((self.length + 1000, 2), np.uint32)
+        cdef Py_ssize_t i, count = 0
+        cdef size_t start, end
+        cdef const uint8_t* found
+        for i in range(self.length):
+            firsts[i], start, end = count, self.starts[i], self.ends[i]
+            while start <= end:
+                if count == out.shape[0]:
+                    out = np.concatenate([out.base, out.base])
+                found = <const uint8_t*> memchr(self.text + start, c"\n", end - start)
+                out[count, 0], out[count, 1] = start, <size_t>(found - self.text) if found else end
+                start, count = out[count, 1] + 1, count + 1
+        firsts[self.length] = count
+        return Spans(self.data, out[:count, 0], out[:count, 1]), firsts.base
 
     def values(self):
         """The spans as bytes."""

@@ -1,13 +1,14 @@
 """Reads lines and delimited rows in blocks."""
 
+import copy
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._cli.inputs.blocks import Block, Printed
+from bloomx._cli.inputs.blocks import Block, Printed, join_lines
 from bloomx._cli.inputs.cells import TextCells
 from bloomx._cli.inputs.compression import format_suffix
 from bloomx._cli.inputs.headers import MAX_LEADING_ROWS, find_header
@@ -55,6 +56,31 @@ class TextBlock(Block):
 
     def place(self, row: int) -> str:
         return f"{self.source}, line {self.line_numbers()[row]}"
+
+    def require_lines_can_go(self) -> None:
+        is_table = self.layout.is_table or format_suffix(self.source) in TABLE_SUFFIXES
+        if self.layout.columns or (is_table and not self.layout.fields):
+            raise CommandError(
+                f"--paragraphs cannot rewrite the cells of CSV: convert {self.source} to JSON "
+                "Lines and pass --field, or to Parquet"
+            )
+
+    def keeping_lines(self, lines: Mapping[int, Sequence[bool]]) -> "TextBlock":
+        from bloomx._cli.inputs.json_lines import keep_lines_of_field
+
+        block, data, size = copy.copy(self), [self._data], len(self._data)
+        block._table = self._table.copy()
+        for row, keep in lines.items():
+            start, end, _, first, last = self._table[row].tolist()
+            if self.layout.fields:
+                text = keep_lines_of_field(self._data[first:last], self.layout.fields[0], keep)
+            else:
+                text = join_lines(self._data[first:last].split(b"\n"), keep, b"\r", b"\n")
+            data.append(self._data[start:first] + text + self._data[last:end])
+            block._table[row, _START], block._table[row, _END] = size, size + len(data[-1])
+            size += len(data[-1])
+        block._data = b"".join(data)
+        return block
 
     def select(self, mask: Mask) -> bytes:
         """The rows where the mask is true, byte for byte."""

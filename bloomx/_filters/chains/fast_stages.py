@@ -14,10 +14,12 @@ _SHARE_OF_PROBES = 0.55
 _LEAST_PROBES = 8
 
 
-def _fewer_probes(capacity: int, error_rate: float) -> tuple[int, int]:
+def fewer_probes(
+    capacity: int, error_rate: float, least: int = _LEAST_PROBES, share: float = _SHARE_OF_PROBES
+) -> tuple[int, int]:
     """Bits and hashes with no higher a rate than the smallest geometry has."""
     num_bits, num_hashes = partitioned_geometry(capacity, error_rate)
-    probes = max(math.ceil(_SHARE_OF_PROBES * num_hashes), _LEAST_PROBES)
+    probes = max(math.ceil(share * num_hashes), least)
     rate = sizing.partitioned_error_rate(num_bits, num_hashes, capacity)
     if probes >= num_hashes or not rate:
         return num_bits, num_hashes
@@ -26,7 +28,7 @@ def _fewer_probes(capacity: int, error_rate: float) -> tuple[int, int]:
 
 
 class FastScalableFilter(ScalableBloomFilter):
-    _stage_geometry = staticmethod(_fewer_probes)
+    _stage_geometry = staticmethod(fewer_probes)
 
     @classmethod
     def taking_over(cls, loaded: ScalableBloomFilter) -> Self:

@@ -30,8 +30,7 @@ class Version(NamedTuple):
     changed: int | None = None
 
     def still_holds(self, now: "Version") -> bool:
-        is_same = self.portable is not None and self.portable == now.portable
-        return is_same and self.changed in (None, now.changed)
+        return self.portable is not None and (self == now or self == (now.portable, None))
 
 
 class Pattern(NamedTuple):
@@ -162,9 +161,12 @@ def _find(base: Place, wildcards: str) -> Iterator[tuple[str, Version]]:
                     yield f"{name}/{rest}".strip("/"), Version(file.version)
         return
     for name in glob.glob(wildcards, root_dir=base, recursive=True) if wildcards else [""]:
-        for steps, _, found in walk(os.path.join(base, name) if name else base):
-            version = Version(f"{found.st_size} {found.st_mtime_ns}", found.st_ctime_ns)
-            yield "/".join([name.rstrip("/"), *steps]).strip("/"), version
+        top = (name.rstrip("/"),) if name else ()
+        for steps, _, found in walk(os.path.join(base, name) if name else base, top):
+            yield (
+                "/".join(steps),
+                Version(f"{found.st_size} {found.st_mtime_ns}", found.st_ctime_ns),
+            )
 
 
 def _remote_matches(base: Remote, wildcards: str) -> dict[str, Entry]:

@@ -67,15 +67,11 @@ void bx_link_rows(const bx_bands *bands, size_t first, size_t count, uint32_t *h
 }
 
 BX_INLINE uint32_t count_matches(const bx_bands *bands, const uint8_t *a, const uint8_t *b) {
-    size_t size = bands->row_bytes - bands->scored_from;
+    size_t size = bands->row_bytes;
     uint32_t matches = 0;
-    a += bands->scored_from;
-    b += bands->scored_from;
     if (bands->component_bits == 32)
         for (size_t i = 0; i < size / 4; i++)
             matches += bx_load32(a + 4 * i) == bx_load32(b + 4 * i);
-    else if (bands->component_bits == 8)
-        for (size_t i = 0; i < size; i++) matches += a[i] == b[i];
     else
         for (size_t i = 0; i < size; i += 8)
             matches += (uint32_t)__builtin_popcountll(~bx_load64(a + i) ^ bx_load64(b + i));
@@ -164,47 +160,4 @@ BX_PER_TIER(find_candidates,
 void bx_find_candidates(int tier, const bx_bands *bands, const uint8_t *query, int64_t number,
                         int64_t min_matches, bx_candidates *found) {
     BX_ON_TIER(find_candidates, tier)(bands, query, number, min_matches, found);
-}
-
-static double jaccard(size_t shared, size_t size, size_t other_size) {
-    return shared ? (double)shared / (double)(size + other_size - shared) : 0;
-}
-
-static double jaccard_with(bx_hash_set set, size_t size, const uint64_t *other, size_t other_size,
-                           double threshold) {
-    enum { STRETCH = 256 };
-    size_t shared = 0;
-    for (size_t i = 0; i < other_size;) {
-        size_t most = shared + other_size - i;
-        if (jaccard(most < size ? most : size, size, other_size) < threshold) return 0;
-        for (size_t end = other_size - i < STRETCH ? other_size : i + STRETCH; i < end; i++) {
-            bx_set_prefetch(set, other, i, other_size);
-            shared += *bx_set_slot(set, other[i]) != 0;
-        }
-    }
-    return jaccard(shared, size, other_size);
-}
-
-int bx_exact_jaccard(const uint64_t *hashes, const int64_t *offsets, const int64_t *pairs,
-                     size_t count, double threshold, double *scores) {
-    bx_buffer buffer = {0};
-    bx_hash_set set = {0};
-    size_t size = 0;
-    for (size_t pair = 0; pair < count; pair++) {
-        int64_t first = pairs[2 * pair], second = pairs[2 * pair + 1];
-        if (pair == 0 || first != pairs[2 * pair - 2]) {
-            const uint64_t *members = hashes + offsets[first];
-            size = (size_t)(offsets[first + 1] - offsets[first]);
-            set = bx_new_set(&buffer, members, size);
-            if (!set.slots) return 0;
-            for (size_t i = 0; i < size; i++) {
-                bx_set_prefetch(set, members, i, size);
-                *bx_set_slot(set, members[i]) = (uint32_t)i + 1;
-            }
-        }
-        scores[pair] = jaccard_with(set, size, hashes + offsets[second],
-                                    (size_t)(offsets[second + 1] - offsets[second]), threshold);
-    }
-    free(buffer.data);
-    return 1;
 }

@@ -1,4 +1,4 @@
-/* LSH bands over flat arrays, and the exact check of the candidates that they find.
+/* LSH bands over flat arrays.
  *
  * A bucket is a chain of rows from the latest to the earliest: 4 bytes for each row and band, and
  * no keys, since a row's own bytes tell whether its band is equal. A link is a row number plus one,
@@ -7,14 +7,15 @@
  */
 #pragma once
 
-#include "hash_set.h"
+#include <stdlib.h>
+
+#include "_engine/src/common.h"
 
 typedef struct {
     const uint8_t *rows; /* each starts with its bands */
     size_t count, row_bytes;
     size_t num_bands, band_bits; /* a multiple of 32 for MinHash, else at most 64 */
-    /* Matches are counted over the components from this byte to the end of the row. */
-    size_t scored_from, component_bits; /* 1, 8 or 32 */
+    size_t component_bits;              /* 1 or 32 */
     int skips_blanks;                   /* a row of all ones matches nothing */
     uint64_t seed;                      /* of h_0 */
     const uint32_t *links;              /* [count][num_bands] */
@@ -40,9 +41,3 @@ void bx_link_rows(const bx_bands *bands, size_t first, size_t count, uint32_t *h
  * components. If `query` is NULL, it is the row `number`, and only earlier rows are searched. */
 void bx_find_candidates(int tier, const bx_bands *bands, const uint8_t *query, int64_t number,
                         int64_t min_matches, bx_candidates *found);
-
-/* The Jaccard similarity of each pair of sets, or 0 once it is certain to be under `threshold`.
- * Set i is hashes[offsets[i]] up to hashes[offsets[i + 1]], without repeats. It is fastest if pairs
- * with the same first set are neighbours. Returns 0 if there is no memory. */
-int bx_exact_jaccard(const uint64_t *hashes, const int64_t *offsets, const int64_t *pairs,
-                     size_t count, double threshold, double *scores);

@@ -1,0 +1,89 @@
+"""``dedup --paragraphs``"""
+
+import functools
+
+import numpy as np
+
+from bloomx._cli.inputs.blocks import Block
+from bloomx._cli.inputs.spans import Spans
+from bloomx._cli.messages import CommandError, plural
+from bloomx._cli.prose import ShortTexts, matching_shingling, shingling_of, texts_of
+from bloomx._cli.sieves import Wishes, guess_capacity
+from bloomx._files.stored import Stored, key_families
+from bloomx._filters.chains.fast_stages import FastScalableFilter, fewer_probes
+from bloomx._filters.chains.scalable import ScalableBloomFilter
+from bloomx._types import Mask
+from bloomx.similarity._paragraphs import RepeatedParagraphs, least_error_rate
+from bloomx.similarity._shingling import Shingle
+
+_NGRAM_RATE, _TIGHTENING = 0.01, 0.7
+_LEAST_CAPACITY, _CAPACITY_FOR_PIPES, _MOST_CAPACITY = 1_000_000, 16_000_000, 1_000_000_000
+_WORD_BYTES = 6  # with its space
+
+
+class _NgramFilter(FastScalableFilter):
+    _stage_geometry = staticmethod(functools.partial(fewer_probes, least=4, share=0.4))
+
+
+class ParagraphSieve:
+    def __init__(
+        self,
+        seen: Stored | None,
+        wishes: Wishes,
+        min_overlap: float,
+        shingle: Shingle | None,
+        lowercase: bool,
+    ) -> None:
+        self._seen, shingling, rate = None, None, _NGRAM_RATE
+        if isinstance(seen, ScalableBloomFilter):
+            self._seen, rate = _NgramFilter.taking_over(seen), seen.error_rate or rate
+            held = key_families(seen)
+            if held and not held.shinglings():
+                shingle = shingle or ("word", 13)  # so that it is refused
+            shingling = matching_shingling(held, str(wishes.state), shingle, lowercase)
+        elif seen is not None:
+            raise CommandError(
+                f"{wishes.state} is a {type(seen).__name__}, and no state of --paragraphs: make "
+                "one with 'bloomx build --kind scalable --shingle word:13'"
+            )
+        self._shingling = shingling or shingling_of(shingle or ("word", 13), lowercase)
+        error_rate = wishes.error_rate or 1e-9
+        if error_rate < (least := least_error_rate(rate)):
+            raise CommandError(f"with this state, --error-rate must be at least {least:.2g}")
+        self._repeats = RepeatedParagraphs(self._shingling, min_overlap, rate, error_rate)
+        self._wishes, self._short = wishes, ShortTexts(self._shingling.shingle)
+        self._count = self._removed = 0
+
+    def sift(self, block: Block, share_done: float | None) -> tuple[Block, Mask]:
+        block.require_lines_can_go()
+        cells = block.cells[0].as_text()
+        paragraphs, bounds = cells.spans.lines()
+        self._short.watch(texts_of(block))
+        keep = ~self._repeats.find(self._sized(paragraphs, share_done), paragraphs)
+        has_text = np.not_equal(*paragraphs.trimmed_bounds())
+        removed, left = (_sums(mask, bounds) for mask in (~keep, keep & has_text))
+        self._count += int(np.count_nonzero(has_text))
+        self._removed += int(removed.sum())
+        changed = np.flatnonzero((removed > 0) & (left > 0)).tolist()
+        lines = {row: keep[bounds[row] : bounds[row + 1]].tolist() for row in changed}
+        return block.keeping_lines(lines) if lines else block, (removed == 0) | (left > 0)
+
+    def finish(self, rows: int, kept: int) -> tuple[Stored, bool, str]:
+        self._short.report()
+        seen = self._new(_LEAST_CAPACITY) if self._seen is None else self._seen
+        removed = f"removed {self._removed:,} of {plural(self._count, 'paragraph')}"
+        return seen, self._count > self._removed, removed
+
+    def _sized(self, first: Spans, share_done: float | None) -> _NgramFilter:
+        if self._seen is None:
+            count = first.nbytes // (_WORD_BYTES if self._shingling.shingle[0] == "word" else 1)
+            guess = guess_capacity(count, share_done, _LEAST_CAPACITY, _MOST_CAPACITY)
+            self._seen = self._new(guess or _CAPACITY_FOR_PIPES)
+        return self._seen
+
+    def _new(self, guess: int) -> _NgramFilter:
+        return _NgramFilter(self._wishes.capacity or guess, _NGRAM_RATE, tightening=_TIGHTENING)
+
+
+def _sums(mask: Mask, bounds: np.ndarray) -> np.ndarray:
+    return np.diff(np.flatnonzero(mask).searchsorted(bounds))
