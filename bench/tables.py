@@ -210,6 +210,22 @@ _JOBS = [
     ),
     ("the same", "index", "^The rows", "index, then DuckDB", "Polars", "Polars alone"),
     (
+        "`dedup --paragraphs`: 120 MB of JSON Lines, in CPU time",
+        "corpus",
+        "^Paragraphs",
+        "bloomx",
+        "Dolma",
+        "Dolma 1.2.1's deduper, which only marks them",
+    ),
+    (
+        "`SeenTexts`: texts of 3 kB",
+        "corpus",
+        "^Near-dup",
+        "SeenTexts",
+        "MinHashLSHBloom",
+        "datasketch's `MinHashLSHBloom`, with shingles from Python",
+    ),
+    (
         "`sign_sets`: 128 hashes of a ready-made list of 196 tokens",
         "similarity",
         "^Signatures",

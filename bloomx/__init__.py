@@ -53,7 +53,7 @@ from bloomx._filters.ribbon import RibbonFilter
 from bloomx._filters.shared import open_shared
 from bloomx._filters.variable_increment import VariableIncrementBloomFilter
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
     "BinaryFuseFilter",

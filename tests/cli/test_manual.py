@@ -6,20 +6,23 @@ from pathlib import Path
 
 from support.command import run
 
-MANUAL = Path(__file__).parents[2] / "docs" / "command-line.md"
+PAGES = [Path(__file__).parents[2] / "docs" / name for name in ("command-line.md", "corpus.md")]
 
 
 def test_the_examples_are_true():
-    sessions = "".join(re.findall(r"```console\n(.*?)```", MANUAL.read_text(), re.DOTALL))
+    sessions = "".join(
+        re.findall(r"```console\n(.*?)```", "".join(map(Path.read_text, PAGES)), re.DOTALL)
+    )
     steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", sessions, re.MULTILINE)
     assert len(steps) > 10
     for line, shown in steps:
         words, stdin = shlex.split(line), b""
         if words[0] == "printf":
             _, text, operator, *words = words
-            stdin = text.replace(r"\n", "\n").encode()
-            if operator == ">":
-                Path(*words).write_bytes(stdin)
+            stdin = re.sub(r"\\([n\\])", lambda found: found[1].replace("n", "\n"), text).encode()
+            if operator in (">", ">>"):
+                with open(*words, "wb" if operator == ">" else "ab") as file:
+                    file.write(stdin)
                 continue
         assert words[0] == "bloomx"
         assert run(*words[1:], stdin=stdin) == (0, shown.encode(), ""), line

@@ -1,12 +1,14 @@
 """A file of each kind, and a pickle. They are never regenerated: every release opens them."""
 
 import pickle
+import shutil
 from pathlib import Path
 
 import pytest
 
 import bloomx
 
+from support.command import run
 from support.kinds import KINDS, kinds
 
 GOLDEN = Path(__file__).parents[1] / "data/golden"
@@ -40,7 +42,20 @@ def filter_index():
     return index
 
 
-@pytest.mark.parametrize("make", [exact_ribbon, filter_index])
+TEXTS = [" ".join(f"É{n}" for n in range(start, start + 20)) for start in range(0, 90, 15)]
+
+
+def seen_texts():
+    seen = bloomx.similarity.SeenTexts(2, shingle=("word", 3), lowercase=True, seed=42)
+    seen.add_many(TEXTS)
+    return seen
+
+
+def ngram_filter():
+    return bloomx.BloomFilter.from_keys(bloomx.similarity.shingles(TEXTS))
+
+
+@pytest.mark.parametrize("make", [exact_ribbon, filter_index, seen_texts, ngram_filter])
 def test_other_golden_files_are_rebuilt_bit_for_bit(make):
     path = GOLDEN / f"{make.__name__}.bloomx"
     assert bloomx.load(path).to_bytes() == make().to_bytes() == path.read_bytes()
@@ -49,6 +64,12 @@ def test_other_golden_files_are_rebuilt_bit_for_bit(make):
 def test_the_golden_parquet_index():
     index = bloomx.load(GOLDEN / "parquet_index.bloomx")
     assert index.files([(2, "b")], unchanged=True) == ["memory://golden/day=2/p.parquet"]
+
+
+def test_the_golden_state_of_paragraphs(tmp_path):
+    state = shutil.copy(GOLDEN / "paragraphs.bloomx", tmp_path)
+    lines = "\n".join([*TEXTS, "one two three four five", "new"]).encode()
+    assert run("dedup", "--paragraphs", "--state", state, stdin=lines).out == b"new\n"
 
 
 def test_the_golden_pickle():

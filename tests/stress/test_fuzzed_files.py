@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import bloomx
-from bloomx.similarity import BitSampling, Hyperplanes, LSHIndex, MinHash, Signatures
+from bloomx.similarity import BitSampling, Hyperplanes, LSHIndex, MinHash, SeenTexts, Signatures
 
 from support.effort import EFFORT
 from support.kinds import kinds
@@ -82,6 +82,18 @@ def test_each_mutant_works_or_is_a_format_error(kind, verify, tmp_path):
     warnings.simplefilter("ignore", bloomx.BloomxWarning)
     for f in loaded_mutants(originals, chance, verify, tmp_path / "f"):
         exercise(f, sound=verify)
+
+
+@pytest.mark.parametrize("verify", [True, False])
+def test_each_mutant_of_seen_texts_works_or_is_a_format_error(verify, tmp_path):
+    seen, originals = SeenTexts(2, 0.9, error_rate=0.01), []
+    for count in 0, 9:
+        seen.add_many(map(str, range(count)))
+        originals.append(seen.to_bytes())
+    for mutant in loaded_mutants(originals, random.Random(verify), verify, tmp_path / "f"):
+        assert repr(mutant) and mutant.copy() == mutant and 0 <= mutant.recall_at(0.5) <= 1
+        with contextlib.suppress(bloomx.FilterFullError):
+            assert not mutant.add_many(["one text", "one text"])[1]
 
 
 @pytest.mark.parametrize("verify", [True, False])

@@ -25,16 +25,21 @@ def key_hash(key, seed):
     return bloomx.murmur2_64a(key + bytes(zeros), splitmix(seed, 0) ^ zeros)
 
 
-def shingles(text, shingle=("word", 5), lowercase=False):
+def runs(text, shingle=("word", 5), lowercase=False):
+    """The shingles in order, with repeats."""
     unit, size = shingle
     text = text.lower().replace("ς", "σ") if lowercase else text
     units = text.split() if unit == "word" else text
     starts = range(max(len(units) - size + 1, 1)) if units else ()
-    return {tuple(units[start : start + size]) for start in starts}
+    return [tuple(units[start : start + size]) for start in starts]
+
+
+def shingles(text, shingle=("word", 5), lowercase=False):
+    return set(runs(text, shingle, lowercase))
 
 
 def shingle_hashes(text, shingle, seed=0, lowercase=False):
-    for units in shingles(text, shingle, lowercase):
+    for units in runs(text, shingle, lowercase):
         x = 0
         for unit in units:
             x = (5 * x + key_hash(unit, seed)) & WORD

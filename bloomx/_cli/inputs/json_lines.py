@@ -19,7 +19,6 @@ _AS_WRITTEN = json.JSONDecoder(
 )
 _AS_TYPED = json.JSONDecoder(strict=False)
 _TO_NAME, _TO_VALUE = re.compile(r"\s*[{,]?\s*"), re.compile(r"\s*:\s*")
-_LINE_FEED = re.compile(r"\\n|\\u000[aA]|\n")
 
 
 def read_fields(
@@ -54,8 +53,10 @@ def keep_lines_of_field(line: bytes, field: str, keep: Sequence[bool]) -> bytes:
         members = _members(record, members[name][0])
     start, end = members[last][0] + 1, members[last][1] - 1
     # No escape can be mistaken once the escaped backslashes are out of the way.
-    lines = _LINE_FEED.split(record[start:end].replace("\\\\", "\ud800"))
-    text = join_lines(lines, keep, "\\r", "\\n").replace("\ud800", "\\\\")
+    text = record[start:end].replace("\\\\", "\ud800")
+    for line_feed in "\\u000a", "\\u000A", "\n":
+        text = text.replace(line_feed, "\\n")
+    text = join_lines(text.split("\\n"), keep, "\\r", "\\n").replace("\ud800", "\\\\")
     return (record[:start] + text + record[end:]).encode(errors="surrogateescape")
 
 

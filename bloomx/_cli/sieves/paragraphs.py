@@ -1,7 +1,5 @@
 """``dedup --paragraphs``"""
 
-import functools
-
 import numpy as np
 
 from bloomx._cli.inputs.blocks import Block
@@ -22,7 +20,9 @@ _WORD_BYTES = 6  # with its space
 
 
 class _NgramFilter(FastScalableFilter):
-    _stage_geometry = staticmethod(functools.partial(fewer_probes, least=4, share=0.4))
+    @staticmethod
+    def _stage_geometry(capacity: int, error_rate: float) -> tuple[int, int]:
+        return fewer_probes(capacity, error_rate, least=4, share=0.4)
 
 
 class ParagraphSieve:
