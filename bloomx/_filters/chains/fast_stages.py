@@ -14,9 +14,7 @@ _SHARE_OF_PROBES = 0.55
 _LEAST_PROBES = 8
 
 
-def fewer_probes(
-    capacity: int, error_rate: float, least: int = _LEAST_PROBES, share: float = _SHARE_OF_PROBES
-) -> tuple[int, int]:
+def fewer_probes(capacity: int, error_rate: float, least: int, share: float) -> tuple[int, int]:
     """Bits and hashes with no higher a rate than the smallest geometry has."""
     num_bits, num_hashes = partitioned_geometry(capacity, error_rate)
     probes = max(math.ceil(share * num_hashes), least)
@@ -28,7 +26,9 @@ def fewer_probes(
 
 
 class FastScalableFilter(ScalableBloomFilter):
-    _stage_geometry = staticmethod(fewer_probes)
+    @staticmethod
+    def _stage_geometry(capacity: int, error_rate: float) -> tuple[int, int]:
+        return fewer_probes(capacity, error_rate, _LEAST_PROBES, _SHARE_OF_PROBES)
 
     @classmethod
     def taking_over(cls, loaded: ScalableBloomFilter) -> Self:
