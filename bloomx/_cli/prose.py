@@ -1,6 +1,7 @@
 """What the commands that shingle texts share."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,18 +10,19 @@ import numpy as np
 
 from bloomx._cli.inputs.blocks import Block
 from bloomx._cli.inputs.compression import format_suffix
-from bloomx._cli.inputs.folders import list_parts
+from bloomx._cli.inputs.folders import names_in
 from bloomx._cli.inputs.layout import INT, TEXT, Layout
-from bloomx._cli.inputs.sources import STDIN
 from bloomx._cli.messages import CommandError, warn
-from bloomx._cli.paths import is_folder
 from bloomx._keys.families import KeyFamilies
 
 if TYPE_CHECKING:
     from bloomx.similarity._shingling import Shingling
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_SAMPLE = 32  # texts of each block
+# Runs of fewer characters, such as the five that suit near-duplicates, recur in unrelated text.
+WITHOUT_SPACES = "for a script without spaces, try --shingle char:20"
+_LEAST_RARE = {"word": 4, "char": 12}
+_SAMPLE = 200  # texts of each block
 
 
 def _parse_shingle(text: str) -> tuple[str, int]:
@@ -38,6 +40,15 @@ def shingling_of(shingle: tuple[str, int], lowercase: bool) -> "Shingling":
     from bloomx.similarity._shingling import Shingling  # which other commands need not load
 
     return Shingling.checked(shingle, lowercase)
+
+
+def warn_if_common(shingle: tuple[str, int]) -> None:
+    """For commands that compare a text with all that came before at once."""
+    if shingle[1] < _LEAST_RARE[shingle[0]]:
+        warn(
+            f"in a large corpus nearly every {shingle[0]}:{shingle[1]} shingle has come before, so "
+            "unrelated text will match: use word:13, or char:20 for a script without spaces"
+        )
 
 
 def in_flags(unit: str, size: int, lowercase: bool) -> str:
@@ -67,37 +78,39 @@ def prose_layout(paths: Sequence[str], layout: Layout) -> Layout:
     layout = dataclasses.replace(layout, is_prose=True, lowercase=False, types=(TEXT,))
     if layout.part_names or layout.word:
         return layout
-    names = [name for path in paths for name in _names_in(path)]
+    names = [name for path in paths for name in names_in(path)]
     if {".jsonl", ".ndjson", ".json"}.intersection(map(format_suffix, names)):
         return dataclasses.replace(layout, fields=("text",))
     return layout
 
 
-def _names_in(path: str) -> list[str]:
-    return [part.path for part in list_parts(path)] if path != STDIN and is_folder(path) else [path]
-
-
 def texts_of(block: Block) -> Any:
     """The bytes as they are, even if they are not UTF-8. Several columns are joined by spaces."""
-    if not block.layout.part_names and len(block) and _is_record(block):
-        warn(f"whole lines of {block.source} are compared; to use one field, pass --field")
+    warn_of_unsplit_records(block)
     if len(block.cells) == 1:
         return block.cells[0].keys(TEXT)
     columns = (cells.as_text().spans.values() for cells in block.cells)
     return list(map(b" ".join, zip(*columns, strict=True)))
 
 
-def _is_record(block: Block) -> bool:
+def warn_of_unsplit_records(block: Block) -> None:
     """JSON Lines that come through a pipe have no name to tell by."""
-    (first,) = block.cells[0].as_text().spans.pick(np.zeros(1, np.intp))
-    return isinstance(first, str) and first.startswith('{"') and first.rstrip().endswith("}")
+    if len(block) and not block.layout.part_names:
+        (first,) = block.cells[0].as_text().spans.pick(np.zeros(1, np.intp))
+        if isinstance(first, str) and re.fullmatch(r'\s*\{\s*".*\}\s*', first):
+            warn(f"whole lines of {block.source} are compared; to use one field, pass --field")
 
 
 class ShortTexts:
-    """Notices when most texts are shorter than a shingle, and so can only match as a whole."""
+    """Estimates how many texts are shorter than a shingle, or ``by_length`` how much text."""
 
-    def __init__(self, shingle: tuple[str, int]) -> None:
-        (self._unit, self._size), self._short, self._long = shingle, 0.0, 0.0
+    def __init__(self, shingle: tuple[str, int], by_length: bool = False) -> None:
+        (self._unit, self._size), self._by_length = shingle, by_length
+        self._short = self._long = 0.0
+
+    @property
+    def share(self) -> float:
+        return self._short / (self._short + self._long or 1)
 
     def watch(self, texts: Any) -> Any:
         """Gives back what :func:`texts_of` gave, after a look at some."""
@@ -111,11 +124,13 @@ class ShortTexts:
         start = text[: 200 * self._size]
         start = start.decode(errors="replace") if isinstance(start, bytes) else start
         units = len(start.split(maxsplit=self._size) if self._unit == "word" else start)
+        weight *= len(text) if self._by_length else 1
         self._short += weight * (0 < units < self._size)
         self._long += weight * (units >= self._size)
 
     def report(self) -> None:
-        if self._short > self._long:
+        """For near-duplicates."""
+        if self.share > 0.5:
             advice = "a smaller --shingle"
             if self._unit == "word":
                 advice = "--shingle char:5 if they are brief, or written without spaces"

@@ -20,7 +20,7 @@ from bloomx.similarity._shingling import Shingling
 from bloomx.similarity._texts import SizedBlock, sized_blocks
 
 # Shorter lines are such as "Yes." and "}", which repeat without being copies.
-_LEAST_UNITS = 5
+LEAST_UNITS = 5
 # The stored keys depend on it, so it cannot follow the rates. At 1% these give 1e-12 together.
 _WHOLE_KEYS = 6
 _TABLED = 256
@@ -39,7 +39,7 @@ class RepeatedParagraphs:
         """Which are repeats. The n-grams of the others go into the filter."""
 
         def collect(block: SizedBlock) -> Collector:
-            least_units = min(_LEAST_UNITS, self._shingling.shingle[1])
+            least_units = min(LEAST_UNITS, self._shingling.shingle[1])
             return self._shingling.collect(block, _WHOLE_KEYS, least_units)
 
         blocks = map_blocks(collect, sized_blocks(paragraphs), None)

@@ -209,19 +209,36 @@ def test_a_built_filter_can_start_a_state_of_paragraphs():
 
 
 @pytest.mark.parametrize(
-    "command",
-    ["near-dups", "dedup --near=0.8", "dedup --paragraphs", "build --shingle=word:13 -o f"],
-)
-def test_texts_without_spaces_and_unsplit_records_are_pointed_out(command):
-    chinese = "".join(f"第{n}段文字没有空格但是很长很长\n" for n in range(100)).encode()
-    assert "--shingle char:5" in run(*command.split(), stdin=chinese + A.encode()).err
-    assert "warning" not in run(*command.split(), "--shingle=char:5", stdin=chinese).err
-    assert "warning" not in run(*command.split(), stdin=f"{A}\n{B}\nshort".encode()).err
-    assert "pass --field" in run(*command.split(), stdin=jsonl([A, B])).err
+    ("command", "shingle"),
+    [("near-dups", "char:5"), ("dedup --near=0.8", "char:5"), ("dedup --paragraphs", "char:20"),
+     ("build --shingle=word:13 -o f", "char:20")],
+)  # fmt: skip
+def test_texts_without_spaces_and_unsplit_records_are_pointed_out(command, shingle):
+    chinese = "".join(f"第{n}段文字没有空格{'但是很长' * 9}\n" for n in range(100)).encode()
+    assert f"--shingle {shingle}" in run(*command.split(), stdin=chinese + A.encode()).err
+    assert "warning" not in run(*command.split(), "--shingle", shingle, stdin=chinese).err
+    assert "warning" not in run(*command.split(), stdin=f"{A}\n{B}".encode()).err
+    assert "pass --field" in run(*command.split(), stdin=jsonl([A, B]).replace(b"{", b"{ ")).err
+
+
+def test_shingles_that_will_not_do_are_pointed_out():
+    for command in ["dedup", "--paragraphs"], ["build", "-o", "f"]:
+        assert "unrelated text" in run(*command, "--shingle=char:5", stdin=A.encode()).err
+    page = jsonl(["没有空格的一行文字\n" * 20])
+    assert "too short to be removed" in run("dedup", "--paragraphs", "--field=text", stdin=page).err
+    questions = f"{A}\n{B}\n{C}\nshort".encode()
+    assert "25% of the texts" in run("build", "--shingle=word:13", "-of", stdin=questions).err
+
+
+def test_empty_lines_stay_and_an_empty_state_keeps_its_settings():
+    run("dedup", "--paragraphs", "--state=s", "--lowercase")
+    text = f"\n{A}\n\n{A.upper()}\r\n\r\n{B}\n\n"
+    done = run("dedup", "--paragraphs", "--state=s", stdin=text.encode())
+    assert done.out.decode() == f"\n{A}\n\n\r\n{B}\n\n"
 
 
 def test_a_share_that_chance_could_reach_is_pointed_out():
-    run("build", "--shingle=word:1", "-o", "f", stdin=words(0, 2000).encode())
+    run("build", "--shingle=word:5", "-o", "f", stdin=words(0, 2000).encode())
     assert "by chance" in run("check", "f", "--min-overlap=0", stdin=A.encode()).err
     assert run("check", "f", "--min-overlap=0.5", stdin=A.encode()).err == ""
 

@@ -68,6 +68,18 @@ def test_tables_give_the_columns_of_the_index(columns):
     assert located("--no-header", *flags, stdin=Path("k.csv").read_bytes().split()[1]) == "2"
 
 
+def test_partitions_blanks_and_tables_in_a_pipe():
+    Path("data/month=03").mkdir(parents=True)
+    pq.write_table(pa.table({"sku": [""]}), "data/month=03/a.parquet")
+    run("index", "data", "--column", "month", "--column", "sku", "-o", "f")
+    assert located(stdin=b"sku,month\n,3\n") == located(stdin=b"sku,month\n,03\n") == "a"
+    assert located(stdin=b"sku,month\n,4\n") == ""
+    assert "index's order" in run("locate", "f", "--column=sku", "--column=month").error
+    run("index", "data", "--column", "sku", "-o", "g")
+    for table in b"shop,sku\nn,1\n", b'{"sku": "1"}':
+        assert "pass --column or --field" in run("locate", "g", stdin=table).err
+
+
 def test_a_second_run_refreshes_and_a_move_is_followed():
     build("id")
     write(7)

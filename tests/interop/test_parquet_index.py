@@ -232,6 +232,27 @@ def test_rows_must_have_the_columns_of_the_index(table):
         index.files(table({"x": [1]}))
 
 
+@pytest.mark.parametrize(("kind", "key"), [("float64", 2**60 + 1), ("float32", 2**24 + 1)])
+def test_a_column_that_would_round_a_key_is_not_ruled_out(kind, key):
+    write("a.parquet", np.array([key], kind))
+    index = ParquetIndex.build("a.parquet", "id")
+    assert index.files([2**24 - 1]) == []
+    for keys in [key], [None] * 999 + ["17"]:
+        with pytest.warns(bloomx.KeyTypeWarning):
+            assert short(index.files(pa.array(keys))) == ["a.parquet"]
+
+
+def test_a_column_in_both_the_path_and_the_file_has_both_values():
+    write("data/id=3/a.parquet", [4])
+    index = ParquetIndex.build("data", "id")
+    assert index.files([3]) == index.files([4]) != index.files([5]) == []
+
+
+def test_a_path_back_from_a_link_leads_where_the_system_says(index):
+    os.symlink("data/deep", "link")
+    assert short(ParquetIndex.build("link/../*.parquet", "id").files([1])) == ["data/b.parquet"]
+
+
 def cut(size):
     return lambda path: os.truncate(path, size)
 

@@ -5,8 +5,9 @@ import uuid
 
 import numpy as np
 
+import bloomx
 from bloomx.ring import HashRing
-from bloomx.similarity import BitSampling, Hyperplanes, LSHIndex, MinHash
+from bloomx.similarity import BitSampling, Hyperplanes, LSHIndex, MinHash, SeenTexts
 
 from support.kinds import KINDS
 
@@ -47,6 +48,11 @@ def indexes():
     for name, signed in signatures().items():
         made[f"LSHIndex-{name}"] = index = LSHIndex.from_size(signed.family, 4, 8)
         index.update(signed)
+    made["FilterIndex"] = sets = bloomx.FilterIndex(0.001, seed=3)
+    for text in TEXTS:
+        sets.add(text, text.split())
+    made["SeenTexts"] = seen = SeenTexts(2, shingle=("word", 2), lowercase=True, seed=3)
+    seen.add_many(TEXTS)
     return made
 
 

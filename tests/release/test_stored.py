@@ -16,7 +16,10 @@ from release.record import digest
 from support.command import run
 
 HERE = Path(__file__).parent
-RELEASES = {"1.0.0": "90d3465a6ec5174cf3f5d511ab0160a03dea6b26982bd5e625d4f6afa4c030d8"}
+RELEASES = {
+    "1.0.0": "90d3465a6ec5174cf3f5d511ab0160a03dea6b26982bd5e625d4f6afa4c030d8",
+    "1.1.0": "2e594a0885aa48b3833be52bc682f71363c0abb2e40466d3b470676ca342d8c0",
+}
 
 releases = pytest.mark.parametrize("release", [HERE / name for name in RELEASES], ids=RELEASES)
 
@@ -38,7 +41,7 @@ def test_a_file_opens_and_is_written_alike(path, mmap_mode):
     with bloomx.load(path, mmap_mode) as loaded:
         assert type(loaded) is type(made) and loaded == made
         assert loaded.to_bytes() == made.to_bytes() == path.read_bytes()
-        assert path.stem.startswith("LSHIndex") or loaded.contains_many(samples.KEYS).all()
+        assert path.stem in samples.indexes() or loaded.contains_many(samples.KEYS).all()
 
 
 @each("pickles/*.pickle")

@@ -15,7 +15,15 @@ from bloomx._cli.kinds import KINDS, default_kind, is_static, static_filter
 from bloomx._cli.messages import CommandError, warn
 from bloomx._cli.options import count_option, error_rate_option, kind_option, seed_option
 from bloomx._cli.outputs.destination import require_writable
-from bloomx._cli.prose import ShortTexts, prose_layout, shingle_option, shingling_of, texts_of
+from bloomx._cli.prose import (
+    WITHOUT_SPACES,
+    ShortTexts,
+    prose_layout,
+    shingle_option,
+    shingling_of,
+    texts_of,
+    warn_if_common,
+)
 from bloomx._cli.ribbons import ExcludingCommand, ribbon_of
 from bloomx._distinct import take_census
 from bloomx._errors import FilterFullError
@@ -111,11 +119,16 @@ def _whole_keys(inputs: Inputs, label: str) -> Iterator[tuple[Block, Keys]]:
 def _ngrams(shingling: "Shingling", inputs: Inputs, label: str) -> Iterator[tuple[Block, Keys]]:
     from bloomx.similarity import shingles
 
+    warn_if_common(shingling.shingle)
     short = ShortTexts(shingling.shingle)
     for block in inputs.blocks(label):
         texts = short.watch(texts_of(block))
         yield block, shingles(texts, shingling.shingle, lowercase=shingling.lowercase)
-    short.report()
+    if short.share >= 0.01:
+        warn(
+            f"about {short.share:.0%} of the texts are shorter than one shingle, and will not be "
+            f"found within longer ones: try a smaller one; {WITHOUT_SPACES}"
+        )
 
 
 def _fill(

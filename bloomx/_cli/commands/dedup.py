@@ -1,5 +1,6 @@
 """``bloomx dedup``"""
 
+import dataclasses
 from typing import Any
 
 import click
@@ -66,6 +67,8 @@ def command(
     layout = layout.keeping_long_rows(output)
     if not isinstance(sieve, KeySieve):
         layout = prose_layout(paths, layout)
+    if way["paragraphs"] and not (layout.part_names or layout.zero_terminated):
+        layout = dataclasses.replace(layout, keeps_empty_lines=True)  # they part documents
     rows = kept = 0
     with (
         Inputs(paths, layout) as inputs,

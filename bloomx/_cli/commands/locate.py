@@ -1,7 +1,9 @@
 """``bloomx locate``"""
 
 import dataclasses
+import itertools
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +11,15 @@ import click
 
 from bloomx._cli.inputs.blocks import Block
 from bloomx._cli.inputs.compression import format_suffix
-from bloomx._cli.inputs.layout import JSON_SUFFIXES, TABLE_SUFFIXES, TEXT, Layout, layout_options
+from bloomx._cli.inputs.folders import names_in
+from bloomx._cli.inputs.layout import (
+    JSON_SUFFIXES,
+    PARQUET_SUFFIXES,
+    TABLE_SUFFIXES,
+    TEXT,
+    Layout,
+    layout_options,
+)
 from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.key_types import noting_spaces
 from bloomx._cli.kinds import load_parquet_index
@@ -19,6 +29,7 @@ from bloomx._keys.columns import Column, Reader
 from bloomx._keys.tables import zip_columns
 from bloomx.interop._dataset import key_types
 from bloomx.interop._dataset.index import column_types, locate_files
+from bloomx.interop._dataset.questions import require_order
 
 
 @click.command("locate")
@@ -60,41 +71,51 @@ def command(
 
 def _layout_for(columns: tuple[str, ...], paths: Sequence[str], layout: Layout) -> Layout:
     """Unless the user names others, a table's columns are called as the dataset's are."""
-    suffixes = set(map(format_suffix, paths))
+    suffixes = {format_suffix(name) for path in paths for name in names_in(path)}
     if not (layout.part_names or layout.word or layout.zero_terminated):
         if suffixes and suffixes <= set(JSON_SUFFIXES):
             return dataclasses.replace(layout, fields=columns)
-        if columns[1:] or (suffixes and suffixes <= {*TABLE_SUFFIXES, ".parquet"}):
+        if columns[1:] or (suffixes and suffixes <= {*TABLE_SUFFIXES, *PARQUET_SUFFIXES}):
             return dataclasses.replace(layout, columns=columns)
     if max(len(layout.part_names), 1) != len(columns):
         raise CommandError(
             f"the index is of {', '.join(map(repr, columns))}: give a --column or --field for each"
         )
+    require_order(layout.part_names, columns)
     return layout
 
 
 def _keys(block: Block, names: Sequence[str], types: list[set[str]]) -> Iterator[Column]:
-    parts = [_part(block, part, names[part], held) for part, held in enumerate(types)]
-    return zip_columns(parts)
+    if len(block) and not block.layout.part_names:
+        cells = re.split(r'[,;|\t"]', block.texts()[0])
+        if cells[1:] and names[0] in cells:
+            warn(f"whole lines of {block.source} are keys; for a table, pass --column or --field")
+    choices = [_forms(block, part, names[part], held) for part, held in enumerate(types)]
+    for parts in itertools.product(*choices):
+        yield from zip_columns(list(map(open_batch, parts)))
 
 
-def _part(block: Block, part: int, name: str, held: set[str]) -> Reader:
+def _forms(block: Block, part: int, name: str, held: set[str]) -> Sequence[Any]:
+    """All that one part of the block's keys may stand for, in a column of these types."""
     strings = block.cells[part].strings() if block.types[part] == TEXT else None
     if strings is None:
-        return open_batch(block.parts[part])
-    wanted = held - {key_types.ANY}
-    if not wanted or wanted & {key_types.TEXT, key_types.BYTES}:
-        return open_batch(block.parts[part])
+        return [block.parts[part]]
+    as_text = strings.blank_readings() or [block.parts[part]]
+    if not held or key_types.ANY in held:  # a partition may spell a value in another way
+        meanings = [[*key_types.readings(text)] or [text] for text in strings.spans.texts()]
+        return [*as_text, [one[0] for one in meanings], [one[-1] for one in meanings]]
+    if held & {key_types.TEXT, key_types.BYTES}:
+        return as_text
 
     def converted(row: int, text: str) -> Any:
         for value in key_types.readings(text):
-            if key_types.type_of_value(value) in wanted:
+            if any(key_types.fits(key_types.type_of_class(type(value)), one) for one in held):
                 return value
         if text.strip():
             raise CommandError(
-                f"{block.place(row)}: {text[:60]!r} is no {' or '.join(sorted(wanted))}, "
+                f"{block.place(row)}: {text[:60]!r} is no {' or '.join(sorted(held))}, "
                 f"which column {name!r} holds"
             )
         return None
 
-    return open_batch([converted(*numbered) for numbered in enumerate(strings.spans.texts())])
+    return [[converted(*numbered) for numbered in enumerate(strings.spans.texts())]]

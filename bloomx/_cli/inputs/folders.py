@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from bloomx._cli.inputs.sources import STDIN
 from bloomx._cli.messages import CommandError
-from bloomx._cli.paths import Status, files_under, status_from
+from bloomx._cli.paths import Status, files_under, is_folder, status_from
 from bloomx._files.folders import is_hidden, partition_values, walk
 from bloomx._files.places import locate
 
@@ -30,3 +31,8 @@ def list_parts(folder: str) -> list[Part]:
     if not parts:
         raise CommandError(f"the folder {folder} holds no files to read")
     return parts
+
+
+def names_in(path: str) -> list[str]:
+    """The paths of a folder's parts, or else the path itself."""
+    return [part.path for part in list_parts(path)] if path != STDIN and is_folder(path) else [path]

@@ -15,6 +15,7 @@ from bloomx._cli.messages import CommandError
 AUTO, TEXT, INT = "auto", "text", "int"
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
@@ -39,6 +40,7 @@ class Layout:
     # What the command says.
     lines_only: bool = False  # it has no --column to advise
     is_prose: bool = False  # a field must be a string
+    keeps_empty_lines: bool = False  # they are no rows, but are printed in their places
     must_decode: bool = False  # it refuses bytes that are not UTF-8, so they need no warning
     encoding_flag: str = "--encoding"
     # For a CSV file that is read without columns: "keep" a row of several lines whole, or

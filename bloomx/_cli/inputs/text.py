@@ -90,7 +90,7 @@ class TextBlock(Block):
         if self._header and format_suffix(output) in JSON_SUFFIXES:
             raise CommandError(f"{self.source} is CSV, so its rows cannot be written as JSON")
         title = self._title if with_notes else b""
-        if not (with_notes and self.layout.comment):
+        if not ((with_notes and self.layout.comment) or self.layout.keeps_empty_lines):
             return Printed(title, self._header, self.select(mask))
         dropped = self._table[~mask]
         rest = np.zeros((len(dropped) + 1, _PARTS), np.uint32)
@@ -273,7 +273,8 @@ class _Reader:
                 sizes = table[:, _END] - table[:, _START]
                 line = self.next_line + int(table[sizes.argmax(), _LINE])
                 self._refuse_long_row(sizes.max() > MAX_LINE_BYTES, line)
-            if len(table) or number == 0 or (used and self.layout.comment):
+            prints_gaps = self.layout.comment or self.layout.keeps_empty_lines
+            if len(table) or number == 0 or (used and prints_gaps):
                 yield TextBlock(self, data, used, table, cell_data)
             self._pending, self.next_line = data[used:], self.next_line + lines
             self._refuse_long_row(len(self._pending) > MAX_LINE_BYTES, self.next_line)

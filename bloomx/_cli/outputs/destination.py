@@ -11,6 +11,7 @@ from typing import BinaryIO
 import click
 
 from bloomx._cli.inputs.compression import compressing, format_suffix, is_compressed_name
+from bloomx._cli.inputs.layout import PARQUET_SUFFIXES
 from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.messages import CommandError, warn
 from bloomx._cli.outputs.row_writer import RowWriter
@@ -20,7 +21,6 @@ from bloomx._files.places import locate
 from bloomx._files.remote import Remote
 from bloomx._files.writing import NO_ROOM, check_replaceable, descriptor_behind, replace_file, sync
 
-_PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 # Text under one of these names would be of no use to the program that opens it next.
 _FOREIGN_SUFFIXES = {
     *(".zip", ".7z", ".rar", ".tar", ".tgz", ".tbz2", ".txz", ".tzst"),
@@ -65,7 +65,7 @@ def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iter
         else:
             _require_replaceable(place)
             file = stack.enter_context(replace_file(place))
-        if keeps_parquet or (name.lower().endswith(_PARQUET_SUFFIXES) and not replaces_input):
+        if keeps_parquet or (name.lower().endswith(PARQUET_SUFFIXES) and not replaces_input):
             from bloomx._cli.outputs.parquet import ParquetWriter
 
             writer: RowWriter = ParquetWriter(file, name, inputs)
@@ -81,7 +81,7 @@ def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iter
 
 def _require_known_format(name: str) -> None:
     suffix = format_suffix(name)
-    if suffix in _FOREIGN_SUFFIXES or (suffix in _PARQUET_SUFFIXES and is_compressed_name(name)):
+    if suffix in _FOREIGN_SUFFIXES or (suffix in PARQUET_SUFFIXES and is_compressed_name(name)):
         raise CommandError(
             f"cannot write {name}: rows are written as text, which .gz, .bz2, .xz or .zst "
             "compress, or as .parquet"

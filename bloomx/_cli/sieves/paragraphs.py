@@ -4,14 +4,21 @@ import numpy as np
 
 from bloomx._cli.inputs.blocks import Block
 from bloomx._cli.inputs.spans import Spans
-from bloomx._cli.messages import CommandError, plural
-from bloomx._cli.prose import ShortTexts, matching_shingling, shingling_of, texts_of
+from bloomx._cli.messages import CommandError, plural, warn
+from bloomx._cli.prose import (
+    WITHOUT_SPACES,
+    ShortTexts,
+    matching_shingling,
+    shingling_of,
+    warn_if_common,
+    warn_of_unsplit_records,
+)
 from bloomx._cli.sieves import Wishes, guess_capacity
-from bloomx._files.stored import Stored, key_families
+from bloomx._files.stored import Stored, add_key_families, key_families
 from bloomx._filters.chains.fast_stages import FastScalableFilter, fewer_probes
 from bloomx._filters.chains.scalable import ScalableBloomFilter
 from bloomx._types import Mask
-from bloomx.similarity._paragraphs import RepeatedParagraphs, least_error_rate
+from bloomx.similarity._paragraphs import LEAST_UNITS, RepeatedParagraphs, least_error_rate
 from bloomx.similarity._shingling import Shingle
 
 _NGRAM_RATE, _TIGHTENING = 0.01, 0.7
@@ -42,23 +49,26 @@ class ParagraphSieve:
                 shingle = shingle or ("word", 13)  # so that it is refused
             shingling = matching_shingling(held, str(wishes.state), shingle, lowercase)
         elif seen is not None:
-            raise CommandError(
-                f"{wishes.state} is a {type(seen).__name__}, and no state of --paragraphs: make "
-                "one with 'bloomx build --kind scalable --shingle word:13'"
-            )
+            kind = type(seen).__name__
+            raise CommandError(f"{wishes.state} is a {kind}, and no state of --paragraphs")
         self._shingling = shingling or shingling_of(shingle or ("word", 13), lowercase)
         error_rate = wishes.error_rate or 1e-9
         if error_rate < (least := least_error_rate(rate)):
-            raise CommandError(f"with this state, --error-rate must be at least {least:.2g}")
+            raise CommandError(f"for --paragraphs, --error-rate must be at least {least:.2g}")
         self._repeats = RepeatedParagraphs(self._shingling, min_overlap, rate, error_rate)
-        self._wishes, self._short = wishes, ShortTexts(self._shingling.shingle)
+        unit, size = self._shingling.shingle
+        warn_if_common((unit, size))
+        self._wishes, self._short = (
+            wishes,
+            ShortTexts((unit, min(size, LEAST_UNITS)), by_length=True),
+        )
         self._count = self._removed = 0
 
     def sift(self, block: Block, share_done: float | None) -> tuple[Block, Mask]:
         block.require_lines_can_go()
-        cells = block.cells[0].as_text()
-        paragraphs, bounds = cells.spans.lines()
-        self._short.watch(texts_of(block))
+        warn_of_unsplit_records(block)
+        paragraphs, bounds = block.cells[0].as_text().spans.lines()
+        self._short.watch(paragraphs)
         keep = ~self._repeats.find(self._sized(paragraphs, share_done), paragraphs)
         has_text = np.not_equal(*paragraphs.trimmed_bounds())
         removed, left = (_sums(mask, bounds) for mask in (~keep, keep & has_text))
@@ -69,7 +79,8 @@ class ParagraphSieve:
         return block.keeping_lines(lines) if lines else block, (removed == 0) | (left > 0)
 
     def finish(self, rows: int, kept: int) -> tuple[Stored, bool, str]:
-        self._short.report()
+        if self._short.share > 0.5:
+            warn(f"most of the text is in lines too short to be removed; {WITHOUT_SPACES}")
         seen = self._new(_LEAST_CAPACITY) if self._seen is None else self._seen
         removed = f"removed {self._removed:,} of {plural(self._count, 'paragraph')}"
         return seen, self._count > self._removed, removed
@@ -82,7 +93,9 @@ class ParagraphSieve:
         return self._seen
 
     def _new(self, guess: int) -> _NgramFilter:
-        return _NgramFilter(self._wishes.capacity or guess, _NGRAM_RATE, tightening=_TIGHTENING)
+        seen = _NgramFilter(self._wishes.capacity or guess, _NGRAM_RATE, tightening=_TIGHTENING)
+        add_key_families(seen, self._shingling.families)  # even if no key ever comes
+        return seen
 
 
 def _sums(mask: Mask, bounds: np.ndarray) -> np.ndarray:

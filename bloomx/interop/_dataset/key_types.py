@@ -4,7 +4,7 @@ import contextlib
 import datetime
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,20 @@ import numpy as np
 from bloomx._extras import require
 
 TEXT, BYTES, UUID, NUMBER, TIME, DURATION = "text", "bytes", "UUID", "number", "time", "duration"
+FLOAT, NARROW_FLOAT = "float64", "float32"
 ANY = "any"  # a partition, or a column of nulls
-COLUMN_TYPES = (TEXT, BYTES, UUID, NUMBER, TIME, DURATION, ANY)
+COLUMN_TYPES = (TEXT, BYTES, UUID, NUMBER, FLOAT, NARROW_FLOAT, TIME, DURATION, ANY)
 
-_ALSO_FOUND_IN = {TEXT: (BYTES,), BYTES: (TEXT, UUID), UUID: (BYTES,)}
+# An engine rounds these to the type of a column of floats.
+_LARGE, _HUGE = "integer beyond 2^24", "integer beyond 2^53"
+_ALSO_FOUND_IN = {
+    TEXT: (BYTES,),
+    BYTES: (TEXT, UUID),
+    UUID: (BYTES,),
+    NUMBER: (FLOAT, NARROW_FLOAT),
+    _LARGE: (NUMBER, FLOAT),
+    _HUGE: (NUMBER,),
+}
 _BY_CLASS: dict[Any, str] = {
     str: TEXT,
     bytes: BYTES,
@@ -27,8 +37,15 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
 _NANOSECONDS = re.compile(r"[.,][0-9]{6}([0-9]{1,3})")
 
 
-def type_of_value(value: object) -> str:
-    return next((name for kind, name in _BY_CLASS.items() if isinstance(value, kind)), NUMBER)
+def type_of_class(kind: type) -> str:
+    return next((name for base, name in _BY_CLASS.items() if issubclass(kind, base)), NUMBER)
+
+
+def types_of_values(values: Sequence[Any]) -> set[str]:
+    kinds = set(map(type, values)) - {type(None)}
+    largest = max(abs(value) for value in values if type(value) is int) if int in kinds else 0
+    sizes = [name for name, exact in ((_LARGE, 2**24), (_HUGE, 2**53)) if largest > exact]
+    return {*map(type_of_class, kinds), *sizes}
 
 
 def type_of_column(arrow_type: Any) -> str:
@@ -41,7 +58,7 @@ def type_of_column(arrow_type: Any) -> str:
         return UUID
     name = str(getattr(arrow_type, "storage_type", arrow_type))
     words = {"string": TEXT, "binary": BYTES, "date": TIME, "timestamp": TIME, "null": ANY}
-    words |= {"duration": DURATION, "time": DURATION}
+    words |= {"duration": DURATION, "time": DURATION, "double": FLOAT, "float": NARROW_FLOAT}
     return next((kind for word, kind in words.items() if word in name), NUMBER)
 
 

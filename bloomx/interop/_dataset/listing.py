@@ -114,7 +114,9 @@ def _parsed(place: Place) -> tuple[Place, list[str], str]:
         steps = path.rstrip("/").split("/")
         plain = list(itertools.takewhile(lambda step: "*" not in step, steps))
     else:
-        top, steps = "/", os.path.abspath(place).split("/")[1:]
+        # After a link, ".." leads elsewhere than abspath assumes.
+        absolute = os.path.realpath if ".." in place.split("/") else os.path.abspath
+        top, steps = "/", absolute(place).split("/")[1:]
         plain = steps[:]
         while _WILDCARD.search(path := "/" + "/".join(plain)) and not os.path.lexists(path):
             plain.pop()  # a name that exists means itself, even if it has brackets

@@ -9,18 +9,14 @@ from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.pieces import pieces
 from bloomx._types import Keys
-from bloomx.interop._dataset.key_types import fits, type_of_value
-
-_SAMPLE = 200  # of each piece
+from bloomx.interop._dataset.key_types import fits, types_of_values
 
 
 class Question:
     """Once ``keys`` has been read, it knows the types of their parts."""
 
     def __init__(self, keys: Keys, columns: Sequence[str]) -> None:
-        given = _column_names(keys)
-        if given != list(columns) and set(given) == set(columns):
-            raise ValueError(f"the keys' columns must come in the index's order, {list(columns)}")
+        require_order(_column_names(keys), columns)
         self._columns, self._types = columns, [set[str]() for _ in columns]
         self.keys = Reader(self._read(keys))
 
@@ -33,18 +29,23 @@ class Question:
 
     def _read(self, keys: Keys) -> Iterator[Column]:
         for piece in pieces(keys):
-            for key in piece.values(np.arange(0, len(piece), len(piece) // _SAMPLE + 1)):
-                self._note(key if isinstance(key, tuple) else (key,))
+            self._note(piece.values())
             yield from open_batch(piece.keys)
 
-    def _note(self, parts: tuple[Any, ...]) -> None:
-        if len(parts) != len(self._columns):
+    def _note(self, keys: list[Any]) -> None:
+        width = len(self._columns)
+        if wrong := {len(key) if type(key) is tuple else 1 for key in keys} - {width}:
             raise ValueError(
-                f"a key needs a part for each of {list(self._columns)}, but one has {len(parts)}"
+                f"a key needs a part for each of {list(self._columns)}, but one has {min(wrong)}"
             )
-        for types, part in zip(self._types, parts, strict=True):
-            if part is not None:
-                types.add(type_of_value(part))
+        parts = zip(*keys, strict=True) if width > 1 else [keys]
+        for types, values in zip(self._types, parts, strict=True):
+            types |= types_of_values(values)
+
+
+def require_order(given: Sequence[Any], columns: Sequence[str]) -> None:
+    if list(given) != list(columns) and set(given) == set(columns):
+        raise ValueError(f"the keys' columns must come in the index's order, {list(columns)}")
 
 
 def _column_names(keys: Any) -> list[Any]:

@@ -27,7 +27,7 @@ def keys_of(place: Place, name: str, columns: Sequence[str]) -> Iterator[tuple[R
             _require_columns(file, columns, list(partition))
             stored = [column for column in columns if column in file.names]
             types = {field.name: type_of_column(field.type) for field in file.schema(stored)}
-            constants = {one: _meanings(partition[one]) for one in columns if one not in stored}
+            constants = {one: _meanings(partition[one]) for one in columns if one in partition}
             yield (
                 Reader(_rows(file, columns, constants)),
                 [types.get(column, ANY) for column in columns],
@@ -58,13 +58,14 @@ def _meanings(text: str | None) -> list[Any]:
 
 
 def _rows(file: Any, columns: Sequence[str], constants: dict[str, list[Any]]) -> Iterator[Column]:
-    if stored := [column for column in columns if column not in constants]:
+    if stored := [column for column in columns if column in file.names]:
         batches = ((len(batch), batch) for batch in file.batches(stored))
     else:
         batches = ((1, None) for rows in file.group_rows if rows)
     for count, batch in batches:
-        choices = [
-            _forms(batch[name]) if name in stored else [[one] * count for one in constants[name]]
+        choices = [  # a column may be in both places, and engines differ in which they believe
+            (_forms(batch[name]) if name in stored else [])
+            + [[one] * count for one in constants.get(name, ())]
             for name in columns
         ]
         for parts in itertools.product(*choices):
