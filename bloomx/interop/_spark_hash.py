@@ -3,6 +3,7 @@
 The readers of ``_keys`` are no use here, as they give equal values the same bytes in every type.
 """
 
+import contextlib
 import datetime
 from collections.abc import Iterator
 from decimal import Decimal
@@ -113,10 +114,11 @@ def _ticks(times: NDArray[Any], nulls: Mask) -> NDArray[Any]:
         raise _no_spark_type(times.dtype)
     is_date = times.dtype.str[1:] == "M8[D]"
     unit = "M8[D]" if is_date else f"{times.dtype.kind}8[us]"
-    ticks = times.astype(unit).astype(np.int32 if is_date else np.int64)
-    if not ((ticks.astype(unit).astype(times.dtype) == times) | nulls).all():
-        raise ValueError("Spark has no such time: it is finer than a microsecond, or out of range")
-    return ticks
+    with contextlib.suppress(OverflowError):  # older NumPy wraps round instead
+        ticks = times.astype(unit).astype(np.int32 if is_date else np.int64)
+        if ((ticks.astype(unit).astype(times.dtype) == times) | nulls).all():
+            return ticks
+    raise ValueError("Spark has no such time: it is finer than a microsecond, or out of range")
 
 
 def _mix_objects(hashes: Counts, values: list[Any]) -> None:
