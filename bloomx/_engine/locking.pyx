@@ -56,7 +56,8 @@ WRITER_BYTE, PRESENCE_BYTE, UNUSED_BYTE = BX_WRITER_BYTE, BX_PRESENCE_BYTE, BX_U
 
 cdef str ABANDONED = "Python is exiting, and has stopped a thread that used this filter"
 cdef object this_thread = threading.local()
-cdef dict held_outside_gate = {}  # by address
+# By thread and address: without a GIL, the next holder enters before the last is done leaving.
+cdef dict held_outside_gate = {}
 cdef str REENTERED = (
     "a signal handler or finalizer tried to change a filter that its own thread is using"
 )
@@ -296,7 +297,7 @@ cdef class Hold:
         held[address(item)] = write
         self.taken.append(item)
         if self.calls_out:
-            held_outside_gate[address(item)] = item
+            held_outside_gate[self.thread, address(item)] = item
         else:
             enter_gate()
         cdef uint32_t ticket = bx_lock_ticket(&item.lock)
@@ -326,7 +327,7 @@ cdef class Hold:
             item = self.taken.pop()
             bx_lock_leave(&item.lock, item is self.writer or item is self.file_lock)
             if self.calls_out:
-                held_outside_gate.pop(address(item), None)
+                held_outside_gate.pop((self.thread, address(item)), None)
             else:
                 bx_gate_leave()
             del held_locks()[address(item)]
@@ -343,10 +344,16 @@ def _after_fork_in_parent():
 
 
 def _after_fork_in_child():
+    cdef Lockable item
+    cdef dict held = held_locks()
     bx_gate_open_in_child()
-    for key in held_outside_gate.keys() - held_locks().keys():
-        item = held_outside_gate.pop(key)
-        memset(&(<Lockable>item).lock, 0, sizeof(bx_lock))
+    for (thread, at), item in list(held_outside_gate.items()):
+        # Also if this thread has the lock: one that is gone may have a ticket for it.
+        memset(&item.lock, 0, sizeof(bx_lock))
+        if at in held:
+            bx_lock_try_enter(&item.lock, held[at])
+        if thread != PyThread_get_thread_ident():
+            del held_outside_gate[thread, at]
 
 
 os.register_at_fork(

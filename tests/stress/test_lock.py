@@ -67,6 +67,41 @@ def test_a_child_forked_during_use_has_a_working_copy(name):
     assert run_python(code) == "{0}"
 
 
+@pytest.mark.parametrize("fork", ["fork()", "guard.add(FORK)"], ids=["beside", "inside"])
+def test_a_child_forked_while_threads_hand_a_guard_on_can_insert(fork):
+    code = f"""
+        import os, signal, threading, time, warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        FORK, running, child, codes = 9, True, None, []
+
+        def fork():
+            global child
+            child = os.fork()
+
+        def insert(pairs):
+            if pairs[0][0] == FORK:
+                fork()
+
+        def work():
+            while running:
+                guard.add(7)
+
+        guard = bloomx.apps.StoreGuard(bloomx.BloomFilter(100), lambda keys: {{}}, insert)
+        for _ in range(3):
+            threading.Thread(target=work).start()
+        while len(codes) < 100 and not any(codes):
+            time.sleep(0.001)  # so that the others are under way again
+            {fork}
+            if child == 0:
+                signal.alarm(30)
+                os._exit(0 if guard.add(5) and guard.add(6) else 1)
+            codes.append(os.waitpid(child, 0)[1])
+        running = False
+        print(set(codes))
+    """
+    assert run_python(code) == "{0}"
+
+
 def test_a_fork_does_not_wait_for_a_store_that_waits_for_the_fork():
     code = """
         import os, signal, threading, warnings
