@@ -10,7 +10,13 @@ from typing import Any
 import numpy as np
 
 from bloomx._keys.columns import Column, Reader
-from bloomx._keys.libraries import class_library, has_arrow_interface, is_from, library_of
+from bloomx._keys.libraries import (
+    class_library,
+    has_arrow_interface,
+    is_from,
+    is_missing_marker,
+    library_of,
+)
 
 _ONLY_KEYS = frozenset({range, set, frozenset, dict})
 
@@ -141,8 +147,9 @@ def _maps_names_to_columns(keys: Any) -> bool:
 
 
 def _is_array(item: object) -> bool:
-    is_key = isinstance(item, np.generic) or item is np.ma.masked
-    return hasattr(item, "__array__") and not is_key
+    if not hasattr(item, "__array__") or isinstance(item, np.generic):
+        return False
+    return not is_missing_marker(item)
 
 
 def _by_first_item(keys: Any) -> Any:

@@ -17,7 +17,7 @@ from bloomx._keys.batches import open_batch
 from bloomx._keys.builtin import all_builtin
 from bloomx._keys.columns import Reader
 from bloomx._keys.frames import objects_in, open_frame
-from bloomx._keys.libraries import library_of
+from bloomx._keys.libraries import is_from, library_of
 from bloomx._keys.native import Tables, native
 from bloomx._types import Keys, Mask, Rows
 
@@ -133,7 +133,7 @@ def _stretches(keys: Any) -> Iterator[Iterable[Any]]:
     if isinstance(keys, Tables):
         yield from (parts for table in keys.each() for parts in _stretches(table))
     elif isinstance(keys, np.ndarray):
-        flat = (keys if np.ma.isMaskedArray(keys) else np.asarray(keys)).reshape(-1)
+        flat = (keys if is_from("numpy.ma", keys, "MaskedArray") else np.asarray(keys)).reshape(-1)
         has_objects = flat.dtype.hasobject and flat.dtype.kind != "T"
         yield [_Objects(flat)] if has_objects else open_batch(flat)
     elif isinstance(keys, str | bytes | bytearray | memoryview):

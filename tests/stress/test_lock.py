@@ -67,6 +67,18 @@ def test_a_child_forked_during_use_has_a_working_copy(name):
     assert run_python(code) == "{0}"
 
 
+@pytest.mark.parametrize("name", THINGS)
+def test_plain_use_starts_no_import_for_a_fork_to_cut_short(name):
+    make, work, call = THINGS[name]
+    code = f"""
+        x, before = {make}, set(sys.modules)
+        {work}
+        {call}
+        print(sorted(set(sys.modules) - before))
+    """
+    assert run_python(code) == "[]"
+
+
 @pytest.mark.parametrize("fork", ["fork()", "guard.add(FORK)"], ids=["beside", "inside"])
 def test_a_child_forked_while_threads_hand_a_guard_on_can_insert(fork):
     code = f"""
