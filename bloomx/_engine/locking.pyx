@@ -57,6 +57,7 @@ WRITER_BYTE, PRESENCE_BYTE, UNUSED_BYTE = BX_WRITER_BYTE, BX_PRESENCE_BYTE, BX_U
 cdef str ABANDONED = "Python is exiting, and has stopped a thread that used this filter"
 cdef object this_thread = threading.local()
 # By thread and address: without a GIL, the next holder enters before the last is done leaving.
+# Changed only inside the gate, or a child could inherit the dict's own mutex locked.
 cdef dict held_outside_gate = {}
 cdef str REENTERED = (
     "a signal handler or finalizer tried to change a filter that its own thread is using"
@@ -296,10 +297,12 @@ cdef class Hold:
         refuse_if_abandoned(item, write)
         held[address(item)] = write
         self.taken.append(item)
+        enter_gate()
         if self.calls_out:
-            held_outside_gate[self.thread, address(item)] = item
-        else:
-            enter_gate()
+            try:
+                held_outside_gate[self.thread, address(item)] = item
+            finally:
+                bx_gate_leave()
         cdef uint32_t ticket = bx_lock_ticket(&item.lock)
         if bx_lock_is_due(&item.lock, ticket, write):
             bx_lock_enter(&item.lock, ticket, write)
@@ -327,7 +330,11 @@ cdef class Hold:
             item = self.taken.pop()
             bx_lock_leave(&item.lock, item is self.writer or item is self.file_lock)
             if self.calls_out:
-                held_outside_gate.pop((self.thread, address(item)), None)
+                enter_gate()
+                try:
+                    held_outside_gate.pop((self.thread, address(item)), None)
+                finally:
+                    bx_gate_leave()
             else:
                 bx_gate_leave()
             del held_locks()[address(item)]

@@ -15,6 +15,7 @@ from bloomx._keys.builtin import builtin
 from bloomx._keys.native import native
 from bloomx._keys.pieces import Piece, mask_by_piece, pieces
 from bloomx._types import Keys, Mask, Rows
+from bloomx.apps._atomic import AtomicCount
 from bloomx.apps._lock import Lock
 
 Fetch: TypeAlias = Callable[[list[Any]], Mapping[Any, Any] | Iterable[tuple[Any, Any]]]
@@ -62,18 +63,18 @@ class StoreGuard:
             raise TypeError("fetch and insert must be functions that take a list")
         self._filter, self._fetch, self._insert = filter, fetch, insert
         self._batch_size = check_int("batch_size", batch_size, 1, 2**31)
-        self._skipped = self._found = self._false_positives = 0
+        self._skipped, self._found, self._false_positives = (AtomicCount() for _ in range(3))
         self._inserting = Lock()
 
     @property
     def stats(self) -> GuardStats:
         """Counts of keys so far, over lookups and inserts."""
-        return GuardStats(self._skipped, self._found, self._false_positives)
+        return GuardStats(self._skipped.value, self._found.value, self._false_positives.value)
 
     def __contains__(self, key: object, /) -> bool:
         if key in self._filter:
             return bool(self._ask_one(key))
-        self._skipped += 1
+        self._skipped.add(1)
         return False
 
     def get(self, key: object, /, default: Any = None) -> Any:
@@ -85,7 +86,7 @@ class StoreGuard:
         """
         if key in self._filter:
             return next(iter(self._ask_one(key).values()), default)
-        self._skipped += 1
+        self._skipped.add(1)
         return default
 
     def contains_many(self, keys: Keys, *, threads: int | None = None) -> Mask:
@@ -221,9 +222,9 @@ class StoreGuard:
     def _ask_one(self, key: object) -> dict[Any, Any]:
         stored = self._ask([builtin(key)])
         if stored:
-            self._found += 1
+            self._found.add(1)
         else:
-            self._false_positives += 1
+            self._false_positives.add(1)
         return stored
 
     def _look_up(self, piece: Piece, threads: int | None) -> tuple[Rows, list[Any]]:
@@ -234,10 +235,9 @@ class StoreGuard:
         for at in range(0, len(distinct), self._batch_size):
             stored.update(self._ask(distinct[at : at + self._batch_size]))
         rows = maybe[np.fromiter(map(stored.__contains__, asked), bool, len(asked))]
-        skipped, found, in_vain = len(piece) - len(maybe), len(rows), len(maybe) - len(rows)
-        self._skipped += skipped
-        self._found += found
-        self._false_positives += in_vain
+        self._skipped.add(len(piece) - len(maybe))
+        self._found.add(len(rows))
+        self._false_positives.add(len(maybe) - len(rows))
         return rows, [stored[key] for key in asked if key in stored]
 
     def _stored(self, piece: Piece, threads: int | None) -> Mask:

@@ -1,3 +1,4 @@
+import pickle
 import random
 import sqlite3
 import time
@@ -205,3 +206,16 @@ def test_misuse_is_named():
         table.guard().add_many(iter([2]), ["a", "b"])
     with pytest.warns(bloomx.KeyTypeWarning):
         table.guard().contains_many(["1"])
+
+
+def test_stats_count_every_threads_questions_and_survive_a_pickle():
+    guard = StoreGuard(bloomx.BloomFilter.from_keys([1], error_rate=1e-9), dict.fromkeys)
+
+    def ask(_):
+        for key in [1, 2, 3] * 10_000:
+            guard.get(key)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(ask, range(4)))
+    assert guard.stats == (80_000, 40_000, 0)
+    assert pickle.loads(pickle.dumps(guard)).stats == guard.stats

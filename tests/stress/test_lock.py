@@ -105,9 +105,12 @@ def test_a_child_forked_while_threads_hand_a_guard_on_can_insert(fork):
             time.sleep(0.001)  # so that the others are under way again
             {fork}
             if child == 0:
-                signal.alarm(30)
                 os._exit(0 if guard.add(5) and guard.add(6) else 1)
+            # From here, since a child may hang in the fork itself.
+            (watchdog := threading.Timer(30, os.kill, [child, signal.SIGKILL])).start()
             codes.append(os.waitpid(child, 0)[1])
+            watchdog.cancel()
+            watchdog.join()
         running = False
         print(set(codes))
     """
