@@ -5,7 +5,7 @@ from libc.stdlib cimport free, malloc
 
 from bloomx._engine.cpu cimport kernels
 from bloomx._engine.job cimport NO_ROOM, WANTS_GROUPS, inserts, key_family, task_at
-from bloomx._engine.kernel cimport ADD, CONTAINS, Kernel, Task
+from bloomx._engine.kernel cimport CONTAINS, UPDATE, Kernel, Task
 from bloomx._keys.chunk cimport (
     BX_MEMORY_ERROR, BX_TYPE_ERROR, bx_chunk_families, bx_chunk_free, bx_chunk_init, bx_chunk_limit,
     bx_chunk_reset, bx_chunk_trim, bx_fail,
@@ -131,7 +131,7 @@ cdef bint run_codes(
             for i in range(done):
                 space.memo[codes[places[i]]] = BX_KNOWN | answers[i]
             bx_recall(space.memo, codes, count, flags)
-        elif job.op == ADD:  # a repeat is never new
+        elif job.op != UPDATE:  # a repeat is never new
             for i in range(done):
                 flags[places[i]] = answers[i]
     progress.reached += count

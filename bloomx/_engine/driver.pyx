@@ -124,7 +124,7 @@ cdef class Driver(Lockable):
             self.leave(&turn)
         cdef uint64_t answer = flag if flag >= 0 else run_key_in_full(self, op, &key, weight)
         del owner
-        if op == ADD:
+        if inserts(op):
             count_inserts(self, answer)
             if self._inserts_until_check <= 0:
                 self._check_fill()

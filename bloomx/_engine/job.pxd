@@ -3,7 +3,7 @@ from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 
 from bloomx._engine.kernel cimport (
-    ADD, CHUNK_SLOTS, CONTAINS, COUNT, SIFT_WORDS, SPARE_WORDS, UPDATE, Op, Task,
+    ADD, ADD_ABSENT, CHUNK_SLOTS, CONTAINS, COUNT, SIFT_WORDS, SPARE_WORDS, UPDATE, Op, Task,
 )
 from bloomx._keys.chunk cimport bx_chunk
 from bloomx._keys.objects cimport Key
@@ -79,7 +79,7 @@ cdef inline bint writes(Op op) noexcept nogil:
 
 
 cdef inline bint inserts(Op op) noexcept nogil:
-    return op == UPDATE or op == ADD
+    return op == UPDATE or op == ADD or op == ADD_ABSENT
 
 
 cdef inline uint64_t key_family(const Key* key) noexcept nogil:

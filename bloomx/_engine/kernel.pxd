@@ -21,6 +21,7 @@ cpdef enum Op:
     REMOVE      # flag: the key was removed
     CONTAINS    # flag: the key may be present. Runs on many threads at once, as COUNT does
     COUNT       # value: a number for each key
+    ADD_ABSENT  # as ADD, but a key that is present changes nothing. For kinds whose keys expire
 
 
 cdef struct Task:

@@ -8,6 +8,7 @@ class Op(IntEnum):
     REMOVE = 2
     CONTAINS = 3
     COUNT = 4
+    ADD_ABSENT = 5
 
 class Kernel:
     def __init__(self, probes: Probes) -> None: ...
