@@ -52,8 +52,9 @@ from bloomx._filters.quotient import QuotientFilter
 from bloomx._filters.ribbon import RibbonFilter
 from bloomx._filters.shared import open_shared
 from bloomx._filters.variable_increment import VariableIncrementBloomFilter
+from bloomx._keys.key_type import KeyType
 
-__version__ = "1.1.0"
+__version__ = "2.0.0"
 
 __all__ = [
     "BinaryFuseFilter",
@@ -76,6 +77,7 @@ __all__ = [
     "FormatError",
     "HashSetFilter",
     "IncompatibleFiltersError",
+    "KeyType",
     "KeyTypeWarning",
     "MutableFilter",
     "PartitionedBloomFilter",

@@ -29,7 +29,7 @@ class FormatError(BloomxError, ValueError):
 
 
 class IncompatibleFiltersError(BloomxError, ValueError):
-    """Two structures differ in kind, scheme, seed or geometry, so they cannot be combined.
+    """Two structures differ in kind, scheme, seed, spelling or geometry, and do not combine.
 
     >>> bloomx.BloomFilter(10, seed=1) | bloomx.BloomFilter(10, seed=2)
     Traceback (most recent call last):
@@ -92,13 +92,13 @@ class CapacityWarning(BloomxWarning):
 
 
 class KeyTypeWarning(BloomxWarning):
-    """A whole batch asks for a family of keys that the filter was never given.
+    """A key, or a whole batch, is of a type that the filter was never given.
 
     >>> import warnings
     >>> with warnings.catch_warnings(action="error"):
     ...     bloomx.BloomFilter.from_keys([17]).contains_many(["17"])
     Traceback (most recent call last):
-    bloomx.KeyTypeWarning: the keys asked for are text or bytes, ...
+    bloomx.KeyTypeWarning: the keys asked for are text, but this filter was given only integer...
     """
 
 

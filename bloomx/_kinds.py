@@ -24,7 +24,7 @@ class Kind(IntEnum):
     BinaryFuseFilter = 12, "_filters.fuse", "fuse"
     CountMinSketch = 13, "_filters.count_min"
     HashSetFilter = 14, "_filters.hash_set", "hash-set"
-    ExpiringBloomFilter = 15, "_filters.expiring"
+    ExpiringBloomFilter = 15, "_filters.expiring", "expiring"
     RibbonFilter = 16, "_filters.ribbon", "ribbon"
     FilterIndex = 17, "_filters.index"
     LSHIndex = 32, "similarity"

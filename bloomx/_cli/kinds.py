@@ -32,6 +32,13 @@ def is_static(kind: str) -> bool:
     return not issubclass(KINDS[kind], MutableFilter)
 
 
+def kind_options(kind: str, ttl: float | None) -> dict[str, Any]:
+    """What its constructor needs besides. Any ttl gives the same size and speed."""
+    if ttl and kind != "expiring":
+        raise CommandError(f"the keys of a {kind} filter do not expire: use --kind expiring")
+    return {"ttl": ttl or 86_400} if kind == "expiring" else {}
+
+
 def as_stream(batches: Iterable[Keys]) -> Reader:
     return Reader(column for keys in batches for column in open_batch(keys))
 

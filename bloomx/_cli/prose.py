@@ -9,11 +9,15 @@ import click
 import numpy as np
 
 from bloomx._cli.inputs.blocks import Block
+from bloomx._cli.inputs.cells import TextCells
 from bloomx._cli.inputs.compression import format_suffix
 from bloomx._cli.inputs.folders import names_in
-from bloomx._cli.inputs.layout import INT, TEXT, Layout
+from bloomx._cli.inputs.layout import Layout
+from bloomx._cli.inputs.spans import Spans
+from bloomx._cli.key_types import with_recorded_spelling
 from bloomx._cli.messages import CommandError, warn
-from bloomx._keys.families import KeyFamilies
+from bloomx._keys.key_type import KeyType, excludes, in_words, of_shingles
+from bloomx._keys.spelling import Spelling
 
 if TYPE_CHECKING:
     from bloomx.similarity._shingling import Shingling
@@ -22,7 +26,6 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Runs of fewer characters, such as the five that suit near-duplicates, recur in unrelated text.
 WITHOUT_SPACES = "for a script without spaces, try --shingle char:20"
 _LEAST_RARE = {"word": 4, "char": 12}
-_SAMPLE = 200  # texts of each block
 
 
 def _parse_shingle(text: str) -> tuple[str, int]:
@@ -56,26 +59,35 @@ def in_flags(unit: str, size: int, lowercase: bool) -> str:
 
 
 def matching_shingling(
-    held: KeyFamilies, name: str, shingle: tuple[str, int] | None, lowercase: bool
+    held: KeyType, name: str, shingle: tuple[str, int] | None, lowercase: bool
 ) -> "Shingling | None":
     """That of a filter's keys. None if it does not tell, and the user has named none either."""
-    known = held.shinglings()
+    known = held.shingles
     if shingle is None and len(known) == 1:
         shingle, lowercase = known[0][:2], lowercase or known[0][2]
     asked = shingling_of(shingle, lowercase) if shingle else None
-    if asked and held.excludes(asked.families):
+    if asked and excludes(held, of_shingles(asked.shingles)):
         fix = f"pass {in_flags(*known[0])}" if known else "build it with --shingle"
         raise CommandError(
-            f"{name} holds {held.describe()}, which {asked.families.describe()} cannot match: {fix}"
+            f"{name} holds {in_words(held)}, which {of_shingles(asked.shingles)} cannot match: "
+            + fix
         )
     return asked
 
 
-def prose_layout(paths: Sequence[str], layout: Layout) -> Layout:
-    """Records have their text in 'text', unless the user says otherwise. Shingles fold the case."""
-    if INT in layout.types:
-        raise CommandError("only text has shingles: leave out --type int")
-    layout = dataclasses.replace(layout, is_prose=True, lowercase=False, types=(TEXT,))
+def text_spelling(layout: Layout) -> Spelling:
+    """Shingles fold the case by themselves."""
+    return layout.spelling & ~Spelling.lowercase
+
+
+def prose_layout(
+    paths: Sequence[str], layout: Layout, held: KeyType | None = None, name: str = ""
+) -> Layout:
+    """Records have their text in 'text', unless the user says otherwise."""
+    if others := set(layout.types) - {"auto", "text"}:
+        raise CommandError(f"only text has shingles: leave out --type {others.pop()}")
+    layout = dataclasses.replace(layout, is_prose=True, lowercase=False, types=("text",))
+    layout = layout if held is None else with_recorded_spelling(layout, held, name)
     if layout.part_names or layout.word:
         return layout
     names = [name for path in paths for name in names_in(path)]
@@ -85,12 +97,14 @@ def prose_layout(paths: Sequence[str], layout: Layout) -> Layout:
 
 
 def texts_of(block: Block) -> Any:
-    """The bytes as they are, even if they are not UTF-8. Several columns are joined by spaces."""
+    """Spans of the bytes, even if they are not UTF-8. Several columns are joined by spaces."""
     warn_of_unsplit_records(block)
-    if len(block.cells) == 1:
-        return block.cells[0].keys(TEXT)
-    columns = (cells.as_text().spans.values() for cells in block.cells)
-    return list(map(b" ".join, zip(*columns, strict=True)))
+    first, *others = (cells.as_text().spans for cells in block.cells)
+    if others:
+        columns = (spans.values() for spans in (first, *others))
+        first = TextCells.of(list(map(b" ".join, zip(*columns, strict=True))), None).spans
+    first.is_spelled = all(cells.strings() for cells in block.cells)
+    return first
 
 
 def warn_of_unsplit_records(block: Block) -> None:
@@ -102,31 +116,21 @@ def warn_of_unsplit_records(block: Block) -> None:
 
 
 class ShortTexts:
-    """Estimates how many texts are shorter than a shingle, or ``by_length`` how much text."""
+    """Counts how many texts are shorter than a shingle, or ``by_length`` how much text."""
 
     def __init__(self, shingle: tuple[str, int], by_length: bool = False) -> None:
         (self._unit, self._size), self._by_length = shingle, by_length
-        self._short = self._long = 0.0
+        self._short = self._long = 0
 
     @property
     def share(self) -> float:
         return self._short / (self._short + self._long or 1)
 
-    def watch(self, texts: Any) -> Any:
-        """Gives back what :func:`texts_of` gave, after a look at some."""
-        count = len(texts) if isinstance(texts, list) else texts.length
-        rows = np.linspace(0, count, min(count, _SAMPLE), endpoint=False, dtype=np.intp)
-        for text in [texts[row] for row in rows] if isinstance(texts, list) else texts.pick(rows):
-            self.note(text or "", count / len(rows))
+    def watch(self, texts: Spans) -> Any:
+        """Gives them back, counted."""
+        short, long = texts.count_short(self._size, self._unit == "word", self._by_length)
+        self._short, self._long = self._short + short, self._long + long
         return texts
-
-    def note(self, text: str | bytes, weight: float = 1) -> None:
-        start = text[: 200 * self._size]
-        start = start.decode(errors="replace") if isinstance(start, bytes) else start
-        units = len(start.split(maxsplit=self._size) if self._unit == "word" else start)
-        weight *= len(text) if self._by_length else 1
-        self._short += weight * (0 < units < self._size)
-        self._long += weight * (units >= self._size)
 
     def report(self) -> None:
         """For near-duplicates."""

@@ -4,11 +4,12 @@ import bisect
 import functools
 import os
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import click
 
+from bloomx._cli.hints import noting_spaces
 from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.key_types import noting_spaces
 from bloomx._cli.kinds import as_stream
 from bloomx._cli.messages import CommandError, progress, warn
 from bloomx._filters.ribbon import RibbonFilter, build_ribbon
@@ -59,7 +60,7 @@ class _Excluded:
 
 
 def ribbon_of(
-    batches: Iterable[Keys], others: Inputs | None, error_rate: float, seed: int
+    batches: Iterable[Keys], others: Inputs | None, error_rate: float, **options: Any
 ) -> RibbonFilter:
     excluded = _Excluded(others) if others else None
     try:
@@ -67,10 +68,10 @@ def ribbon_of(
             RibbonFilter,
             as_stream(batches),
             error_rate,
-            seed,
             exclude=as_stream(excluded.batches()) if excluded else None,
             temp_dir=os.environ.get("TMPDIR") or None,  # Python would pass over a mistyped one
             progress=functools.partial(progress, unit=" keys"),
+            **options,
         )
     except SharedKeyError as error:
         assert excluded is not None

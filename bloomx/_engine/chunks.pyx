@@ -4,11 +4,11 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 
 from bloomx._engine.cpu cimport kernels
-from bloomx._engine.job cimport NO_ROOM, WANTS_GROUPS, inserts, key_family, task_at
+from bloomx._engine.job cimport NO_ROOM, WANTS_GROUPS, inserts, task_at
 from bloomx._engine.kernel cimport CONTAINS, UPDATE, Kernel, Task
 from bloomx._keys.chunk cimport (
-    BX_MEMORY_ERROR, BX_TYPE_ERROR, bx_chunk_families, bx_chunk_free, bx_chunk_init, bx_chunk_limit,
-    bx_chunk_reset, bx_chunk_trim, bx_fail,
+    BX_MEMORY_ERROR, BX_TYPE_ERROR, bx_chunk_free, bx_chunk_init, bx_chunk_limit,
+    bx_chunk_reset, bx_chunk_trim, bx_fail, bx_types_add_chunk,
 )
 from bloomx._keys.columns cimport Column
 from bloomx._primitives cimport BX_CHUNK_KEYS, bx_load64
@@ -16,6 +16,7 @@ from bloomx._primitives cimport BX_CHUNK_KEYS, bx_load64
 
 cdef extern from "_engine/src/sync.h" nogil:
     Workspace* BX_SWAP(Workspace** at, Workspace* value)
+    void BX_STORE(uint32_t* at, uint32_t value)
 
 
 cdef extern from "_engine/src/memo.h" nogil:
@@ -78,7 +79,9 @@ cdef inline void admit_keys(const Job* job, bx_chunk* chunk, Progress* progress)
         if accepted < chunk.keys.count:
             refuse_key(job, chunk, accepted)
     progress.stop, progress.message = chunk.error, chunk.message
-    progress.families |= bx_chunk_families(chunk)
+    bx_types_add_chunk(&job.seen.types, chunk)
+    if chunk.shingling:
+        BX_STORE(&job.seen.shingling, chunk.shingling)
 
 
 cdef void run_chunk(
@@ -159,7 +162,7 @@ cdef void run_single(Job* job, const Key* key) noexcept nogil:
         refuse_key(job, &space.chunk, 0)
         job.progress.stop, job.progress.message = space.chunk.error, space.chunk.message
     elif (<Kernel>job.kernel).run(&keys, &task):
-        job.progress.reached, job.progress.families = 1, key_family(key)
+        job.progress.reached = 1
     else:
         job.progress.stop = NO_ROOM
     return_workspace(space)

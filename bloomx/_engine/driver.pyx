@@ -9,17 +9,22 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
 from libc.errno cimport EAGAIN, EINTR
 from libc.stdint cimport uint8_t
+from libc.string cimport memcpy, memset
 
 from bloomx._engine cimport chunks, slices
 from bloomx._engine.job cimport (
-    NO_ACCESS, NO_FILE_LOCK, NO_ROOM, Job, Progress, inserts, key_family, writes,
+    NO_ACCESS, NO_FILE_LOCK, NO_ROOM, Job, Progress, Seen, inserts, writes,
 )
-from bloomx._engine.kernel cimport ADD, CHUNK_SLOTS, CONTAINS, COUNT
+from bloomx._engine.kernel cimport ADD, CHUNK_SLOTS, CONTAINS, COUNT, UPDATE
 from bloomx._engine.locking cimport Turn, is_shared, may_skip_lock
 from bloomx._engine.results cimport Results
 from bloomx._keys.batches cimport open_batch
+from bloomx._keys.chunk cimport (
+    bx_types_add, bx_types_add_key, bx_types_are_none, bx_types_cover, bx_types_cover_key,
+)
 from bloomx._keys.columns cimport Column, JoinedColumn, Reader, chunk_exception
 from bloomx._keys.objects cimport Key, encode, encode_common
+from bloomx._keys.spelled cimport spell_key, spelled
 from bloomx._primitives cimport BX_CHUNK_KEYS, BX_HAS_GIL, bx_load64
 
 import os
@@ -37,6 +42,8 @@ cdef enum:
     BRIEF_COLUMNS = 128  # short columns that may run in a row before the GIL is released
     SLICE_NS = 25_000_000
     SHARED_SLICE_NS = 4_000_000  # so long may a request in another process have to wait
+
+cdef bytes NO_TYPES = bytes(sizeof(bx_types))
 
 
 cdef class Driver(Lockable):
@@ -81,6 +88,20 @@ cdef class Driver(Lockable):
             self.kernel, self.needs_time = kernel, kernel is not None and kernel.needs_time
         del old
 
+    @property
+    def _type_bits(self):
+        """The types of the keys that went in, as a number. Set it with the write lock."""
+        return as_number(&self.given)
+
+    @_type_bits.setter
+    def _type_bits(self, bits):
+        cdef bytes data = bits.to_bytes(sizeof(bx_types), "little") if bits else NO_TYPES
+        memcpy(&self.given, <const char*>data, sizeof(bx_types))
+        memset(&self.excused, 0, sizeof(bx_types))
+        self.shingling = 0
+        if is_shared(self):
+            self.file_version = bx_load64(self.file_lock.version)
+
     def _require_access(self, writing):
         """There is no kernel, or it may not be written: mend that, or raise."""
         raise TypeError(f"this {type(self).__name__} cannot do that with keys")
@@ -92,11 +113,11 @@ cdef class Driver(Lockable):
     def _check_fill(self):
         """``_inserts_until_check`` has run out."""
 
-    def _record_families(self, families):
-        """Keys have gone into a shared file whose header lacks their families."""
+    def _record_types(self, bits, shingling):
+        """Keys of new types went in: add those to ``_type_bits``, and return the earlier ones."""
 
-    def _note_other_families(self, asked):
-        """A batch of lookups had key families that never went in."""
+    def _note_asked(self, bits, shingling, earlier):
+        """Keys were asked for whose types had not gone in. ``earlier`` is None after a lookup."""
 
     def _wind_up(self, long long count):
         """Set ``_inserts_until_check`` and return True, unless another thread just has."""
@@ -117,12 +138,17 @@ cdef class Driver(Lockable):
         cdef Turn turn
         cdef int flag = -1
         owner = None if encode_common(<PyObject*>value, &key) else encode(value, &key)
+        if self._spelling:
+            respelled = spell_key(&key, self._spelling)
+            owner = owner if respelled is None else respelled
         if may_skip_lock(self, op != CONTAINS):
             flag = run_key_quickly(self, op, &key, weight)
         elif not BX_HAS_GIL and self.try_enter(&turn, op != CONTAINS):
             flag = run_key_quickly(self, op, &key, weight)
             self.leave(&turn)
         cdef uint64_t answer = flag if flag >= 0 else run_key_in_full(self, op, &key, weight)
+        if not inserts(op) and not covers(&self.given, &key):
+            note_asked_key(self, &key)
         del owner
         if inserts(op):
             count_inserts(self, answer)
@@ -137,13 +163,16 @@ cdef class Driver(Lockable):
         cdef Results results
         cdef Column column
         cdef Job job
-        job.op, job.progress = op, Progress(0, 0, NULL, 0)
+        cdef Seen seen
+        memset(&seen, 0, sizeof(Seen))
+        job.op, job.progress, job.seen, job.has_new_types = op, Progress(0, 0, NULL), &seen, False
+        earlier = None
         try:
             team = 0 if threads is None else thread_count(threads)
             if self.kernel is None or (writes(op) and not (self._writable or is_shared(self))):
                 job.progress.stop = NO_ACCESS
                 resolve_stop(self, &job, None)
-            reader = open_batch(keys)
+            reader = open_batch(spelled(keys, self._spelling) if self._spelling else keys)
             results = Results.start(op, reader, out, weights)
             while (column := reader.next_column()) is not None:
                 if (group := group_of(kernel_of(self))) > <size_t>column.length:
@@ -161,18 +190,74 @@ cdef class Driver(Lockable):
                 columns += 1
                 run_column(self, &job, team, job.end <= BX_CHUNK_KEYS and columns % BRIEF_COLUMNS)
                 done, job.progress.reached = done + column.length, 0
+                if job.has_new_types:
+                    earlier = record_types(self, &job, earlier)
                 if isinstance(column, JoinedColumn):
                     column.raise_what_followed()
             answers = results.finish(done)
             if inserts(op):
                 if self._inserts_until_check <= 0:
                     self._check_fill()
-            elif job.progress.families & ~self._family_bits:
-                self._note_other_families(job.progress.families)
+            if op != UPDATE and (earlier is not None if inserts(op) else may_misfit(self, &seen)):
+                self._note_asked(as_number(&seen.types), seen.shingling, earlier)
             return answers
         except BaseException as error:
             at_index(error, done + job.progress.reached)
+            if job.has_new_types:
+                record_types(self, &job, earlier)
             raise
+
+
+cdef object as_number(const bx_types* types):
+    cdef const uint8_t* data = <const uint8_t*>types
+    if bx_load64(data + sizeof(bx_types) - 8) == 0:  # no rows
+        return data[0]
+    return int.from_bytes(data[:sizeof(bx_types)], "little")
+
+
+cdef inline bint covers(const bx_types* types, const Key* key) noexcept nogil:
+    return bx_types_cover_key(types, key.data, key.size, key.tag, key.parts)
+
+
+cdef inline bint has_no_types(Driver driver) noexcept nogil:
+    return bx_types_are_none(&driver.given) and not driver._has_other_types
+
+
+cdef inline bint is_news(Driver driver, const Seen* seen) noexcept nogil:
+    if seen.shingling and seen.shingling != driver.shingling:
+        return True
+    return not bx_types_cover(&driver.given, &seen.types)
+
+
+cdef inline bint may_misfit(Driver driver, const Seen* seen) noexcept:
+    return is_news(driver, seen) and not has_no_types(driver)
+
+
+cdef inline void learn_types(Driver driver, Job* job) noexcept nogil:
+    """Call with the lock, after an insert. A filter's first types need no Python."""
+    if job.seen and is_news(driver, job.seen):
+        if has_no_types(driver) and not job.seen.shingling:
+            bx_types_add(&driver.given, &job.seen.types)
+        else:
+            job.has_new_types = True
+
+
+cdef object record_types(Driver driver, Job* job, object earlier):
+    """Returns what the filter held before the job. No lock is held."""
+    before = driver._record_types(as_number(&job.seen.types), job.seen.shingling)
+    job.has_new_types, driver.shingling = False, job.seen.shingling
+    return before if earlier is None else earlier
+
+
+cdef int note_asked_key(Driver driver, const Key* key) except -1:
+    cdef bx_types asked
+    if has_no_types(driver) or covers(&driver.excused, key):
+        return 0
+    memset(&asked, 0, sizeof(bx_types))
+    bx_types_add_key(&asked, key.data, key.size, key.tag, key.parts)
+    bx_types_add(&driver.excused, &asked)
+    driver._note_asked(as_number(&asked), 0, None)
+    return 0
 
 
 cdef inline Kernel kernel_of(Driver driver):
@@ -193,15 +278,12 @@ cdef inline void count_inserts(Driver driver, long long count) noexcept:
 
 cdef inline int run_key_quickly(Driver driver, Op op, const Key* key, uint64_t weight) noexcept:
     """The flag, or -1 if the key must go the whole way. Call with the lock."""
-    cdef int flag = -1
-    if driver.kernel is not None:
-        if op == CONTAINS:
-            return driver.kernel.run_one(op, key.data, key.size)
-        if op == ADD and driver._writable and weight == 1:
-            flag = driver.kernel.run_one(op, key.data, key.size)
-            if flag >= 0:
-                driver._family_bits |= key_family(key)
-    return flag
+    if driver.kernel is not None and (
+        op == CONTAINS
+        or (op == ADD and driver._writable and weight == 1 and covers(&driver.given, key))
+    ):
+        return driver.kernel.run_one(op, key.data, key.size)
+    return -1
 
 
 cdef inline void run(Driver driver, Job* job, const Key* key, size_t threads) noexcept nogil:
@@ -227,7 +309,7 @@ cdef inline void work(
         job.slice_ns = SLICE_NS
         run(driver, job, key, threads)
         if inserts(job.op):
-            driver._family_bits |= job.progress.families
+            learn_types(driver, job)
 
 
 cdef void work_on_file(
@@ -243,7 +325,11 @@ cdef void work_on_file(
     if driver.file_lock.dirty[0]:
         job.progress.stop, job.slice_ns = 0, SHARED_SLICE_NS
         run(driver, job, key, threads)
-        job.new_families = job.progress.families & ~bx_load64(driver.file_lock.families)
+        if driver.file_version != bx_load64(driver.file_lock.version):  # as after a clear()
+            driver.file_version, driver.shingling = bx_load64(driver.file_lock.version), 0
+            memset(&driver.given, 0, sizeof(bx_types))
+        if inserts(job.op):
+            learn_types(driver, job)
     driver.file_lock.leave_file()
 
 
@@ -277,7 +363,6 @@ cdef inline int take_turn(
         lock.await_chance(write)
     cdef Kernel kernel = kernel_of(driver)
     job.tick = kernel.tick_at(driver._clock()) if driver.needs_time and kernel is not None else 0
-    job.new_families = 0
     if is_brief and may_skip_lock(lock, write):
         work(driver, lock, job, key, 1, False)
     else:
@@ -286,8 +371,6 @@ cdef inline int take_turn(
             lock.enter(&turn)
             work(driver, lock, job, key, threads, True)
             lock.leave(&turn)
-    if job.new_families and inserts(job.op):
-        driver._record_families(job.new_families)
     return resolve_stop(driver, job, kernel)
 
 
@@ -299,7 +382,11 @@ cdef uint64_t run_key_in_full(
     cdef Job job
     job.op, job.flags, job.values = op, &flag, &value
     job.weights = NULL if weight == 1 else &weight
-    job.progress = Progress(0, 0, NULL, 0)
+    cdef Seen seen
+    job.progress, job.seen, job.has_new_types = Progress(0, 0, NULL), NULL, False
+    if inserts(op) and (is_shared(driver) or not covers(&driver.given, key)):
+        job.seen = <Seen*>memset(&seen, 0, sizeof(Seen))
+        bx_types_add_key(&seen.types, key.data, key.size, key.tag, key.parts)
     if driver._writable and not driver.needs_time and may_skip_lock(driver, writes(op)):
         work(driver, driver, &job, key, 1, False)  # a turn, without what this case does not need
         if job.progress.stop:
@@ -309,6 +396,8 @@ cdef uint64_t run_key_in_full(
     while not job.progress.reached:
         PyErr_CheckSignals()
         take_turn(driver, &job, key, 1, False, True)
+    if job.has_new_types:
+        driver._note_asked(as_number(&seen.types), 0, record_types(driver, &job, None))
     return value if op == COUNT else flag
 
 

@@ -1,13 +1,12 @@
 # The contract between the driver, which has the lock and the GIL, and the work without them.
 from cpython.ref cimport PyObject
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from bloomx._engine.kernel cimport (
     ADD, ADD_ABSENT, CHUNK_SLOTS, CONTAINS, COUNT, SIFT_WORDS, SPARE_WORDS, UPDATE, Op, Task,
 )
-from bloomx._keys.chunk cimport bx_chunk
-from bloomx._keys.objects cimport Key
-from bloomx._primitives cimport BX_CHUNK_KEYS, BX_ROW, bx_row_family, bx_tag_families
+from bloomx._keys.chunk cimport bx_chunk, bx_types
+from bloomx._primitives cimport BX_CHUNK_KEYS
 
 
 cdef enum:  # why work stopped, besides a chunk's errors
@@ -27,7 +26,12 @@ cdef struct Progress:
     size_t reached  # every key before this one is done
     int stop        # 0, or why the key at `reached` is not
     const char* message
-    uint64_t families
+
+
+cdef struct Seen:
+    # The keys that a job has read. Its threads add to this side by side.
+    bx_types types
+    uint32_t shingling  # the latest, or 0
 
 
 cdef struct Parcel:
@@ -60,10 +64,11 @@ cdef struct Job:
     uint64_t* values
     const uint64_t* weights
     Progress progress
+    Seen* seen  # NULL if there is nothing to learn
+    bint has_new_types  # which went in, and which its filter has yet to record
     # The rest is set anew for each slice.
     uint64_t tick  # for a kernel that needs the time, or else 0
     int file_error
-    uint64_t new_families  # which a shared file's header lacks
     int64_t slice_ns
     size_t chunk_keys
     int64_t deadline
@@ -80,10 +85,6 @@ cdef inline bint writes(Op op) noexcept nogil:
 
 cdef inline bint inserts(Op op) noexcept nogil:
     return op == UPDATE or op == ADD or op == ADD_ABSENT
-
-
-cdef inline uint64_t key_family(const Key* key) noexcept nogil:
-    return bx_row_family(key.parts) if key.tag == BX_ROW else bx_tag_families(key.tag)
 
 
 cdef inline Task task_at(const Job* job, Workspace* space, size_t row, size_t count) noexcept nogil:

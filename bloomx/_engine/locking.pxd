@@ -44,9 +44,10 @@ cdef class Lockable:
 cdef class FileLock(Lockable):
     cdef bx_file_lock file
     cdef tuple identity
-    # In the mapped header: a byte that is not zero while the file is dirty, and the key families.
+    # In the mapped header: a byte that is not zero while the file is dirty, and a word that
+    # changes when the header does.
     cdef const uint8_t* dirty
-    cdef const uint8_t* families
+    cdef const uint8_t* version
     cdef object header
 
     # With the lock of this object, which keeps out the other threads. Returns 0 or an errno.

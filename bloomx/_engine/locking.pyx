@@ -182,10 +182,10 @@ cdef class FileLock(Lockable):
         """Show to others that the file is open here, as forked children then do too."""
         check_errno(bx_file_set_present(&self.file, True))
 
-    def guard(self, Lockable owner not None, const uint8_t[::1] header, dirty_at, families_at):
+    def guard(self, Lockable owner not None, const uint8_t[::1] header, dirty_at, version_at):
         """Become the lock of a new filter's writers. ``header`` is in the file's map."""
         self.header = header
-        self.dirty, self.families = &header[<size_t>dirty_at], &header[<size_t>families_at]
+        self.dirty, self.version = &header[<size_t>dirty_at], &header[<size_t>version_at]
         owner.file_lock = self
 
     def close(self):

@@ -110,7 +110,7 @@ cdef int locate_parcel(void* shared, size_t member, size_t number) noexcept nogi
     cdef uint64_t* slots = unsorted.slots
     cdef const bx_keys* keys
     cdef bint goes_on = True
-    parcel.start, parcel.progress, parcel.chunk_count = start, Progress(start, 0, NULL, 0), 0
+    parcel.start, parcel.progress, parcel.chunk_count = start, Progress(start, 0, NULL), 0
     while parcel.progress.reached < end and goes_on:
         keys = read_chunk(job, &job.spaces[member].chunk, end, &parcel.progress)
         if keys.count:
@@ -128,11 +128,8 @@ cdef int apply_parcel(void* shared, size_t member, size_t number, size_t zone) n
     """Apply a parcel, or one zone's share of it. Returns whether further parcels may follow."""
     cdef Job* job = <Job*>shared
     cdef Parcel* parcel = &job.parcels[number % job.parcel_count]
-    cdef uint64_t families
     if zone == 0:
-        families = job.progress.families
         job.progress = parcel.progress
-        job.progress.families |= families
     if job.zones > 1:
         (<Kernel>job.kernel).scatter(
             &parcel.slots[parcel.zone_starts[zone]],
@@ -187,12 +184,11 @@ cdef void work_together(Job* job, size_t members) noexcept nogil:
         free(job.parcels)
         return
     for i in range(members):
-        job.spaces[i].progress = Progress(0, 0, NULL, 0)
+        job.spaces[i].progress = Progress(0, 0, NULL)
     bx_team_run(look_up_together, job, members)
     job.progress.reached = min(job.unclaimed, job.end)
     for i in range(members):
         own = &job.spaces[i].progress
-        job.progress.families |= own.families
         if own.stop and own.reached < job.progress.reached:
             job.progress.reached, job.progress.stop = own.reached, own.stop
             job.progress.message = own.message

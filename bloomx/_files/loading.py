@@ -30,8 +30,8 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     >>> "a" in bloomx.from_bytes(bloomx.BloomFilter.from_keys(["a"]).to_bytes())
     True
     """
-    kind, spec, sections, families = read_bytes(data, _own_class)
-    return kind._from_parts(spec, sections, families)
+    kind, spec, sections, key_type = read_bytes(data, _own_class)
+    return kind._from_parts(spec, sections, key_type)
 
 
 def load(
@@ -80,8 +80,8 @@ _own_class = functools.partial(_class_of, object)
 
 
 def from_bytes_as(wanted: type, data: bytes | bytearray | memoryview) -> Any:
-    kind, spec, sections, families = read_bytes(data, functools.partial(_class_of, wanted))
-    return kind._from_parts(spec, sections, families)
+    kind, spec, sections, key_type = read_bytes(data, functools.partial(_class_of, wanted))
+    return kind._from_parts(spec, sections, key_type)
 
 
 def load_as(
@@ -104,12 +104,12 @@ def load_as(
         raise ValueError("only a path on this machine can be mapped: leave out mmap_mode")
     if isinstance(path, Remote):
         with path.open() as file:
-            kind, spec, sections, families = read_stream(file, path.url, find_class, verify)
+            kind, spec, sections, key_type = read_stream(file, path.url, find_class, verify)
             if file.read(1):
                 raise FormatError("the data goes on after the end that its header gives")
     else:
-        kind, spec, sections, families = read_stream(path, "this file", find_class, verify)
-    return kind._from_parts(spec, sections, families)
+        kind, spec, sections, key_type = read_stream(path, "this file", find_class, verify)
+    return kind._from_parts(spec, sections, key_type)
 
 
 def _load_path(path: str, find_class: ClassFinder, mmap_mode: MmapMode, verify: bool) -> Any:
@@ -118,10 +118,10 @@ def _load_path(path: str, find_class: ClassFinder, mmap_mode: MmapMode, verify: 
     # Without blocking, so that a named pipe is refused instead of waited for.
     with open(path, "rb", opener=lambda at, how: os.open(at, how | os.O_NONBLOCK)) as file:
         access = mmap.ACCESS_READ if mmap_mode else None
-        kind, spec, sections, families = read_file(file, find_class, access, verify)
-    stored = kind._from_parts(spec, sections, families, writable=mmap_mode is None)
+        kind, spec, sections, key_type = read_file(file, find_class, access, verify)
+    stored = kind._from_parts(spec, sections, key_type, writable=mmap_mode is None)
     if mmap_mode and stored._IS_SHAREABLE:
-        stored._pages = map_behind(sections)
+        stored._map(map_behind(sections))
     return stored
 
 
@@ -142,10 +142,10 @@ def _load_for_writing(path: FilePath, find_class: ClassFinder, verify: bool) -> 
                     f"mmap_mode='r+' is for classic, blocked and partitioned filters: {reason}"
                 )
             writer.fill_holes()
-            _, spec, sections, families = read_file(file, find_class, mmap.ACCESS_WRITE, verify)
-        stored = kind._from_parts(spec, sections, families, writable=False)
-        stored._pages = map_behind(sections)
-        writer.attach(header, stored._pages)
+            _, spec, sections, key_type = read_file(file, find_class, mmap.ACCESS_WRITE, verify)
+        stored = kind._from_parts(spec, sections, key_type, writable=False)
+        stored._map(pages := map_behind(sections))
+        writer.attach(header, pages)
         stored._write_through(writer)
     except BaseException:
         writer.unlock()

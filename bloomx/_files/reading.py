@@ -13,7 +13,7 @@ from bloomx._files import format as file_format
 from bloomx._files.format import Header, Spec
 from bloomx._files.geometry import remembered
 from bloomx._files.locks import has_writer
-from bloomx._keys.families import UNKNOWN_KEYS, KeyFamilies
+from bloomx._keys.key_type import KeyType
 from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES, allocate, copy_of
 from bloomx._types import Readable, Section
@@ -27,7 +27,7 @@ _ATTEMPTS = 100
 _TO_RENEW = "save it anew, or open it for writing and close it"
 
 
-Contents: TypeAlias = "tuple[type[Stored], Spec, tuple[Section, ...], KeyFamilies]"
+Contents: TypeAlias = "tuple[type[Stored], Spec, tuple[Section, ...], KeyType]"
 ClassFinder: TypeAlias = Callable[[Kind], "type[Stored]"]
 
 
@@ -141,7 +141,7 @@ def check_layout(header: Header) -> None:
 
 def _layout(header: Header, find_class: ClassFinder) -> "tuple[type[Stored], Sequence[int]]":
     """The class for a header, and the sizes of its sections."""
-    spec, _, payload_size, _, dirty = header
+    spec, _, payload_size, _, dirty, _ = header
     sizes, total = _checked_sizes(kind := find_class(spec.kind), spec, dirty)
     if total != payload_size or total > MAX_BYTES:
         raise FormatError("the size of the payload does not fit the geometry in the header")
@@ -184,7 +184,7 @@ def map_behind(sections: Sequence[Section]) -> mmap.mmap:
 def _contents(
     header: Header, payload: Section, sizes: Sequence[int], kind: "type[Stored]", verify: bool
 ) -> Contents:
-    spec, families, _, checksum, dirty = header
+    spec, _, _, checksum, dirty, _ = header
     if verify and not dirty and file_format.payload_checksum([payload]) != checksum:
         raise FormatError("the payload is damaged: its checksum does not match")
     sections = file_format.split_payload(payload, sizes)
@@ -193,4 +193,4 @@ def _contents(
             kind._check_sections(spec, sections)
         except ValueError as error:
             raise FormatError(f"the payload is no valid {spec.kind.name}: {error}") from None
-    return kind, spec, sections, UNKNOWN_KEYS if dirty else families
+    return kind, spec, sections, header.known_key_type()

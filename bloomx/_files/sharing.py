@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 from bloomx._engine.locking import UNUSED_BYTE, FileLock, Hold, byte_is_locked
 from bloomx._errors import FilterAccessError, FormatError
 from bloomx._files import format as file_format
-from bloomx._files.format import FAMILIES_AT, FLAGS_AT, Header, Spec
+from bloomx._files.format import CHECKSUMS_AT, FLAGS_AT, Header, Spec
 from bloomx._files.locks import has_sharers, is_at, open_locked
 from bloomx._files.reading import check_layout, map_behind, read_file, read_header, warn_unclosed
 from bloomx._files.writing import fill_holes, sync, sync_folder, write_header
-from bloomx._keys.families import UNKNOWN_KEYS, KeyFamilies
+from bloomx._keys.key_type import KeyType
 from bloomx._types import Section
 
 if TYPE_CHECKING:
@@ -112,28 +112,31 @@ def _attach(
     _, spec, sections, _ = contents
     was_abandoned = is_first and header.dirty
     if was_abandoned:
-        write_header(lock.descriptor, header._replace(families=UNKNOWN_KEYS))
-    stored = kind._from_parts(spec, sections, KeyFamilies(0), writable=False)
+        header = header._replace(key_type=header.known_key_type())
+        write_header(lock.descriptor, header)
+    stored = kind._from_parts(spec, sections, header.key_type, writable=False)
     pages = map_behind(sections)
-    lock.guard(stored, memoryview(pages)[: header.size], FLAGS_AT, FAMILIES_AT)
+    lock.guard(stored, memoryview(pages)[: header.size], FLAGS_AT, CHECKSUMS_AT)
     stored._share(SharedFile(file.name, lock, pages))
     return stored, was_abandoned
 
 
 class SharedFile:
-    """One handle's part in the file. All but ``families`` and ``flush`` need the writers' lock."""
+    """One handle's part in the file. All but ``key_type`` and ``flush`` need the writers' lock."""
 
     def __init__(self, path: str, lock: FileLock, pages: mmap.mmap) -> None:
         self._lock, self._pages = lock, pages
         self.place = path, os.fstat(lock.descriptor).st_ino
 
     @property
-    def families(self) -> KeyFamilies:
-        return file_format.families_in(self._pages, is_shared=True)
+    def key_type(self) -> KeyType:
+        return self._header.key_type
 
-    def set_families(self, families: KeyFamilies) -> None:
-        if families != self.families:
-            write_header(self._descriptor, self._header._replace(families=families))
+    def set_key_type(self, key_type: KeyType) -> None:
+        header = self._header
+        changed = header._replace(key_type=key_type)
+        if file_format.pack_header(changed) != self._pages[: header.size]:
+            write_header(self._descriptor, changed)
 
     def mark_dirty(self) -> None:
         descriptor, header = self._descriptor, self._header
@@ -144,7 +147,7 @@ class SharedFile:
     def flush(self) -> None:
         sync(self._descriptor)  # on Linux this covers what any process wrote through a map
 
-    def close(self, sections: Sequence[Section], families: KeyFamilies) -> None:
+    def close(self, sections: Sequence[Section]) -> None:
         with contextlib.closing(self._lock):
             descriptor = self._lock.descriptor
             if descriptor >= 0 and self._header.dirty and not has_sharers(descriptor):
@@ -156,8 +159,7 @@ class SharedFile:
 
     @property
     def _header(self) -> Header:
-        start = self._pages[: file_format.MAX_HEADER_BYTES]
-        return file_format.parse_header(start, len(self._pages))
+        return file_format.header_in(self._pages)
 
     @property
     def _descriptor(self) -> int:

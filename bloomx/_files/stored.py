@@ -22,7 +22,16 @@ from bloomx._files.reading import read_bytes
 from bloomx._files.sharing import SharedFile, join
 from bloomx._files.streams import write_stream
 from bloomx._files.writing import FileWriter, replace_file
-from bloomx._keys.families import NO_KEYS, KeyFamilies
+from bloomx._keys.key_type import (
+    NO_KEYS,
+    KeyType,
+    completed,
+    has_keys,
+    is_recorded,
+    type_bits,
+    union,
+    with_notes,
+)
 from bloomx._kinds import Kind
 from bloomx._memory import allocate, copy_of
 from bloomx._types import FilePath, Readable, Section, StorageOptions, Writable
@@ -43,16 +52,19 @@ class Stored(Lockable):
     _IS_SHAREABLE: ClassVar[bool] = False  # whether open_shared is; true if the above is
     # The attributes that the contents decide. Copies and pickles carry all others along.
     _OWN: ClassVar[set[str]] = {"_spec", "_sections", "_is_open", "_writer", "_pages"}
-    _OWN |= {"_kernel", "_family_bits", "_writable"}
+    _OWN |= {"_key_type", "_kernel", "_type_bits", "_has_other_types", "_spelling", "_writable"}
 
     _spec: Spec
     _sections: tuple[Section, ...] = ()
     _is_open: bool = False
     _writer: FileWriter | SharedFile | None = None
     _pages: mmap.mmap | None = None  # the map of a file that a writer may change
-    # In a filter these three are the driver's.
+    _key_type: KeyType = NO_KEYS  # but see key_type_of
+    # In a filter these are the driver's.
     _kernel: Kernel | None
-    _family_bits: int
+    _type_bits: int
+    _has_other_types: bool
+    _spelling: int
     _writable: bool
 
     @classmethod
@@ -82,29 +94,32 @@ class Stored(Lockable):
         self,
         spec: Spec,
         sections: Sequence[Section],
-        families: KeyFamilies = NO_KEYS,
+        key_type: KeyType = NO_KEYS,
         writable: bool = True,
         kernel: Kernel | None = None,
     ) -> None:
         """Take on other contents, in one step for other threads."""
         kernel, sections = kernel or self._build_kernel(spec, sections), tuple(sections)
+        bits, has_others = (0, False) if key_type is NO_KEYS else _for_driver(key_type)
         if not self._is_open and not self._writer:  # so nobody is using it, and it needs no lock
-            self._spec, self._sections, self._family_bits = spec, sections, families
+            self._spec, self._sections, self._spelling = spec, sections, spec.spelling
+            self._key_type, self._type_bits, self._has_other_types = key_type, bits, has_others
             self._is_open, self._writable, self._kernel = True, writable, kernel
             return
         with Hold(write=self):
             if self._writer:
                 raise FilterAccessError("a filter that writes through to a file cannot be replaced")
             # Ctrl-C is heard only at a call, so there is none among these.
-            self._spec, self._sections, self._family_bits = spec, sections, families
+            self._spec, self._sections, self._spelling = spec, sections, spec.spelling
+            self._key_type, self._type_bits, self._has_other_types = key_type, bits, has_others
             self._is_open, self._writable, self._pages, self._kernel = True, writable, None, kernel
 
     @classmethod
     def _from_parts(
-        cls, spec: Spec, sections: Sequence[Section], families: KeyFamilies, writable: bool = True
+        cls, spec: Spec, sections: Sequence[Section], key_type: KeyType, writable: bool = True
     ) -> Self:
         made = cls.__new__(cls)
-        made._set_contents(spec, sections, families, writable)
+        made._set_contents(spec, sections, key_type, writable)
         return made
 
     @classmethod
@@ -115,11 +130,11 @@ class Stored(Lockable):
 
     def _write_through(self, writer: FileWriter) -> None:
         """Make a mapped structure writable; the first change marks its file as dirty."""
-        self._writer = writer
+        self._writer, self._has_other_types = writer, True
         _WRITING_THROUGH[id(self)] = self
 
     def _share(self, file: SharedFile) -> None:
-        self._writer = file
+        self._writer, self._has_other_types = file, True
 
     def _reading(self, *others: "Stored") -> Hold:
         """Keeps writers away from this structure and the others, unless they are shared."""
@@ -146,14 +161,18 @@ class Stored(Lockable):
             self._writer.mark_dirty()
             self._writable = not is_shared(self)
 
-    def _record_families(self, families: int, /) -> None:
-        with Hold(write=self):
-            add_key_families(self, KeyFamilies(families))
+    def _map(self, pages: mmap.mmap) -> None:
+        self._pages, self._has_other_types = pages, True
 
     @property
     def seed(self) -> int:
         """The seed of the hashes, from 0 to 2**64 - 1."""
         return self._spec.seed
+
+    @property
+    def recorded_key_type(self) -> KeyType | None:
+        """The types of its keys and the spelling of their text; None if its file has no record."""
+        return key_type if is_recorded(key_type := key_type_of(self)) else None
 
     @property
     def nbytes(self) -> int:
@@ -181,7 +200,7 @@ class Stored(Lockable):
         """
         with self._reading():
             sections = [copy_of(section) for section in self._sections]
-            made = self._from_parts(self._spec, sections, key_families(self))
+            made = self._from_parts(self._spec, sections, key_type_of(self))
         vars(made).update(self._extra_attributes())
         return made
 
@@ -222,12 +241,12 @@ class Stored(Lockable):
 
     def _write_to(self, file: BinaryIO) -> None:
         with self._reading():
-            file_format.write(file, self._spec, key_families(self), self._sections)
+            file_format.write(file, self._spec, key_type_of(self), self._sections)
 
     def _stream_to(self, file: Writable) -> None:
         with self._reading():
             is_live = self._pages is not None or is_shared(self)
-            write_stream(file, self._spec, key_families(self), self._sections, is_live)
+            write_stream(file, self._spec, key_type_of(self), self._sections, is_live)
 
     def save(self, path: FilePath | Writable, *, storage_options: StorageOptions = None) -> None:
         """Write a file, atomically and durably: a crash leaves the old file or the new one.
@@ -298,7 +317,7 @@ class Stored(Lockable):
         with Hold(write=self):
             self._is_open, self._writable, self._kernel = False, False, None
             if self._writer:  # kept until it is done, so that a second close can finish it
-                self._writer.close(self._sections, key_families(self))
+                self._writer.close(self._sections)
             self._writer, self._pages, self._sections = None, None, ()
 
     def __enter__(self) -> Self:
@@ -336,24 +355,39 @@ def is_shared(stored: Stored) -> bool:
     return isinstance(stored._writer, SharedFile)
 
 
-def key_families(stored: Stored) -> KeyFamilies:
-    """The families of its keys, with those that another writer has added to a mapped file."""
-    own, pages, writer = KeyFamilies(stored._family_bits), stored._pages, stored._writer
+def key_type_of(stored: Stored) -> KeyType:
+    """With the types that its driver has learnt, or that another writer has added to its file."""
+    pages, writer = stored._pages, stored._writer
     if isinstance(writer, SharedFile):
-        return writer.families
-    return own if pages is None or writer else own | file_format.families_in(pages)
+        return writer.key_type
+    own = completed(stored._key_type, stored._type_bits, stored._spelling)
+    if pages is None or writer:
+        return own
+    return union(own, file_format.header_in(pages).known_key_type())
 
 
-def set_key_families(stored: Stored, families: KeyFamilies) -> None:
-    if isinstance(stored._writer, SharedFile):
-        stored._writer.set_families(families)
-    else:
-        stored._family_bits = int(families)
+def set_key_type(stored: Stored, key_type: KeyType) -> None:
+    """Call it with the write lock. The spelling stays as it is."""
+    key_type = completed(key_type, 0, stored._spelling)
+    if stored._writer:
+        stored._writer.set_key_type(key_type)
+    bits, has_others = _for_driver(key_type)
+    stored._key_type, stored._type_bits = key_type, bits
+    stored._has_other_types = has_others or bool(stored._writer or stored._pages)
 
 
-def add_key_families(stored: Stored, families: KeyFamilies) -> None:
-    """Count these among its families, for keys that did not come through its driver."""
-    set_key_families(stored, key_families(stored) | families)
+def set_notes(stored: Stored, notes: str) -> None:
+    with stored._writing():
+        set_key_type(stored, with_notes(key_type_of(stored), notes))
+
+
+def add_key_type(stored: Stored, key_type: KeyType) -> None:
+    """Count these among its types, for keys that did not come through its driver."""
+    set_key_type(stored, union(key_type_of(stored), key_type))
+
+
+def _for_driver(key_type: KeyType) -> tuple[int, bool]:
+    return type_bits(key_type), has_keys(key_type)
 
 
 _WRITING_THROUGH: weakref.WeakValueDictionary[int, Stored] = weakref.WeakValueDictionary()

@@ -13,7 +13,7 @@ from typing import BinaryIO
 from bloomx._files import format as file_format
 from bloomx._files.format import Header
 from bloomx._files.locks import keeping_writers_out, open_locked
-from bloomx._keys.families import KeyFamilies
+from bloomx._keys.key_type import KeyType
 from bloomx._types import FilePath, Section
 
 _UNSUPPORTED = (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOTSUP)  # by this file system
@@ -159,25 +159,28 @@ class FileWriter:
 
     def attach(self, header: Header, pages: mmap.mmap) -> None:
         """Take charge of the file's header and of its map."""
-        self._header, self._pages = header, pages
+        self._header, self._pages = header._replace(key_type=header.known_key_type()), pages
 
     def mark_dirty(self) -> None:
         # Noted first: if the write fails, the flag may be in the file, and close must clear it.
         self._header = self._header._replace(dirty=True)
         self._write_header(self._header)
 
+    def set_key_type(self, key_type: KeyType) -> None:
+        if key_type != self._header.key_type:
+            self._header = self._header._replace(key_type=key_type)
+            write_header(self._descriptor, self._header)
+
     def flush(self) -> None:
         self._pages.flush()
         sync(self._descriptor)
 
-    def close(self, sections: Sequence[Section], families: KeyFamilies) -> None:
+    def close(self, sections: Sequence[Section]) -> None:
         try:
             if self._header.dirty and self._descriptor != _CLOSED:
                 self.flush()  # the payload is on disk before a header vouches for it
                 checksum = file_format.payload_checksum(sections)
-                self._write_header(
-                    self._header._replace(dirty=False, payload_checksum=checksum, families=families)
-                )
+                self._write_header(self._header._replace(dirty=False, payload_checksum=checksum))
         finally:
             self.unlock()
 

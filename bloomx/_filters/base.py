@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 from bloomx._arguments import check_capacity, check_error_rate, check_seed
 from bloomx._engine.driver import Driver
+from bloomx._engine.locking import Hold
 from bloomx._errors import CapacityWarning, IncompatibleFiltersError, KeyTypeWarning, warn
 from bloomx._files.format import Spec
 from bloomx._files.geometry import geometry_of, remembered
-from bloomx._files.stored import Stored, key_families, set_key_families
+from bloomx._files.stored import Stored, add_key_type, key_type_of, set_key_type
 from bloomx._filters.inserts import give_inserts
 from bloomx._filters.overfill import check_overfill
 from bloomx._filters.schemes import DEFAULT_SCHEME, scheme_named
 from bloomx._filters.sections import check_unused_bits, section_bytes
 from bloomx._keys.batches import open_batch
-from bloomx._keys.families import NO_KEYS, KeyFamilies
+from bloomx._keys.key_type import KeyType, emptied, mismatch, seen
+from bloomx._keys.spelled import spelled
+from bloomx._keys.spelling import Rules, Spelling
 from bloomx._threads import thread_count
 from bloomx._types import Keys, Mask, Section
 
@@ -27,12 +30,19 @@ def _bits_in_use(kind: "type[Filter]", spec: Spec) -> Sequence[int]:
 
 
 def _work_out_spec(
-    kind: "type[MutableFilter]", capacity: int, error_rate: float, seed: int, **options: Any
+    kind: "type[MutableFilter]",
+    capacity: int,
+    error_rate: float,
+    seed: int,
+    spelling: Rules,
+    **options: Any,
 ) -> Spec:
     capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
     scheme = scheme_named(options.pop("scheme", DEFAULT_SCHEME), kind._SCHEMES)
     fields = kind._fields_for(capacity, error_rate, **options)
-    return Spec(kind._KIND, check_seed(seed), fields, capacity, error_rate, scheme)
+    return Spec(
+        kind._KIND, check_seed(seed), fields, capacity, error_rate, scheme, Spelling.named(spelling)
+    )
 
 
 _remembered_spec = remembered(_work_out_spec)
@@ -52,10 +62,12 @@ class Filter(Stored, Driver):
         raise TypeError(f"{type(self).__name__} is only a base: make a kind, such as BloomFilter")
 
     @classmethod
-    def _from_fields(cls, fields: tuple[int, ...], seed: int, scheme: str = DEFAULT_SCHEME) -> Self:
+    def _from_fields(
+        cls, fields: tuple[int, ...], seed: int, spelling: Rules, scheme: str = DEFAULT_SCHEME
+    ) -> Self:
         """An empty filter of exactly this geometry."""
-        hashing = scheme_named(scheme, cls._SCHEMES)
-        return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields, scheme=hashing))
+        hashing, rules = scheme_named(scheme, cls._SCHEMES), Spelling.named(spelling)
+        return cls._from_spec(Spec(cls._KIND, check_seed(seed), fields, None, None, hashing, rules))
 
     @classmethod
     def _sized_spec(cls, capacity: int, error_rate: float) -> Spec:
@@ -135,7 +147,8 @@ class Filter(Stored, Driver):
     def _compatibility(self) -> dict[str, object]:
         """What two filters must share to be combined."""
         spec, geometry = self._spec, geometry_of(type(self), self._spec)
-        return {"kind": spec.kind.name, "scheme": spec.scheme.name, "seed": spec.seed, **geometry}
+        hashing = {"kind": spec.kind.name, "scheme": spec.scheme.name, "seed": spec.seed}
+        return {**hashing, "spelling": "+".join(spec.spelling.rules) or "none", **geometry}
 
     def _require_compatible(self, other: object) -> None:
         if not isinstance(other, Filter):
@@ -147,9 +160,14 @@ class Filter(Stored, Driver):
                     f"the filters differ in {name}: {value} and {theirs[name]}"
                 )
 
-    def _note_other_families(self, asked: int, /) -> None:
-        has_keys = self._family_bits or self._writer or self._pages  # spares a new one the work
-        if has_keys and (message := key_families(self).mismatch(KeyFamilies(asked))):
+    def _record_types(self, bits: int, shingling: int, /) -> KeyType:
+        with Hold(write=self):
+            earlier = key_type_of(self)
+            add_key_type(self, seen(bits, shingling))
+        return earlier
+
+    def _note_asked(self, bits: int, shingling: int, earlier: KeyType | None, /) -> None:
+        if message := mismatch(earlier or key_type_of(self), seen(bits, shingling)):
             warn(message, KeyTypeWarning)
 
     def _summary(self) -> str:
@@ -186,12 +204,14 @@ class MutableFilter(Filter):
         raise NotImplementedError
 
     @classmethod
-    def _sized_spec(cls, capacity: int, error_rate: float, seed: int = 0, **options: Any) -> Spec:
+    def _sized_spec(
+        cls, capacity: int, error_rate: float, seed: int = 0, spelling: Rules = (), **options: Any
+    ) -> Spec:
         try:
-            return _remembered_spec(cls, capacity, error_rate, seed, **options)
+            return _remembered_spec(cls, capacity, error_rate, seed, spelling, **options)
         except (TypeError, ValueError):  # perhaps only that an argument cannot be hashed
             pass
-        return _work_out_spec(cls, capacity, error_rate, seed, **options)
+        return _work_out_spec(cls, capacity, error_rate, seed, spelling, **options)
 
     @classmethod
     def from_keys(
@@ -226,7 +246,8 @@ class MutableFilter(Filter):
         if not isinstance(keys, Sized):  # they may come only once, so bad arguments must fail now
             make(1)
             thread_count(threads)
-        return cls._size_and_fill(keys, make, threads)
+        spelling = Spelling.named(options.get("spelling", ())) if options else 0
+        return cls._size_and_fill(spelled(keys, spelling), make, threads)
 
     @classmethod
     def _size_and_fill(cls, keys: Keys, make: Callable[[int], Self], threads: int | None) -> Self:
@@ -245,8 +266,9 @@ class MutableFilter(Filter):
         False
         """
         with self._writing():
+            key_type = key_type_of(self)
             self._clear_sections()
-            set_key_families(self, NO_KEYS)
+            set_key_type(self, emptied(key_type))
             self._inserts_until_check = 0
 
     def _clear_sections(self) -> None:

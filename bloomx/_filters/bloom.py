@@ -10,10 +10,11 @@ from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.format import Scheme, Spec
-from bloomx._files.stored import add_key_families
+from bloomx._files.stored import add_key_type
 from bloomx._filters.cells import BitFilter, check_geometry, classic_geometry
 from bloomx._filters.schemes import DEFAULT_SCHEME, KEY_TYPES, check_scheme, key_type_code
-from bloomx._keys.families import KeyFamilies
+from bloomx._keys.key_type import KeyType
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._types import Section
 
@@ -37,6 +38,9 @@ class BloomFilter(BitFilter):
         num_bits``. ``"guava"``, ``"spark_v1"`` and ``"spark_v2"`` hash as those libraries do.
     key_type : {None, "long", "int", "string", "bytes"}
         Guava's funnel, for that scheme only.
+    spelling : str or tuple of str
+        Any of ``"trim"``, ``"lowercase"`` and ``"normalize"`` (to NFC). Every call rewrites text so
+        before it is hashed, also after the filter is saved and loaded.
 
     Examples
     --------
@@ -58,11 +62,14 @@ class BloomFilter(BitFilter):
         seed: int = 0,
         scheme: str = "murmur2_64a",
         key_type: str | None = None,
+        spelling: Rules = (),
     ) -> None:
         if scheme is DEFAULT_SCHEME and key_type is None:  # keywords would take a fifth of the time
-            self._create(self._sized_spec(capacity, error_rate, seed))
+            self._create(self._sized_spec(capacity, error_rate, seed, spelling))
         else:
-            spec = self._sized_spec(capacity, error_rate, seed, scheme=scheme, key_type=key_type)
+            spec = self._sized_spec(
+                capacity, error_rate, seed, spelling, scheme=scheme, key_type=key_type
+            )
             self._create(spec)
 
     @classmethod
@@ -80,6 +87,7 @@ class BloomFilter(BitFilter):
         seed: int = 0,
         scheme: str = "murmur2_64a",
         key_type: str | None = None,
+        spelling: Rules = (),
     ) -> Self:
         """An empty filter of exactly this geometry.
 
@@ -88,7 +96,7 @@ class BloomFilter(BitFilter):
         (9586, None)
         """
         fields = *check_geometry(num_bits, num_hashes), key_type_code(key_type)
-        return cls._from_fields(fields, seed, scheme)
+        return cls._from_fields(fields, seed, spelling, scheme)
 
     @property
     def scheme(self) -> str:
@@ -139,10 +147,10 @@ class BloomFilter(BitFilter):
         return BitArray(Probes(spec.seed, num_hashes, num_bits, spec.scheme, key_type), sections[0])
 
 
-def fill_with_words(empty: BloomFilter, words: NDArray[Any], families: KeyFamilies) -> None:
+def fill_with_words(empty: BloomFilter, words: NDArray[Any], key_type: KeyType) -> None:
     """Give a new filter the 64-bit words that another program has set, in any byte order."""
     empty._sections[0].view("<u8")[:] = words
-    add_key_families(empty, families)
+    add_key_type(empty, key_type)
 
 
 def copy_words(source: BloomFilter, dtype: str) -> NDArray[Any]:

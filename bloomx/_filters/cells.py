@@ -10,7 +10,7 @@ from bloomx._arguments import check_int
 from bloomx._engine.probes import MAX_HASHES
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
-from bloomx._files.stored import add_key_families, key_families
+from bloomx._files.stored import add_key_type, key_type_of
 from bloomx._filters.base import MutableFilter
 from bloomx._filters.cell_sums import count_cells
 from bloomx._filters.mixins import SupportsOr
@@ -117,6 +117,6 @@ class BitFilter(CellFilter, SupportsOr):
 
     def _intersect(self, other: Self) -> None:
         with self._writing(other):
-            add_key_families(self, key_families(other))
+            add_key_type(self, key_type_of(other))
             for ours, theirs in zip(self._sections, other._sections, strict=True):
                 np.bitwise_and(ours, theirs, out=ours)

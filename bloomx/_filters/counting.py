@@ -9,11 +9,12 @@ from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
-from bloomx._files.stored import add_key_families, key_families
+from bloomx._files.stored import add_key_type, key_type_of
 from bloomx._filters.bloom import BloomFilter
 from bloomx._filters.cell_sums import add_cells, cells_to_bits
 from bloomx._filters.cells import CellFilter, check_geometry, classic_geometry
 from bloomx._filters.mixins import SupportsCount, SupportsPlus, SupportsRemove
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._types import Section
 
@@ -53,9 +54,17 @@ class CountingBloomFilter(CellFilter, SupportsRemove, SupportsCount, SupportsPlu
     counter_bits = field(2, "The bits in each counter.")
 
     def __init__(
-        self, capacity: int, error_rate: float = 0.01, *, seed: int = 0, counter_bits: int = 4
+        self,
+        capacity: int,
+        error_rate: float = 0.01,
+        *,
+        seed: int = 0,
+        counter_bits: int = 4,
+        spelling: Rules = (),
     ) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed, counter_bits=counter_bits))
+        self._create(
+            self._sized_spec(capacity, error_rate, seed, spelling, counter_bits=counter_bits)
+        )
 
     @classmethod
     def _fields_for(
@@ -65,7 +74,13 @@ class CountingBloomFilter(CellFilter, SupportsRemove, SupportsCount, SupportsPlu
 
     @classmethod
     def from_size(
-        cls, num_counters: int, num_hashes: int, *, seed: int = 0, counter_bits: int = 4
+        cls,
+        num_counters: int,
+        num_hashes: int,
+        *,
+        seed: int = 0,
+        counter_bits: int = 4,
+        spelling: Rules = (),
     ) -> Self:
         """An empty filter of exactly this geometry.
 
@@ -74,7 +89,7 @@ class CountingBloomFilter(CellFilter, SupportsRemove, SupportsCount, SupportsPlu
         """
         geometry = check_geometry(num_counters, num_hashes, "num_counters")
         fields = (*geometry, _check_counter_bits(counter_bits))
-        return cls._from_fields(fields, seed)
+        return cls._from_fields(fields, seed, spelling)
 
     def to_bloom_filter(self) -> BloomFilter:
         """The same answers in a fraction of the memory: a bit for each counter that is not zero.
@@ -87,7 +102,7 @@ class CountingBloomFilter(CellFilter, SupportsRemove, SupportsCount, SupportsPlu
         bits = BloomFilter._from_spec(self._spec._replace(kind=Kind.BloomFilter, fields=fields))
         with self._reading():
             cells_to_bits(bits._sections[0], self._sections[0], self.counter_bits)
-            add_key_families(bits, key_families(self))
+            add_key_type(bits, key_type_of(self))
         return bits
 
     @classmethod

@@ -8,7 +8,7 @@ from bloomx._engine.locking import Hold
 from bloomx._files.format import Spec
 from bloomx._files.stored import Stored
 from bloomx._filters.base import Filter
-from bloomx._keys.families import NO_KEYS, UNKNOWN_KEYS, KeyFamilies
+from bloomx._keys.key_type import NO_KEYS, UNKNOWN_KEYS, KeyType
 from bloomx._types import Section
 
 _F = TypeVar("_F", bound=Filter)
@@ -31,9 +31,9 @@ class FilterHolder(Stored, Generic[_F]):
         """The filter's class, capacity and error rate. Settings that are not valid: ValueError."""
         raise NotImplementedError
 
-    def _start(self, settings: Spec, held: _F) -> None:
+    def _start(self, settings: Spec, held: _F, key_type: KeyType) -> None:
         self._set_contents(
-            settings._replace(fields=settings.fields + held._spec.fields), held._sections
+            settings._replace(fields=settings.fields + held._spec.fields), held._sections, key_type
         )
 
     @classmethod
@@ -57,7 +57,7 @@ class FilterHolder(Stored, Generic[_F]):
         self,
         spec: Spec,
         sections: Sequence[Section],
-        families: KeyFamilies = NO_KEYS,
+        key_type: KeyType = NO_KEYS,
         writable: bool = True,
         kernel: Kernel | None = None,
     ) -> None:
@@ -65,7 +65,7 @@ class FilterHolder(Stored, Generic[_F]):
         with Hold(write=self):
             self._settings = settings
             self._held = kind._from_parts(held, sections, UNKNOWN_KEYS, writable)
-            super()._set_contents(spec, sections, families, writable)
+            super()._set_contents(spec, sections, key_type, writable)
 
     # A filter that grows changes both of these, so they are never copied from it.
     @property

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Self, cast
 
 from bloomx._engine.kernel import Op
-from bloomx._files.stored import add_key_families, key_families
+from bloomx._files.stored import add_key_type, key_type_of
 from bloomx._filters.base import Filter, MutableFilter
 from bloomx._filters.overfill import schedule_check
 from bloomx._types import Counts, Keys, Mask
@@ -93,7 +93,7 @@ class SupportsMerge(MutableFilter):
                 self._require_compatible(other)
             self._check_merge(others)
             for other in others:
-                add_key_families(self, key_families(other))
+                add_key_type(self, key_type_of(other))
                 self._merge_sections(other)
             schedule_check(self)
         self._check_fill()

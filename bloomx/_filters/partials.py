@@ -7,10 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from bloomx._files.stored import key_families
+from bloomx._files.stored import key_type_of
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.overfill import mute_overfill
 from bloomx._filters.plan import Plan, plan_of
+from bloomx._keys.key_type import has_keys, is_recorded
 from bloomx._types import Keys
 
 F = TypeVar("F", bound=SupportsMerge)
@@ -31,7 +32,8 @@ def check_template(template: object) -> None:
 
 def has_contents(template: SupportsMerge) -> bool:
     """Whether it must be merged in, as one more part, so that counting kinds count it once."""
-    return bool(key_families(template) or template)
+    key_type = key_type_of(template)
+    return has_keys(key_type) or not is_recorded(key_type) or bool(template)
 
 
 def fill(plan: Plan[F], *batches: Keys) -> F:

@@ -10,6 +10,7 @@ from bloomx._files.format import Spec
 from bloomx._files.geometry import Figure
 from bloomx._filters.cells import BitFilter, CellFilter, check_geometry
 from bloomx._filters.sections import check_unused_bits
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._types import Section
 
@@ -53,21 +54,25 @@ class PartitionedBloomFilter(BitFilter):
         "The bits in each slice. Slice i starts at bit ``i * slice_bits``.",
     )
 
-    def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed))
+    def __init__(
+        self, capacity: int, error_rate: float = 0.01, *, seed: int = 0, spelling: Rules = ()
+    ) -> None:
+        self._create(self._sized_spec(capacity, error_rate, seed, spelling))
 
     @classmethod
     def _fields_for(cls, capacity: int, error_rate: float) -> tuple[int, ...]:
         return partitioned_geometry(capacity, error_rate)
 
     @classmethod
-    def from_size(cls, num_bits: int, num_hashes: int, *, seed: int = 0) -> Self:
+    def from_size(
+        cls, num_bits: int, num_hashes: int, *, seed: int = 0, spelling: Rules = ()
+    ) -> Self:
         """An empty filter of exactly this geometry. Bits left over after the slices stay unused.
 
         >>> bloomx.PartitionedBloomFilter.from_size(1000, 3).slice_bits
         333
         """
-        return cls._from_fields(check_slices(num_bits, num_hashes), seed)
+        return cls._from_fields(check_slices(num_bits, num_hashes), seed, spelling)
 
     @classmethod
     def _section_bits(cls, spec: Spec) -> Sequence[int]:

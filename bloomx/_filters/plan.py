@@ -43,17 +43,17 @@ def plan_for(kind: type[_F], capacity: int, error_rate: float, **options: Any) -
     return Plan(kind, kind._sized_spec(capacity, error_rate, **options))
 
 
-def largest_plan(kind: type[_F], nbytes: int, error_rate: float) -> Plan[_F]:
+def largest_plan(kind: type[_F], nbytes: int, error_rate: float, **options: Any) -> Plan[_F]:
     """The plan for the most keys that takes no more than so many bytes, or else that for one."""
 
     def is_too_large(capacity: int) -> bool:
         try:
-            return plan_for(kind, capacity, error_rate).nbytes > nbytes
+            return plan_for(kind, capacity, error_rate, **options).nbytes > nbytes
         except ValueError:  # beyond a limit of the kind
             return True
 
     capacity = bisect.bisect_left(range(1, MAX_CAPACITY + 1), True, key=is_too_large)
-    return plan_for(kind, max(capacity, 1), error_rate)
+    return plan_for(kind, max(capacity, 1), error_rate, **options)
 
 
 def counts_repeats(kind: type) -> bool:

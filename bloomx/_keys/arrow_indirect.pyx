@@ -74,7 +74,7 @@ cdef class ValidityColumn(IndirectColumn):
         if bx_all_set(self.bits, self.offset + start, count):
             return
         # What lies under a null may be no key, or a row that is not to count as one.
-        if chunk.error or chunk.row_families:
+        if chunk.error or chunk.joined:
             bx_chunk_reset(chunk)
             Column.read(self, start, count, chunk)
         else:

@@ -1,7 +1,19 @@
 # The buffer that readers fill; the headers in _keys/src/ have the rules.
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from bloomx._primitives cimport bx_keys
+
+
+cdef extern from "_keys/src/types.h" nogil:
+    ctypedef struct bx_types:
+        pass
+
+    uint8_t bx_type_of(uint8_t tag, const uint8_t* data)
+    bint bx_types_are_none(const bx_types* types)
+    bint bx_types_cover(const bx_types* ours, const bx_types* theirs)
+    void bx_types_add(bx_types* ours, const bx_types* theirs)
+    void bx_types_add_key(bx_types*, const uint8_t* data, size_t size, uint8_t tag, size_t parts)
+    bint bx_types_cover_key(const bx_types*, const uint8_t*, size_t size, uint8_t tag, size_t parts)
 
 
 cdef extern from "_keys/src/arrow.h" nogil:
@@ -12,7 +24,9 @@ cdef extern from "_keys/src/arrow.h" nogil:
 
     ctypedef struct bx_chunk:
         bx_keys keys
-        uint64_t row_families
+        size_t joined
+        const bx_types* row_types
+        uint32_t shingling
         int error
         const char* message
         int tier
@@ -22,6 +36,7 @@ cdef extern from "_keys/src/arrow.h" nogil:
         const uint8_t** data
         int64_t* rows
         uint8_t* tags
+        size_t arena_used
         bx_chunk* parts
 
     bint bx_chunk_init(bx_chunk* chunk, size_t capacity)
@@ -32,7 +47,7 @@ cdef extern from "_keys/src/arrow.h" nogil:
     bint bx_chunk_split(bx_chunk* chunk, size_t parts, size_t capacity)
     void bx_chunk_own_keys(bx_chunk* chunk)
     void bx_blank_key(bx_chunk* chunk, size_t i)
-    uint64_t bx_chunk_families(const bx_chunk* chunk)
+    void bx_types_add_chunk(bx_types* types, const bx_chunk* chunk)
     bint bx_fail(bx_chunk* chunk, int error, const char* message)
     bint bx_fail_damaged(bx_chunk* chunk)
 

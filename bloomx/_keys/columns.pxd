@@ -1,7 +1,7 @@
 # The contract between key readers and the driver.
 from libc.stdint cimport int64_t, uint32_t
 
-from bloomx._keys.chunk cimport bx_chunk
+from bloomx._keys.chunk cimport bx_chunk, bx_types
 
 
 cdef enum:
@@ -13,6 +13,7 @@ cdef class Column:
     # of threads may read it, each into a chunk of its own.
     cdef readonly Py_ssize_t length
     cdef object convert  # or None: from a key's number to a value of the column's type
+    cdef public bint is_spelled  # by its maker, as the filter that it is for would do
     cdef size_t code_count  # non-zero if the keys have codes, which are below it
 
     # Both calls fill an empty chunk with the first of `count` keys (1 to chunk.capacity): at
@@ -32,6 +33,13 @@ cdef class IndirectColumn(Column):
 
     # Rewrites rows as those of `inner`, and returns how many come before the first damaged one.
     cdef size_t translate(self, int64_t* rows, size_t count) noexcept nogil
+
+
+cdef class HeldColumn(Column):
+    # HeldColumn(capacity): keys that a subclass has encoded beforehand. The bytes of a row are
+    # followed by the types of its parts.
+    cdef bx_chunk held
+    cdef bx_types row_types
 
 
 cdef class RowColumn(Column):

@@ -7,11 +7,12 @@ from libc.string cimport memcpy
 
 from bloomx._keys.chunk cimport (
     BX_MEMORY_ERROR, BX_TYPE_ERROR, bx_blank_key, bx_chunk_free, bx_chunk_init, bx_chunk_own_keys,
-    bx_chunk_reset, bx_chunk_split, bx_fail, bx_fail_damaged,
+    bx_chunk_reset, bx_chunk_split, bx_fail, bx_fail_damaged, bx_put_bytes, bx_put_missing,
+    bx_put_word,
 )
 from bloomx._primitives cimport (
     BX_CHUNK_KEYS, BX_INT, BX_MAX_PARTS, BX_MISSING, BX_TEXT, BX_UUID, BX_WIDE_INT, bx_key_data,
-    bx_key_size, bx_keys, bx_load64,
+    bx_key_size, bx_keys, bx_keys_slice, bx_load64,
 )
 
 import numpy as np
@@ -146,7 +147,7 @@ cdef object decode(const uint8_t* data, size_t size, uint8_t tag):
 
 cdef class IndirectColumn(Column):
     def __cinit__(self, Column inner not None, *_):
-        self.inner, self.length = inner, inner.length
+        self.inner, self.length, self.is_spelled = inner, inner.length, inner.is_spelled
 
     cdef size_t translate(self, int64_t* rows, size_t count) noexcept nogil:
         return count
@@ -193,6 +194,32 @@ cdef class WindowColumn(IndirectColumn):
         return self.inner.read_codes(self.start + start, count, codes)
 
 
+cdef class HeldColumn(Column):
+    def __cinit__(self, size_t capacity, *_):
+        if not bx_chunk_init(&self.held, capacity):
+            raise MemoryError()
+
+    def __dealloc__(self):
+        bx_chunk_free(&self.held)
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        chunk.keys = bx_keys_slice(&self.held.keys, start, count)
+        chunk.row_types = &self.row_types
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t i
+        cdef int64_t row
+        chunk.row_types = &self.row_types
+        for i in range(count):
+            row = rows[i]
+            if row < 0:
+                bx_put_missing(chunk)
+            elif self.held.keys.words:
+                bx_put_word(chunk, self.held.words[row], self.held.tags[row])
+            else:
+                bx_put_bytes(chunk, self.held.data[row], self.held.sizes[row], self.held.tags[row])
+
+
 cdef class RowColumn(Column):
     """Keys of several parts, each written as its length in four bytes and then its bytes."""
 
@@ -219,15 +246,12 @@ cdef class RowColumn(Column):
         return list(zip(*[part.pick(rows) for part in self.owned]))
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
-        cdef size_t i, blanks = 0
+        cdef size_t i
         self.join(rows, 0, count, chunk)
         for i in range(chunk.keys.count):
             if rows[i] < 0:
                 bx_chunk_own_keys(chunk)
                 bx_blank_key(chunk, i)
-                blanks += 1
-        if blanks == chunk.keys.count:
-            chunk.row_families = 0
 
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
         self.join(NULL, start, count, chunk)

@@ -5,20 +5,17 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport uint8_t
 
 from bloomx._keys.chunk cimport (
-    bx_chunk, bx_chunk_free, bx_chunk_init, bx_put_bytes, bx_put_missing, bx_put_reserved,
-    bx_put_word, bx_reserve,
+    bx_put_bytes, bx_put_reserved, bx_put_word, bx_reserve, bx_types_add_key,
 )
-from bloomx._keys.columns cimport Column
+from bloomx._keys.columns cimport Column, HeldColumn
 from bloomx._keys.objects cimport (
     ROOM_BYTES, Key, Py_SIZE, PySequence_Fast_ITEMS, encode, encode_common, encode_quickly,
     encode_word,
 )
-from bloomx._primitives cimport (
-    BX_CHUNK_KEYS, BX_HAS_GIL, BX_ROW, bx_keys_slice, bx_load64, bx_row_family,
-)
+from bloomx._primitives cimport BX_CHUNK_KEYS, BX_HAS_GIL, BX_ROW, bx_load64
 
 import array
 import collections
@@ -45,12 +42,15 @@ cdef frozenset SIZED = frozenset({
 })
 
 
+cdef inline bint is_word(const Key* key) noexcept:
+    return key.size == 8 and key.tag != BX_ROW
+
+
 @cython.final
 @cython.internal
-cdef class ObjectColumn(Column):
+cdef class ObjectColumn(HeldColumn):
     """Encoded keys. It owns the objects that they point into, so the source may change."""
 
-    cdef bx_chunk held
     cdef PyObject** owners
     cdef size_t owner_count
     cdef size_t owned_bytes
@@ -59,7 +59,7 @@ cdef class ObjectColumn(Column):
 
     def __cinit__(self, size_t capacity):
         self.owners = <PyObject**>PyMem_Malloc(capacity * sizeof(PyObject*))
-        if self.owners == NULL or not bx_chunk_init(&self.held, capacity):
+        if self.owners == NULL:
             raise MemoryError()
 
     def __dealloc__(self):
@@ -67,7 +67,6 @@ cdef class ObjectColumn(Column):
         for i in range(self.owner_count):
             Py_DECREF(<object>self.owners[i])
         PyMem_Free(self.owners)
-        bx_chunk_free(&self.held)
 
     def _pick(self, rows):
         if self.sequence is None:
@@ -89,17 +88,18 @@ cdef class ObjectColumn(Column):
             kept = <object>value  # encoding may run code that drops the source's reference
             owner = encode(kept, &key)
             self.hold(<PyObject*>owner, &key)
-        elif key.size == 8:
+        elif is_word(&key):
             self.hold(NULL, &key)
         else:
             self.length += bx_put_reserved(&self.held, key.size, key.tag)
+            self.held.arena_used += key.parts if key.tag == BX_ROW else 0
         if key.tag == BX_ROW:
-            self.held.row_families |= bx_row_family(key.parts)
+            bx_types_add_key(&self.row_types, key.data, key.size, key.tag, key.parts)
         return 0
 
     cdef inline void hold(self, PyObject* owner, const Key* key) noexcept:
         self.length += 1
-        if key.size == 8:
+        if is_word(key):
             bx_put_word(&self.held, bx_load64(key.data), key.tag)
             return
         bx_put_bytes(&self.held, key.data, key.size, key.tag)
@@ -107,23 +107,6 @@ cdef class ObjectColumn(Column):
         self.owners[self.owner_count] = owner
         self.owner_count += 1
         self.owned_bytes += key.size
-
-    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
-        chunk.keys = bx_keys_slice(&self.held.keys, start, count)
-        chunk.row_families = self.held.row_families
-
-    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
-        cdef size_t i
-        cdef int64_t row
-        chunk.row_families = self.held.row_families
-        for i in range(count):
-            row = rows[i]
-            if row < 0:
-                bx_put_missing(chunk)
-            elif self.held.keys.words:
-                bx_put_word(chunk, self.held.words[row], self.held.tags[row])
-            else:
-                bx_put_bytes(chunk, self.held.data[row], self.held.sizes[row], self.held.tags[row])
 
 
 @cython.internal

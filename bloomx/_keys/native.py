@@ -38,7 +38,7 @@ class Tables:
 class LazyBatch:
     """Keys that are worked out anew each time that they are read."""
 
-    def open(self) -> Reader:
+    def open(self, spelling: int = 0) -> Reader:
         raise NotImplementedError
 
 

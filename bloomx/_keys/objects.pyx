@@ -7,7 +7,7 @@ from cpython.object cimport Py_TYPE
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
-from bloomx._keys.chunk cimport bx_double_word
+from bloomx._keys.chunk cimport bx_double_word, bx_type_of
 from bloomx._primitives cimport (
     BX_HAS_GIL, BX_MAX_PARTS, BX_MISSING, BX_MISSING_WORD, BX_ROW, BX_TIME, BX_UUID, BX_WIDE_INT,
 )
@@ -54,6 +54,7 @@ cdef bint encode_quickly(PyObject* value, Key* key, uint8_t* room) noexcept:
     cdef PyObject** parts
     cdef size_t at = 0, count, i
     cdef uint32_t size
+    cdef uint8_t types[ROOM_BYTES]
     if not bx_is_plain_tuple(value):
         return encode_part(value, key, room, ROOM_BYTES)
     count = Py_SIZE(<object>value)
@@ -68,13 +69,17 @@ cdef bint encode_quickly(PyObject* value, Key* key, uint8_t* room) noexcept:
             return False
         if key.size > ROOM_BYTES - at:
             return False
-        size = key.size
+        size, types[i] = key.size, bx_type_of(key.tag, key.data)
         memcpy(room + at - 4, &size, 4)
         if key.data == <const uint8_t*>&key.word:
             memcpy(room + at, &key.word, 8)
         elif key.data != room + at:
             memcpy(room + at, key.data, size)
         at += size
+    if count > ROOM_BYTES - at:
+        return False
+    for i in range(count):
+        room[at + i] = types[i]
     key.data, key.size, key.tag, key.parts = room, at, BX_ROW, count
     return True
 
@@ -122,7 +127,11 @@ cdef object encode(object value, Key* key):
     if encode_common(<PyObject*>value, key):
         return value
     if encode_quickly(<PyObject*>value, key, room):
-        return point_at(room[:key.size], key.tag, key) if key.data == room else None
+        if key.data != room:
+            return None
+        kept = room[:key.size + (key.parts if key.tag == BX_ROW else 0)]
+        key.data = <const uint8_t*>PyBytes_AS_STRING(<PyObject*>kept)
+        return kept
     if bx_has_zone(<PyObject*>value):
         offset = value.utcoffset()
         if bx_time_word(<PyObject*>value, <PyObject*>offset, &key.word):
@@ -188,6 +197,7 @@ cdef object encode_row(object row, Key* key):
     if len(parts) > BX_MAX_PARTS:
         raise ValueError(f"a row has at most {<int>BX_MAX_PARTS} parts, not {len(parts)}")
     cdef bytearray joined = bytearray()
+    cdef bytearray types = bytearray()
     cdef size_t at = 0
     cdef uint32_t size
     for part in parts:
@@ -202,6 +212,8 @@ cdef object encode_row(object row, Key* key):
         memcpy(PyByteArray_AS_STRING(joined) + at, &size, 4)
         memcpy(PyByteArray_AS_STRING(joined) + at + 4, key.data, size)
         at += 4 + size
+        types.append(bx_type_of(key.tag, key.data))
+    joined += types
     key.data = <const uint8_t*>PyByteArray_AS_STRING(joined)
     key.size, key.tag, key.parts = at, BX_ROW, len(parts)
     return joined  # nobody else has it

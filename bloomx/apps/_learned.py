@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from bloomx import BloomFilter
 from bloomx._arguments import check_error_rate, check_fraction, check_seed
 from bloomx._engine.evaluator import hasher
-from bloomx._files.stored import add_key_families
+from bloomx._files.stored import add_key_type
 from bloomx._filters.base import Filter
 from bloomx._keys.builtin import builtin
 from bloomx._keys.pieces import Piece, mask_by_piece, pieces
@@ -94,7 +94,7 @@ class LearnedFilter:
             cut, backup_rate = _best_split(scores, np.concatenate(absent), error_rate, tolerance)
         doubtful = np.flatnonzero(scores < _raised(cut, tolerance)).tolist()
         backup = BloomFilter.from_keys([members[at] for at in doubtful], backup_rate, seed=seed)
-        add_key_families(backup, hashing.families)  # its KeyTypeWarning speaks for all members
+        add_key_type(backup, hashing.key_type)  # its KeyTypeWarning speaks for all members
         return cls(scorer, cut, backup)
 
     @property

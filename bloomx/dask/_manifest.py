@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from bloomx._arguments import check_capacity, check_error_rate, check_int
 from bloomx._errors import FormatError
-from bloomx._keys.families import KeyFamilies
+from bloomx._files import key_record
+from bloomx._keys.key_type import KeyType
 
-VERSION = 1
 MAX_SHARDS = 2**16
 MAX_BYTES = 1 << 20  # room for MAX_SHARDS checksums
 GENERATION = "[0-9a-f]{16}"
@@ -19,11 +19,13 @@ class Manifest(NamedTuple):
     generation: str  # in the names of the shard files, and new at each save
     capacity: int
     error_rate: float
-    families: KeyFamilies
+    key_type: KeyType
     checksums: tuple[int, ...]  # of each shard's header, which covers that of its payload
 
     def to_bytes(self) -> bytes:
-        line = json.dumps({"version": VERSION, **self._asdict()}).encode()
+        families, record = key_record.pack(self.key_type)
+        fields = self._asdict() | {"families": families, "key_type": record.hex()}
+        line = json.dumps({"version": 2, **fields}).encode()
         return line + _ending(line)
 
     @classmethod
@@ -41,10 +43,12 @@ class Manifest(NamedTuple):
         if not isinstance(fields, dict):
             raise ValueError("it is not a JSON object")
         version = fields.pop("version", None)
-        if type(version) is not int or version != VERSION:
+        if type(version) is not int or version not in (1, 2):
             raise ValueError(f"unknown version {version!r}")
-        if fields.keys() != set(cls._fields):
-            raise ValueError(f"its fields must be version, {', '.join(cls._fields)}")
+        names = [name for name in (*cls._fields, "families") if version == 2 or name != "key_type"]
+        if fields.keys() != set(names):
+            raise ValueError(f"its fields must be version, {', '.join(names)}")
+        families = check_int("families", fields["families"], 0, 2**64 - 1)
         if not re.fullmatch(GENERATION, fields["generation"]):
             raise ValueError("generation must be 16 hexadecimal digits")
         check_int("the number of shards", len(fields["checksums"]), 1, MAX_SHARDS)
@@ -52,7 +56,7 @@ class Manifest(NamedTuple):
             fields["generation"],
             check_capacity(fields["capacity"]),
             check_error_rate(fields["error_rate"]),
-            KeyFamilies(check_int("families", fields["families"], 0, 2**64 - 1)),
+            key_record.unpack(families, bytes.fromhex(fields.get("key_type", ""))),
             tuple(check_int("a checksum", value, 0, 2**32 - 1) for value in fields["checksums"]),
         )
 

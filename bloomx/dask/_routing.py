@@ -17,11 +17,13 @@ from dask.task_spec import TaskRef
 from numpy.typing import NDArray
 
 from bloomx._engine.evaluator import hasher
-from bloomx._keys.families import KeyFamilies
+from bloomx._keys.key_type import KeyType
+from bloomx._keys.spelled import spelled
+from bloomx._keys.spelling import Spelling
 from bloomx._types import Counts, Keys
 from bloomx.dask._folder import ShardFile
 from bloomx.dask._graphs import Graph, groups_of
-from bloomx.dask._warnings import warn_of_other_families
+from bloomx.dask._warnings import warn_of_other_types
 
 _MIN_GROUPS_IN_WAVE = 4
 
@@ -29,6 +31,7 @@ _MIN_GROUPS_IN_WAVE = 4
 class Routing(NamedTuple):
     seed: int
     num_shards: int
+    spelling: Spelling
 
     def shards_of(self, hashes: Counts) -> NDArray[np.uint16]:
         return ((hashes >> 32) * self.num_shards >> 32).astype(np.uint16)
@@ -43,12 +46,12 @@ class Split(NamedTuple):
 
     pieces: list[Counts]  # the hashes for each shard
     shards: list[NDArray[np.uint16]]  # the shard of each key, in the shape of its partition
-    families: KeyFamilies
+    key_type: KeyType
 
 
 def split_keys(routing: Routing, *partitions: Keys) -> Split:
     hashing = hasher(routing.seed)
-    hashed = [hashing.values(part, threads=1) for part in partitions]
+    hashed = [hashing.values(spelled(part, routing.spelling), threads=1) for part in partitions]
     shards = [routing.shards_of(hashes) for hashes in hashed]
     flat_shards = np.concatenate(shards, axis=None)
     hashes = np.concatenate(hashed, axis=None)
@@ -56,7 +59,7 @@ def split_keys(routing: Routing, *partitions: Keys) -> Split:
     order = np.argsort(flat_shards, kind="stable")
     # Each piece owns its memory, so that it is freed as soon as its shard has it.
     pieces = [hashes[members] for members in np.split(order, ends[:-1])]
-    return Split(pieces, shards, hashing.families)
+    return Split(pieces, shards, hashing.key_type)
 
 
 def _piece(split: Split, shard: int) -> Counts:
@@ -67,7 +70,7 @@ def ask_shards(
     graph: Graph,
     routing: Routing,
     shards: Sequence[ShardFile],
-    families: KeyFamilies,
+    key_type: KeyType,
     method: str,
     partitions: Sequence[Delayed | TaskRef],
     group_size: int,
@@ -83,7 +86,7 @@ def ask_shards(
         for place, (group, split) in enumerate(zip(wave, splits, strict=True)):
             parts = [graph.add("reply", operator.getitem, reply, place) for reply in replies]
             way_back = graph.add("way-back", _without_pieces, split)
-            joined = graph.add("join", _join, way_back, families, *parts)
+            joined = graph.add("join", _join, way_back, key_type, *parts)
             results += [graph.add("part", operator.getitem, joined, at) for at in range(len(group))]
     return results
 
@@ -101,9 +104,9 @@ def _ask_shard(shard: ShardFile, method: str, *pieces: Counts) -> list[NDArray[A
         return [getattr(opened, method)(piece, threads=1) for piece in pieces]
 
 
-def _join(split: Split, known_families: KeyFamilies, *parts: NDArray[Any]) -> list[NDArray[Any]]:
+def _join(split: Split, known: KeyType, *parts: NDArray[Any]) -> list[NDArray[Any]]:
     """Undo ``split_keys`` for the answers."""
-    warn_of_other_families(known_families, split.families)
+    warn_of_other_types(known, split.key_type)
     by_shard = np.concatenate(parts)
     answers = np.empty_like(by_shard)
     answers[np.argsort(np.concatenate(split.shards, axis=None), kind="stable")] = by_shard

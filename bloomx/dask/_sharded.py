@@ -9,11 +9,13 @@ from dask.task_spec import TaskRef
 
 import bloomx
 from bloomx._arguments import check_capacity, check_error_rate, check_int, check_one_hash_rate
-from bloomx._engine.evaluator import hash_keys
+from bloomx._engine.evaluator import hasher
 from bloomx._errors import FormatError
 from bloomx._files.format import Scheme
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.plan import Plan, plan_for
+from bloomx._keys.key_type import KeyType, completed, is_recorded
+from bloomx._keys.spelled import spelled
 from bloomx._memory import check_size
 from bloomx._types import FilePath, StorageOptions
 from bloomx.dask import _folder
@@ -30,7 +32,7 @@ from bloomx.dask._manifest import MAX_SHARDS, Manifest
 from bloomx.dask._routing import Routing, ask_shards
 from bloomx.dask._saving import saving
 from bloomx.dask._spools import build_shard, gather_spools, write_spool
-from bloomx.dask._warnings import warn_if_overfull
+from bloomx.dask._warnings import warn_if_overfull, warn_of_other_types
 
 
 class ShardedFilter:
@@ -85,7 +87,7 @@ class ShardedFilter:
         capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
         num_shards = check_int("num_shards", num_shards, 1, MAX_SHARDS)
         plan = _plan_shard(kind, capacity, error_rate, num_shards, seed=seed, **options)
-        graph, routing = Graph(), Routing(plan.spec.seed, num_shards)
+        graph, routing = Graph(), Routing(plan.spec.seed, num_shards, plan.spec.spelling)
         groups = groups_of(partitions_of(keys), check_partitions_per_task(partitions_per_task))
         spools = [
             graph.add("spool", write_spool, routing, folder, generation, *group) for group in groups
@@ -97,9 +99,8 @@ class ShardedFilter:
         ]
         with saving(folder, generation) as commit:
             gathered, *checksums = graph.compute([spooled, *writes])
-            manifest = Manifest(
-                generation, capacity, error_rate, gathered.families, tuple(checksums)
-            )
+            key_type = completed(gathered.key_type, 0, routing.spelling)
+            manifest = Manifest(generation, capacity, error_rate, key_type, tuple(checksums))
             commit(manifest)
             built = cls._from_manifest(folder, manifest)
         with built._shards[0].open() as shard:  # they fill evenly, so one speaks for all
@@ -177,6 +178,11 @@ class ShardedFilter:
         return self._plan.spec.seed
 
     @property
+    def recorded_key_type(self) -> KeyType | None:
+        """The types of its keys and the spelling of their text; None if they are not recorded."""
+        return self._manifest.key_type if is_recorded(self._manifest.key_type) else None
+
+    @property
     def num_shards(self) -> int:
         """The number of shards, which are all of one size."""
         return len(self._shards)
@@ -188,7 +194,7 @@ class ShardedFilter:
 
     @property
     def _routing(self) -> Routing:
-        return Routing(self.seed, self.num_shards)
+        return Routing(self.seed, self.num_shards, self._plan.spec.spelling)
 
     def __repr__(self) -> str:
         return (
@@ -197,7 +203,9 @@ class ShardedFilter:
         )
 
     def __contains__(self, key: object) -> bool:
-        hashes = hash_keys([key], self.seed)
+        hashing = hasher(self.seed)
+        hashes = hashing.values(spelled([key], self._routing.spelling))
+        warn_of_other_types(self._manifest.key_type, hashing.key_type)
         with self._shards[self._routing.shards_of(hashes)[0]].open() as shard:
             return int(hashes[0]) in shard
 
@@ -278,8 +286,8 @@ class ShardedFilter:
         self, graph: Graph, method: str, partitions: Sequence[Any], partitions_per_task: int
     ) -> list[TaskRef]:
         group_size = check_partitions_per_task(partitions_per_task)
-        shards, families = self._shards, self._manifest.families
-        return ask_shards(graph, self._routing, shards, families, method, partitions, group_size)
+        shards, key_type = self._shards, self._manifest.key_type
+        return ask_shards(graph, self._routing, shards, key_type, method, partitions, group_size)
 
 
 def _is_there(folder: AnyPath, manifest: Manifest) -> bool:

@@ -5,7 +5,6 @@ shard's piece, then the pieces. So a shard is filled by one task and never passe
 """
 
 import functools
-import operator
 import struct
 import zlib
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from bloomx._files.remote import Remote
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.partials import fill
 from bloomx._filters.plan import Plan
-from bloomx._keys.families import NO_KEYS, KeyFamilies
+from bloomx._keys.key_type import NO_KEYS, KeyType, union
 from bloomx._types import Counts, Keys
 from bloomx.dask._folder import AnyPath, new_spool_path, read_range, write_shard
 from bloomx.dask._routing import Routing, split_keys
@@ -28,7 +27,7 @@ _EMPTY_CHECKSUM = 1  # not zero, so that a table of zeros cannot pass for one of
 
 class Spooled(NamedTuple):
     files: list[tuple[AnyPath, int]]  # with their sizes
-    families: KeyFamilies
+    key_type: KeyType
 
 
 def write_spool(routing: Routing, folder: AnyPath, generation: str, *partitions: Keys) -> Spooled:
@@ -42,14 +41,12 @@ def write_spool(routing: Routing, folder: AnyPath, generation: str, *partitions:
             file.write(_ENTRY.pack(offset, piece.nbytes, zlib.crc32(piece.data, _EMPTY_CHECKSUM)))
             offset += piece.nbytes
         file.writelines(piece.view(np.uint8).data for piece in pieces)
-    return Spooled([(path, offset)], split.families)
+    return Spooled([(path, offset)], split.key_type)
 
 
 def gather_spools(*parts: Spooled) -> Spooled:
     files = [file for part in parts for file in part.files]
-    return Spooled(
-        files, functools.reduce(operator.or_, (part.families for part in parts), NO_KEYS)
-    )
+    return Spooled(files, functools.reduce(union, (part.key_type for part in parts), NO_KEYS))
 
 
 def build_shard(plan: Plan[SupportsMerge], number: int, spooled: Spooled, path: AnyPath) -> int:

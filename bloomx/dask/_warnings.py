@@ -5,7 +5,7 @@ import sys
 from bloomx._errors import BloomxWarning, CapacityWarning, KeyTypeWarning, warn
 from bloomx._filters.base import MutableFilter
 from bloomx._filters.overfill import check_overfill, schedule_check
-from bloomx._keys.families import KeyFamilies
+from bloomx._keys.key_type import KeyType, mismatch
 
 
 def on_worker() -> bool:
@@ -29,6 +29,6 @@ def warn_if_overfull(built: MutableFilter, name: str) -> None:
         _announce(message, CapacityWarning)
 
 
-def warn_of_other_families(known: KeyFamilies, asked: KeyFamilies) -> None:
-    if message := known.mismatch(asked):
+def warn_of_other_types(known: KeyType, asked: KeyType) -> None:
+    if message := mismatch(known, asked):
         _announce(message, KeyTypeWarning)

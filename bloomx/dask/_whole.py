@@ -9,12 +9,12 @@ from dask.delayed import Delayed
 
 from bloomx._arguments import check_int
 from bloomx._engine.evaluator import hasher
-from bloomx._files.stored import key_families
+from bloomx._files.stored import key_type_of
 from bloomx._filters.base import Filter
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.partials import F, check_template, fill, has_contents, merge
 from bloomx._filters.plan import plan_of
-from bloomx._keys.families import KeyFamilies
+from bloomx._keys.key_type import KeyType, excludes, has_keys
 from bloomx.dask._graphs import (
     Collection,
     Graph,
@@ -23,7 +23,7 @@ from bloomx.dask._graphs import (
     groups_of,
     partitions_of,
 )
-from bloomx.dask._warnings import on_worker, warn_if_overfull, warn_of_other_families
+from bloomx.dask._warnings import on_worker, warn_if_overfull, warn_of_other_types
 
 _SAMPLE_KEYS = 16
 
@@ -126,11 +126,11 @@ def _check_answers(filter: object, method: str) -> None:
 def _ask(partition: Any, filter: Any, method: str) -> Any:
     _check_answers(filter, method)
     if on_worker():
-        _forward_key_type_warning(key_families(filter), partition)
+        _forward_key_type_warning(key_type_of(filter), partition)
     return getattr(filter, method)(partition, threads=1)
 
 
-def _forward_key_type_warning(known: KeyFamilies, partition: Any) -> None:
+def _forward_key_type_warning(known: KeyType, partition: Any) -> None:
     """The filter's own warning stays in the worker's log. A sample spares good batches the cost."""
     if isinstance(partition, np.ndarray):
         sample = partition.flat[:_SAMPLE_KEYS]
@@ -138,14 +138,15 @@ def _forward_key_type_warning(known: KeyFamilies, partition: Any) -> None:
         sample = getattr(partition, "iloc", partition)[:_SAMPLE_KEYS]
     else:
         return
-    if known and not known & _families_of(sample):
-        warn_of_other_families(known, _families_of(partition))
+    asked = _key_type_of(sample)
+    if has_keys(known) and (excludes(known, asked) or not has_keys(asked)):
+        warn_of_other_types(known, _key_type_of(partition))
 
 
-def _families_of(keys: Any) -> KeyFamilies:
+def _key_type_of(keys: Any) -> KeyType:
     hashing = hasher()
     hashing.values(keys, threads=1)
-    return hashing.families
+    return hashing.key_type
 
 
 def _ask_frame(partition: Any, filter: Any, method: str, name: object) -> Any:

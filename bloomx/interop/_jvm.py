@@ -14,9 +14,11 @@ import numpy as np
 
 from bloomx._engine.probes import MAX_HASHES
 from bloomx._errors import FormatError
+from bloomx._files.key_record import NUMBER_KEYS, TEXT_KEYS
+from bloomx._files.stored import key_type_of
 from bloomx._filters.bloom import BloomFilter, copy_words, fill_with_words
 from bloomx._filters.schemes import key_type_code
-from bloomx._keys.families import NUMBER_KEYS, TEXT_KEYS, UNKNOWN_KEYS
+from bloomx._keys.key_type import UNKNOWN_KEYS
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -25,7 +27,7 @@ _GUAVA = struct.Struct(">BBi")
 _SPARK_V1 = struct.Struct(">iii")
 _SPARK_V2 = struct.Struct(">iiIi")
 _GUAVA_32_BIT_STRATEGY, _GUAVA_STRATEGY = 0, 1
-_FAMILIES = {
+_KEY_TYPES = {
     "long": NUMBER_KEYS,
     "int": NUMBER_KEYS,
     "string": TEXT_KEYS,
@@ -122,7 +124,7 @@ def _import(words: memoryview, num_words: int, num_hashes: int, **options: Any) 
     if not 1 <= num_hashes <= MAX_HASHES:
         raise FormatError(f"the filter must have 1 to {MAX_HASHES} hashes, not {num_hashes:,}")
     made = BloomFilter.from_size(64 * num_words, num_hashes, **options)
-    fill_with_words(made, np.frombuffer(words, ">u8"), _FAMILIES[options.get("key_type")])
+    fill_with_words(made, np.frombuffer(words, ">u8"), _KEY_TYPES[options.get("key_type")])
     return made
 
 
@@ -133,6 +135,11 @@ def _check_exportable(f: object, system: str, schemes: tuple[str, ...]) -> None:
         raise ValueError(
             f"{system} would lose the keys of a filter with scheme {f.scheme!r}: add them to a "
             f"new BloomFilter with scheme={' or '.join(map(repr, schemes))}"
+        )
+    if rules := key_type_of(f).spelling:
+        raise ValueError(
+            f"{system} would lose keys, as it does not know the spelling {rules}: rewrite the "
+            "text yourself, and add it to a filter without one"
         )
 
 

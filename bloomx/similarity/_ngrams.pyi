@@ -23,7 +23,7 @@ class Collector(Signer):
 
 @final
 class NgramColumn(Column):
-    def __new__(cls, hashes: Counts, families: int) -> Self: ...
+    def __new__(cls, hashes: Counts, shingling: int, is_spelled: bool) -> Self: ...
 
 def sift_paragraphs(
     hashes: Counts,

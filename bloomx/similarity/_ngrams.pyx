@@ -70,17 +70,18 @@ cdef class Collector(Signer):
 
 @cython.final
 cdef class NgramColumn(Column):
-    """Hashes as ``int64`` keys, of the key families that tell which shingles they are."""
+    """Hashes as ``int64`` keys, with the code of the shingles that they are of, or 0."""
 
     cdef const uint64_t[::1] hashes
-    cdef uint64_t families
+    cdef uint32_t shingling
 
-    def __cinit__(self, const uint64_t[::1] hashes not None, uint64_t families):
-        self.hashes, self.families, self.length = hashes, families, hashes.shape[0]
+    def __cinit__(self, const uint64_t[::1] hashes not None, uint32_t shingling, bint is_spelled):
+        self.hashes, self.shingling, self.length = hashes, shingling, hashes.shape[0]
+        self.is_spelled = is_spelled
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
         cdef size_t i
-        chunk.row_families |= self.families
+        chunk.shingling = self.shingling
         for i in range(count):
             if rows[i] < 0:
                 bx_put_missing(chunk)
@@ -88,7 +89,7 @@ cdef class NgramColumn(Column):
                 bx_put_word(chunk, self.hashes[rows[i]], BX_INT)
 
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
-        chunk.row_families |= self.families
+        chunk.shingling = self.shingling
         chunk.keys.words, chunk.keys.count = &self.hashes[start], count
         memset(chunk.tags, BX_INT, count)
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._errors import IncompatibleFiltersError
-from bloomx._files.stored import key_families
+from bloomx._files.stored import key_type_of
 from bloomx._filters.base import Filter
 from bloomx._keys.columns import Reader
+from bloomx._keys.key_type import excludes, of_shingles, shingle_code, spelling_of
 from bloomx._keys.native import LazyBatch
 from bloomx._threads import map_blocks, thread_count
 from bloomx._types import Counts, Keys
@@ -23,20 +24,21 @@ class Shingles(LazyBatch):
     def __init__(self, texts: Keys, shingling: Shingling, threads: int | None) -> None:
         self._texts, self._shingling, self._threads = texts, shingling, threads
 
-    def open(self) -> Reader:
-        return Reader(NgramColumn(hashes, self._shingling.families) for hashes in self._hashes())
+    def open(self, spelling: int = 0) -> Reader:
+        code = shingle_code(self._shingling.shingles)
+        return Reader(NgramColumn(some, code, bool(spelling)) for some in self._hashes(spelling))
 
     def __iter__(self) -> Iterator[int]:
-        return (key for hashes in self._hashes() for key in hashes.view(np.int64).tolist())
+        return (key for hashes in self._hashes(0) for key in hashes.view(np.int64).tolist())
 
     def __repr__(self) -> str:
-        return f"<the {self._shingling.families.describe()} of some texts>"
+        return f"<the {of_shingles(self._shingling.shingles)} of some texts>"
 
-    def _hashes(self) -> Iterator[Counts]:
+    def _hashes(self, spelling: int) -> Iterator[Counts]:
         def collect(block: SizedBlock) -> Counts:
             return self._shingling.collect(block).hashes
 
-        return map_blocks(collect, sized_blocks(self._texts), self._threads)
+        return map_blocks(collect, sized_blocks(self._texts, spelling), self._threads)
 
 
 def shingles(
@@ -82,15 +84,16 @@ def overlap(
     if not isinstance(filter, Filter):
         raise TypeError(f"overlap takes a filter first, not {type(filter).__name__}")
     shingling = Shingling.checked(shingle, lowercase)
-    if (held := key_families(filter)).excludes(shingling.families):
-        raise IncompatibleFiltersError(
-            f"the filter holds {held.describe()}, but was asked for {shingling.families.describe()}"
-        )
+    held, asked = key_type_of(filter), of_shingles(shingling.shingles)
+    if excludes(held, asked):
+        raise IncompatibleFiltersError(f"the filter holds {held}, but was asked for {asked}")
 
     def shares(block: SizedBlock) -> NDArray[Any]:
         sets = shingling.collect(block)
-        found = filter.contains_many(Reader([NgramColumn(sets.hashes, 0)]), threads=1)
+        found = filter.contains_many(Reader([NgramColumn(sets.hashes, 0, True)]), threads=1)
         hits = np.diff(np.flatnonzero(found).searchsorted(sets.offsets))
         return hits / np.maximum(np.diff(sets.offsets), 1)
 
-    return join(map_blocks(shares, sized_blocks(texts), threads), np.float64)
+    return join(
+        map_blocks(shares, sized_blocks(texts, spelling_of(held) or 0), threads), np.float64
+    )

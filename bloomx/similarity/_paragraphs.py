@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from bloomx._filters.base import MutableFilter
 from bloomx._keys.columns import Reader
+from bloomx._keys.key_type import shingle_code
 from bloomx._threads import map_blocks
 from bloomx._types import Mask
 from bloomx.similarity._blocks import join
@@ -36,7 +37,7 @@ class RepeatedParagraphs:
         self._beyond_chance = _beyond_chance(filter_rate, error_rate)
 
     def find(self, seen: MutableFilter, paragraphs: Any) -> Mask:
-        """Which are repeats. The n-grams of the others go into the filter."""
+        """Which are repeats. The n-grams of the others go into the filter, spelled as they come."""
 
         def collect(block: SizedBlock) -> Collector:
             least_units = min(LEAST_UNITS, self._shingling.shingle[1])
@@ -46,13 +47,13 @@ class RepeatedParagraphs:
         return ~join((self._sift(seen, sets) for sets in blocks), np.bool_)
 
     def _sift(self, seen: MutableFilter, sets: Collector) -> Mask:
-        held = seen.contains_many(Reader([NgramColumn(sets.hashes, 0)]))
+        held = seen.contains_many(Reader([NgramColumn(sets.hashes, 0, True)]))
         judged = np.where(sets.is_whole, _WHOLE_KEYS, np.diff(sets.offsets))
         chance = self._beyond_chance[np.minimum(judged, _TABLED)] * np.maximum(judged / _TABLED, 1)
         share = np.where(sets.is_whole, 1, self._min_overlap) * judged
         enough = np.ceil(np.maximum(chance, share) - 1e-9).astype(np.int64)
         kept, new = sift_paragraphs(sets.hashes, sets.offsets, held.view(np.uint8), judged, enough)
-        seen.update(Reader([NgramColumn(new, self._shingling.families)]))
+        seen.update(Reader([NgramColumn(new, shingle_code(self._shingling.shingles), True)]))
         return kept
 
 

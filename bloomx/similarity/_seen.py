@@ -8,6 +8,8 @@ from bloomx._arguments import check_capacity, check_error_rate, check_int, check
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._filters.chains.scalable import ScalableBloomFilter
 from bloomx._filters.holder import FilterHolder
+from bloomx._keys.key_type import of_shingles
+from bloomx._keys.spelling import Rules, Spelling
 from bloomx._kinds import Kind
 from bloomx._threads import map_blocks
 from bloomx._types import Counts, Keys, Mask
@@ -37,6 +39,8 @@ class SeenTexts(FilterHolder[ScalableBloomFilter]):
         As for :func:`near_duplicates`.
     error_rate : float
         The ceiling on the chance that a text with no shingle in common with any other is dropped.
+    spelling
+        As for :class:`~bloomx.BloomFilter`. It applies to each text before it is cut up.
 
     Examples
     --------
@@ -58,15 +62,19 @@ class SeenTexts(FilterHolder[ScalableBloomFilter]):
         lowercase: bool = False,
         error_rate: float = 1e-6,
         seed: int = 0,
+        spelling: Rules = (),
     ) -> None:
         capacity, threshold = check_capacity(capacity), check_threshold(threshold)
         error_rate, seed = check_error_rate(error_rate), check_seed(seed)
         (unit, size), lowercase = Shingling.checked(shingle, lowercase)
         shingling = SHINGLE_UNITS.index(unit), size, int(lowercase)
         fields = float_to_field(threshold), *_bands_for(threshold), *shingling
-        settings = Spec(self._KIND, seed, fields, capacity, error_rate)
+        settings = Spec(
+            self._KIND, seed, fields, capacity, error_rate, spelling=Spelling.named(spelling)
+        )
         kind, *size_and_rate = self._held_for(settings)
-        self._start(settings, cast(Any, kind)(*size_and_rate, seed=seed, tightening=_TIGHTENING))
+        held = cast(Any, kind)(*size_and_rate, seed=seed, tightening=_TIGHTENING)
+        self._start(settings, held, of_shingles((unit, size, lowercase)))
 
     @classmethod
     def _held_for(cls, settings: Spec) -> tuple[type[ScalableBloomFilter], int, float]:
@@ -133,7 +141,8 @@ class SeenTexts(FilterHolder[ScalableBloomFilter]):
             shingling.feed(block, seed, BandSigner(seed, keys, band_size), 0)
             return keys
 
-        keys = join(map_blocks(sign, sized_blocks(texts), threads), np.uint64, num_bands)
+        blocks = sized_blocks(texts, self._settings.spelling)
+        keys = join(map_blocks(sign, blocks, threads), np.uint64, num_bands)
         is_new: Mask = keys[:, 0] == 0
         keys = keys[~is_new] if is_new.any() else keys
         with self._writing():

@@ -8,7 +8,7 @@ import numpy as np
 from bloomx._arguments import check_int
 from bloomx._engine.evaluator import Evaluator
 from bloomx._errors import at_index
-from bloomx._keys.families import KeyFamilies
+from bloomx._keys.key_type import Shingles
 from bloomx.similarity._ngrams import Collector
 from bloomx.similarity._shingler import Outcome, TextKernel
 from bloomx.similarity._signers import Signer
@@ -51,9 +51,9 @@ class Shingling(NamedTuple):
         return (" ".join(parts[at : at + size]) for at in starts)
 
     @property
-    def families(self) -> KeyFamilies:
-        unit, size = self.shingle
-        return KeyFamilies.of_shingles(unit, size, self.lowercase)
+    def shingles(self) -> Shingles:
+        """As a key type has them."""
+        return *self.shingle, self.lowercase
 
     def collect(self, block: SizedBlock, least: int = 0, least_units: int = 0) -> Collector:
         """The hashes that are keys in filters. They have no seed, as a filter adds its own."""

@@ -10,6 +10,7 @@ from bloomx._engine.probes import Probes
 from bloomx._errors import at_index, reindexing
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column
+from bloomx._keys.spelled import spelled
 from bloomx._keys.values import is_refused_key
 from bloomx._types import Keys
 from bloomx.similarity._blocks import refuse_mapping
@@ -42,10 +43,10 @@ def check_texts(texts: Keys) -> None:
     refuse_mapping(texts, "pass its .values()")
 
 
-def sized_blocks(texts: Keys) -> Iterator[SizedBlock]:
+def sized_blocks(texts: Keys, spelling: int = 0) -> Iterator[SizedBlock]:
     """Blocks of a bounded size in bytes, unless one text alone is larger."""
     sizing = Evaluator(SizeKernel(Probes(0)))
-    for first, column in text_blocks(texts, _SIZED_TEXTS):
+    for first, column in text_blocks(texts, _SIZED_TEXTS, spelling):
         with reindexing(first.__add__, "This happened at text {}."):
             sizes = sizing.values(column, 1)
         ends, start = np.cumsum(sizes, dtype=np.int64), 0
@@ -57,9 +58,9 @@ def sized_blocks(texts: Keys) -> Iterator[SizedBlock]:
             start = end
 
 
-def text_blocks(texts: Keys, size: int = _BLOCK_TEXTS) -> Iterator[TextBlock]:
+def text_blocks(texts: Keys, size: int = _BLOCK_TEXTS, spelling: int = 0) -> Iterator[TextBlock]:
     check_texts(texts)
-    reader, first = open_batch(texts), 0
+    reader, first = open_batch(spelled(texts, spelling)), 0
     try:
         for column in reader:
             for start in range(0, column.length, size):

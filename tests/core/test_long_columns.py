@@ -12,7 +12,6 @@ import pytest
 
 import bloomx
 from bloomx._engine.evaluator import hash_keys
-from bloomx._files.stored import key_families
 from bloomx._keys.batches import open_batch
 
 from support.reference import key_hash, positions
@@ -63,8 +62,10 @@ def test_floats_and_times_keep_their_types(tier):
             longs.update(with_one(np.zeros(COUNT), other))
         assert refusal.value.index == 777
     for missing in (np.nan, np.datetime64("NaT", "s")):
-        assert not key_families(bloomx.BloomFilter.from_keys(np.full(COUNT, missing)))
-    assert key_families(bloomx.BloomFilter.from_keys(np.zeros(1000, "M8[s]"))) == 2
+        assert not bloomx.BloomFilter.from_keys(np.full(COUNT, missing)).recorded_key_type.parts
+    assert bloomx.BloomFilter.from_keys(np.zeros(1000, "M8[s]")).recorded_key_type.parts == (
+        "time",
+    )
 
 
 @pytest.mark.parametrize(("unit", "tick"), [("ns", 1), ("us", 1000), ("s", 10**9)])
@@ -169,7 +170,7 @@ def test_rows_stop_at_the_first_bad_part(tier):
 
 def test_rows_under_nulls_are_of_no_family():
     rows = pa.StructArray.from_arrays([range(9), range(9)], "ab", mask=pa.array([True] * 9))
-    assert not key_families(bloomx.BloomFilter.from_keys(rows))
+    assert not bloomx.BloomFilter.from_keys(rows).recorded_key_type.parts
 
 
 @pytest.mark.parametrize("width", [1, 7, 8, 9, 16, 26, 100, 513])

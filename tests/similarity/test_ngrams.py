@@ -5,11 +5,11 @@ import pickle
 import numpy as np
 import pyarrow as pa
 import pytest
+from bloomx._keys.families import KeyFamilies
 from hypothesis import given
 from hypothesis import strategies as st
 
 import bloomx
-from bloomx._keys.families import KeyFamilies
 from bloomx.similarity import _texts, overlap, shingles
 
 from support import similarity as reference

@@ -7,20 +7,22 @@ from collections.abc import Callable, Iterator
 import click
 import numpy as np
 
+from bloomx._cli.bad_rows import BadRows
+from bloomx._cli.hints import noting_case, noting_spaces
 from bloomx._cli.inputs.blocks import Block
-from bloomx._cli.inputs.layout import Layout, layout_options
+from bloomx._cli.inputs.layout import Layout, bad_rows_option, layout_options
 from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.key_types import matching_blocks, noting_spaces
+from bloomx._cli.key_types import layout_for, require_matching
 from bloomx._cli.kinds import load_filter
-from bloomx._cli.letter_case import noting_case
 from bloomx._cli.messages import CommandError, escaped, warn
 from bloomx._cli.options import share_option
 from bloomx._cli.outputs.destination import open_output, output_option
 from bloomx._cli.paths import identity
 from bloomx._cli.prose import matching_shingling, prose_layout, shingle_option, texts_of
 from bloomx._cli.reports import format_rate
-from bloomx._files.stored import key_families
+from bloomx._files.stored import key_type_of
 from bloomx._filters.base import Filter
+from bloomx._keys.key_type import widths
 from bloomx._types import Mask
 
 _Selector = Callable[[Iterator[Block]], Iterator[tuple[Block, Mask]]]
@@ -33,13 +35,14 @@ _Selector = Callable[[Iterator[Block]], Iterator[tuple[Block, Mask]]]
     "-v", "--invert-match", is_flag=True, help="Print the rows that are certainly absent instead."
 )
 @click.option("-c", "--count", is_flag=True, help="Print only the number of rows, for each input.")
-@shingle_option("For a filter that was built with it: look up the n-grams of each text.")
+@shingle_option("The n-grams to look up, if the filter was built with several kinds.")
 @share_option(
     "--min-overlap",
     None,
     "Select the texts with at least this share of their n-grams in the filter; 0 means any one.  "
     "[default: 0.5]",
 )
+@bad_rows_option
 @output_option
 @layout_options()
 def command(
@@ -49,6 +52,7 @@ def command(
     count: bool,
     shingle: tuple[str, int] | None,
     min_overlap: float | None,
+    bad_rows: str,
     output: str | None,
     layout: Layout,
 ) -> int:
@@ -61,18 +65,21 @@ def command(
     if output is not None and identity(output) == identity(filter_path):
         raise CommandError(f"{output} is the filter, and the rows would replace it")
     known = load_filter(filter_path)
-    layout = dataclasses.replace(layout, long_rows="cut" if count else "refuse")
-    select: _Selector = functools.partial(_by_key, known, filter_path, layout)
-    if shingle or min_overlap is not None:
+    held, bad = key_type_of(known), BadRows(bad_rows)
+    layout = dataclasses.replace(layout, long_rows="cut" if count else "refuse", bad_rows=bad_rows)
+    if shingle or min_overlap is not None or (held.shingles and not widths(held)):
         select = _overlap_selector(known, filter_path, shingle, layout.lowercase, min_overlap)
-        layout = prose_layout(paths, layout)
+        layout = prose_layout(paths, layout, held, filter_path)
+    else:
+        layout = layout_for(layout, held, filter_path)
+        select = functools.partial(_by_key, known, filter_path, layout)
     with Inputs(paths, layout, whole_rows=not count) as inputs:
         inputs.warn_of_unsplit_tables()
         counts = [0] * len(inputs.names)
 
         def selections(label: str | None) -> Iterator[tuple[Block, Mask]]:
             for block, found in select(inputs.blocks(label)):
-                selected = ~found if invert_match else found
+                selected = bad.decide(block, ~found if invert_match else found)
                 counts[inputs.current] += int(np.count_nonzero(selected))
                 yield block, selected
 
@@ -86,15 +93,16 @@ def command(
             with open_output(output, inputs) as writer:
                 for block, selected in selections(writer.label("checking")):
                     writer.write(block, selected)
+    bad.report()
     return 0 if any(counts) else 1
 
 
 def _by_key(
     known: Filter, name: str, layout: Layout, blocks: Iterator[Block]
 ) -> Iterator[tuple[Block, Mask]]:
-    for block in noting_case(
-        noting_spaces(matching_blocks(blocks, known, name), layout), known, name
-    ):
+    held = key_type_of(known)
+    for block in noting_case(noting_spaces(blocks, layout), known, name):
+        require_matching(block, held, name)
         yield block, functools.reduce(np.logical_or, map(known.contains_many, block.readings()))
 
 
@@ -103,7 +111,9 @@ def _overlap_selector(
 ) -> _Selector:
     from bloomx.similarity import overlap  # which plain keys should not wait for
 
-    if not (shingling := matching_shingling(key_families(known), name, shingle, lowercase)):
+    if not (shingling := matching_shingling(held := key_type_of(known), name, shingle, lowercase)):
+        if held.shingles:
+            raise CommandError(f"{name} holds {held}: choose among them with --shingle")
         raise CommandError("--min-overlap needs a filter that was built with --shingle")
     least, rate = 0.5 if share is None else share, known.estimated_error_rate()
     if rate > max(least / 3, 1e-5):

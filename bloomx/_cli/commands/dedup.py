@@ -1,21 +1,36 @@
 """``bloomx dedup``"""
 
+import contextlib
 import dataclasses
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 import numpy as np
 
-from bloomx._cli.inputs.layout import Layout, layout_options
+from bloomx._cli.bad_rows import BadRows
+from bloomx._cli.checkpoints import Checkpoints
+from bloomx._cli.inputs.layout import Layout, bad_rows_option, layout_options
 from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.kinds import load
 from bloomx._cli.messages import CommandError, plural, report
 from bloomx._cli.options import count_option, error_rate_option, share_option, ttl_option
-from bloomx._cli.outputs.destination import open_output, output_option, require_writable
-from bloomx._cli.paths import exists, identity
-from bloomx._cli.prose import prose_layout, shingle_option
+from bloomx._cli.outputs.destination import (
+    holds_anything,
+    open_output,
+    output_option,
+    require_writable,
+)
+from bloomx._cli.outputs.row_writer import RowWriter
+from bloomx._cli.paths import identity
+from bloomx._cli.prose import shingle_option
 from bloomx._cli.sieves import Sieve, Wishes
-from bloomx._cli.sieves.keys import KeySieve
+from bloomx._cli.sieves.choice import is_prose, sieve_for
+from bloomx._cli.state_notes import continued, to_notes
+from bloomx._files.places import locate
+from bloomx._files.state import State, locked_state
+from bloomx._files.stored import key_type_of, set_notes
+from bloomx._keys.key_type import notes_of
 
 
 @click.command("dedup")
@@ -23,8 +38,16 @@ from bloomx._cli.sieves.keys import KeySieve
 @click.option(
     "--state",
     metavar="FILTER",
-    help="Also drop what earlier runs printed. The file is made if need be, and is saved only "
-    "after all output is written: a crash may repeat rows but never loses one.",
+    help="Also drop what earlier runs printed. The file is made if need be, and takes only rows "
+    "that were delivered: a crash may repeat rows but never loses one.",
+)
+@click.option(
+    "--overwrite",
+    is_flag=True,
+    help="With --state, replace an --output that holds anything. Its rows cannot be made again.",
+)
+@click.option(
+    "--renamed", is_flag=True, help="The --column or --field is the state's key under a new name."
 )
 @error_rate_option(
     "The most that the chance of dropping a new row may be.  [default: 1e-9, or 1e-6 with --near]",
@@ -33,9 +56,20 @@ from bloomx._cli.sieves.keys import KeySieve
 @count_option(
     "--capacity",
     help="How many distinct keys to expect, or with --paragraphs how many words. It grows beyond "
-    "that, except with --ttl, where this is how many keys one such span may bring.",
+    "that.",
 )
 @ttl_option("Forget a key that has not come for this long, such as 90s, 15m, 24h or 7d.")
+@click.option(
+    "--no-refresh",
+    is_flag=True,
+    help="With a ttl, print a key that keeps coming once in each span.",
+)
+@click.option(
+    "--dedup-missing",
+    is_flag=True,
+    help="Take rows whose whole key is missing or empty for repeats of one another. By default "
+    "all are kept.",
+)
 @share_option("--near", None, "Drop the texts that are about this similar to an earlier one.")
 @click.option(
     "--paragraphs",
@@ -45,80 +79,104 @@ from bloomx._cli.sieves.keys import KeySieve
 @share_option("--min-overlap", None, "What 'mostly' means for --paragraphs.  [default: 0.8]")
 @shingle_option("The n-grams.  [default: word:5 with --near, and word:13 with --paragraphs]")
 @click.option("-q", "--quiet", is_flag=True, help="Do not report the totals.")
+@bad_rows_option
 @output_option
 @layout_options()
 def command(
     paths: tuple[str, ...],
-    state: str | None,
-    error_rate: float | None,
-    capacity: int | None,
+    overwrite: bool,
+    renamed: bool,
     quiet: bool,
+    bad_rows: str,
     output: str | None,
     layout: Layout,
-    **way: Any,
+    **options: Any,
 ) -> None:
     """Print the first occurrence of each line or key, in order.
 
     With --near or --paragraphs, --field is 'text' by default for JSON Lines.
     """
-    if state is not None and output is not None and identity(state) == identity(output):
+    wishes = Wishes(**options)
+    with _state(wishes.state, output, overwrite) as state:
+        seen = load(str(wishes.state)) if state and state.exists else None
+        if seen is not None and (notes := notes_of(key_type_of(seen))) and not renamed:
+            layout = continued(layout, notes, str(wishes.state), paths, is_prose(seen, wishes))
+        notes = to_notes(layout) if state else ""
+        layout = dataclasses.replace(layout.keeping_long_rows(output), bad_rows=bad_rows)
+        run = _Run(sieve_for(seen, wishes, layout, paths), state, notes, must_save=renamed)
+        with (
+            Inputs(paths, run.sieve.layout) as inputs,
+            open_output(output, inputs, durable=state is not None) as writer,
+        ):
+            run.copy_new_rows(inputs, writer)
+            if state and not overwrite:  # another run may have had the same idea
+                _require_empty(output)
+        run.save()
+    run.bad_rows.report()
+    details = run.sieve.summary(run.rows, run.kept)
+    if not quiet:
+        report(f"kept {run.kept:,} of {plural(run.rows, 'row')}{details and '; '}{details}")
+
+
+@contextlib.contextmanager
+def _state(path: str | None, output: str | None, overwrite: bool) -> Iterator[State | None]:
+    if path is None:
+        yield None
+        return
+    if output is not None and identity(path) == identity(output):
         raise CommandError("--state and --output name the same file")
-    sieve = _sieve(Wishes(state, capacity, error_rate), layout, **way)
-    layout = layout.keeping_long_rows(output)
-    if not isinstance(sieve, KeySieve):
-        layout = prose_layout(paths, layout)
-    if way["paragraphs"] and not (layout.part_names or layout.zero_terminated):
-        layout = dataclasses.replace(layout, keeps_empty_lines=True)  # they part documents
-    rows = kept = 0
-    with (
-        Inputs(paths, layout) as inputs,
-        open_output(output, inputs, durable=state is not None) as writer,
-    ):
-        if layout.is_prose:
+    require_writable(path)
+    with locked_state(
+        locate(path), lambda: report(f"waiting for another run to finish with {path}")
+    ) as state:
+        if not overwrite:
+            _require_empty(output)
+        yield state
+
+
+def _require_empty(output: str | None) -> None:
+    if holds_anything(output):
+        raise CommandError(
+            f"{output} is not empty, and rows that a state has seen cannot be made again: give "
+            "another --output, or pass --overwrite to replace it"
+        )
+
+
+class _Run:
+    def __init__(self, sieve: Sieve, state: State | None, notes: str, must_save: bool) -> None:
+        self.sieve, self.bad_rows = sieve, BadRows(sieve.layout.bad_rows)
+        self.rows = self.kept = 0
+        self._state, self._notes = state, notes
+        self._is_unsaved = must_save or sieve.notes_repeats or bool(state and not state.exists)
+
+    def copy_new_rows(self, inputs: Inputs, writer: RowWriter) -> None:
+        if not (writer.delivery and inputs.may_be_endless):
+            self._copy(inputs, writer, contextlib.nullcontext)
+            return
+        with Checkpoints(writer.delivery, self.save) as checkpoints:
+            inputs.on_idle = checkpoints.idle
+            self._copy(inputs, writer, checkpoints.turn)
+            checkpoints.finish()
+
+    def _copy(
+        self,
+        inputs: Inputs,
+        writer: RowWriter,
+        turn: Callable[[], contextlib.AbstractContextManager[None]],
+    ) -> None:
+        if inputs.layout.is_prose:
             inputs.warn_of_unsplit_tables()
         for block in inputs.blocks(writer.label("deduplicating")):
-            written, is_kept = sieve.sift(block, inputs.share_done)
-            writer.write(written, is_kept)
-            rows += len(block)
-            kept += int(np.count_nonzero(is_kept))
-    seen, has_changed, details = sieve.finish(rows, kept)
-    if state is not None and (has_changed or not exists(state)):
-        seen.save(state)
-    if not quiet:
-        report(f"kept {kept:,} of {plural(rows, 'row')}{details and '; '}{details}")
+            with turn():
+                written, is_kept = self.sieve.sift(block, inputs.share_done)
+                writer.write(written, is_kept := self.bad_rows.decide(block, is_kept))
+                kept = int(np.count_nonzero(is_kept))
+                self.rows, self.kept = self.rows + len(block), self.kept + kept
+                self._is_unsaved |= kept > 0 or self.sieve.notes_repeats
 
-
-def _sieve(
-    wishes: Wishes,
-    layout: Layout,
-    ttl: float | None,
-    near: float | None,
-    paragraphs: bool,
-    min_overlap: float | None,
-    shingle: Any,
-) -> Sieve:
-    if (ttl is not None) + (near is not None) + paragraphs > 1:
-        raise CommandError("give only one of --ttl, --near and --paragraphs")
-    if min_overlap is not None and not paragraphs:
-        raise CommandError("--min-overlap needs --paragraphs")
-    if wishes.state is not None:
-        require_writable(wishes.state)
-    seen = load(wishes.state) if wishes.state is not None and exists(wishes.state) else None
-    # These two load the similarity package, which plain keys should not wait for.
-    if near is not None:
-        from bloomx._cli.sieves.near import NearSieve
-
-        return NearSieve(seen, wishes, near, shingle, layout.lowercase)
-    if paragraphs:
-        from bloomx._cli.sieves.paragraphs import ParagraphSieve
-
-        if layout.part_names[1:] or layout.word or layout.comment or layout.trim:
-            raise CommandError(
-                "--paragraphs rewrites one whole text: give one --field or --column, and no "
-                "--word, --comment or --trim"
-            )
-        share = 0.8 if min_overlap is None else min_overlap
-        return ParagraphSieve(seen, wishes, share, shingle, layout.lowercase)
-    if shingle:
-        raise CommandError("--shingle needs --near or --paragraphs")
-    return KeySieve(seen, wishes, ttl)
+    def save(self) -> None:
+        """Call it only when every row so far has been delivered."""
+        if self._state and self._is_unsaved:
+            set_notes(seen := self.sieve.state(), self._notes)
+            self._state.save(seen)
+            self._is_unsaved = False

@@ -2,11 +2,15 @@
 
 import click
 
+from bloomx._cli.inputs.layout import Layout, layout_options
+from bloomx._cli.key_types import with_recorded_spelling
 from bloomx._cli.kinds import load_parquet_index
 from bloomx._cli.messages import CommandError, on_terminal
 from bloomx._cli.options import error_rate_option
 from bloomx._cli.outputs.destination import require_writable
 from bloomx._cli.paths import exists
+from bloomx._files.stored import key_type_of
+from bloomx._keys.key_type import is_recorded
 from bloomx.interop import ParquetIndex
 
 
@@ -21,8 +25,13 @@ from bloomx.interop import ParquetIndex
 )
 @click.option("-o", "--output", required=True, metavar="INDEX", help="The file to make or refresh.")
 @error_rate_option("The most that the chance may be for one key and file.  [default: 1e-6]", None)
+@layout_options("trim", "lowercase", "normalize")
 def command(
-    dataset: tuple[str, ...], columns: tuple[str, ...], output: str, error_rate: float | None
+    dataset: tuple[str, ...],
+    columns: tuple[str, ...],
+    output: str,
+    error_rate: float | None,
+    layout: Layout,
 ) -> None:
     """Note which keys are in which Parquet file, for locate.
 
@@ -38,10 +47,15 @@ def command(
                 f"{output} was built with {flags} --error-rate {index.error_rate:g}: "
                 "to change that, delete it first"
             )
+        if layout.spelling and not is_recorded(key_type_of(index)):
+            raise CommandError(f"{output} has no spelling: to give it one, delete it first")
+        with_recorded_spelling(layout, key_type_of(index), output)
         index.relocate(dataset)
         index.refresh(progress=on_terminal())
     elif columns:
-        index = ParquetIndex.build(dataset, columns, error_rate or 1e-6, progress=on_terminal())
+        index = ParquetIndex.build(
+            dataset, columns, error_rate or 1e-6, progress=on_terminal(), spelling=layout.spelling
+        )
     else:
         raise click.UsageError("A new index needs a --column.")
     index.save(output)

@@ -10,11 +10,13 @@ from bloomx import CountMinSketch, Filter
 from bloomx._cli.kinds import load
 from bloomx._cli.messages import escaped
 from bloomx._cli.reports import json_option, print_figures
-from bloomx._files.stored import key_families
+from bloomx._cli.state_notes import describe_notes
+from bloomx._files.key_record import family_names
+from bloomx._files.stored import Stored, key_type_of
 from bloomx._filters.holder import FilterHolder
 from bloomx._filters.index.base import SetIndex
 from bloomx._filters.plan import plan_of
-from bloomx._keys.families import UNKNOWN_KEYS
+from bloomx._keys.key_type import is_recorded, is_unknown, notes_of
 
 _OF_SEEN_TEXTS = ("seed", "capacity", "error_rate", "threshold", "shingle", "lowercase", "nbytes")
 
@@ -26,19 +28,36 @@ def command(path: str, as_json: bool) -> None:
     """Verify the file of a filter or an index, and print its kind, size and fill."""
     with load(path, "r") as stored:
         if isinstance(stored, Filter):
-            figures = _of_filter(stored, as_json)
+            figures = _of_filter(stored)
         elif isinstance(stored, SetIndex):
             figures = _of_sets(stored, as_json)
         elif isinstance(stored, FilterHolder):
             figures = {name: getattr(stored, name) for name in _OF_SEEN_TEXTS}
         else:
             figures = _of_index(stored)
+        if isinstance(stored, Filter | SetIndex | FilterHolder):
+            figures |= _of_keys(stored, path, as_json)
     print_figures({"kind": type(stored).__name__, **figures}, as_json)
 
 
-def _of_filter(stored: Filter, as_json: bool) -> dict[str, object]:
-    plan, count, families = plan_of(stored), stored.estimated_count(), key_families(stored)
-    names = families.in_tokens() if as_json else families.in_words()
+def _of_keys(stored: Stored, path: str, as_json: bool) -> dict[str, object]:
+    held = key_type_of(stored)
+    notes = notes_of(held) and describe_notes(notes_of(held), path)
+    state = {"state_key": notes if as_json else escaped(notes)} if notes else {}
+    if as_json:
+        record = {name: getattr(held, name) for name in ("parts", "spelling", "shingles")}
+        families = None if is_unknown(held) else family_names(held)
+        return {
+            "key_type": record if is_recorded(held) else None,
+            "key_families": families,
+            **state,
+        }
+    words = str(held) if is_recorded(held) else f"not recorded; {held}"
+    return {"key_type": words, **state}
+
+
+def _of_filter(stored: Filter) -> dict[str, object]:
+    plan, count = plan_of(stored), stored.estimated_count()
     total = {"total": stored.total} if isinstance(stored, CountMinSketch) else {}
     return {
         "scheme": plan.spec.scheme.name,
@@ -47,7 +66,6 @@ def _of_filter(stored: Filter, as_json: bool) -> dict[str, object]:
         "error_rate": stored.error_rate,
         **dict(sorted((plan.geometry | total).items())),
         "nbytes": stored.nbytes,
-        "key_families": None if families == UNKNOWN_KEYS else names,
         "estimated_count": round(count) if math.isfinite(count) else None,
         "estimated_error_rate": stored.estimated_error_rate(),
     }

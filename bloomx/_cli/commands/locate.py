@@ -1,33 +1,25 @@
 """``bloomx locate``"""
 
 import dataclasses
-import itertools
+import functools
+import operator
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import click
 
+from bloomx._cli.hints import noting_spaces
 from bloomx._cli.inputs.blocks import Block
-from bloomx._cli.inputs.compression import format_suffix
-from bloomx._cli.inputs.folders import names_in
-from bloomx._cli.inputs.layout import (
-    JSON_SUFFIXES,
-    PARQUET_SUFFIXES,
-    TABLE_SUFFIXES,
-    TEXT,
-    Layout,
-    layout_options,
-)
+from bloomx._cli.inputs.folders import with_names
+from bloomx._cli.inputs.layout import Layout, layout_options
 from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.key_types import noting_spaces
-from bloomx._cli.kinds import load_parquet_index
+from bloomx._cli.key_types import with_recorded_types
+from bloomx._cli.kinds import as_stream, load_parquet_index
 from bloomx._cli.messages import CommandError, escaped, plural, warn
-from bloomx._keys.batches import open_batch
-from bloomx._keys.columns import Column, Reader
-from bloomx._keys.tables import zip_columns
-from bloomx.interop._dataset import key_types
+from bloomx._files.stored import key_type_of
+from bloomx._keys.part_types import ANY, BYTES, DOUBLE, FLOAT, TEXT
+from bloomx._types import Keys
 from bloomx.interop._dataset.index import column_types, locate_files
 from bloomx.interop._dataset.questions import require_order
 
@@ -45,19 +37,18 @@ def command(
 ) -> int:
     """Print the Parquet files that may hold any key of the input.
 
-    Keys are converted to the types of the indexed columns. The exit code is 0 if any file was
-    printed, 1 if none was, and 2 after an error.
+    Keys are converted to the types and the spelling of the index. The exit code is 0 if any file
+    was printed, 1 if none was, and 2 after an error.
     """
     index = load_parquet_index(index_path, "r")
     if dataset is not None:
         index.relocate(dataset)
-    layout, types = _layout_for(index.columns, paths, layout), column_types(index)
+    types = list(map(_type_for_text, column_types(index)))
+    layout = _layout_for(index.columns, paths, layout)
+    layout = with_recorded_types(layout, key_type_of(index), types, index_path)
     with Inputs(paths, layout, whole_rows=False) as inputs:
         inputs.warn_of_unsplit_tables()
-        blocks = inputs.blocks()
-        if any(key_types.TEXT in held for held in types):
-            blocks = noting_spaces(blocks, layout)
-        keys = Reader(column for block in blocks for column in _keys(block, index.columns, types))
+        keys = as_stream(_keys(noting_spaces(inputs.blocks(), layout), index.columns))
         files, stale = locate_files(index, keys, unchanged, None)
     if stale:
         warn(
@@ -71,12 +62,10 @@ def command(
 
 def _layout_for(columns: tuple[str, ...], paths: Sequence[str], layout: Layout) -> Layout:
     """Unless the user names others, a table's columns are called as the dataset's are."""
-    suffixes = {format_suffix(name) for path in paths for name in names_in(path)}
     if not (layout.part_names or layout.word or layout.zero_terminated):
-        if suffixes and suffixes <= set(JSON_SUFFIXES):
-            return dataclasses.replace(layout, fields=columns)
-        if columns[1:] or (suffixes and suffixes <= {*TABLE_SUFFIXES, *PARQUET_SUFFIXES}):
-            return dataclasses.replace(layout, columns=columns)
+        layout = with_names(layout, columns, paths)
+        if columns[1:] and not layout.part_names:
+            layout = dataclasses.replace(layout, columns=columns)
     if max(len(layout.part_names), 1) != len(columns):
         raise CommandError(
             f"the index is of {', '.join(map(repr, columns))}: give a --column or --field for each"
@@ -85,37 +74,20 @@ def _layout_for(columns: tuple[str, ...], paths: Sequence[str], layout: Layout) 
     return layout
 
 
-def _keys(block: Block, names: Sequence[str], types: list[set[str]]) -> Iterator[Column]:
-    if len(block) and not block.layout.part_names:
-        cells = re.split(r'[,;|\t"]', block.texts()[0])
-        if cells[1:] and names[0] in cells:
-            warn(f"whole lines of {block.source} are keys; for a table, pass --column or --field")
-    choices = [_forms(block, part, names[part], held) for part, held in enumerate(types)]
-    for parts in itertools.product(*choices):
-        yield from zip_columns(list(map(open_batch, parts)))
+def _type_for_text(in_files: set[int]) -> int:
+    """A partition may be of any type. A float32 went in as the double that it prints as, too."""
+    types = functools.reduce(operator.or_, in_files or {ANY})
+    if types & (TEXT | BYTES) and ANY not in (in_files or {ANY}):
+        return TEXT if types & TEXT else BYTES
+    return types | DOUBLE if types & FLOAT else types
 
 
-def _forms(block: Block, part: int, name: str, held: set[str]) -> Sequence[Any]:
-    """All that one part of the block's keys may stand for, in a column of these types."""
-    strings = block.cells[part].strings() if block.types[part] == TEXT else None
-    if strings is None:
-        return [block.parts[part]]
-    as_text = strings.blank_readings() or [block.parts[part]]
-    if not held or key_types.ANY in held:  # a partition may spell a value in another way
-        meanings = [[*key_types.readings(text)] or [text] for text in strings.spans.texts()]
-        return [*as_text, [one[0] for one in meanings], [one[-1] for one in meanings]]
-    if held & {key_types.TEXT, key_types.BYTES}:
-        return as_text
-
-    def converted(row: int, text: str) -> Any:
-        for value in key_types.readings(text):
-            if any(key_types.fits(key_types.type_of_class(type(value)), one) for one in held):
-                return value
-        if text.strip():
-            raise CommandError(
-                f"{block.place(row)}: {text[:60]!r} is no {' or '.join(sorted(held))}, "
-                f"which column {name!r} holds"
-            )
-        return None
-
-    return [[converted(*numbered) for numbered in enumerate(strings.spans.texts())]]
+def _keys(blocks: Iterator[Block], names: Sequence[str]) -> Iterator[Keys]:
+    for block in blocks:
+        if len(block) and not block.layout.part_names:
+            cells = re.split(r'[,;|\t"]', block.texts()[0])
+            if cells[1:] and names[0] in cells:
+                warn(
+                    f"whole lines of {block.source} are keys; for a table, pass --column or --field"
+                )
+        yield from block.readings()

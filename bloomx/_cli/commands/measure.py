@@ -13,7 +13,7 @@ import bloomx
 from bloomx import sizing
 from bloomx._cli.inputs.layout import Layout, layout_options
 from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.kinds import KINDS, is_static, static_filter
+from bloomx._cli.kinds import KINDS, is_static, kind_options, static_filter
 from bloomx._cli.messages import CommandError, escaped, plural, progress
 from bloomx._cli.options import count_option, error_rate_option, kind_option
 from bloomx._cli.reports import format_bytes, format_rate, print_table
@@ -46,7 +46,7 @@ class _Sample(NamedTuple):
     metavar="N",
     help="How many threads a batch may use.  [default: one for each CPU]",
 )
-@layout_options(without=("columns", "types", "delimiter", "no_header", "no_quotes"))
+@layout_options(without=("columns", "types", "delimiter", "no_header", "quotes", "format"))
 def command(
     path: str | None,
     keys: int | None,
@@ -151,7 +151,7 @@ def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None)
         if is_static(kind):
             measured = static_filter(kind, batches, error_rate, threads=threads)
         else:
-            measured = KINDS[kind](capacity, error_rate)
+            measured = KINDS[kind](capacity, error_rate, **kind_options(kind, None))
             for keys in batches:
                 measured.update(keys, threads=threads)
         speeds["insert"] = batches.speed(count)

@@ -7,8 +7,9 @@ from bloomx._cli.messages import CommandError, progress, warn
 from bloomx._cli.outputs.destination import require_writable
 from bloomx._cli.paths import expanded
 from bloomx._errors import IncompatibleFiltersError
-from bloomx._files.stored import key_families
+from bloomx._files.stored import key_type_of
 from bloomx._filters.mixins import SupportsMerge
+from bloomx._keys.key_type import excludes, in_words
 
 
 @click.command("merge")
@@ -19,7 +20,7 @@ from bloomx._filters.mixins import SupportsMerge
 def command(paths: tuple[str, ...], output: str) -> None:
     """Combine filters into one that holds all their keys.
 
-    They must have been built with the same kind, capacity, error rate and seed.
+    They must have been built with the same kind, capacity, error rate, seed and spelling.
     """
     require_writable(output)
     paths = tuple(expanded(paths))
@@ -38,17 +39,21 @@ def command(paths: tuple[str, ...], output: str) -> None:
 
 def _merge_file(merged: SupportsMerge, first_path: str, path: str) -> None:
     with load_filter(path, "r") as other:
-        ours, theirs = key_families(merged), key_families(other)
+        ours, theirs = key_type_of(merged), key_type_of(other)
         try:
             merged.merge(other)  # type: ignore[arg-type]  # it checks the kind itself
         except IncompatibleFiltersError as error:
+            if ours.spelling != theirs.spelling:
+                raise CommandError(
+                    f"cannot merge {first_path} and {path}: {error}; build them with the same "
+                    "--trim, --lowercase and --normalize"
+                ) from error
             raise CommandError(
                 f"cannot merge {first_path} and {path}: {error}; build them with the same "
                 "--capacity (that of all their keys together), --error-rate, --kind and --seed"
             ) from error
-    if ours.excludes(theirs):
+    if excludes(ours, theirs):
         warn(
-            f"{path} holds {theirs.describe()}, but the filters before it hold "
-            f"{ours.describe()}; a check finds only the keys of its own --type "
-            "and number of columns"
+            f"{path} holds {in_words(theirs)}, but the filters before it hold "
+            f"{in_words(ours)}; keys of different types never match one another"
         )

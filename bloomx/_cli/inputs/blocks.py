@@ -1,18 +1,23 @@
 """A block: some consecutive rows of one input, as keys and as they came."""
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, AnyStr, NamedTuple, cast
 
-from bloomx._cli.inputs.cells import Cells, NotIntegerError
-from bloomx._cli.inputs.layout import AUTO, TEXT, Layout
+import numpy as np
+
+from bloomx._cli.inputs.cells import Cells
+from bloomx._cli.inputs.layout import TYPE_FLAGS, Layout
 from bloomx._cli.messages import CommandError
+from bloomx._keys.arrow_indirect import DictionaryColumn
 from bloomx._keys.columns import Column, RowColumn
+from bloomx._keys.part_types import BYTES, INTEGER, TEXT, UUID, type_name
+from bloomx._keys.readings import read_as
 from bloomx._types import Keys, Mask
 
-# Every mix of readings is tried for up to this many columns.
-_MOST_MIXED_COLUMNS = 6
+_MOST_MIXES = 64
 
 
 class Printed(NamedTuple):
@@ -22,20 +27,21 @@ class Printed(NamedTuple):
 
 
 class Block:
-    """It may have no rows: a table with only a header still gives one block.
+    """It may have no rows: a table with only a header still gives one block."""
 
-    ``own_types`` has TEXT or INT for each column, or None for one that holds only nulls.
-    """
-
-    def __init__(
-        self, source: str, length: int, own_types: Sequence[str | None], layout: Layout
-    ) -> None:
+    def __init__(self, source: str, length: int, own_types: Sequence[int], layout: Layout) -> None:
         self.source, self._length, self.layout = source, length, layout
-        self.sure_types = tuple(
-            own if asked == AUTO else asked
-            for own, asked in zip(own_types, layout.part_types, strict=True)
+        recorded = layout.recorded_types or [0] * len(own_types)
+        parts = zip(own_types, layout.part_types, recorded, strict=True)
+        # Those of the keys, for each part. 0 stands for a column that holds only nulls.
+        self.types = tuple(
+            self._type_for(own, held or TYPE_FLAGS[flag]) for own, flag, held in parts
         )
-        self.types = tuple(sure or TEXT for sure in self.sure_types)
+        self._own_types = own_types
+        self._problems: dict[int, str] = {}
+
+    def _type_for(self, own: int, wanted: int) -> int:
+        return wanted or own
 
     def __len__(self) -> int:
         return self._length
@@ -69,16 +75,39 @@ class Block:
     def _adjusted(self, cells: Cells) -> Cells:
         layout = self.layout
         cells = cells.trimmed() if layout.trim else cells
-        strings = cells.strings() if layout.lowercase or layout.normalize else None
-        if strings is None:
+        if not layout.spelling or (strings := cells.strings()) is None:
             return cells
-        strings = strings.lowercased() if layout.lowercase else strings
-        return strings.normalized() if layout.normalize else strings
+        if layout.trim and not layout.is_unrecorded:
+            strings = strings.without_empty_strings()
+        if layout.lowercase or layout.normalize:
+            return strings.folded(layout.lowercase, layout.normalize)
+        return strings
+
+    def refuse(self, row: int, problem: str) -> None:
+        """The row's key cannot be read. That ends the command, unless --bad-rows says otherwise."""
+        if self.layout.bad_rows == "stop":
+            raise CommandError(f"{self.place(row)}: {problem}")
+        self._problems.setdefault(row, problem)
+
+    def bad_rows(self) -> dict[int, str]:
+        """What is wrong with each row that was refused."""
+        if self.layout.bad_rows != "stop" and not self.layout.is_prose:
+            _ = self._choices
+        _ = self.cells
+        return self._problems
 
     @cached_property
     def keys(self) -> Keys:
         """One key for each row, which any batch call takes."""
-        return join_parts(self.parts)
+        return self.join(self.parts)
+
+    def keys_where(self, mask: Mask) -> Keys:
+        return cast(Keys, DictionaryColumn(cast(Column, self.keys), np.flatnonzero(mask)))
+
+    def join(self, parts: Sequence[Column]) -> Keys:
+        keys = parts[0] if len(parts) == 1 else RowColumn(parts)
+        keys.is_spelled = BYTES not in self._own_types  # strings are, in `cells`
+        return cast(Keys, keys)
 
     def texts(self) -> list[str]:
         """One string for each row, to show. Several columns are joined by spaces."""
@@ -88,37 +117,48 @@ class Block:
     def readings(self) -> Iterator[Keys]:
         """Every way in which these rows may have gone into a filter.
 
-        CSV cannot tell a missing value from an empty string, but Parquet and Python can. And
-        a filter from bloomx 1.0 was trimmed of fewer kinds of space.
+        CSV cannot tell a missing value from an empty string, but Parquet and Python can. And a
+        file without a key type may be from bloomx 1.0, which trimmed fewer kinds of space.
         """
-        choices = [
-            (column.as_text().blank_readings() if key_type == TEXT else []) or [part]
-            for column, key_type, part in zip(self.cells, self.sure_types, self.parts, strict=True)
-        ]
-        yield from map(join_parts, mixes(choices))
-        if self.layout.trim and not self.layout.fields:
+        choices = []
+        for part, (first, *others) in enumerate(self._choices):
+            is_text = self.types[part] & (TEXT | BYTES) and self._own_types[part] != UUID
+            blanks = self.cells[part].as_text().blank_readings() if is_text else []
+            choices.append([*(blanks or [first]), *others])
+        yield from map(self.join, mixes(choices))
+        if self.layout.is_unrecorded and self.layout.trim and not self.layout.fields:
             older = list(self.parts)
             for place, cells in enumerate(self._read_cells()):
                 if self.types[place] == TEXT and (strings := cells.strings()):
                     older[place] = strings.trimmed_of_blanks_only() or older[place]
             if older != self.parts:
-                yield join_parts(older)
+                yield self.join(older)
 
     @cached_property
     def parts(self) -> list[Column]:
         """The keys of each column."""
-        parts = []
-        for column, key_type in zip(self.cells, self.types, strict=True):
-            try:
-                parts.append(column.keys(key_type))
-            except NotIntegerError as error:
-                (row,) = error.args
-                text = column.as_text().spans.texts()[row]
-                raise CommandError(
-                    f"{self.place(row)}: {text[:60]!r} is not a whole number in "
-                    "plain digits, which --type int needs"
-                ) from None
-        return parts
+        return [forms[0] for forms in self._choices]
+
+    @cached_property
+    def _choices(self) -> list[list[Column]]:
+        return [self._forms(part) for part in range(len(self.types))]
+
+    def _forms(self, part: int) -> list[Column]:
+        """What a column's text stands for: one form, unless the filter has several types there."""
+        cells, types = self.cells[part].as_text(), self.types[part]
+        if types in (0, TEXT):
+            return [cells.keys()]
+        is_recorded = any(self.layout.recorded_types[part : part + 1])
+        forms, failed = read_as(cells.spans, types, only_digits=not is_recorded)
+        if failed is not None:
+            wanted = "whole number in plain digits" if types == INTEGER else type_name(types)
+            why = "which is the type of the keys there" if is_recorded else "which --type asks for"
+            texts = cells.spans.texts()
+            for row in np.flatnonzero(failed).tolist():
+                self.refuse(row, f"{texts[row][:60]!r} is no {wanted}, {why}")
+        if types & (TEXT | BYTES):
+            return [cells.keys(), *forms[1:]]
+        return forms
 
 
 def join_lines(lines: Sequence[AnyStr], keep: Sequence[bool], cr: AnyStr, lf: AnyStr) -> AnyStr:
@@ -127,12 +167,9 @@ def join_lines(lines: Sequence[AnyStr], keep: Sequence[bool], cr: AnyStr, lf: An
     return text if keep[-1] else text.removesuffix(cr)
 
 
-def join_parts(parts: Sequence[Column]) -> Keys:
-    return cast(Keys, parts[0] if len(parts) == 1 else RowColumn(parts))
-
-
 def mixes(choices: Sequence[Sequence[Any]]) -> Iterator[Sequence[Any]]:
-    """Each way to pick from one or two choices for every column; if too many, the two extremes."""
-    if sum(len(options) > 1 for options in choices) <= _MOST_MIXED_COLUMNS:
+    """Each way to choose for every column; if too many, all firsts, all seconds and so on."""
+    if math.prod(map(len, choices)) <= _MOST_MIXES:
         return itertools.product(*choices)
-    return ([options[side] for options in choices] for side in (0, -1))
+    places = range(max(map(len, choices)))
+    return ([options[min(place, len(options) - 1)] for options in choices] for place in places)

@@ -6,21 +6,19 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._cli.inputs.layout import TEXT
-from bloomx._cli.inputs.spans import IntegerSpans, Spans
+from bloomx._cli.inputs.spans import Spans
 from bloomx._keys.arrow_indirect import ValidityColumn
 from bloomx._keys.columns import Column
+from bloomx._keys.part_types import TEXT
+from bloomx._keys.spelling import fold
 from bloomx._types import Mask
-from bloomx._unicode import normalize
-
-
-class NotIntegerError(ValueError):
-    """A cell cannot be read as a whole number. The argument is its row in the block."""
 
 
 class Cells(Protocol):
-    def keys(self, key_type: str) -> Column:
-        """The cells as TEXT or as INT."""
+    own_type: int  # 0 if they are all null
+
+    def keys(self) -> Column:
+        """The cells as the keys that they are."""
 
     def as_text(self) -> "TextCells": ...
 
@@ -39,6 +37,8 @@ class TextCells(Cells):
     Unless ``present`` tells which are missing, the empty ones are, as dataframes read CSV.
     """
 
+    own_type = TEXT
+
     def __init__(
         self,
         data: Any,
@@ -55,16 +55,11 @@ class TextCells(Cells):
         np.cumsum(np.fromiter(map(len, values), np.uint32, len(values)), out=bounds[1:])
         return cls(b"".join(values), bounds[:-1], bounds[1:], present)
 
-    def keys(self, key_type: str) -> Column:
-        if key_type == TEXT:
-            if self._present is None:
-                return self.spans
-            bitmap = np.packbits(self._present, bitorder="little")
-            return ValidityColumn(Spans(*self._spans, keep_empty=True), bitmap, 0)
-        integers = IntegerSpans(*self._spans)
-        if (row := integers.first_invalid()) is not None:
-            raise NotIntegerError(row)
-        return integers
+    def keys(self) -> Column:
+        if self._present is None:
+            return self.spans
+        bitmap = np.packbits(self._present, bitorder="little")
+        return ValidityColumn(Spans(*self._spans, keep_empty=True), bitmap, 0)
 
     def as_text(self) -> "TextCells":
         return self
@@ -92,26 +87,18 @@ class TextCells(Cells):
         spans = Spans(self._spans[0], *bounds)
         return None if spans.first_padded() is None else spans
 
-    def lowercased(self) -> "TextCells":
-        return self._converted(bytes.lower, str.lower)
+    def folded(self, lowercase: bool, compose: bool) -> "TextCells":
+        return self._rewritten(lambda text: fold(text, lowercase, compose))
 
     def uppercased(self) -> "TextCells":
-        return self._converted(bytes.upper, str.upper)
+        errors = "surrogateescape"
+        return self._rewritten(
+            lambda text: text.decode(errors=errors).upper().encode(errors=errors)
+        )
 
-    def normalized(self) -> "TextCells":
-        return self._converted(bytes, lambda text: normalize("NFC", text))
-
-    def _converted(
-        self, ascii_bytes: Callable[[bytes], bytes], text: Callable[[str], str]
-    ) -> "TextCells":
-        """Bytes that are not UTF-8 stay as they are."""
+    def _rewritten(self, rewrite: Callable[[bytes], bytes]) -> "TextCells":
+        """ASCII keeps its length, so all of it can be done at once."""
         data = bytes(self._spans[0])
         if data.isascii():
-            return TextCells(ascii_bytes(data), *self._spans[1:], self._present)
-        values = [
-            ascii_bytes(value)
-            if value.isascii()
-            else text(value.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-            for value in self.spans.values()
-        ]
-        return TextCells.of(values, self._present)
+            return TextCells(rewrite(data), *self._spans[1:], self._present)
+        return TextCells.of(list(map(rewrite, self.spans.values())), self._present)

@@ -66,7 +66,7 @@ def decompressed(source: Source, line_end: bytes) -> Iterator[bytes]:
         try:
             while piece := file.read(BLOCK_BYTES):
                 yield piece
-        except MemoryError:
+        except (MemoryError, BrokenPipeError):  # the second is the output's, from on_idle
             raise
         except Exception as error:  # each module has several exception classes of its own
             raise CommandError(f"{source.name} is damaged or cut short: {error}") from error

@@ -16,8 +16,8 @@ from bloomx._cli.messages import CommandError, describe, progress, warn
 from bloomx._cli.paths import Status, expanded, files_under, status
 from bloomx._cli.prose import ShortTexts, texts_of
 from bloomx._files.places import locate
-from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
+from bloomx._keys.spelling import fold
 from bloomx._types import Mask
 
 MAX_DOCUMENT_BYTES = 256 << 20
@@ -70,8 +70,8 @@ def read_files(files: Sequence[str], layout: Layout, short: ShortTexts) -> Itera
                     "for one document"
                 )
             if layout.normalize:
-                (text,) = TextCells.of([text], None).normalized().spans.values()
-            short.note(text)
+                text = fold(text, lowercase=False, compose=True)
+            short.watch(TextCells.of([text], None).spans)
             yield text.replace(b"\r\n", b"\n")
             advance(1)
 
@@ -96,8 +96,7 @@ class Rows:
         inputs.warn_of_unsplit_tables()
 
     def texts(self, short: ShortTexts) -> Reader:
-        batches = map(short.watch, map(texts_of, self._inputs.blocks()))
-        return Reader(column for batch in batches for column in open_batch(batch))
+        return Reader(map(short.watch, map(texts_of, self._inputs.blocks())))
 
     def again(self, mask: Mask) -> Iterator[tuple[Block, int, Mask]]:
         """A second pass: each block, the number of its first row, and its part of the mask."""

@@ -1,7 +1,11 @@
 """The parts in a folder that is given as an input."""
 
+import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from bloomx._cli.inputs.compression import format_suffix
+from bloomx._cli.inputs.layout import JSON_SUFFIXES, PARQUET_SUFFIXES, TABLE_SUFFIXES, Layout
 from bloomx._cli.inputs.sources import STDIN
 from bloomx._cli.messages import CommandError
 from bloomx._cli.paths import Status, files_under, is_folder, status_from
@@ -36,3 +40,15 @@ def list_parts(folder: str) -> list[Part]:
 def names_in(path: str) -> list[str]:
     """The paths of a folder's parts, or else the path itself."""
     return [part.path for part in list_parts(path)] if path != STDIN and is_folder(path) else [path]
+
+
+def with_names(layout: Layout, names: tuple[str, ...], paths: Sequence[str]) -> Layout:
+    """With these names as fields or as columns, if the inputs' suffixes tell which they have."""
+    suffixes = {format_suffix(name) for path in paths if names for name in names_in(path)}
+    if layout.format or (suffixes and suffixes <= {*TABLE_SUFFIXES, *PARQUET_SUFFIXES}):
+        return dataclasses.replace(layout, columns=names, fields=())
+    if suffixes and suffixes <= set(JSON_SUFFIXES):
+        return dataclasses.replace(
+            layout, columns=(), fields=names, delimiter=None, no_header=False
+        )
+    return layout

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bloomx._cli.inputs.compression import format_suffix
 from bloomx._cli.inputs.layout import Layout, find_columns, list_columns, missing_columns
 from bloomx._cli.messages import CommandError, plural
 
@@ -51,7 +50,7 @@ def find_header(
     if not ended:  # keep whole lines only; a last CR may be half of a CRLF
         data = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]
     delimiters = layout.delimiter or _DELIMITERS
-    if format_suffix(source) in (".tsv", ".tab"):
+    if layout.suffix_of(source) in (".tsv", ".tab"):
         delimiters = layout.delimiter or "\t" + _DELIMITERS.replace("\t", "")
     tables = [_leading_rows(data, delimiter, layout, ended) for delimiter in delimiters]
     is_complete = any(rows.is_complete for rows in tables)

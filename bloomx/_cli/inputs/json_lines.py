@@ -10,19 +10,25 @@ import numpy as np
 from bloomx._cli.inputs.blocks import join_lines
 from bloomx._cli.inputs.cells import TextCells
 from bloomx._cli.inputs.layout import Layout, list_columns
-from bloomx._cli.messages import CommandError
 
 _NO_OBJECT = "not JSON Lines, which has one object on each line"
 # A number is the text that it is written as, like a cell of CSV, so no digit is lost.
 _AS_WRITTEN = json.JSONDecoder(
     strict=False, parse_int=str, parse_float=str, parse_constant=lambda x: None if x == "NaN" else x
 )
+
+
+class _Number(str):
+    """Within an object or an array, 1 and "1" differ."""
+
+
+_WITH_NUMBERS = json.JSONDecoder(strict=False, parse_int=_Number, parse_float=_Number)
 _AS_TYPED = json.JSONDecoder(strict=False)
 _TO_NAME, _TO_VALUE = re.compile(r"\s*[{,]?\s*"), re.compile(r"\s*:\s*")
 
 
 def read_fields(
-    lines: Sequence[bytes], layout: Layout, place: Callable[[int], str]
+    lines: Sequence[bytes], layout: Layout, refuse: Callable[[int, str], None]
 ) -> list[TextCells]:
     """The cells of each field of the layout. A null is the missing value."""
     decode = (_AS_TYPED if layout.is_prose else _AS_WRITTEN).decode
@@ -34,7 +40,9 @@ def read_fields(
                 value = record[field] if field in record else _nested(record, field)
                 values.append(_encoded(value, field, layout.is_prose, line))
         except ValueError as error:
-            raise CommandError(f"{place(row)}: {error}") from None
+            refuse(row, str(error))
+            for _, values in columns:
+                values[row:] = [None]
     return [
         TextCells.of(
             [value or b"" for value in values],
@@ -106,7 +114,23 @@ def _encoded(value: Any, field: str, is_prose: bool, line: bytes) -> bytes | Non
         return None
     if isinstance(value, bool) and not is_prose:
         return b"true" if value else b"false"
-    raise ValueError(f"the field {field!r} is not a string{'' if is_prose else ' or a number'}")
+    if is_prose:
+        raise ValueError(f"the field {field!r} is not a string")
+    record = _parse(_WITH_NUMBERS.decode, line)
+    try:
+        return _canonical(record[field] if field in record else _nested(record, field)).encode()
+    except RecursionError:
+        raise ValueError(f"the field {field!r} is nested too deeply") from None
+
+
+def _canonical(value: Any) -> str:
+    """JSON in ASCII, without spaces, and with the names of each object in order."""
+    if isinstance(value, dict):
+        members = (f"{json.dumps(name)}:{_canonical(value[name])}" for name in sorted(value))
+        return f"{{{','.join(members)}}}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_canonical, value))}]"
+    return value if isinstance(value, _Number) else json.dumps(value)
 
 
 def _with_surrogates(value: str, line: bytes) -> bytes:

@@ -9,10 +9,14 @@ from typing import Any
 
 import click
 
+from bloomx._cli.inputs.compression import format_suffix
 from bloomx._cli.messages import CommandError
+from bloomx._keys.part_types import DOUBLE, FLOAT, INTEGER, TEXT, TIME, UUID
+from bloomx._keys.spelling import Spelling
 
-# The values of --type. Once AUTO is resolved, INT stands for any number or time.
-AUTO, TEXT, INT = "auto", "text", "int"
+TYPE_FLAGS = {
+    "auto": 0, "text": TEXT, "int": INTEGER, "float": FLOAT | DOUBLE, "time": TIME, "uuid": UUID,
+}  # fmt: skip
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
@@ -35,7 +39,13 @@ class Layout:
     zero_terminated: bool = False
     delimiter: str | None = None
     no_header: bool = False
-    no_quotes: bool = False
+    quotes: bool | None = None  # None: as in RFC 4180, unless that would swallow rows
+    format: str | None = None  # in place of a suffix
+    bad_rows: str = "stop"
+
+    # What a stored filter says.
+    recorded_types: tuple[int, ...] = ()  # for each part: what its text is converted to, or 0
+    is_unrecorded: bool = False  # its file has no key type
 
     # What the command says.
     lines_only: bool = False  # it has no --column to advise
@@ -55,6 +65,8 @@ class Layout:
             raise CommandError("give --type once, or once for each --column in the same order")
         if not self.columns and (self.delimiter or self.no_header):
             raise CommandError("--delimiter and --no-header need a --column")
+        if self.format and (self.fields or self.zero_terminated):
+            raise CommandError(f"--format {self.format} has no --field, and no -z")
         if self.columns and self.zero_terminated:
             raise CommandError("-z is for lines, and cannot be used with --column")
 
@@ -72,7 +84,19 @@ class Layout:
         """The type that was asked for each part of a key."""
         if len(self.types) > 1:
             return self.types
-        return (self.types or (AUTO,)) * max(len(self.part_names), 1)
+        return (self.types or ("auto",)) * max(len(self.part_names), 1)
+
+    def suffix_of(self, name: str) -> str:
+        """What tells an input's format."""
+        return f".{self.format}" if self.format else format_suffix(name)
+
+    @property
+    def spelling(self) -> Spelling:
+        return Spelling.named([rule for rule in Spelling.__members__ if getattr(self, rule)])
+
+    @property
+    def no_quotes(self) -> bool:
+        return self.quotes is False
 
     @property
     def comment_bytes(self) -> bytes:
@@ -160,9 +184,10 @@ _OPTIONS = {
         "--type",
         "types",
         multiple=True,
-        type=click.Choice([AUTO, TEXT, INT]),
-        help="Read keys as text or as whole numbers; give it once, or once for each --column or "
-        "--field. The default, auto, is text for text files and the column's own type for Parquet.",
+        type=click.Choice(list(TYPE_FLAGS)),
+        help="Read keys as this type; give it once, or once for each --column or --field. The "
+        "default, auto, is the type that a filter has recorded, or else text for text files and "
+        "the column's own type for Parquet.",
     ),
     "trim": click.option(
         "--trim/--no-trim",
@@ -194,10 +219,27 @@ _OPTIONS = {
     "no_header": click.option(
         "--no-header", is_flag=True, help="No row names the columns; --column counts from 1."
     ),
-    "no_quotes": click.option(
-        "--no-quotes", is_flag=True, help='Take " as an ordinary character, as in raw TSV.'
+    "quotes": click.option(
+        "--quotes/--no-quotes",
+        default=None,
+        help='Whether " encloses cells, or is an ordinary character as in raw TSV. By default it '
+        "encloses them.",
+    ),
+    "format": click.option(
+        "--format",
+        type=click.Choice(["csv", "tsv"]),
+        help="The input is a table, whatever its name, as from a pipe: a quoted cell may hold line "
+        "ends.",
     ),
 }
+
+bad_rows_option = click.option(
+    "--bad-rows",
+    type=click.Choice(["stop", "keep", "drop"]),
+    default="stop",
+    show_default=True,
+    help="What to do with a row whose key cannot be read. Kept and dropped ones are counted.",
+)
 
 
 def layout_options(

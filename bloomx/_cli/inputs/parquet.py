@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import io
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -14,9 +13,7 @@ from bloomx._cli.inputs.blocks import Block, Printed, join_lines
 from bloomx._cli.inputs.cells import Cells, TextCells
 from bloomx._cli.inputs.compression import format_suffix
 from bloomx._cli.inputs.layout import (
-    INT,
     JSON_SUFFIXES,
-    TEXT,
     Layout,
     find_columns,
     list_columns,
@@ -28,6 +25,16 @@ from bloomx._errors import FormatError
 from bloomx._extras import require
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column
+from bloomx._keys.part_types import (
+    BYTES,
+    FLOAT,
+    INTEGER,
+    TEXT,
+    UUID,
+    may_equal,
+    type_name,
+    type_of_column,
+)
 from bloomx._types import Mask
 from bloomx.interop._parquet_batches import ParquetFile
 
@@ -45,15 +52,12 @@ class ArrowCells(Cells):
             array = array.dictionary_decode()
         if pa.types.is_null(array.type):
             array = array.cast(pa.string())
-        storage = getattr(array.type, "storage_type", array.type)
-        self._is_string = str(storage) in ("string", "large_string", "string_view")
-        self._type = TEXT if self._is_string or "binary" in str(storage) else INT
-        self.own_type = None if array.null_count == len(array) else self._type
+        self._type = type_of_column(array.type)
+        self._is_string = self._type == TEXT
+        self.own_type = 0 if array.null_count == len(array) else self._type
         self._array, self._is_far = array, is_far
 
-    def keys(self, key_type: str) -> Column:
-        if key_type != self.own_type:
-            return self._text.without_empty_strings().keys(key_type)
+    def keys(self) -> Column:
         (column,) = open_batch(self._array)
         return column
 
@@ -64,7 +68,7 @@ class ArrowCells(Cells):
         return self._text if self._is_string else None
 
     def blanks(self) -> Mask:
-        if self._type == TEXT:
+        if self._type in (TEXT, BYTES):
             return self._text.blanks()
         array = getattr(self._array, "storage", self._array)
         return np.asarray(array.is_null(nan_is_null=True))
@@ -75,7 +79,9 @@ class ArrowCells(Cells):
     @cached_property
     def _text(self) -> TextCells:
         array = getattr(self._array, "storage", self._array)
-        if self._type != TEXT:
+        if self._type == UUID:
+            array = _uuid_texts(array)
+        elif self._type not in (TEXT, BYTES):
             try:
                 array = _written_out(array)
             except pa.ArrowException as error:
@@ -101,6 +107,14 @@ def _written_out(array: Any) -> Any:
     digits = compute.if_else(whole, array, 0.0).cast(pa.int64(), safe=False).cast(pa.string())
     others = compute.if_else(compute.is_nan(array), None, array).cast(pa.string())
     return compute.if_else(whole, digits, others)
+
+
+def _uuid_texts(storage: Any) -> Any:
+    start = 16 * storage.offset
+    data = memoryview(storage.buffers()[1] or b"")[start : start + 16 * len(storage)]
+    digits = np.frombuffer(data.hex().encode(), np.uint8).reshape(-1, 32)
+    texts = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1).view("S36").ravel()
+    return pa.array(texts, pa.binary(), mask=np.asarray(storage.is_null())).cast(pa.string())
 
 
 def _needs_text(array: Any) -> bool:
@@ -136,8 +150,7 @@ def _filtered(array: Any, mask: Mask) -> Any:
 def _printable(array: Any) -> Any:
     extension = getattr(array.type, "extension_name", None)
     if extension == "arrow.uuid":
-        values = array.storage.to_pylist()
-        return pa.array([value and str(uuid.UUID(bytes=value)) for value in values], pa.string())
+        return _uuid_texts(array.storage)
     return _without_views(array.storage if extension == "arrow.json" else array)
 
 
@@ -149,12 +162,52 @@ class ParquetBlock(Block):
         self._cells = [ArrowCells(batch.column(name), name in file.far_columns) for name in names]
         super().__init__(source, batch.num_rows, [cells.own_type for cells in self._cells], layout)
         self.file, self.batch, self._first_row, self._names = file, batch, first_row, names
-        for name, key_type in zip(names, self.types, strict=True):
-            if key_type != TEXT and _needs_text(batch.column(name)):
+        for name, own, types in zip(names, self._own_types, self.types, strict=True):
+            if types == own and _needs_text(batch.column(name)):
                 raise CommandError(
                     f"{source}: column {name!r} has times of day or decimals with a fraction, "
                     "which are keys only as text: pass --type text"
                 )
+
+    def _type_for(self, own: int, wanted: int) -> int:
+        """Values that are no text stay as they are, if they can match."""
+        if own == UUID and self.layout.is_unrecorded:  # such a file has their bytes, in any case
+            return own
+        return own if own not in (0, TEXT, BYTES) and may_equal(own, wanted) else wanted or own
+
+    def _forms(self, part: int) -> list[Column]:
+        cells, own, types = self.cells[part], self._own_types[part], self.types[part]
+        if own == types or (
+            own == BYTES and may_equal(own, types) and not self._spells_uuids(part)
+        ):
+            return [cells.keys()]
+        if own not in (0, TEXT, BYTES):
+            self._require_one_text(part)
+        return super()._forms(part)
+
+    def _spells_uuids(self, part: int) -> bool:
+        spans = self.cells[part].as_text().spans
+        return self.types[part] == UUID and spans.nbytes > 16 * int(
+            np.count_nonzero(~self.cells[part].blanks())
+        )
+
+    def _require_one_text(self, part: int) -> None:
+        """Integers, dates and UUIDs have one usual text. Programs differ on other values."""
+        name, own, types = self._names[part], self._own_types[part], self.types[part]
+        column = f"{self.source}: column {name!r} is of type {self.batch[name].type}"
+        if not types & (TEXT | BYTES):
+            raise CommandError(f"{column}, which never matches {type_name(types)}")
+        is_plain = own in (INTEGER, UUID) or pa.types.is_date(self.batch[name].type)
+        if self.layout.part_types[part] != "text" and (
+            not is_plain or _needs_text(self.batch[name])
+        ):
+            texts = self.cells[part].as_text().spans.texts()
+            if own & FLOAT and all(text.lstrip("-").isdecimal() for text in texts if text):
+                return
+            raise CommandError(
+                f"{column}, but the keys are text, which can spell its values in several ways: "
+                f"pass --type text if they are written like {max(texts, key=len)!r}"
+            )
 
     def place(self, row: int) -> str:
         return f"{self.source}, row {self._first_row + row}"

@@ -3,14 +3,13 @@
 import contextlib
 import io
 import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Self
 
 from bloomx._cli.inputs.blocks import Block
-from bloomx._cli.inputs.compression import format_suffix
 from bloomx._cli.inputs.decoding import read_utf8
 from bloomx._cli.inputs.folders import Part, list_parts
-from bloomx._cli.inputs.layout import INT, JSON_SUFFIXES, TABLE_SUFFIXES, TEXT, Layout
+from bloomx._cli.inputs.layout import JSON_SUFFIXES, TABLE_SUFFIXES, TYPE_FLAGS, Layout
 from bloomx._cli.inputs.sources import (
     MAGIC_BYTES,
     STDIN,
@@ -25,13 +24,13 @@ from bloomx._cli.inputs.text import read_text
 from bloomx._cli.messages import CommandError, progress, warn
 from bloomx._cli.paths import expanded, identity, is_folder, open_binary, starts_with, status
 from bloomx._files.remote import is_url
+from bloomx._keys.part_types import TEXT, may_equal, type_name
 
 if TYPE_CHECKING:
     from bloomx.interop._parquet_batches import ParquetFile
 
 # With the first byte of the metadata that follows, as a line of text may start with "PAR1" too.
 _PARQUET_START = b"PAR1\x15"
-_TYPE_WORDS = {TEXT: "text", INT: "numbers"}
 
 
 class Inputs:
@@ -52,7 +51,7 @@ class Inputs:
         like: "Inputs | None" = None,
     ) -> None:
         self.layout = layout
-        self._first_types: dict[int, tuple[str, str]] = like._first_types if like else {}
+        self._first_types: dict[int, tuple[str, int]] = like._first_types if like else {}
         paths = list(expanded(paths or [STDIN]))
         self.names = [display_name(path) for path in paths]
         found = [_parts_of(path, layout) for path in paths]
@@ -64,6 +63,7 @@ class Inputs:
         self._copies: dict[int, io.BufferedIOBase] = {}
         self._cleanup = contextlib.ExitStack()
         self._done_bytes = self._index = 0
+        self.on_idle: Callable[[], float | None] | None = None  # for each Source
         self.with_pandas_index = False  # an output that can keep it says so
 
     @property
@@ -80,6 +80,10 @@ class Inputs:
     def are_files(self) -> bool:
         """Whether all are ordinary files, which can be read again."""
         return all(map(self._is_file, range(len(self._parts))))
+
+    @property
+    def may_be_endless(self) -> bool:
+        return not all(map(is_regular, self._statuses))
 
     def __enter__(self) -> Self:
         return self
@@ -102,9 +106,9 @@ class Inputs:
         if self.layout.part_names or self.layout.word:
             return
         for name in self.names:
-            if format_suffix(name) in TABLE_SUFFIXES:
+            if self.layout.suffix_of(name) in TABLE_SUFFIXES:
                 warn(f"whole lines of {name} are compared; to use one column, pass --column")
-            elif format_suffix(name) in JSON_SUFFIXES:
+            elif self.layout.suffix_of(name) in JSON_SUFFIXES:
                 warn(f"whole lines of {name} are compared; to use one field, pass --field")
 
     def includes_parquet(self, path: str) -> bool:
@@ -141,6 +145,7 @@ class Inputs:
             for index in range(len(self._parts)):
                 self._index, before = index, self._done_bytes
                 with self._open(index) as source:
+                    source.on_idle = self.on_idle
                     for block, position in self._read(source, index):
                         advance(before + position - self._done_bytes)
                         self._done_bytes = before + position
@@ -208,14 +213,17 @@ def _is_parquet(source: Source, line_end: bytes = b"\n") -> bool:
     return is_named_so or source.peek(MAGIC_BYTES, line_end).startswith(_PARQUET_START)
 
 
-def _require_same_types(block: Block, firsts: dict[int, tuple[str, str]]) -> None:
+def _require_same_types(block: Block, firsts: dict[int, tuple[str, int]]) -> None:
     """``firsts`` has, for each part of the key, the first source that gave it a type."""
-    for part, ours in enumerate(block.sure_types):
-        if ours is None:
+    for part, ours in enumerate(block.types):
+        if not ours or any(block.layout.recorded_types[part : part + 1]):
             continue
         source, theirs = firsts.setdefault(part, (block.source, ours))
-        if ours != theirs:
+        if not may_equal(ours, theirs):
+            flag = next(
+                (name for name, one in TYPE_FLAGS.items() if one & (ours | theirs) & ~TEXT), "int"
+            )
             raise CommandError(
-                f"{source} has {_TYPE_WORDS[theirs]} where {block.source} has "
-                f"{_TYPE_WORDS[ours]}, and these never match: pass --type int or --type text"
+                f"{source} has {type_name(theirs)} where {block.source} has {type_name(ours)}, and "
+                f"these never match: pass --type {flag} or --type text"
             )

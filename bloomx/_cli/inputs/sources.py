@@ -8,7 +8,7 @@ import select
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import cast
 
 from bloomx._cli.messages import CommandError
@@ -17,6 +17,7 @@ from bloomx._cli.paths import Status, open_binary, status
 STDIN = "-"
 BLOCK_BYTES = 1 << 20
 MAGIC_BYTES = 10  # enough to tell a format by
+_IDLE_SECONDS = 0.002
 
 
 class Source(io.RawIOBase):
@@ -25,6 +26,8 @@ class Source(io.RawIOBase):
     def __init__(self, name: str, file: io.BufferedIOBase) -> None:
         self.name, self.file = name, file
         self.position = 0
+        # Called while nothing comes. It gives the seconds until the next call, or None for never.
+        self.on_idle: Callable[[], float | None] | None = None
         self._ahead = b""
         self._ended = False  # a terminal would otherwise need a second Ctrl-D
         # A pipe usually holds 64 KiB, too little for a batch to run at full speed.
@@ -52,6 +55,9 @@ class Source(io.RawIOBase):
         return b"".join(pieces)
 
     def _read_arrived(self, size: int) -> bytes:
+        pause: float | None = _IDLE_SECONDS
+        while self.on_idle and pause is not None and not self._has_arrived(pause, True):
+            pause = self.on_idle()
         data = self.file.read1(size)
         if not data and not self._is_blocking():  # then no data need not mean the end
             select.select([self.file], [], [])
@@ -59,11 +65,11 @@ class Source(io.RawIOBase):
         self._ended = not data
         return data
 
-    def _has_arrived(self) -> bool:
+    def _has_arrived(self, seconds: float = 0, if_unknown: bool = False) -> bool:
         try:
-            return bool(select.select([self.file], [], [], 0)[0])
+            return bool(select.select([self.file], [], [], seconds)[0])
         except (OSError, ValueError):
-            return False
+            return if_unknown
 
     def _is_blocking(self) -> bool:
         try:

@@ -5,10 +5,9 @@ from libc.string cimport memchr, memset
 
 import numpy as np
 
-from bloomx._keys.chunk cimport (
-    BX_VALUE_ERROR, bx_chunk, bx_fail, bx_put_bytes, bx_put_integer, bx_put_missing,
-)
+from bloomx._keys.chunk cimport bx_chunk, bx_put_bytes, bx_put_missing
 from bloomx._keys.columns cimport Column
+from bloomx._keys.spaces cimport before_spaces, past_spaces, space_at, space_before
 from bloomx._primitives cimport BX_TEXT
 
 
@@ -16,50 +15,10 @@ cdef extern from "<string.h>" nogil:
     void* memmem(const void* text, size_t size, const void* wanted, size_t wanted_size)
 
 
-cdef enum:
-    MAX_DIGITS = 77  # 10**77 < 2**256
-    LIMBS = 5        # four, and one for the sign
-    WORD_DIGITS = 19
-
-
-cdef inline size_t space_at(const uint8_t* at, const uint8_t* end) noexcept nogil:
-    """The bytes in the Unicode white space character that starts here, or 0."""
-    cdef uint32_t code
-    if at == end or c" " < at[0] < 0xC2:
-        return 0
-    if at[0] <= c" ":
-        return at[0] == c" " or c"\t" <= at[0] <= c"\r"
-    if at[0] == 0xC2:
-        return 2 * (end - at >= 2 and (at[1] == 0x85 or at[1] == 0xA0))
-    if end - at < 3 or not 0xE1 <= at[0] <= 0xE3 or at[1] >> 6 != 2 or at[2] >> 6 != 2:
-        return 0
-    code = (at[0] & 15) << 12 | (at[1] & 63) << 6 | at[2] & 63
-    return 3 * (
-        0x2000 <= code <= 0x200A or code in (0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
-    )
-
-
-cdef inline size_t space_before(const uint8_t* start, const uint8_t* end) noexcept nogil:
-    """The same for the character that ends here."""
-    cdef size_t size
-    if start == end or c" " < (end - 1)[0] < 0x80:
-        return 0
-    for size in range(1, <size_t>min(end - start, 3) + 1):
-        if space_at(end - size, end) == size:
-            return size
-    return 0
-
-
-cdef inline const uint8_t* past_spaces(const uint8_t* at, const uint8_t* end) noexcept nogil:
-    while space_at(at, end):
-        at += space_at(at, end)
+cdef inline const uint8_t* past_word(const uint8_t* at, const uint8_t* end) noexcept nogil:
+    while at < end and not space_at(at, end):
+        at += 1
     return at
-
-
-cdef inline const uint8_t* before_spaces(const uint8_t* start, const uint8_t* end) noexcept nogil:
-    while space_before(start, end):
-        end -= space_before(start, end)
-    return end
 
 
 cdef class Spans(Column):
@@ -171,10 +130,31 @@ cdef class Spans(Column):
                 start = at = past_spaces(at, end)
                 if at == end:
                     break
-                while at < end and not space_at(at, end):
-                    at += 1
+                at = past_word(at, end)
             out[0, i], out[1, i] = start - self.text, at - self.text
         return bounds[0], bounds[1]
+
+    def count_short(self, size_t size, bint by_word, bint by_length):
+        """How many texts have fewer words or characters than this, and how many have no fewer.
+
+        Blank ones are left out. ``by_length`` counts their bytes instead.
+        """
+        cdef size_t short = 0, long = 0, units, weight
+        cdef Py_ssize_t i
+        cdef const uint8_t* at
+        cdef const uint8_t* end
+        for i in range(self.length):
+            at, end, units = self.text + self.starts[i], self.text + self.ends[i], 0
+            weight = end - at if by_length else 1
+            while at < end and units < size:
+                if by_word:
+                    at = past_spaces(at, end)
+                    units, at = units + (at < end), past_word(at, end)
+                else:
+                    units, at = units + (at[0] >> 6 != 2), at + 1
+            short += weight * (0 < units < size)
+            long += weight * (units == size)
+        return short, long
 
     def ends_before(self, bytes mark not None):
         """The ends, moved back before the first mark and the white space in front of it."""
@@ -231,77 +211,3 @@ cdef class Spans(Column):
             text[self.starts[i]:self.ends[i]].decode("utf-8", "replace")
             for i in range(self.length)
         ]
-
-
-cdef struct Digits:
-    const uint8_t* first
-    size_t count  # 0 for a blank
-    bint negative
-
-
-cdef bint find_digits(const uint8_t* at, const uint8_t* end, Digits* digits) noexcept nogil:
-    """Whether the text is blank or a whole number."""
-    at = past_spaces(at, end)
-    end = before_spaces(at, end)
-    digits.count = 0
-    if at == end:
-        return True
-    digits.negative = at[0] == c"-"
-    at += digits.negative or at[0] == c"+"
-    digits.first = at
-    while at < end and c"0" <= at[0] <= c"9":
-        at += 1
-    digits.count = at - digits.first
-    # pandas writes 17.0 in a column with gaps. 17.000 is refused: it may mean 17,000.
-    if 2 <= end - at <= 3 and at[0] == c"." and at[1] == c"0" and (end - 1)[0] == c"0":
-        at = end
-    return at == end and 0 < digits.count <= MAX_DIGITS
-
-
-cdef bint put_digits(bx_chunk* chunk, const Digits* digits) noexcept nogil:
-    cdef uint64_t[LIMBS] limbs
-    cdef uint64_t carry, low, high
-    cdef size_t i, j, used = 1 if digits.count <= WORD_DIGITS else LIMBS - 1
-    for j in range(<size_t> LIMBS):
-        limbs[j] = 0
-    for i in range(digits.count if used == 1 else <size_t> WORD_DIGITS):
-        limbs[0] = 10 * limbs[0] + (digits.first[i] - c"0")
-    for i in range(WORD_DIGITS, digits.count):
-        carry = digits.first[i] - c"0"
-        for j in range(used):
-            low = 10 * <uint64_t> <uint32_t> limbs[j] + carry
-            high = 10 * (limbs[j] >> 32) + (low >> 32)
-            limbs[j] = high << 32 | <uint32_t> low
-            carry = high >> 32
-    return bx_put_integer(chunk, digits.negative, limbs, used + 1, False)
-
-
-cdef class IntegerSpans(Spans):
-    """The same, with each text read as a whole number."""
-
-    cdef inline bint digits_of(self, size_t row, Digits* digits) noexcept nogil:
-        return find_digits(self.text + self.starts[row], self.text + self.ends[row], digits)
-
-    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
-        cdef Digits digits
-        cdef size_t i
-        for i in range(count):
-            if rows[i] >= 0 and not self.digits_of(rows[i], &digits):
-                bx_fail(chunk, BX_VALUE_ERROR, "the text is not a whole number")
-                return
-            if rows[i] < 0 or digits.count == 0:
-                bx_put_missing(chunk)
-            elif not put_digits(chunk, &digits):
-                return
-
-    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
-        Column.read(self, start, count, chunk)
-
-    def first_invalid(self):
-        """The index of the first text that is no whole number, or None."""
-        cdef Digits digits
-        cdef Py_ssize_t i
-        for i in range(self.length):
-            if not self.digits_of(i, &digits):
-                return i
-        return None

@@ -21,8 +21,10 @@ class RowSplitter:
         quotes: bool,
         trim: bool,
         comment: bytes = b"",
+        goes_on: bool = False,
     ) -> None: ...
     swallowing_line: int
+    problems: dict[int, str]
     def split(self, data: bytes, final: bool) -> tuple[NDArray[np.uint32], int, int, bytearray]: ...
 
 def select_rows(data: bytes, rows: NDArray[np.uint32], mask: Mask) -> bytes: ...

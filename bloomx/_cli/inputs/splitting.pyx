@@ -161,11 +161,14 @@ cdef class RowSplitter:
 
     # After split: the lines before a row whose quotes hold what look like other rows, or -1.
     cdef readonly Py_ssize_t swallowing_line
+    # After split, if `goes_on`: what is wrong with each malformed row, by its number. Its key
+    # parts are empty.
+    cdef readonly dict problems
 
     cdef const int32_t[::1] slots
     cdef size_t part_count, min_fields
     cdef uint8_t delimiter
-    cdef bint quotes, trim
+    cdef bint quotes, trim, goes_on
     cdef uint8_t[256] ends_field
     cdef bytes comment
 
@@ -183,6 +186,7 @@ cdef class RowSplitter:
         bint quotes,
         bint trim,
         bytes comment not None=b"",
+        bint goes_on=False,
     ):
         self.slots = np.array(slots, np.int32)
         used = [slot for slot in slots if slot >= 0]
@@ -191,7 +195,7 @@ cdef class RowSplitter:
         self.part_count = len(used)
         self.min_fields = min_fields
         self.delimiter = delimiter
-        self.quotes = quotes
+        self.quotes, self.goes_on = quotes, goes_on
         self.trim = trim and delimiter != SPACE
         self.ends_field[delimiter] = self.ends_field[LF] = self.ends_field[CR] = True
         self.comment = comment
@@ -207,11 +211,12 @@ cdef class RowSplitter:
         if not final and data.endswith(b"\r"):
             self.size -= 1  # it may be half of a CRLF
         self.at = self.line = 0
-        self.swallowing_line = -1
+        self.swallowing_line, self.problems = -1, {}
 
         cdef size_t most = count_byte(self.text, self.size, LF)
         most += count_byte(self.text, self.size, CR)
-        most = min(most, self.size // max(self.min_fields, <size_t> 1))
+        if not self.goes_on:
+            most = min(most, self.size // max(self.min_fields, <size_t> 1))
         table = np.empty((most + 1, PARTS + 2 * self.part_count), np.uint32)
         cdef uint32_t[:, ::1] rows = table
         cdef size_t count = 0, start, line, fields, filled, known = self.slots.shape[0]
@@ -222,18 +227,36 @@ cdef class RowSplitter:
             if outcome == INCOMPLETE:
                 return table[:count], start, line, cells
             if outcome == TEXT_AFTER_QUOTE:
-                raise RowError(
-                    line,
+                self.refuse(
+                    &rows[count, 0],
+                    count,
                     "text follows a closing quote; if quotes are ordinary characters in this "
                     "file, pass --no-quotes",
                 )
+                count += 1
+                continue
             if filled and fields == 1 < self.min_fields and not data[start:self.at].strip():
                 continue  # a line of spaces
             if filled and (fields < self.min_fields or filled > known):
-                raise RowError(line, f"expected {known} fields, found {fields}")
+                self.refuse(&rows[count, 0], count, f"expected {known} fields, found {fields}")
             count += filled > 0
             if self.line > line + 1 and self.swallowing_line < 0 and self.looks_like_rows(start):
                 self.swallowing_line = line
+
+    cdef int refuse(self, uint32_t* row, size_t number, str problem) except -1:
+        """Raise, or else make a bad row of its first line alone: its quotes cannot be trusted."""
+        cdef size_t at = row[START], part
+        if not self.goes_on:
+            raise RowError(row[LINE], problem)
+        self.problems[number] = problem
+        while self.text[at] != LF and self.text[at] != CR:
+            at += 1
+        at += 1 + (self.text[at] == CR and at + 1 < self.size and self.text[at + 1] == LF)
+        memcpy(self.cells + row[START], self.text + row[START], self.at - row[START])
+        row[END], self.at, self.line = at, at, row[LINE] + 1
+        for part in range(2 * self.part_count):
+            row[PARTS + part] = 0
+        return 0
 
     cdef bint looks_like_rows(self, size_t start) noexcept:
         """Whether each line of the row just scanned has the delimiters of a whole row."""

@@ -12,11 +12,12 @@ from bloomx._cli.inputs.blocks import Block, Printed, join_lines
 from bloomx._cli.inputs.cells import TextCells
 from bloomx._cli.inputs.compression import format_suffix
 from bloomx._cli.inputs.headers import MAX_LEADING_ROWS, find_header
-from bloomx._cli.inputs.layout import JSON_SUFFIXES, TABLE_SUFFIXES, TEXT, Layout
+from bloomx._cli.inputs.layout import JSON_SUFFIXES, TABLE_SUFFIXES, Layout
 from bloomx._cli.inputs.sources import BLOCK_BYTES
 from bloomx._cli.inputs.spans import Spans
 from bloomx._cli.inputs.splitting import RowError, RowSplitter, select_rows, split_lines
 from bloomx._cli.messages import CommandError, plural, warn
+from bloomx._keys.part_types import TEXT
 from bloomx._types import Mask
 
 MAX_LINE_BYTES = 16 << 20
@@ -40,6 +41,8 @@ class TextBlock(Block):
         self._data, self._used, self._table, self._cell_data = data, used, table, cell_data
         self._part_slots, self._first_line = reader.part_slots, reader.next_line
         self._title, self._header = reader.title, reader.header
+        for row, problem in reader.problems.items():
+            self.refuse(row, problem)
 
     def _read_cells(self) -> list[TextCells]:
         starts, ends = self._table[:, _PARTS::2], self._table[:, _PARTS + 1 :: 2]
@@ -48,7 +51,7 @@ class TextBlock(Block):
             return cells
         from bloomx._cli.inputs.json_lines import read_fields
 
-        return read_fields(cells[0].spans.values(), self.layout, self.place)
+        return read_fields(cells[0].spans.values(), self.layout, self.refuse)
 
     def line_numbers(self) -> NDArray[np.int64]:
         """The line on which each row starts, from 1. Empty lines count, though they are no rows."""
@@ -58,8 +61,7 @@ class TextBlock(Block):
         return f"{self.source}, line {self.line_numbers()[row]}"
 
     def require_lines_can_go(self) -> None:
-        is_table = self.layout.is_table or format_suffix(self.source) in TABLE_SUFFIXES
-        if self.layout.columns or (is_table and not self.layout.fields):
+        if self.layout.columns or (_is_table(self.source, self.layout) and not self.layout.fields):
             raise CommandError(
                 f"--paragraphs cannot rewrite the cells of CSV: convert {self.source} to JSON "
                 "Lines and pass --field, or to Parquet"
@@ -104,10 +106,15 @@ def read_text(source: str, pieces: Iterator[bytes], layout: Layout) -> Iterator[
     return reader.rows() if layout.columns else reader.lines()
 
 
-def _keyed_rows(data: bytes, table: _Table, layout: Layout) -> _Table:
-    """The lines that have a key, with their part narrowed down to it."""
+def _is_table(source: str, layout: Layout) -> bool:
+    return layout.is_table or layout.suffix_of(source) in TABLE_SUFFIXES
+
+
+def _keyed_rows(data: bytes, table: _Table, layout: Layout) -> tuple[_Table, dict[int, str]]:
+    """The lines that have a key, with their part narrowed down to it, and their problems."""
+    problems: dict[int, str] = {}
     if not (layout.comment or layout.fields or layout.word):
-        return table
+        return table, problems
     starts, ends = table[:, _PARTS], table[:, _PARTS + 1]
     if layout.comment:
         cut = Spans(data, starts, ends).ends_before(layout.comment_bytes)
@@ -116,11 +123,11 @@ def _keyed_rows(data: bytes, table: _Table, layout: Layout) -> _Table:
     table = table[np.not_equal(*Spans(data, starts, ends).trimmed_bounds())]
     if layout.word:
         starts, ends = Spans(data, table[:, _PARTS], table[:, _PARTS + 1]).word_bounds(layout.word)
-        if (short := np.flatnonzero(starts == ends)).size:
-            advice = "" if layout.comment else "; if it is a comment, pass --comment"
-            raise RowError(int(table[short[0], _LINE]), f"it has no word {layout.word}{advice}")
+        advice = "" if layout.comment else "; if it is a comment, pass --comment"
+        short = np.flatnonzero(starts == ends).tolist()
+        problems = dict.fromkeys(short, f"it has no word {layout.word}{advice}")
         table[:, _PARTS], table[:, _PARTS + 1] = starts, ends
-    return table
+    return table, problems
 
 
 def _refuse_doubtful_comments(data: bytes, table: _Table, mark: bytes) -> None:
@@ -139,6 +146,7 @@ class _Reader:
         self.source, self.layout = source, layout
         self.title = self.header = b""
         self.part_slots: Sequence[int] = (0,)
+        self.problems: dict[int, str] = {}  # of the latest rows
         self.next_line = 1
         self._pieces = pieces
         self._pending = b""
@@ -146,7 +154,7 @@ class _Reader:
 
     def lines(self) -> Iterator[TextBlock]:
         layout, line_end = self.layout, b"\0" if self.layout.zero_terminated else self._line_end()
-        is_table = layout.is_table or format_suffix(self.source) in TABLE_SUFFIXES
+        is_table = _is_table(self.source, layout)
         has_quotes = is_table and not (layout.zero_terminated or layout.fields or layout.no_quotes)
         quotes = has_quotes and layout.long_rows != "cut"
 
@@ -158,7 +166,8 @@ class _Reader:
                 _refuse_doubtful_comments(data, table, layout.comment_bytes)
             if quotes and len(table) < lines:
                 self._check_long_rows(data, table, line_end)
-            return _keyed_rows(data, table, layout), used, lines, data
+            table, self.problems = _keyed_rows(data, table, layout)
+            return table, used, lines, data
 
         return self._blocks(split, (line_end,))
 
@@ -171,20 +180,24 @@ class _Reader:
                 "a quoted cell runs over several lines, which would be printed in pieces: pass "
                 "--column, or --no-quotes if lines are meant",
             )
-        delimiter = b"," if format_suffix(self.source) == ".csv" else b"\t"
-        for start, end, line in [] if self._has_warned else long[:, :_PARTS].tolist():
+        delimiter = b"," if self.layout.suffix_of(self.source) == ".csv" else b"\t"
+        is_settled = self._has_warned or self.layout.quotes
+        for start, end, line in [] if is_settled else long[:, :_PARTS].tolist():
             counts = {part.count(delimiter) for part in data[start:end].splitlines() if part}
             if len(counts) == 1 and 0 not in counts:
-                self._warn_of_swallowed_rows(line)
+                self._doubt_quotes(line, delimiter.decode())
 
-    def _warn_of_swallowed_rows(self, line: int) -> None:
-        if not self._has_warned:
+    def _doubt_quotes(self, line: int, delimiter: str) -> None:
+        """CSV has a standard, by which this is one row. Other tables are often raw."""
+        problem = (
+            "a quoted cell runs over lines that each look like a row: pass --no-quotes if quotes "
+            "are ordinary characters in this file, or --quotes if they enclose cells"
+        )
+        if self.layout.quotes is None and delimiter not in ",;":
+            raise RowError(line, problem)
+        if self.layout.quotes is None and not self._has_warned:
             self._has_warned = True
-            warn(
-                f"{self.source}, line {self.next_line + line}: a quoted cell runs over lines that "
-                "each look like a row; if quotes are ordinary characters in this file, pass "
-                "--no-quotes"
-            )
+            warn(f"{self.source}, line {self.next_line + line}: {problem}")
 
     def _line_end(self) -> bytes:
         while not self._ended and b"\n" not in self._pending and len(self._pending) < BLOCK_BYTES:
@@ -227,12 +240,13 @@ class _Reader:
             quotes=not self.layout.no_quotes,
             trim=header.padded and self.layout.trim is not False,
             comment=self.layout.comment_bytes,
+            goes_on=self.layout.bad_rows != "stop",
         )
 
         def split(data: bytes, final: bool) -> tuple[_Table, int, int, bytearray]:
-            found = splitter.split(data, final)
+            found, self.problems = splitter.split(data, final), splitter.problems
             if splitter.swallowing_line >= 0:
-                self._warn_of_swallowed_rows(splitter.swallowing_line)
+                self._doubt_quotes(splitter.swallowing_line, header.delimiter)
             return found
 
         return self._blocks(split, (b"\n", b"\r"))

@@ -14,12 +14,13 @@ from bloomx._cli.inputs.compression import compressing, format_suffix, is_compre
 from bloomx._cli.inputs.layout import PARQUET_SUFFIXES
 from bloomx._cli.inputs.reader import Inputs
 from bloomx._cli.messages import CommandError, warn
+from bloomx._cli.outputs.delivery import Delivery
 from bloomx._cli.outputs.row_writer import RowWriter
-from bloomx._cli.paths import is_folder, status
+from bloomx._cli.paths import exists, is_folder, status
 from bloomx._files.locks import keeping_writers_out
 from bloomx._files.places import locate
-from bloomx._files.remote import Remote
-from bloomx._files.writing import NO_ROOM, check_replaceable, descriptor_behind, replace_file, sync
+from bloomx._files.remote import Remote, is_url
+from bloomx._files.writing import NO_ROOM, check_replaceable, descriptor_behind, replace_file
 
 # Text under one of these names would be of no use to the program that opens it next.
 _FOREIGN_SUFFIXES = {
@@ -43,7 +44,8 @@ output_option = click.option(
 def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iterator[RowWriter]:
     """When the ``with`` block ends well, the rows have left the process.
 
-    At ``path`` they are then on disk; with ``durable``, also in a file that stdout leads to.
+    At ``path`` they are then on disk. With ``durable`` they are also in a file that stdout leads
+    to, or have been read from a pipe.
     """
     is_stdout = path in (None, "-", "/dev/stdout")
     name = "stdout" if path is None or is_stdout else path
@@ -54,14 +56,16 @@ def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iter
     elif inputs.includes_partition(name):
         raise CommandError(f"{name} is one partition of the input: write somewhere else")
     with contextlib.ExitStack() as stack:
+        delivery = None
         if is_stdout:
-            file = stack.enter_context(_already_open(_stdout(), inputs, durable))
+            file, delivery = stack.enter_context(_already_open(_stdout(), inputs, durable))
         elif isinstance(place := locate(name), Remote):
             _require_object(place)
             file = stack.enter_context(place.replacing())
         elif stream := _open_stream(place):
             stack.enter_context(_naming(name))
-            file = stack.enter_context(_already_open(stack.enter_context(stream), inputs, durable))
+            stack.enter_context(stream)
+            file, delivery = stack.enter_context(_already_open(stream, inputs, durable))
         else:
             _require_replaceable(place)
             file = stack.enter_context(replace_file(place))
@@ -71,6 +75,7 @@ def open_output(path: str | None, inputs: Inputs, durable: bool = False) -> Iter
             writer: RowWriter = ParquetWriter(file, name, inputs)
         else:
             writer = RowWriter(stack.enter_context(compressing(file, name)), name, replaces_input)
+            writer.delivery = None if is_compressed_name(name) else delivery
         try:
             yield writer
         except BaseException:
@@ -115,17 +120,32 @@ def _stdout() -> BinaryIO:
 
 
 @contextlib.contextmanager
-def _already_open(file: BinaryIO, inputs: Inputs, durable: bool) -> Iterator[BinaryIO]:
+def _already_open(
+    file: BinaryIO, inputs: Inputs, durable: bool
+) -> Iterator[tuple[BinaryIO, Delivery | None]]:
     try:
         found = status(file.fileno())
     except io.UnsupportedOperation:
         found = None
     if found and inputs.includes(file.fileno()):
         raise CommandError("an input is also the output: use --output to replace a file")
-    yield file
-    file.flush()
-    if durable and found and found.is_file:
-        sync(file.fileno())
+    if not durable:
+        yield file, None
+        file.flush()
+        return
+    delivery = Delivery(file)
+    try:
+        yield delivery.file, delivery
+        delivery.complete()
+    finally:
+        delivery.give_up()
+
+
+def holds_anything(path: str | None) -> bool:
+    """Whether writing here would replace a file that is not empty."""
+    if path is None or path == "-" or (not is_url(path) and descriptor_behind(path)):
+        return False
+    return exists(path) and (found := status(path)).is_file and found.size != 0
 
 
 def require_writable(path: str) -> None:

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from bloomx._cli.inputs.blocks import Block
 from bloomx._cli.messages import CommandError
+from bloomx._cli.outputs.delivery import Delivery
 from bloomx._types import Mask
 
 
@@ -15,6 +16,8 @@ class RowWriter:
 
     If it ``replaces_input``, titles and comments are written too, as they would be lost for good.
     """
+
+    delivery: Delivery | None = None  # if rows leave the process as they are written
 
     def __init__(self, file: BinaryIO, name: str, replaces_input: bool = False) -> None:
         self._file, self._name, self._replaces_input = file, name, replaces_input

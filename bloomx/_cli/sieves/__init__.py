@@ -1,27 +1,40 @@
 """The ways in which ``dedup`` decides what it has seen before."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from bloomx._cli.inputs.blocks import Block
+from bloomx._cli.inputs.layout import Layout
 from bloomx._cli.messages import CommandError
 from bloomx._files.stored import Stored
 from bloomx._types import Mask
 
 
 class Wishes(NamedTuple):
-    """The options that every way takes. What a state has decided already may be left out."""
+    """The command's options. What a state has decided already may be left out."""
 
     state: str | None
     capacity: int | None
     error_rate: float | None
+    ttl: float | None
+    no_refresh: bool
+    dedup_missing: bool
+    near: float | None
+    paragraphs: bool
+    min_overlap: float | None
+    shingle: Any
 
 
 class Sieve(Protocol):
+    layout: Layout  # how the inputs are to be read
+    notes_repeats: bool  # whether its state changes even if no row is kept
+
     def sift(self, block: Block, share_done: float | None) -> tuple[Block, Mask]:
         """The rows as they are to be written, and which of them are."""
 
-    def finish(self, rows: int, kept: int) -> tuple[Stored, bool, str]:
-        """The state, whether it has changed, and what to add to the totals."""
+    def state(self) -> Stored: ...
+
+    def summary(self, rows: int, kept: int) -> str:
+        """What to add to the totals."""
 
 
 def unchangeable(state: str | None, made: str, flag: str) -> CommandError:

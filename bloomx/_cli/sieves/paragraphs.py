@@ -1,25 +1,30 @@
 """``dedup --paragraphs``"""
 
+import dataclasses
+from collections.abc import Sequence
+
 import numpy as np
 
 from bloomx._cli.inputs.blocks import Block
+from bloomx._cli.inputs.layout import Layout
 from bloomx._cli.inputs.spans import Spans
 from bloomx._cli.messages import CommandError, plural, warn
 from bloomx._cli.prose import (
     WITHOUT_SPACES,
     ShortTexts,
     matching_shingling,
+    prose_layout,
     shingling_of,
     warn_if_common,
     warn_of_unsplit_records,
 )
 from bloomx._cli.sieves import Wishes, guess_capacity
-from bloomx._files.stored import Stored, add_key_families, key_families
+from bloomx._files.stored import Stored, add_key_type, key_type_of
 from bloomx._filters.chains.fast_stages import FastScalableFilter, fewer_probes
 from bloomx._filters.chains.scalable import ScalableBloomFilter
+from bloomx._keys.key_type import has_keys, of_shingles
 from bloomx._types import Mask
 from bloomx.similarity._paragraphs import LEAST_UNITS, RepeatedParagraphs, least_error_rate
-from bloomx.similarity._shingling import Shingle
 
 _NGRAM_RATE, _TIGHTENING = 0.01, 0.7
 _LEAST_CAPACITY, _CAPACITY_FOR_PIPES, _MOST_CAPACITY = 1_000_000, 16_000_000, 1_000_000_000
@@ -33,25 +38,25 @@ class _NgramFilter(FastScalableFilter):
 
 
 class ParagraphSieve:
+    notes_repeats = False
+
     def __init__(
-        self,
-        seen: Stored | None,
-        wishes: Wishes,
-        min_overlap: float,
-        shingle: Shingle | None,
-        lowercase: bool,
+        self, seen: Stored | None, wishes: Wishes, layout: Layout, paths: Sequence[str]
     ) -> None:
-        self._seen, shingling, rate = None, None, _NGRAM_RATE
+        self._seen, shingling, rate, held = None, None, _NGRAM_RATE, None
+        shingle, lowercase = wishes.shingle, layout.lowercase
         if isinstance(seen, ScalableBloomFilter):
             self._seen, rate = _NgramFilter.taking_over(seen), seen.error_rate or rate
-            held = key_families(seen)
-            if held and not held.shinglings():
+            held = key_type_of(seen)
+            if has_keys(held) and not held.shingles:
                 shingle = shingle or ("word", 13)  # so that it is refused
             shingling = matching_shingling(held, str(wishes.state), shingle, lowercase)
         elif seen is not None:
             kind = type(seen).__name__
             raise CommandError(f"{wishes.state} is a {kind}, and no state of --paragraphs")
         self._shingling = shingling or shingling_of(shingle or ("word", 13), lowercase)
+        self.layout = _checked(prose_layout(paths, layout, held, str(wishes.state)))
+        min_overlap = 0.8 if wishes.min_overlap is None else wishes.min_overlap
         error_rate = wishes.error_rate or 1e-9
         if error_rate < (least := least_error_rate(rate)):
             raise CommandError(f"for --paragraphs, --error-rate must be at least {least:.2g}")
@@ -78,12 +83,13 @@ class ParagraphSieve:
         lines = {row: keep[bounds[row] : bounds[row + 1]].tolist() for row in changed}
         return block.keeping_lines(lines) if lines else block, (removed == 0) | (left > 0)
 
-    def finish(self, rows: int, kept: int) -> tuple[Stored, bool, str]:
+    def state(self) -> Stored:
+        return self._new(_LEAST_CAPACITY) if self._seen is None else self._seen
+
+    def summary(self, rows: int, kept: int) -> str:
         if self._short.share > 0.5:
             warn(f"most of the text is in lines too short to be removed; {WITHOUT_SPACES}")
-        seen = self._new(_LEAST_CAPACITY) if self._seen is None else self._seen
-        removed = f"removed {self._removed:,} of {plural(self._count, 'paragraph')}"
-        return seen, self._count > self._removed, removed
+        return f"removed {self._removed:,} of {plural(self._count, 'paragraph')}"
 
     def _sized(self, first: Spans, share_done: float | None) -> _NgramFilter:
         if self._seen is None:
@@ -93,9 +99,20 @@ class ParagraphSieve:
         return self._seen
 
     def _new(self, guess: int) -> _NgramFilter:
-        seen = _NgramFilter(self._wishes.capacity or guess, _NGRAM_RATE, tightening=_TIGHTENING)
-        add_key_families(seen, self._shingling.families)  # even if no key ever comes
+        capacity, spelling = self._wishes.capacity or guess, self.layout.spelling
+        seen = _NgramFilter(capacity, _NGRAM_RATE, tightening=_TIGHTENING, spelling=spelling)
+        add_key_type(seen, of_shingles(self._shingling.shingles))  # even if no key ever comes
         return seen
+
+
+def _checked(layout: Layout) -> Layout:
+    if layout.part_names[1:] or layout.word or layout.comment or layout.trim:
+        raise CommandError(
+            "--paragraphs rewrites one whole text: give one --field or --column, and no --word, "
+            "--comment or --trim"
+        )
+    parts_documents = not (layout.part_names or layout.zero_terminated)
+    return dataclasses.replace(layout, keeps_empty_lines=parts_documents)
 
 
 def _sums(mask: Mask, bounds: np.ndarray) -> np.ndarray:

@@ -50,14 +50,3 @@ BX_INLINE bx_keys bx_keys_slice(const bx_keys *keys, size_t start, size_t count)
     }
     return part;
 }
-
-/* Families are stored in files: bit 0 is text and bytes, bit 1 numbers and times, and
- * bit n rows of n parts (bit 63 for 63 or more). A missing value belongs to none. */
-BX_INLINE uint64_t bx_tag_families(uint8_t tags) {
-    return (uint64_t)((tags & (BX_TEXT | BX_BYTES | BX_UUID)) != 0) |
-           (uint64_t)((tags & (BX_INT | BX_WIDE_INT | BX_FRACTION | BX_TIME)) != 0) << 1;
-}
-
-BX_INLINE uint64_t bx_row_family(size_t parts) {
-    return parts < 2 ? 0 : (uint64_t)1 << (parts < 63 ? parts : 63);
-}

@@ -10,6 +10,7 @@ from bloomx._engine.kernel import Kernel
 from bloomx._files.format import Spec
 from bloomx._filters.blocked.kernel import BlockArray, block_rate
 from bloomx._filters.cells import SAMPLE_BYTES, BitFilter
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._types import Section
 
@@ -48,8 +49,10 @@ class BlockedBloomFilter(BitFilter):
     _KIND = Kind.BlockedBloomFilter
     _WRITES_THROUGH = _IS_SHAREABLE = True
 
-    def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed))
+    def __init__(
+        self, capacity: int, error_rate: float = 0.01, *, seed: int = 0, spelling: Rules = ()
+    ) -> None:
+        self._create(self._sized_spec(capacity, error_rate, seed, spelling))
 
     @classmethod
     def _fields_for(cls, capacity: int, error_rate: float) -> tuple[int, ...]:
@@ -66,13 +69,15 @@ class BlockedBloomFilter(BitFilter):
         return num_bits, num_hashes
 
     @classmethod
-    def from_size(cls, num_bits: int, num_hashes: int = BLOCK_WORDS, *, seed: int = 0) -> Self:
+    def from_size(
+        cls, num_bits: int, num_hashes: int = BLOCK_WORDS, *, seed: int = 0, spelling: Rules = ()
+    ) -> Self:
         """An empty filter of exactly ``num_bits``, a multiple of 512. ``num_hashes`` is always 8.
 
         >>> bloomx.BlockedBloomFilter.from_size(4096).nbytes
         512
         """
-        return cls._from_fields(_check_geometry(num_bits, num_hashes), seed)
+        return cls._from_fields(_check_geometry(num_bits, num_hashes), seed, spelling)
 
     @classmethod
     def _section_bits(cls, spec: Spec) -> Sequence[int]:

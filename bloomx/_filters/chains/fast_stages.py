@@ -4,7 +4,7 @@ import math
 from typing import Self
 
 from bloomx import sizing
-from bloomx._files.stored import key_families
+from bloomx._files.stored import key_type_of
 from bloomx._filters.chains.scalable import ScalableBloomFilter
 from bloomx._filters.partitioned import partitioned_geometry
 
@@ -32,4 +32,4 @@ class FastScalableFilter(ScalableBloomFilter):
 
     @classmethod
     def taking_over(cls, loaded: ScalableBloomFilter) -> Self:
-        return cls._from_parts(loaded._spec, loaded._sections, key_families(loaded))
+        return cls._from_parts(loaded._spec, loaded._sections, key_type_of(loaded))

@@ -12,6 +12,7 @@ from bloomx._files.geometry import Figure, field
 from bloomx._filters.cells import check_geometry, classic_geometry, share_in_use
 from bloomx._filters.chains import ChainFilter
 from bloomx._filters.chains.kernel import MAX_LINKS, RotatingChain
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._types import Section
 
@@ -55,9 +56,17 @@ class RotatingBloomFilter(ChainFilter):
     num_hashes = field(1, "The number of bits that each add sets.")
 
     def __init__(
-        self, capacity: int, error_rate: float = 0.01, *, seed: int = 0, generations: int = 2
+        self,
+        capacity: int,
+        error_rate: float = 0.01,
+        *,
+        seed: int = 0,
+        generations: int = 2,
+        spelling: Rules = (),
     ) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed, generations=generations))
+        self._create(
+            self._sized_spec(capacity, error_rate, seed, spelling, generations=generations)
+        )
 
     @classmethod
     def _fields_for(cls, capacity: int, error_rate: float, generations: int = 2) -> tuple[int, ...]:

@@ -11,12 +11,13 @@ from bloomx._engine.probes import splitmix64
 from bloomx._errors import FilterFullError
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.geometry import Figure
-from bloomx._files.stored import key_families
+from bloomx._files.stored import key_type_of
 from bloomx._filters.cells import share_in_use
 from bloomx._filters.chains import ChainFilter
 from bloomx._filters.chains.kernel import MAX_LINKS, GrowingChain
 from bloomx._filters.partitioned import check_slices, partitioned_geometry, sliced_bits
 from bloomx._filters.sections import read_tally, section_bytes
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._memory import allocate
 from bloomx._types import Section
@@ -94,9 +95,12 @@ class ScalableBloomFilter(ChainFilter):
         seed: int = 0,
         growth: float = 2,
         tightening: float = 0.9,
+        spelling: Rules = (),
     ) -> None:
         self._create(
-            self._sized_spec(capacity, error_rate, seed, growth=growth, tightening=tightening)
+            self._sized_spec(
+                capacity, error_rate, seed, spelling, growth=growth, tightening=tightening
+            )
         )
 
     @classmethod
@@ -153,7 +157,7 @@ class ScalableBloomFilter(ChainFilter):
             counter, array = allocate(len(counter)), _stage_bits(spec, len(older), stage, bits)
             grown = cast(GrowingChain, self._kernel).grown(array, counter, stage.capacity)
             spec = spec._replace(fields=(*spec.fields, *stage))
-            self._set_contents(spec, [counter, *older, bits], key_families(self), kernel=grown)
+            self._set_contents(spec, [counter, *older, bits], key_type_of(self), kernel=grown)
 
     def _next_stage(self, index: int, last: _Stage) -> _Stage:
         if index == MAX_LINKS:

@@ -22,6 +22,7 @@ from bloomx._filters.sections import TALLY_BITS, read_tally
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._keys.native import native
+from bloomx._keys.spelling import Rules, Spelling
 from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES
 from bloomx._types import Counts, Keys, Mask, Section
@@ -120,6 +121,7 @@ class CountMinSketch(WeightedAdd, SupportsCount, SupportsPlus):
         seed: int = 0,
         conservative: bool = False,
         counter_bits: int = 64,
+        spelling: Rules = (),
     ) -> None:
         epsilon, delta = check_fraction("epsilon", epsilon), check_fraction("delta", delta)
         if math.e / epsilon > _MAX_WIDTH:
@@ -129,7 +131,7 @@ class CountMinSketch(WeightedAdd, SupportsCount, SupportsPlus):
         width, depth = math.ceil(math.e / epsilon), math.ceil(-math.log(delta))
         geometry = _check_geometry(width, depth, counter_bits, conservative)
         fields = (*geometry, float_to_field(epsilon), float_to_field(delta))
-        self._create(Spec(self._KIND, check_seed(seed), fields))
+        self._create(Spec(self._KIND, check_seed(seed), fields, spelling=Spelling.named(spelling)))
 
     @classmethod
     def from_size(
@@ -140,6 +142,7 @@ class CountMinSketch(WeightedAdd, SupportsCount, SupportsPlus):
         seed: int = 0,
         conservative: bool = False,
         counter_bits: int = 64,
+        spelling: Rules = (),
     ) -> Self:
         """An empty sketch of ``depth`` rows of ``width`` counters.
 
@@ -147,7 +150,7 @@ class CountMinSketch(WeightedAdd, SupportsCount, SupportsPlus):
         500
         """
         geometry = _check_geometry(width, depth, counter_bits, conservative)
-        return cls._from_fields((*geometry, 0, 0), seed)
+        return cls._from_fields((*geometry, 0, 0), seed, spelling)
 
     @classmethod
     def from_keys(  # type: ignore[override]

@@ -15,6 +15,7 @@ from bloomx._filters.mixins import SupportsCount, SupportsRemove
 from bloomx._filters.sections import TALLY_BITS, read_tally
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._memory import round_up
 from bloomx._types import Keys, Section
@@ -84,8 +85,10 @@ class CuckooFilter(SupportsRemove, SupportsCount):
     num_buckets = field(0, "The number of buckets, of four slots each.")
     fingerprint_bits = field(1, "The bits in each slot.")
 
-    def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed))
+    def __init__(
+        self, capacity: int, error_rate: float = 0.01, *, seed: int = 0, spelling: Rules = ()
+    ) -> None:
+        self._create(self._sized_spec(capacity, error_rate, seed, spelling))
 
     @classmethod
     def _fields_for(cls, capacity: int, error_rate: float) -> tuple[int, ...]:
@@ -102,13 +105,15 @@ class CuckooFilter(SupportsRemove, SupportsCount):
         return num_buckets, widths[0]
 
     @classmethod
-    def from_size(cls, num_buckets: int, fingerprint_bits: int, *, seed: int = 0) -> Self:
+    def from_size(
+        cls, num_buckets: int, fingerprint_bits: int, *, seed: int = 0, spelling: Rules = ()
+    ) -> Self:
         """An empty filter of any number of four-slot buckets, with fingerprints of 8 to 32 bits.
 
         >>> bloomx.CuckooFilter.from_size(10_007, 12).num_buckets
         10007
         """
-        return cls._from_fields(_check_geometry(num_buckets, fingerprint_bits), seed)
+        return cls._from_fields(_check_geometry(num_buckets, fingerprint_bits), seed, spelling)
 
     @classmethod
     def _size_and_fill(cls, keys: Keys, make: Callable[[int], Self], threads: int | None) -> Self:

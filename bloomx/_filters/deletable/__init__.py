@@ -12,6 +12,7 @@ from bloomx._files.geometry import field
 from bloomx._filters.cells import CellFilter, check_geometry, classic_geometry
 from bloomx._filters.deletable.kernel import DeletableBits
 from bloomx._filters.mixins import SupportsOr, SupportsRemove
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._types import Section
 
@@ -52,9 +53,17 @@ class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsOr):
     regions = field(2, "The number of regions, each of ``ceil(num_bits / regions)`` bits.")
 
     def __init__(
-        self, capacity: int, error_rate: float = 0.01, *, seed: int = 0, deletability: float = 0.9
+        self,
+        capacity: int,
+        error_rate: float = 0.01,
+        *,
+        seed: int = 0,
+        deletability: float = 0.9,
+        spelling: Rules = (),
     ) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed, deletability=deletability))
+        self._create(
+            self._sized_spec(capacity, error_rate, seed, spelling, deletability=deletability)
+        )
 
     @classmethod
     def _fields_for(
@@ -67,13 +76,15 @@ class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsOr):
         return num_bits, num_hashes, regions
 
     @classmethod
-    def from_size(cls, num_bits: int, num_hashes: int, *, regions: int, seed: int = 0) -> Self:
+    def from_size(
+        cls, num_bits: int, num_hashes: int, *, regions: int, seed: int = 0, spelling: Rules = ()
+    ) -> Self:
         """An empty filter of exactly this geometry. The flags come on top of ``num_bits``.
 
         >>> bloomx.DeletableBloomFilter.from_size(1024, 5, regions=256).nbytes
         160
         """
-        return cls._from_fields(_check_fields(num_bits, num_hashes, regions), seed)
+        return cls._from_fields(_check_fields(num_bits, num_hashes, regions), seed, spelling)
 
     @property
     def deletability(self) -> float | None:

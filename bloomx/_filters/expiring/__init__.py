@@ -19,6 +19,7 @@ from bloomx._filters.cells import SAMPLE_BYTES, check_geometry, classic_geometry
 from bloomx._filters.expiring.kernel import LINE_CELLS, TICK_LIMIT, StampArray
 from bloomx._filters.overfill import check_overfill, plan_next_check, schedule_check
 from bloomx._filters.sections import TALLY_BITS, read_tally
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._memory import round_up
 from bloomx._types import Section
@@ -50,7 +51,7 @@ class ExpiringBloomFilter(MutableFilter):
     capacity : int
         The number of distinct keys that are alive at once, however unevenly they come. Beyond it
         the error rate rises, but nothing expires early.
-    error_rate, seed
+    error_rate, seed, spelling
         As for :class:`BloomFilter`.
     ttl : float or timedelta
         A key is found for at least so many seconds after its last add, and is gone after 1.2
@@ -88,8 +89,9 @@ class ExpiringBloomFilter(MutableFilter):
         ttl: float | timedelta,
         seed: int = 0,
         clock: Callable[[], float] = time.time,
+        spelling: Rules = (),
     ) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed, ttl=check_ttl(ttl)))
+        self._create(self._sized_spec(capacity, error_rate, seed, spelling, ttl=check_ttl(ttl)))
         self.clock = clock
 
     @property

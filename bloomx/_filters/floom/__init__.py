@@ -12,6 +12,7 @@ from bloomx._files.geometry import field
 from bloomx._filters.cells import BitFilter, check_geometry, classic_geometry
 from bloomx._filters.floom.kernel import MAX_REGIONS, FloomBits
 from bloomx._filters.schemes import check_scheme
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._types import Section
 
@@ -47,8 +48,11 @@ class FloomFilter(BitFilter):
         seed: int = 0,
         regions: int = 8,
         scheme: str = "murmur2_64a",
+        spelling: Rules = (),
     ) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed, regions=regions, scheme=scheme))
+        self._create(
+            self._sized_spec(capacity, error_rate, seed, spelling, regions=regions, scheme=scheme)
+        )
 
     @classmethod
     def _fields_for(cls, capacity: int, error_rate: float, regions: int = 8) -> tuple[int, ...]:
@@ -63,6 +67,7 @@ class FloomFilter(BitFilter):
         seed: int = 0,
         regions: int = 8,
         scheme: str = "murmur2_64a",
+        spelling: Rules = (),
     ) -> Self:
         """An empty filter of exactly this geometry. The table comes on top of ``num_bits``.
 
@@ -70,7 +75,7 @@ class FloomFilter(BitFilter):
         256
         """
         fields = *check_geometry(num_bits, num_hashes), _check_regions(regions)
-        return cls._from_fields(fields, seed, scheme)
+        return cls._from_fields(fields, seed, spelling, scheme)
 
     @property
     def scheme(self) -> str:

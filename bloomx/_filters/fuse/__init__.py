@@ -14,6 +14,8 @@ from bloomx._files.format import Spec
 from bloomx._files.geometry import field
 from bloomx._filters.base import Filter
 from bloomx._filters.fuse.kernel import FuseKernel, distinct_keys
+from bloomx._keys.spelled import spelled
+from bloomx._keys.spelling import Rules, Spelling
 from bloomx._kinds import Kind
 from bloomx._memory import allocate
 from bloomx._types import Keys, Section
@@ -72,7 +74,13 @@ class BinaryFuseFilter(Filter):
 
     @classmethod
     def from_keys(
-        cls, keys: Keys, error_rate: float = 0.01, *, seed: int = 0, threads: int | None = None
+        cls,
+        keys: Keys,
+        error_rate: float = 0.01,
+        *,
+        seed: int = 0,
+        threads: int | None = None,
+        spelling: Rules = (),
     ) -> Self:
         """The filter of these keys, whatever their order and repeats.
 
@@ -82,7 +90,7 @@ class BinaryFuseFilter(Filter):
         ----------
         keys, threads
             As for :meth:`contains_many`.
-        error_rate, seed
+        error_rate, seed, spelling
             As for :class:`BloomFilter`.
 
         Examples
@@ -92,8 +100,8 @@ class BinaryFuseFilter(Filter):
         """
         error_rate, seed = check_error_rate(error_rate), check_seed(seed)
         width = _width(error_rate)
-        hashing = hasher(seed)
-        hashes = hashing.values(keys, threads).ravel()
+        hashing, rules = hasher(seed), Spelling.named(spelling)
+        hashes = hashing.values(spelled(keys, rules), threads).ravel()
         room = np.empty_like(hashes)
         for attempt in itertools.count():
             salt = splitmix64(seed, attempt + 1)
@@ -104,11 +112,11 @@ class BinaryFuseFilter(Filter):
             segment_length, start_segments = _segments(count)
             start_segments += attempt // _ATTEMPTS_PER_SIZE
             fields = segment_length, start_segments, width, salt, count
-            spec = Spec(cls._KIND, seed, fields, max(count, 1), error_rate)
+            spec = Spec(cls._KIND, seed, fields, max(count, 1), error_rate, spelling=rules)
             sections = [allocate(size) for size in cls._section_sizes(spec)]
             if cls._build_kernel(spec, sections).solve(salted):
                 break
-        return cls._from_parts(spec, sections, hashing.families)
+        return cls._from_parts(spec, sections, hashing.key_type)
 
     @classmethod
     def _sized_spec(cls, capacity: int, error_rate: float) -> Spec:

@@ -12,6 +12,7 @@ from bloomx._files.geometry import field
 from bloomx._filters.base import MutableFilter
 from bloomx._filters.hash_set.kernel import HashSetKernel
 from bloomx._filters.sections import TALLY_BITS, read_tally
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES, allocate
 from bloomx._types import Section
@@ -57,8 +58,10 @@ class HashSetFilter(MutableFilter):
 
     num_buckets = field(0, "The number of buckets so far. Each has room for eight hashes.")
 
-    def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed))
+    def __init__(
+        self, capacity: int, error_rate: float = 0.01, *, seed: int = 0, spelling: Rules = ()
+    ) -> None:
+        self._create(self._sized_spec(capacity, error_rate, seed, spelling))
 
     @classmethod
     def _fields_for(cls, capacity: int, error_rate: float) -> tuple[int, ...]:

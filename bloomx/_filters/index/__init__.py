@@ -5,10 +5,12 @@ from numpy.typing import NDArray
 
 from bloomx._engine.evaluator import hasher
 from bloomx._errors import KeyTypeWarning, warn
-from bloomx._files.stored import add_key_families, key_families
+from bloomx._files.stored import add_key_type, key_type_of
 from bloomx._filters.index.base import SetIndex
 from bloomx._filters.index.view import View
-from bloomx._keys.families import KeyFamilies
+from bloomx._keys.key_type import KeyType, mismatch
+from bloomx._keys.spelled import spelled
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._threads import thread_count
 from bloomx._types import Keys
@@ -22,7 +24,7 @@ class FilterIndex(SetIndex):
     error_rate : float
         The ceiling for each pair of an absent key and a set. A batch of n keys names a set that
         holds none of them with a chance of up to n times this, so keep it far below 1 / n.
-    seed : int
+    seed, spelling
         As for :class:`BloomFilter`.
 
     Examples
@@ -36,8 +38,8 @@ class FilterIndex(SetIndex):
 
     _KIND = Kind.FilterIndex
 
-    def __init__(self, error_rate: float = 1e-6, *, seed: int = 0) -> None:
-        self._start(error_rate, seed, {})
+    def __init__(self, error_rate: float = 1e-6, *, seed: int = 0, spelling: Rules = ()) -> None:
+        self._start(error_rate, seed, spelling, {})
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -59,7 +61,7 @@ class FilterIndex(SetIndex):
         new = self._new_set(keys, threads)
         with self._writing():
             self._require_new(name)
-            add_key_families(self, new.families)
+            add_key_type(self, new.key_type)
             self._shelves.put(str.__str__(name), new.column)
 
     def remove(self, name: str) -> None:
@@ -85,8 +87,8 @@ class FilterIndex(SetIndex):
         >>> index.candidates(np.array([3, 7]))
         ['odd']
         """
-        names, families = self._candidates(self._view(), keys, threads)
-        self._note_families(families)
+        names, key_type = self._candidates(self._view(), keys, threads)
+        self._note_types(key_type)
         return names
 
     def matches(
@@ -104,8 +106,8 @@ class FilterIndex(SetIndex):
         ([1, 1, 2], [0, 1, 1])
         """
         view, hashing = self._view(), hasher(self._seed)
-        hashes = hashing.values(keys, threads).ravel()
-        self._note_families(hashing.families)
+        hashes = hashing.values(spelled(keys, self._spelling), threads).ravel()
+        self._note_types(hashing.key_type)
         return view.matches(hashes, thread_count(threads))
 
     def _view(self) -> View:
@@ -118,8 +120,8 @@ class FilterIndex(SetIndex):
         if name in self._shelves:
             raise ValueError(f"the index has a set named {name!r} already: remove that first")
 
-    def _note_families(self, asked: KeyFamilies) -> None:
-        if message := key_families(self).mismatch(asked):
+    def _note_types(self, asked: KeyType) -> None:
+        if message := mismatch(key_type_of(self), asked):
             warn(message, KeyTypeWarning)
 
     def _summary(self) -> str:

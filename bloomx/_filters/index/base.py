@@ -19,7 +19,9 @@ from bloomx._filters.index.kernel import Stripe
 from bloomx._filters.index.shelves import Shelves
 from bloomx._filters.index.view import View
 from bloomx._filters.spilling.pile import HashPile
-from bloomx._keys.families import NO_KEYS, KeyFamilies
+from bloomx._keys.key_type import NO_KEYS, KeyType
+from bloomx._keys.spelled import spelled
+from bloomx._keys.spelling import Rules, Spelling
 from bloomx._threads import thread_count
 from bloomx._types import Keys, Section
 
@@ -28,12 +30,12 @@ _SHARE_FOR_PROBES = 0.99  # of the rate; the rest is for keys whose hashes colli
 
 class NewSet(NamedTuple):
     column: Stripe
-    families: KeyFamilies
+    key_type: KeyType
 
 
 class Found(NamedTuple):
     names: list[str]
-    families: KeyFamilies  # of the keys that were asked
+    key_type: KeyType  # of the keys that were asked
 
 
 class SetIndex(Stored):
@@ -46,11 +48,12 @@ class SetIndex(Stored):
     _shelves: Shelves
     _notes: Any
 
-    def _start(self, error_rate: float, seed: int, notes: dict[str, Any]) -> None:
+    def _start(self, error_rate: float, seed: int, spelling: Rules, notes: dict[str, Any]) -> None:
         error_rate, seed = check_error_rate(error_rate), check_seed(seed)
         check_one_hash_rate(type(self).__name__, 1, error_rate)
         fields, sections = packing.pack(Shelves().view(), notes)
-        self._set_contents(Spec(self._KIND, seed, fields, None, error_rate), sections)
+        spec = Spec(self._KIND, seed, fields, None, error_rate, spelling=Spelling.named(spelling))
+        self._set_contents(spec, sections)
 
     @classmethod
     def _parse_notes(cls, notes: dict[str, Any], names: Sequence[str]) -> Any:
@@ -73,7 +76,7 @@ class SetIndex(Stored):
         self,
         spec: Spec,
         sections: Sequence[Section],
-        families: KeyFamilies = NO_KEYS,
+        key_type: KeyType = NO_KEYS,
         writable: bool = True,
         kernel: Kernel | None = None,
     ) -> None:
@@ -85,7 +88,7 @@ class SetIndex(Stored):
         with Hold(write=self):
             self._seed, self._error_rate = spec.seed, spec.error_rate or 0.0
             self._shelves, self._notes = shelves, notes
-            super()._set_contents(spec, sections, families, writable)
+            super()._set_contents(spec, sections, key_type, writable)
 
     def _packed(self) -> tuple[tuple[int, ...], tuple[Section, ...]]:
         with Hold(read=[self]):
@@ -94,7 +97,8 @@ class SetIndex(Stored):
 
     @property
     def _spec(self) -> Spec:
-        return Spec(self._KIND, self._seed, self._packed()[0], None, self._error_rate)
+        fields, spelling = self._packed()[0], Spelling(self._spelling)
+        return Spec(self._KIND, self._seed, fields, None, self._error_rate, spelling=spelling)
 
     @_spec.setter
     def _spec(self, spec: Spec) -> None:
@@ -122,18 +126,18 @@ class SetIndex(Stored):
         """Nothing of the index changes, so it needs no lock."""
         hashing = hasher(self._seed)
         with contextlib.closing(HashPile(thread_count(threads))) as pile:
-            pile.gather(keys, hashing)
+            pile.gather(spelled(keys, self._spelling), hashing)
             count = pile.finish()
             check_one_hash_rate("set", count, self._error_rate)
             column = Stripe(_size_for(_shelf_capacity(count), self._error_rate), 1)
             for hashes in pile.ranges():
                 column.add(hashes)
-        return NewSet(column, hashing.families)
+        return NewSet(column, hashing.key_type)
 
     def _candidates(self, view: View, keys: Keys, threads: int | None) -> Found:
         hashing, workers = hasher(self._seed), thread_count(threads)
         with contextlib.closing(HashPile(workers)) as pile:
-            pile.gather(keys, hashing)
+            pile.gather(spelled(keys, self._spelling), hashing)
             count = pile.finish()
             names = view.candidates(pile.ranges(), workers)
         chance = -math.expm1(count * math.log1p(-self._error_rate))
@@ -145,7 +149,7 @@ class SetIndex(Stored):
                 f"with error_rate=1e-{len(str(count - 1)) + 2} to keep that under 1%",
                 CapacityWarning,
             )
-        return Found(names, hashing.families)
+        return Found(names, hashing.key_type)
 
 
 def _shelf_capacity(count: int) -> int:

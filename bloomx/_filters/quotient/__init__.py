@@ -11,11 +11,12 @@ from bloomx._engine.probes import Probes
 from bloomx._errors import FilterFullError, FormatError
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
-from bloomx._files.stored import key_families
+from bloomx._files.stored import key_type_of
 from bloomx._filters.cells import share_in_use
 from bloomx._filters.mixins import SupportsCount, SupportsPlus, SupportsRemove
 from bloomx._filters.quotient.kernel import QuotientKernel
 from bloomx._filters.sections import TALLY_BITS, read_tally
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._memory import allocate, copy_of, round_up
 from bloomx._types import Section
@@ -60,8 +61,10 @@ class QuotientFilter(SupportsRemove, SupportsCount, SupportsPlus):
     num_slots = field(0, "The number of slots. Each takes ``remainder_bits + 3`` bits.")
     remainder_bits = field(1, "The bits of a key's hash that its slot holds.")
 
-    def __init__(self, capacity: int, error_rate: float = 0.01, *, seed: int = 0) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed))
+    def __init__(
+        self, capacity: int, error_rate: float = 0.01, *, seed: int = 0, spelling: Rules = ()
+    ) -> None:
+        self._create(self._sized_spec(capacity, error_rate, seed, spelling))
 
     @classmethod
     def _fields_for(cls, capacity: int, error_rate: float) -> tuple[int, ...]:
@@ -71,13 +74,15 @@ class QuotientFilter(SupportsRemove, SupportsCount, SupportsPlus):
         return num_slots, width
 
     @classmethod
-    def from_size(cls, num_slots: int, remainder_bits: int, *, seed: int = 0) -> Self:
+    def from_size(
+        cls, num_slots: int, remainder_bits: int, *, seed: int = 0, spelling: Rules = ()
+    ) -> Self:
         """An empty filter of 64 or more slots, one of which always stays empty.
 
         >>> bloomx.QuotientFilter.from_size(1000, 8).num_slots
         1000
         """
-        return cls._from_fields(_check_geometry(num_slots, remainder_bits), seed)
+        return cls._from_fields(_check_geometry(num_slots, remainder_bits), seed, spelling)
 
     def double(self) -> None:
         """Make room for twice the keys, in place, by moving one bit from remainder to address.
@@ -107,7 +112,7 @@ class QuotientFilter(SupportsRemove, SupportsCount, SupportsPlus):
             )
             sections = tuple(allocate(size) for size in self._section_sizes(spec))
             self._build_kernel(spec, sections).absorb(self._sound_table())
-            self._set_contents(spec, sections, key_families(self))
+            self._set_contents(spec, sections, key_type_of(self))
 
     @classmethod
     def _section_bits(cls, spec: Spec) -> Sequence[int]:

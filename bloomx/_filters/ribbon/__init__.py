@@ -14,6 +14,8 @@ from bloomx._filters.ribbon.building import Build, Progress, build_plain
 from bloomx._filters.ribbon.exclusion import build_exact
 from bloomx._filters.ribbon.kernel import MAX_LEVELS, RibbonKernel
 from bloomx._filters.ribbon.levels import Level, expected_levels, levels_in, stage_rate, stages_of
+from bloomx._keys.spelled import spelled
+from bloomx._keys.spelling import Rules, Spelling
 from bloomx._kinds import Kind
 from bloomx._threads import thread_count
 from bloomx._types import FilePath, Keys, Section
@@ -48,6 +50,7 @@ class RibbonFilter(Filter):
         threads: int | None = None,
         exclude: Keys | None = None,
         temp_dir: FilePath | None = None,
+        spelling: Rules = (),
     ) -> Self:
         """The filter of these keys, whatever their order and repeats.
 
@@ -58,10 +61,11 @@ class RibbonFilter(Filter):
         ----------
         keys, threads
             As for :meth:`contains_many`. The keys may also be an iterable of arrays or columns.
-        error_rate, seed
+        error_rate, seed, spelling
             As for :class:`BloomFilter`.
         exclude : array, column, table or iterable, optional
-            Keys that must never match, read once after the others. A key in both is a ValueError.
+            Keys that must never match, read once after the others. A key in both is a ValueError,
+            and keys of another type than the others are a TypeError.
         temp_dir : str or path, optional
             Where the hashes of many millions of keys wait, at 9 bytes a key, or about three times
             that with ``exclude``. By default, the system's folder for temporary files.
@@ -72,7 +76,9 @@ class RibbonFilter(Filter):
         >>> f.capacity, int(f.contains_many(range(10_000)).sum())
         (100, 100)
         """
-        return build_ribbon(cls, keys, error_rate, seed, threads, exclude, temp_dir)
+        return build_ribbon(
+            cls, keys, error_rate, seed, threads, exclude, temp_dir, spelling=spelling
+        )
 
     @classmethod
     def _sized_spec(cls, capacity: int, error_rate: float) -> Spec:
@@ -125,9 +131,11 @@ def build_ribbon(
     exclude: Keys | None = None,
     temp_dir: FilePath | None = None,
     progress: Progress | None = None,
+    spelling: Rules = (),
 ) -> _R:
     """:meth:`RibbonFilter.from_keys`, for a caller that shows progress."""
     error_rate, seed = check_error_rate(error_rate), check_seed(seed)
+    rules = Spelling.named(spelling)
     # The keys may come only once, so what can be refused is refused before them.
     check_one_hash_rate(cls.__name__, 1, error_rate)
     # It must not be opened yet: a DuckDB connection streams one relation at a time.
@@ -136,11 +144,11 @@ def build_ribbon(
         raise TypeError(f"exclude must be a batch of keys, not one {type(given).__name__}")
     with Build(seed, thread_count(threads), temp_dir, progress) as build:
         if exclude is None:
-            count = build_plain(build, keys, error_rate)
+            count = build_plain(build, spelled(keys, rules), error_rate)
         else:
-            count = build_exact(build, keys, exclude, error_rate)
-    spec = _spec(seed, count, error_rate, build.levels)
-    return cls._from_parts(spec, build.sections, build.naming.families)
+            count = build_exact(build, keys, exclude, error_rate, rules)
+    spec = _spec(seed, count, error_rate, build.levels)._replace(spelling=rules)
+    return cls._from_parts(spec, build.sections, build.naming.key_type)
 
 
 def _spec(seed: int, count: int, error_rate: float, levels: Sequence[Level]) -> Spec:

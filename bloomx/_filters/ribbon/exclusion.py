@@ -16,12 +16,15 @@ import numpy as np
 
 from bloomx._engine.evaluator import Evaluator
 from bloomx._engine.probes import Probes
-from bloomx._errors import KeyTypeWarning, at_index, warn
+from bloomx._errors import at_index
 from bloomx._filters.ribbon.building import Build, finish_members
 from bloomx._filters.ribbon.kernel import NameKernel, RibbonKernel, SecondHashKernel, stage_names
 from bloomx._filters.spilling.pile import HashPile
 from bloomx._filters.spilling.scratch import RowLog
 from bloomx._keys.columns import Column
+from bloomx._keys.key_type import advice, completed, excludes, in_words
+from bloomx._keys.spelled import spelled
+from bloomx._keys.spelling import Spelling
 from bloomx._keys.streams import read_in_windows
 from bloomx._types import Counts, Keys
 
@@ -33,20 +36,26 @@ class SharedKeyError(ValueError):
     index: int  # the key's position among the excluded
 
 
-def build_exact(build: Build, keys: Keys, exclude: Keys, error_rate: float) -> int:
+def build_exact(
+    build: Build, keys: Keys, exclude: Keys, error_rate: float, spelling: Spelling
+) -> int:
     """Returns the number of distinct keys."""
     second, members = Evaluator(SecondHashKernel(Probes(build.seed))), build.new_log(2)
     names = build.gather(
-        keys, lambda column, names: members.append(names, second.values(column, build.threads))
+        spelled(keys, spelling),
+        lambda column, names: members.append(names, second.values(column, build.threads)),
     )
     count, rate = finish_members(names, error_rate)
-    survivors = _survivors(build, exclude, build.solve(0, names, count, 2 * rate), second)
+    first_stage = build.solve(0, names, count, 2 * rate)
+    survivors = _survivors(build, exclude, spelling, first_stage, second)
     if count:
         _tell_apart(build, members, _thinned(build, members, count, survivors))
     return count
 
 
-def _survivors(build: Build, exclude: Keys, first_stage: RibbonKernel, second: Evaluator) -> RowLog:
+def _survivors(
+    build: Build, exclude: Keys, spelling: Spelling, first_stage: RibbonKernel, second: Evaluator
+) -> RowLog:
     naming, survivors = Evaluator(NameKernel(Probes(build.seed))), build.new_log(3)
 
     def take(column: Column, position: int) -> int:
@@ -57,15 +66,14 @@ def _survivors(build: Build, exclude: Keys, first_stage: RibbonKernel, second: E
         return column.length
 
     try:
-        read_in_windows(exclude, take)
+        read_in_windows(spelled(exclude, spelling), take)
     except Exception as error:
         error.add_note("while exclude= was being read")
         raise
-    if (ours := build.naming.families).excludes(naming.families):
-        warn(
-            f"the keys to exclude are {naming.families.describe()}, but the others are "
-            f'{ours.describe()}; convert them ("17" and 17 are different keys)',
-            KeyTypeWarning,
+    if excludes(ours := completed(build.naming.key_type, 0, spelling), theirs := naming.key_type):
+        raise TypeError(
+            f"the keys to exclude are {in_words(theirs)}, but the others are {in_words(ours)}, "
+            f"so none would be excluded; {advice(ours, theirs)}"
         )
     return survivors
 

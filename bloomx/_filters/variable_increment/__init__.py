@@ -16,6 +16,7 @@ from bloomx._filters.cells import SAMPLE_BYTES, CellFilter, check_geometry
 from bloomx._filters.mixins import SupportsCount, SupportsPlus, SupportsRemove
 from bloomx._filters.variable_increment.kernel import IncrementKernel, add_counters, histogram
 from bloomx._filters.variable_increment.sums import increment_sums
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._memory import round_up
 from bloomx._types import Counts, Section
@@ -72,10 +73,16 @@ class VariableIncrementBloomFilter(CellFilter, SupportsRemove, SupportsCount, Su
         seed: int = 0,
         increments: Iterable[int] = _DEFAULT_INCREMENTS,
         counter_bits: int | None = None,
+        spelling: Rules = (),
     ) -> None:
         self._create(
             self._sized_spec(
-                capacity, error_rate, seed, increments=increments, counter_bits=counter_bits
+                capacity,
+                error_rate,
+                seed,
+                spelling,
+                increments=increments,
+                counter_bits=counter_bits,
             )
         )
 
@@ -102,6 +109,7 @@ class VariableIncrementBloomFilter(CellFilter, SupportsRemove, SupportsCount, Su
         seed: int = 0,
         increments: Iterable[int] = _DEFAULT_INCREMENTS,
         counter_bits: int | None = None,
+        spelling: Rules = (),
     ) -> Self:
         """An empty filter of exactly this geometry.
 
@@ -111,7 +119,7 @@ class VariableIncrementBloomFilter(CellFilter, SupportsRemove, SupportsCount, Su
         """
         geometry = check_geometry(num_counters, num_hashes, "num_counters")
         fields = (*geometry, *_check_counters(increments, counter_bits))
-        return cls._from_fields(fields, seed)
+        return cls._from_fields(fields, seed, spelling)
 
     @property
     def increments(self) -> tuple[int, ...]:

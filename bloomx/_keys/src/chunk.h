@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-#include "_engine/src/keys.h"
+#include "types.h"
 
 #define BX_ARENA_BYTES (64 * 1024)
 #define BX_ARENA_SLACK 512 /* readers ask for more room than a key turns out to need */
@@ -16,7 +16,11 @@ enum { BX_TYPE_ERROR = 1, BX_VALUE_ERROR, BX_MEMORY_ERROR };
 
 typedef struct bx_chunk {
     bx_keys keys; /* points into the arrays below, or straight into the input */
-    uint64_t row_families;
+    /* Where the types of rows are. Those that were not joined here are followed by theirs. */
+    size_t joined;             /* the number of `parts` that they were joined from, or 0 */
+    const bx_types *row_types; /* or else of all rows in the column, or NULL */
+    uint32_t shingling;        /* not 0 if the keys are hashes of shingles: which ones */
+    int has_only_float32;      /* a hint, which spares a look at each fraction */
     int error;
     const char *message;
 
@@ -36,7 +40,8 @@ typedef struct bx_chunk {
 
 static inline void bx_chunk_reset(bx_chunk *chunk) {
     chunk->keys = (bx_keys){0, chunk->words, chunk->data, chunk->sizes, chunk->tags, 0};
-    chunk->row_families = 0;
+    chunk->joined = chunk->shingling = chunk->has_only_float32 = 0;
+    chunk->row_types = NULL;
     chunk->error = 0;
     chunk->arena_used = 0;
 }
@@ -182,8 +187,30 @@ static inline void bx_chunk_limit(bx_chunk *chunk, size_t size) {
     }
 }
 
-static inline uint64_t bx_chunk_families(const bx_chunk *chunk) {
-    uint8_t seen = 0;
-    for (size_t i = 0; i < chunk->keys.count; i++) seen |= chunk->keys.tags[i];
-    return bx_tag_families(seen) | chunk->row_families;
+/* Adds the types of the first `count` keys to a set, and returns their tags. */
+static inline uint8_t bx_add_value_types(uint8_t *set, const bx_chunk *chunk, size_t count) {
+    const bx_keys *keys = &chunk->keys;
+    uint8_t tags = 0;
+    for (size_t i = 0; i < count; i++) tags |= keys->tags[i];
+    uint8_t types = bx_types_of_tags(tags);
+    if (types & BX_FRACTION && !chunk->has_only_float32 &&
+        !(__atomic_load_n(set, __ATOMIC_RELAXED) & BX_DOUBLE)) {
+        uint32_t low_bits = 0;
+        for (size_t i = 0; keys->words && i < count; i++)
+            low_bits |= (uint32_t)keys->words[i] & -(uint32_t)(keys->tags[i] == BX_FRACTION);
+        for (size_t i = 0; !keys->words && i < count; i++)
+            if (keys->tags[i] == BX_FRACTION) low_bits |= bx_load32(keys->data[i]);
+        types |= low_bits & BX_BEYOND_FLOAT32 ? BX_DOUBLE : 0;
+    }
+    BX_ADD_TYPES(*set, types);
+    return tags;
+}
+
+static inline void bx_types_add_chunk(bx_types *types, const bx_chunk *chunk) {
+    const size_t count = chunk->keys.count;
+    if (chunk->shingling || !(bx_add_value_types(&types->single, chunk, count) & BX_ROW)) return;
+    if (chunk->row_types) bx_types_add(types, chunk->row_types);
+    BX_ADD_TYPES(types->widths, bx_width_bit(chunk->joined));
+    for (size_t i = 0; i < chunk->joined; i++)
+        bx_add_value_types(types->parts + bx_typed_part(i), chunk->parts + i, count);
 }

@@ -29,6 +29,14 @@ BX_INLINE bx_i128 bx_span_microseconds(PyObject *span) {
     return (bx_i128)seconds * 1000000 + PyDateTime_DELTA_GET_MICROSECONDS(span);
 }
 
+/* Of a datetime, as if it were in UTC. */
+BX_INLINE bx_i128 bx_moment_microseconds(PyObject *moment) {
+    const int64_t hours = bx_days_since_1970(moment) * 24 + PyDateTime_DATE_GET_HOUR(moment);
+    const int64_t seconds =
+        hours * 3600 + PyDateTime_DATE_GET_MINUTE(moment) * 60 + PyDateTime_DATE_GET_SECOND(moment);
+    return seconds * 1000000 + PyDateTime_DATE_GET_MICROSECOND(moment);
+}
+
 BX_INLINE int bx_has_zone(PyObject *value) {
     return PyDateTime_CheckExact(value) && PyDateTime_DATE_GET_TZINFO(value) != Py_None &&
            PyDateTime_DATE_GET_TZINFO(value) != PyDateTime_TimeZone_UTC;
@@ -39,10 +47,7 @@ BX_INLINE int bx_has_zone(PyObject *value) {
 BX_INLINE int bx_time_word(PyObject *value, PyObject *offset, uint64_t *word) {
     bx_i128 microseconds;
     if (PyDateTime_CheckExact(value) && (offset || !bx_has_zone(value))) {
-        const int64_t hours = bx_days_since_1970(value) * 24 + PyDateTime_DATE_GET_HOUR(value);
-        const int64_t seconds = hours * 3600 + PyDateTime_DATE_GET_MINUTE(value) * 60 +
-                                PyDateTime_DATE_GET_SECOND(value);
-        microseconds = seconds * 1000000 + PyDateTime_DATE_GET_MICROSECOND(value);
+        microseconds = bx_moment_microseconds(value);
         if (offset && offset != Py_None) {
             if (!PyDelta_CheckExact(offset)) return 0;
             microseconds -= bx_span_microseconds(offset);

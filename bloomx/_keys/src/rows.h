@@ -125,6 +125,6 @@ static inline void bx_join_parts(bx_chunk *chunk, size_t count) {
         }
     }
     const size_t joined = count ? (all_words ? bx_join_words : bx_join_any)(chunk, count) : 0;
-    if (joined) chunk->row_families = bx_row_family(chunk->part_count);
+    if (joined) chunk->joined = chunk->part_count;
     if (joined == count && error) bx_fail(chunk, error, message);
 }

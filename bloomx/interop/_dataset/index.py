@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Self, TypeAlias
 from bloomx._engine.locking import Hold
 from bloomx._errors import BloomxWarning, KeyTypeWarning, warn
 from bloomx._extras import require
-from bloomx._files.stored import add_key_families
+from bloomx._files.stored import add_key_type
 from bloomx._filters.index.base import NewSet, SetIndex
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._threads import map_blocks, thread_count
 from bloomx._types import FilePath, Keys, StorageOptions
@@ -57,6 +58,7 @@ class ParquetIndex(SetIndex):
         threads: int | None = None,
         progress: bool = False,
         storage_options: StorageOptions = None,
+        spelling: Rules = (),
     ) -> Self:
         """Read the key columns of every file. It needs the ``arrow`` extra.
 
@@ -74,6 +76,8 @@ class ParquetIndex(SetIndex):
             Whether to show a bar on stderr.
         storage_options : dict, optional
             As for :func:`bloomx.load`.
+        spelling : str or tuple of str
+            As for :class:`BloomFilter`.
 
         Examples
         --------
@@ -86,7 +90,7 @@ class ParquetIndex(SetIndex):
         names = _checked_columns(columns)
         made = cls.__new__(cls)
         notes = Notes(Dataset.of(source, storage_options), names, {})
-        made._set_up(error_rate, notes, storage_options)
+        made._set_up(error_rate, spelling, notes, storage_options)
         made._catch_up(threads, progress, strict=True)
         return made
 
@@ -179,8 +183,10 @@ class ParquetIndex(SetIndex):
             names = names.intersection(listed).union(stale)
         return Located(list(map(str, dataset.paths(sorted(names), options))), len(stale))
 
-    def _set_up(self, error_rate: float, notes: Notes, storage_options: StorageOptions) -> None:
-        self._start(error_rate, 0, notes.to_json(()))
+    def _set_up(
+        self, error_rate: float, spelling: Rules, notes: Notes, storage_options: StorageOptions
+    ) -> None:
+        self._start(error_rate, 0, spelling, notes.to_json(()))
         self._storage_options = storage_options
 
     def _catch_up(self, threads: int | None, progress: bool, strict: bool) -> list[str]:
@@ -194,7 +200,7 @@ class ParquetIndex(SetIndex):
         outwait(listed[name] for name in stale)
         places = dict(zip(stale, dataset.paths(stale, self._storage_options), strict=True))
 
-        def read(name: str) -> tuple[str, NewSet, tuple[str, ...]]:
+        def read(name: str) -> tuple[str, NewSet, tuple[int, ...]]:
             with keys_of(places[name], name, self.columns) as (keys, types):
                 return name, self._new_set(keys, 1 if stale[1:] else workers), tuple(types)
 
@@ -209,7 +215,7 @@ class ParquetIndex(SetIndex):
             for name, new, types in results:
                 with self._writing():  # in an order in which Ctrl-C leaves the file stale
                     self._notes.records[name] = Record(_UNKNOWN, types)
-                    add_key_families(self, new.families)
+                    add_key_type(self, new.key_type)
                     self._shelves.put(name, new.column)
                     self._notes.records[name] = Record(listed[name], types)
                 bar.update()
@@ -247,7 +253,7 @@ def dataset_root(index: ParquetIndex) -> str:
     return index._notes.dataset.root
 
 
-def column_types(index: ParquetIndex) -> list[set[str]]:
+def column_types(index: ParquetIndex) -> list[set[int]]:
     """For each column, the types that it has in any file."""
     every = {record.types for record in list(index._notes.records.values())}
     return [{types[part] for types in every} for part in range(len(index.columns))]

@@ -5,15 +5,22 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bloomx._filters.index.packing import is_list_of
-from bloomx.interop._dataset.key_types import COLUMN_TYPES
+from bloomx._keys.part_types import ANY, BYTES, DOUBLE, DURATION, FLOAT, INTEGER, TEXT, TIME, UUID
 from bloomx.interop._dataset.listing import Dataset, Pattern, Version
+
+# What files call each type of column. ANY is that of a partition, or of a column of nulls.
+_STORED_NAMES = {
+    TEXT: "text", BYTES: "bytes", UUID: "UUID", INTEGER: "number", FLOAT | DOUBLE: "float64",
+    FLOAT: "float32", TIME: "time", DURATION: "duration", ANY: "any",
+}  # fmt: skip
+_BY_STORED_NAME = {name: types for types, name in _STORED_NAMES.items()}
 
 
 class Record(NamedTuple):
     """Of a file, as it was read."""
 
     version: Version
-    types: tuple[str, ...]
+    types: tuple[int, ...]
 
 
 @dataclasses.dataclass
@@ -28,7 +35,7 @@ class Notes:
             "root": self.dataset.root,
             "patterns": self.dataset.patterns,
             "columns": self.columns,
-            "files": [[*version, *types] for version, types in records],
+            "files": [[*version, *map(_STORED_NAMES.get, types)] for version, types in records],
         }
 
     @classmethod
@@ -52,6 +59,6 @@ def _record(file: list[Any], column_count: int) -> Record:
     match file:
         case [str() | None as portable, int() | None as changed, *types] if len(
             types
-        ) == column_count and all(one in COLUMN_TYPES for one in types):
-            return Record(Version(portable, changed), tuple(types))
+        ) == column_count and all(one in _STORED_NAMES.values() for one in types):
+            return Record(Version(portable, changed), tuple(_BY_STORED_NAME[one] for one in types))
     raise ValueError("a file's version or types are not valid")

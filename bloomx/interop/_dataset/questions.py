@@ -7,9 +7,31 @@ import numpy as np
 
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column, Reader
+from bloomx._keys.part_types import (
+    ANY,
+    BYTES,
+    DOUBLE,
+    FLOAT,
+    INTEGER,
+    TEXT,
+    UUID,
+    type_name,
+    type_of_class,
+)
 from bloomx._keys.pieces import pieces
 from bloomx._types import Keys
-from bloomx.interop._dataset.key_types import fits, types_of_values
+
+# An engine rounds these to the type of a column of floats. They are no sets of types.
+_LARGE, _HUGE = -24, -53
+_ALSO_FOUND_IN = {
+    TEXT: (BYTES,),
+    BYTES: (TEXT, UUID),
+    UUID: (BYTES,),
+    INTEGER: (FLOAT | DOUBLE, FLOAT),
+    FLOAT: (FLOAT | DOUBLE, INTEGER),
+    _LARGE: (INTEGER, FLOAT | DOUBLE),
+    _HUGE: (INTEGER,),
+}
 
 
 class Question:
@@ -17,14 +39,16 @@ class Question:
 
     def __init__(self, keys: Keys, columns: Sequence[str]) -> None:
         require_order(_column_names(keys), columns)
-        self._columns, self._types = columns, [set[str]() for _ in columns]
+        self._columns, self._types = columns, [set[int]() for _ in columns]
         self.keys = Reader(self._read(keys))
 
-    def misfit(self, file_types: Sequence[str]) -> str | None:
+    def misfit(self, file_types: Sequence[int]) -> str | None:
         """Why the hashes of a file with such columns cannot be trusted to answer."""
         for column, asked, held in zip(self._columns, self._types, file_types, strict=True):
-            if wrong := [one for one in sorted(asked) if not fits(one, held)]:
-                return f"column {column!r} is of type {held}, but a key is of type {wrong[0]}"
+            if wrong := [one for one in sorted(asked) if not _fits(one, held)]:
+                ours = f"integer beyond 2^{-wrong[-1]}" if wrong[-1] < 0 else type_name(wrong[-1])
+                theirs = {FLOAT: "float32", FLOAT | DOUBLE: "float64"}.get(held, type_name(held))
+                return f"column {column!r} is of type {theirs}, but a key is of type {ours}"
         return None
 
     def _read(self, keys: Keys) -> Iterator[Column]:
@@ -40,7 +64,17 @@ class Question:
             )
         parts = zip(*keys, strict=True) if width > 1 else [keys]
         for types, values in zip(self._types, parts, strict=True):
-            types |= types_of_values(values)
+            types |= _types_of(values)
+
+
+def _types_of(values: Sequence[Any]) -> set[int]:
+    kinds = set(map(type, values)) - {type(None)}
+    largest = max(abs(value) for value in values if type(value) is int) if int in kinds else 0
+    return {*map(type_of_class, kinds), *(size for size in (_LARGE, _HUGE) if largest > 2**-size)}
+
+
+def _fits(key_type: int, column_type: int) -> bool:
+    return column_type in (ANY, key_type, *_ALSO_FOUND_IN.get(key_type, ()))
 
 
 def require_order(given: Sequence[Any], columns: Sequence[str]) -> None:

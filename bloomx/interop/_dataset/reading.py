@@ -5,18 +5,21 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from bloomx._errors import FormatError
 from bloomx._files.folders import partition_values
 from bloomx._files.places import Place
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column, Reader
+from bloomx._keys.part_types import ANY, type_of_column
+from bloomx._keys.readings import read_as
 from bloomx._keys.tables import zip_columns
-from bloomx.interop._dataset.key_types import ANY, readings, type_of_column
 from bloomx.interop._dataset.listing import open_file
 
 
 @contextlib.contextmanager
-def keys_of(place: Place, name: str, columns: Sequence[str]) -> Iterator[tuple[Reader, list[str]]]:
+def keys_of(place: Place, name: str, columns: Sequence[str]) -> Iterator[tuple[Reader, list[int]]]:
     """The keys, and each column's type. Any error in the block names the file."""
     from bloomx.interop._parquet_batches import ParquetFile, pa  # which needs the extra
 
@@ -54,7 +57,9 @@ def _meanings(text: str | None) -> list[Any]:
     """A folder's name does not say what type its value has, so it goes in as each that it may."""
     if text is None:
         return [None]
-    return [text, *readings(text), *([None] if text.upper() in ("", "NULL") else [])]
+    forms = read_as(next(open_batch([text])), ANY).columns
+    values = dict.fromkeys(form.pick(np.zeros(1, np.intp))[0] for form in forms)
+    return list(values | dict.fromkeys([None] * (text.upper() == "NULL")))
 
 
 def _rows(file: Any, columns: Sequence[str], constants: dict[str, list[Any]]) -> Iterator[Column]:

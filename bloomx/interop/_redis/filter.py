@@ -15,7 +15,7 @@ from bloomx._filters.base import MutableFilter
 from bloomx._filters.cell_sums import count_cells
 from bloomx._filters.cells import share_in_use
 from bloomx._filters.sections import TALLY_BITS, section_bytes
-from bloomx._keys.families import UNKNOWN_KEYS
+from bloomx._keys.key_type import UNKNOWN_KEYS
 from bloomx._kinds import Kind
 from bloomx._memory import allocate
 from bloomx._types import Keys, Mask, Section
@@ -86,7 +86,7 @@ class RedisFilter(MutableFilter):
         self._create(Layout(expansion, nonscaling, [first]).spec())
 
     def _create(self, spec: Spec) -> None:
-        # Text and numbers match here, so no lookup is of the wrong family.
+        # Text and numbers match here, so no lookup is of the wrong type.
         self._set_contents(spec, tuple(map(allocate, self._section_sizes(spec))), UNKNOWN_KEYS)
 
     @classmethod

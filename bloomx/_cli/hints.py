@@ -1,0 +1,84 @@
+"""Notices what no record can tell: stray spaces, and keys that match only in another case."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from bloomx._cli.inputs.blocks import Block
+from bloomx._cli.inputs.cells import TextCells
+from bloomx._cli.inputs.layout import Layout
+from bloomx._cli.messages import warn
+from bloomx._engine.evaluator import hash_keys
+from bloomx._files.stored import key_type_of
+from bloomx._filters.base import Filter
+from bloomx._keys.part_types import TEXT
+from bloomx._types import Keys
+
+_SAMPLE_ROWS = 100_000
+_UNLIKELY = 1e-6  # matches count as real if false positives would give as many less often
+_CASES = {"lower": lambda cells: cells.folded(True, False), "upper": TextCells.uppercased}
+
+
+def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:
+    """The same blocks, with a warning about the first key that has spaces around it."""
+    is_watching = layout.trim is None
+    advice = "build with" if layout.recorded_types else "pass"
+    for block in blocks:
+        for column, types in zip(block.cells, block.types, strict=True):
+            strings = column.strings() if is_watching and types & TEXT else None
+            if strings and (row := strings.spans.first_padded()) is not None:
+                is_watching, key = False, strings.spans.texts()[row]
+                shown = key if len(key) <= 60 else f"{key[:30]}...{key[-30:]}"
+                warn(
+                    f"{block.place(row)}: the spaces around {shown!r} are part of the key; "
+                    f"{advice} --trim to ignore such spaces, or pass --no-trim if they are meant"
+                )
+        yield block
+
+
+def noting_case(blocks: Iterator[Block], known: Filter, name: str) -> Iterator[Block]:
+    """The same blocks, with a warning if the first rows match mostly in another case."""
+    if "lowercase" in key_type_of(known).spelling:
+        yield from blocks
+        return
+    others: dict[str, set[int]] = {case: set() for case in _CASES}  # hashes: repeats count once
+    rows = matches = 0
+    for block in blocks:
+        yield block
+        if len(block) and TEXT in block.types:
+            is_found = known.contains_many(block.keys)
+            rows, matches = rows + len(block), matches + int(np.count_nonzero(is_found))
+            for case, convert in _CASES.items() if 2 * matches < rows else ():
+                keys = _converted(block, convert)
+                others[case].update(hash_keys(keys)[known.contains_many(keys) & ~is_found].tolist())
+        if rows >= _SAMPLE_ROWS:
+            break
+    case, found = max(others.items(), key=lambda item: len(item[1]))
+    if len(found) > matches and (
+        len(found) == rows
+        or _chance_of_matches(len(found), rows, known.estimated_error_rate()) < _UNLIKELY
+    ):
+        warn(
+            f"keys that are not in {name} would match in {case} case: to ignore case, build it "
+            "with --lowercase"
+        )
+    yield from blocks
+
+
+def _converted(block: Block, convert: Callable[[TextCells], TextCells]) -> Keys:
+    parts = list(block.parts)
+    for place, cells in enumerate(block.cells):
+        if block.types[place] == TEXT:
+            parts[place] = convert(cells.as_text()).keys()
+    return block.join(parts)
+
+
+def _chance_of_matches(matches: int, count: int, rate: float) -> float:
+    """Chernoff's bound on the chance that so many of ``count`` absent keys would match."""
+    if matches <= rate * count:
+        return 1.0
+    misses = count - matches
+    surprise = matches * math.log(matches / count / max(rate, 1e-30))
+    surprise += misses * math.log(misses / count / (1 - rate)) if misses else 0
+    return math.exp(-surprise)

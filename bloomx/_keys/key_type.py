@@ -1,0 +1,244 @@
+"""What a filter's keys are: the type of each part, and for text its spelling or its shingles."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from bloomx._keys.part_types import (
+    ANY,
+    BYTES,
+    INTEGER,
+    NUMBERS,
+    STRINGS,
+    UUID,
+    may_equal,
+    type_name,
+)
+from bloomx._keys.spelling import AS_GIVEN, Spelling
+
+TYPED_PARTS = 63  # the last of them also stands for all further parts
+ALL_WIDTHS = 2**64 - 4  # bit n stands for rows of n parts
+
+_SPELLING_WORDS = {"trim": "trimmed", "lowercase": "in lower case", "normalize": "in NFC"}
+_WIDTHS_AT = 8 * (1 + TYPED_PARTS)
+
+Shingles: TypeAlias = tuple[str, int, bool]  # the unit, the size, and whether case is ignored
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class KeyType:
+    """What a filter has recorded of its keys. It comes from :attr:`Filter.recorded_key_type`.
+
+    >>> f = bloomx.BloomFilter.from_keys([(7, " Ann")], spelling=("trim", "lowercase"))
+    >>> f.recorded_key_type
+    <KeyType: (integer, text), trimmed, in lower case>
+    >>> f.recorded_key_type.parts, (7, "ANN") in f
+    (('integer', 'text'), True)
+    """
+
+    _bits: int = 0  # the bytes of a bx_types
+    _shingles: frozenset[Shingles] = frozenset()
+    _spelling: Spelling = AS_GIVEN
+    _is_recorded: bool = True  # if not, the types are broad ones, and the spelling is unknown
+    _notes: str = ""  # for the command line: which columns a state's keys came from
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The type of each part: text, bytes, integer, float, time, UUID, or several of those."""
+        widest = max(widths(self), default=0)
+        types = [*part_types(self, widest)] if widest else []
+        if widest > 1:
+            types[0] |= part_types(self, 1)[0]
+        return tuple(map(type_name, types))
+
+    @property
+    def spelling(self) -> tuple[str, ...]:
+        """The rules that its text is rewritten by, as ``spelling=`` takes them."""
+        return self._spelling.rules
+
+    @property
+    def shingles(self) -> tuple[Shingles, ...]:
+        """The unit, size and ``lowercase`` of each kind of n-gram among the keys."""
+        return tuple(sorted(self._shingles))
+
+    def __str__(self) -> str:
+        return ", ".join(
+            [in_words(self) or "none yet", *map(_SPELLING_WORDS.__getitem__, self.spelling)]
+        )
+
+    def __repr__(self) -> str:
+        return f"<KeyType: {self}>"
+
+
+def key_type_from(
+    single: int,
+    parts: bytes,
+    width_bits: int,
+    shingles: frozenset[Shingles],
+    spelling: Spelling | None,
+    notes: str = "",
+) -> KeyType:
+    """``spelling`` is None if it is not recorded."""
+    bits = single | int.from_bytes(parts, "little") << 8 | width_bits << _WIDTHS_AT
+    return KeyType(bits, shingles, spelling or AS_GIVEN, spelling is not None, notes)
+
+
+NO_KEYS = KeyType()
+UNKNOWN_KEYS = key_type_from(ANY, bytes([ANY]) * TYPED_PARTS, ALL_WIDTHS, frozenset(), None)
+
+
+def of_shingles(shingles: Shingles) -> KeyType:
+    return KeyType(_shingles=frozenset([shingles]))
+
+
+def shingle_code(shingles: Shingles) -> int:
+    """As chunks and files have it. It is never 0."""
+    unit, size, lowercase = shingles
+    return size | (unit == "char") << 9 | lowercase << 10
+
+
+def shingles_of_code(code: int) -> Shingles:
+    if code >> 11 or not 1 <= code & 511 <= 256:
+        raise ValueError(f"{code} stands for no shingles")
+    return "char" if code >> 9 & 1 else "word", code & 511, bool(code >> 10)
+
+
+@functools.lru_cache(256)
+def seen(bits: int, shingling: int = 0) -> KeyType:
+    """That of the keys that the driver has seen."""
+    return KeyType(bits, frozenset([shingles_of_code(shingling)] if shingling else []))
+
+
+def union(ours: KeyType, theirs: KeyType) -> KeyType:
+    """Of filters that have the same spelling."""
+    return KeyType(
+        ours._bits | theirs._bits,
+        ours._shingles | theirs._shingles,
+        ours._spelling,
+        ours._is_recorded and theirs._is_recorded,
+        ours._notes or theirs._notes,
+    )
+
+
+@functools.lru_cache(256)
+def completed(key_type: KeyType, bits: int, spelling: int) -> KeyType:
+    """With what a structure keeps elsewhere: its latest types, and its spelling."""
+    return dataclasses.replace(key_type, _bits=key_type._bits | bits, _spelling=Spelling(spelling))
+
+
+def emptied(key_type: KeyType) -> KeyType:
+    return dataclasses.replace(key_type, _bits=0, _shingles=frozenset())
+
+
+def with_notes(key_type: KeyType, notes: str) -> KeyType:
+    return dataclasses.replace(key_type, _notes=notes)
+
+
+def notes_of(key_type: KeyType) -> str:
+    return key_type._notes
+
+
+def spelling_of(key_type: KeyType) -> Spelling | None:
+    """None for a file that does not record it."""
+    return key_type._spelling if key_type._is_recorded else None
+
+
+def is_recorded(key_type: KeyType) -> bool:
+    return key_type._is_recorded
+
+
+def is_unknown(key_type: KeyType) -> bool:
+    return key_type._bits == UNKNOWN_KEYS._bits
+
+
+def has_keys(key_type: KeyType) -> bool:
+    """Missing values do not count, as they have no type."""
+    return bool(key_type._bits or key_type._shingles)
+
+
+def type_bits(key_type: KeyType) -> int:
+    """As the driver has them."""
+    return key_type._bits
+
+
+def width_bits(key_type: KeyType) -> int:
+    return key_type._bits >> _WIDTHS_AT
+
+
+def widths(key_type: KeyType) -> list[int]:
+    """The numbers of parts that its keys have. TYPED_PARTS stands for any more, too."""
+    bits = width_bits(key_type) | 2 * bool(key_type._bits & 255)
+    return [width for width in range(bits.bit_length()) if bits >> width & 1]
+
+
+def part_types(key_type: KeyType, width: int) -> bytes:
+    """The set of types for each part of its keys of so many parts."""
+    types = key_type._bits.to_bytes(1 + TYPED_PARTS + 8, "little")[: 1 + TYPED_PARTS]
+    return types[:1] if width == 1 else types[1 : 1 + width].ljust(width, types[-1:])
+
+
+def _parts_match(held: int, asked: int, spelling: Spelling) -> bool:
+    if spelling and {held, asked} == {UUID, BYTES}:  # it changes bytes, but not a UUID
+        return False
+    return may_equal(held, asked)
+
+
+@functools.lru_cache(256)
+def excludes(held: KeyType, asked: KeyType) -> bool:
+    """Whether both have some keys, and none of them could match."""
+    if not has_keys(held) or not has_keys(asked) or is_unknown(held):
+        return False
+    if asked._shingles:
+        return not asked._shingles <= held._shingles
+    if held._shingles and asked._bits & INTEGER:  # shingles are hashes, which come as integers
+        return False
+    return not any(
+        all(
+            _parts_match(ours, theirs, held._spelling)
+            for ours, theirs in zip(part_types(held, width), part_types(asked, width), strict=True)
+        )
+        for width in set(widths(held)) & set(widths(asked))
+    )
+
+
+def mismatch(held: KeyType, asked: KeyType) -> str | None:
+    """What to warn of, if a filter of these keys is asked about only others."""
+    if not excludes(held, asked):
+        return None
+    return (
+        f"the keys asked for are {in_words(asked)}, but this filter was given only "
+        f"{in_words(held)}; {advice(held, asked)}"
+    )
+
+
+def advice(held: KeyType, asked: KeyType) -> str:
+    if held._shingles or asked._shingles:
+        return "ask with the same settings of bloomx.similarity.shingles"
+    if not set(widths(held)) & set(widths(asked)):
+        return "give keys with the same number of parts"
+    if any(
+        types & UUID for one in (held, asked) for w in widths(one) for types in part_types(one, w)
+    ):
+        return "convert them (a UUID and its text are different keys)"
+    return 'convert them ("17" and 17 are different keys)'
+
+
+def in_words(key_type: KeyType) -> str:
+    return "unknown" if is_unknown(key_type) else " and ".join(_kinds_of_key(key_type))
+
+
+def _kinds_of_key(key_type: KeyType) -> Iterator[str]:
+    for width in widths(key_type):
+        types = part_types(key_type, width)
+        more = " or more" * (width == TYPED_PARTS)
+        if key_type._is_recorded:
+            names = ", ".join(map(type_name, types))
+            yield names if width == 1 else f"({names}{', ...' * bool(more)})"
+        elif width == 1:
+            broad = (STRINGS, "text or bytes"), (NUMBERS, "numbers or times")
+            yield from (words for group, words in broad if types[0] & group)
+        else:
+            yield f"rows of {width}{more} parts"
+    for unit, size, lowercase in key_type.shingles:
+        yield f"{unit}:{size} shingles{' in lower case' * lowercase}"

@@ -1,0 +1,3 @@
+from bloomx._types import Keys
+
+def spelled(keys: Keys, spelling: int) -> Keys: ...

@@ -1,0 +1,75 @@
+/* The types of the keys that went by. _keys/key_type.py gives them their meaning. */
+#pragma once
+
+#include "_engine/src/keys.h"
+
+/* A set of types has the bits of the tags, with every whole number as BX_INT. BX_DOUBLE joins
+ * BX_FRACTION if a float32 could not hold the value. */
+enum { BX_DOUBLE = 128, BX_TYPED_PARTS = 63 };
+#define BX_BEYOND_FLOAT32 0x1FFFFFFFu
+
+typedef struct {
+    uint8_t single;                /* of the keys that are no rows */
+    uint8_t parts[BX_TYPED_PARTS]; /* the last one also stands for all further parts */
+    uint64_t widths;               /* bit n: rows of n parts; bit 63 for 63 or more */
+} bx_types;
+
+BX_INLINE uint8_t bx_types_of_tags(uint8_t tags) {
+    return (uint8_t)((tags & ~(BX_WIDE_INT | BX_ROW)) | (tags & BX_WIDE_INT ? BX_INT : 0));
+}
+
+BX_INLINE uint8_t bx_type_of(uint8_t tag, const uint8_t *data) {
+    if (tag != BX_FRACTION) return bx_types_of_tags(tag);
+    return bx_load64(data) & BX_BEYOND_FLOAT32 ? BX_FRACTION | BX_DOUBLE : BX_FRACTION;
+}
+
+BX_INLINE uint64_t bx_width_bit(size_t parts) {
+    return parts < 2 ? 0 : (uint64_t)1 << (parts < 63 ? parts : 63);
+}
+
+BX_INLINE size_t bx_typed_part(size_t part) {
+    return part < BX_TYPED_PARTS ? part : BX_TYPED_PARTS - 1;
+}
+
+BX_INLINE int bx_types_are_none(const bx_types *types) { return !types->single && !types->widths; }
+
+static inline int bx_types_cover(const bx_types *ours, const bx_types *theirs) {
+    uint8_t lacking = theirs->single & ~ours->single;
+    for (size_t i = 0; theirs->widths && i < BX_TYPED_PARTS; i++)
+        lacking |= theirs->parts[i] & ~ours->parts[i];
+    return !lacking && !(theirs->widths & ~ours->widths);
+}
+
+/* Threads may add to one set at once. They hardly ever have anything new. */
+#define BX_ADD_TYPES(to, types)                                              \
+    do {                                                                     \
+        if ((types) & ~__atomic_load_n(&(to), __ATOMIC_RELAXED))             \
+            __atomic_fetch_or(&(to), (types), __ATOMIC_RELAXED);             \
+    } while (0)
+
+static inline void bx_types_add(bx_types *ours, const bx_types *theirs) {
+    BX_ADD_TYPES(ours->single, theirs->single);
+    BX_ADD_TYPES(ours->widths, theirs->widths);
+    for (size_t i = 0; theirs->widths && i < BX_TYPED_PARTS; i++)
+        BX_ADD_TYPES(ours->parts[i], theirs->parts[i]);
+}
+
+/* These two take a key as objects.pyx encodes it: a row is followed by the types of its parts. */
+BX_INLINE void bx_types_add_key(bx_types *types, const uint8_t *data, size_t size, uint8_t tag,
+                                size_t parts) {
+    if (tag != BX_ROW) {
+        types->single |= bx_type_of(tag, data);
+        return;
+    }
+    types->widths |= bx_width_bit(parts);
+    for (size_t i = 0; i < parts; i++) types->parts[bx_typed_part(i)] |= data[size + i];
+}
+
+BX_INLINE int bx_types_cover_key(const bx_types *types, const uint8_t *data, size_t size,
+                                 uint8_t tag, size_t parts) {
+    if (__builtin_expect(tag < BX_WIDE_INT, 1)) return !(tag & ~types->single);
+    if (tag != BX_ROW) return !(bx_type_of(tag, data) & ~types->single);
+    uint8_t lacking = 0;
+    for (size_t i = 0; i < parts; i++) lacking |= data[size + i] & ~types->parts[bx_typed_part(i)];
+    return !lacking && !(bx_width_bit(parts) & ~types->widths);
+}
