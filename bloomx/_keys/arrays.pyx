@@ -8,9 +8,9 @@ from libc.stdint cimport (
 from libc.string cimport memcpy, memset
 
 from bloomx._keys.chunk cimport (
-    BX_VALUE_ERROR, bx_chunk, bx_fail, bx_half_to_double, bx_i128, bx_put_bytes, bx_put_double,
-    bx_put_missing, bx_put_month, bx_put_reserved, bx_put_ticks, bx_put_word, bx_read_packed,
-    bx_reserve,
+    BX_TYPE_ERROR, BX_VALUE_ERROR, bx_chunk, bx_fail, bx_half_to_double, bx_i128, bx_put_bytes,
+    bx_put_double, bx_put_missing, bx_put_month, bx_put_reserved, bx_put_ticks, bx_put_word,
+    bx_read_packed, bx_reserve,
 )
 from bloomx._keys.columns cimport RowColumn
 from bloomx._keys.numbers cimport bx_read_floats, bx_read_times, bx_ticks
@@ -33,6 +33,16 @@ cdef extern from * nogil:
 cdef extern from "_keys/src/utf32.h" nogil:
     bint bx_put_utf32(bx_chunk* chunk, const uint8_t* text, size_t length, bint swapped)
     void bx_read_utf32(bx_chunk* chunk, const uint8_t* items, size_t length, size_t count)
+
+
+cdef extern from "_keys/src/binary.h" nogil:
+    ctypedef struct bx_sample:
+        size_t width
+
+    bint bx_may_be_binary(const uint8_t* data, size_t size)
+    bint bx_is_binary(const uint8_t* data, size_t size)
+    bint bx_sample_item(bx_sample* sample, const uint8_t* data, size_t size)
+    bint bx_sample_is_binary(const bx_sample* sample)
 
 
 # NumPy's own declarations of these lack nogil.
@@ -62,6 +72,17 @@ cdef extern from "numpy/arrayobject.h" nogil:
 
 cdef int64_t NOT_A_TIME = INT64_MIN
 
+cdef enum:
+    SAMPLED_ITEMS = 32
+    CLEARED_BYTES = 4096  # of an S array at once, so that they are still in the cache when read
+
+cdef str BINARY = (
+    "an S array drops trailing zero bytes, and this one holds binary data, so some keys would "
+    "change: use view({}) on the array or field. If it is text after all, use astype(object)"
+)
+cdef bytes BINARY_ITEM = BINARY.format("f'V{array.itemsize}'").encode()
+cdef const char* BINARY_ITEM_TEXT = BINARY_ITEM
+
 # Each unit as nanoseconds over a divisor.
 cdef dict TIME_UNITS = {
     "W": (604_800_000_000_000, 1),
@@ -81,8 +102,10 @@ cdef dict TIME_UNITS = {
 cpdef Column array_column(cnp.ndarray array):
     """The items of an array of any dtype but object, in C order."""
     if type(array) is not cnp.ndarray and isinstance(array, np.ma.MaskedArray):
-        if array.dtype.names is None and np.ma.getmask(array) is not np.ma.nomask:
-            return MaskedColumn(np.ma.getmask(array), array_column(np.asarray(array)))
+        if array.dtype.names is None and (mask := np.ma.getmask(array)) is not np.ma.nomask:
+            if array.descr.kind == b"S":
+                return checked_text(MaskedColumn(mask, PaddedColumn(np.asarray(array))))
+            return MaskedColumn(mask, array_column(np.asarray(array)))
     cdef cnp.dtype dtype = array.descr
     cdef char kind = dtype.kind
     if kind in b"iub":
@@ -95,11 +118,54 @@ cpdef Column array_column(cnp.ndarray array):
         return Utf32Column(array)
     if kind == b"T":
         return StringColumn(array)
-    if dtype.type_num in (cnp.NPY_STRING, cnp.NPY_VOID):
+    if kind == b"S":
+        return checked_text(PaddedColumn(array))
+    if dtype.type_num == cnp.NPY_VOID:
         return BytesColumn(array) if array.dtype.names is None else row_column(array)
     raise TypeError(
         f"an array of {array.dtype} holds no keys: convert it to integers, float64, text or bytes"
     )
+
+
+cpdef void refuse_binary(cnp.ndarray array) except *:
+    """For what reads an array in another way: the check of its ``S`` items or fields."""
+    cdef Column column
+    cdef Py_ssize_t start
+    for name in array.dtype.names or ():
+        refuse_binary(array[name])
+    if array.descr.kind == b"S":
+        column = array_column(array)
+        for start in range(0, column.length, 4096):
+            column.window(start, 4096).encoded()
+
+
+cdef Column checked_text(ArrayColumn column):
+    """The column of an ``S`` array, masked or not, unless a sample shows it to be binary."""
+    cdef bint is_masked = type(column) is MaskedColumn
+    cdef ArrayColumn items = (<MaskedColumn>column).inner if is_masked else column
+    cdef const uint8_t* at
+    cdef Py_ssize_t row = 0, step = column.length // SAMPLED_ITEMS | 1, end
+    cdef bx_sample sample
+    memset(&sample, 0, sizeof(sample))
+    sample.width = items.item_size
+    while row < column.length:
+        end = min(row + step, column.length)
+        if is_masked:
+            row = first_unmasked(column, row, end)
+        if row < end:
+            at = items.item(row)
+            if not bx_sample_item(&sample, at, trimmed_size(at, sample.width)):
+                break
+        row = end
+    if bx_sample_is_binary(&sample):
+        raise TypeError(BINARY.format(f"'V{sample.width}'"))
+    return column
+
+
+cdef Py_ssize_t first_unmasked(ArrayColumn mask, Py_ssize_t row, Py_ssize_t end) noexcept:
+    while row < end and mask.item(row)[0]:
+        row += 1
+    return row
 
 
 cdef Column row_column(array):
@@ -332,30 +398,59 @@ cdef class TimeColumn(ArrayColumn):
 @cython.final
 @cython.internal
 cdef class BytesColumn(ArrayColumn):
-    """``V`` items as they are, and ``S`` items without their trailing NULs."""
-
-    cdef bint trimmed
-
-    def __cinit__(self, cnp.ndarray array):
-        self.trimmed = array.descr.kind == b"S"
+    """``V`` items as they are."""
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
-        cdef const uint8_t* at
-        cdef size_t size, i
+        cdef size_t i
         for i in range(count):
             if rows[i] < 0:
                 bx_put_missing(chunk)
-                continue
-            at = self.item(rows[i])
-            size = trimmed_size(at, self.item_size) if self.trimmed else self.item_size
-            if not bx_put_bytes(chunk, at, size, BX_BYTES):
+            elif not bx_put_bytes(chunk, self.item(rows[i]), self.item_size, BX_BYTES):
                 return
 
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
-        if self.dense and not self.trimmed and self.item_size <= BX_MAX_KEY_BYTES:
+        if self.dense and self.item_size <= BX_MAX_KEY_BYTES:
             bx_read_packed(chunk, self.item(start), self.item_size, count, BX_BYTES)
         else:
             Column.read(self, start, count, chunk)
+
+
+@cython.final
+@cython.internal
+cdef class PaddedColumn(ArrayColumn):
+    """``S`` items without their trailing NULs. It stops at an item that is plainly binary."""
+
+    def _pick(self, rows):
+        return Column._pick(self, rows)
+
+    cdef inline bint put(self, const uint8_t* at, bint is_text, bx_chunk* chunk) noexcept nogil:
+        cdef size_t size = trimmed_size(at, self.item_size)
+        if not is_text and bx_is_binary(at, size):
+            return bx_fail(chunk, BX_TYPE_ERROR, BINARY_ITEM_TEXT)
+        return bx_put_bytes(chunk, at, size, BX_BYTES)
+
+    cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t i
+        for i in range(count):
+            if rows[i] < 0:
+                bx_put_missing(chunk)
+            elif not self.put(self.item(rows[i]), False, chunk):
+                return
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        if not self.dense:
+            Column.read(self, start, count, chunk)
+            return
+        cdef size_t width = self.item_size, group, i
+        cdef const uint8_t* at = self.item(start)
+        cdef bint is_text
+        while count:
+            group = min(count, CLEARED_BYTES // width + 1)
+            is_text = not bx_may_be_binary(at, group * width)
+            for i in range(group):
+                if not self.put(at + i * width, is_text, chunk):
+                    return
+            at, count = at + group * width, count - group
 
 
 cdef inline size_t trimmed_size(const uint8_t* data, size_t size) noexcept nogil:

@@ -5,7 +5,7 @@ cimport numpy as cnp
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 
-from bloomx._keys.arrays cimport array_column
+from bloomx._keys.arrays cimport array_column, refuse_binary
 from bloomx._keys.chunk cimport bx_chunk, bx_put_missing, bx_put_word, bx_read_range
 from bloomx._keys.columns cimport Column, single_reader
 from bloomx._keys.iterables cimport object_reader
@@ -64,6 +64,7 @@ cdef Reader array_reader(cnp.ndarray array):
         type_number == cnp.NPY_VOID
         and any([field[0].kind == "O" for field in (array.dtype.fields or {}).values()])
     ):
+        refuse_binary(array)
         return object_reader(array)
     return single_reader(array_column(array), None if array.ndim == 1 else (<object>array).shape)
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._errors import at_index, reindexing
+from bloomx._keys.arrays import refuse_binary
 from bloomx._keys.batches import open_batch
 from bloomx._keys.builtin import all_builtin
 from bloomx._keys.columns import Reader
@@ -134,8 +135,11 @@ def _stretches(keys: Any) -> Iterator[Iterable[Any]]:
         yield from (parts for table in keys.each() for parts in _stretches(table))
     elif isinstance(keys, np.ndarray):
         flat = (keys if is_from("numpy.ma", keys, "MaskedArray") else np.asarray(keys)).reshape(-1)
-        has_objects = flat.dtype.hasobject and flat.dtype.kind != "T"
-        yield [_Objects(flat)] if has_objects else open_batch(flat)
+        if flat.dtype.hasobject and flat.dtype.kind != "T":
+            refuse_binary(flat)
+            yield [_Objects(flat)]
+        else:
+            yield open_batch(flat)
     elif isinstance(keys, str | bytes | bytearray | memoryview):
         yield open_batch(keys)  # which refuses a single key
     elif isinstance(keys, Reader):

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._extras import require
+from bloomx._keys.arrays import refuse_binary
 from bloomx._keys.libraries import has_arrow_interface, is_from, library_of
 from bloomx._keys.native import Tables, native
 from bloomx._types import Counts, Keys, Mask
@@ -96,6 +97,7 @@ def _mix_numpy(hashes: Counts, column: NDArray[Any], nulls: Mask | None = None) 
             _mix_numpy(hashes, column[name])
         return
     if column.dtype.kind in "OSUTV":
+        refuse_binary(column)
         _mix_objects(hashes, column.tolist())
         return
     if isinstance(column, np.ma.MaskedArray):
@@ -153,6 +155,8 @@ def _mix_pandas(hashes: Counts, data: Any) -> None:
     if is_from("pandas", data, "DataFrame"):
         for _, column in data.items():
             _mix_pandas(hashes, column)
+    elif isinstance(data.dtype, np.dtype) and data.dtype.kind == "S":
+        _mix_numpy(hashes, np.asarray(data))
     elif data.dtype == object:
         _mix_objects(hashes, data.tolist())
     elif data.dtype == "category" and data.dtype.categories.dtype == object:  # pyarrow would guess

@@ -122,7 +122,7 @@ def test_string_dtype_sentinels_and_long_strings():
 def test_only_v_keeps_trailing_nuls():
     raw = np.frombuffer(b"\0a\0\0" + bytes(4), np.uint8)
     assert encoded(raw.view("V4")) == encoded(list(raw.view("V4"))) == [b"\0a\0\0", bytes(4)]
-    assert encoded(raw.view("S4")) == [b"\0a", b""]
+    assert encoded(np.array([b"\0abc\0", bytes(5)])) == [b"\0abc", b""]
     assert encoded(np.array(["\ud800\0"])) == [b"\xed\xa0\x80"]
 
 
