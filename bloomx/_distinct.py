@@ -21,7 +21,7 @@ _SEED = 0xC0FFEE
 
 
 def estimate_distinct(keys: Keys, *, threads: int | None = None) -> int:
-    """About how many distinct keys a batch or stream has, from one pass in fixed memory.
+    """About how many distinct keys a batch has, from one pass in fixed memory.
 
     Below 65,536 the answer is exact. Above, its standard error is 0.4%: add 2% for a capacity.
 

@@ -78,7 +78,8 @@ cdef enum:
 
 cdef str BINARY = (
     "an S array drops trailing zero bytes, and this one holds binary data, so some keys would "
-    "change: use view({}) on the array or field. If it is text after all, use astype(object)"
+    "change: use view({}) on the array or field. For keys of several lengths, or text after all, "
+    "pass a list of the original bytes"
 )
 cdef bytes BINARY_ITEM = BINARY.format("f'V{array.itemsize}'").encode()
 cdef const char* BINARY_ITEM_TEXT = BINARY_ITEM
@@ -290,6 +291,9 @@ cdef class IntegerColumn(ArrayColumn):
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
         cdef size_t size = self.item_size, i
         cdef const uint8_t* at = self.item(start)
+        if not self.dense and self.axes == 1 and size == 8 and not self.swapped:  # as in a record
+            self.read_spaced(at, count, chunk)
+            return
         if not self.dense or self.kind == b"b" or <size_t>at & (size - 1):
             Column.read(self, start, count, chunk)
             return
@@ -314,6 +318,17 @@ cdef class IntegerColumn(ArrayColumn):
             widen(<const uint16_t*>at, count, chunk.words)
         else:
             widen(at, count, chunk.words)
+
+    cdef void read_spaced(self, const uint8_t* at, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef Py_ssize_t stride = self.strides[0], i
+        cdef uint64_t* words = chunk.words
+        chunk.keys.count = count
+        memset(chunk.tags, BX_INT, count)
+        for i in range(<Py_ssize_t>count):
+            words[i] = bx_load64(at + i * stride)
+        if self.kind == b"u":
+            for i in range(<Py_ssize_t>count):
+                chunk.tags[i] = BX_WIDE_INT if words[i] >> 63 else BX_INT
 
 
 @cython.final

@@ -15,7 +15,7 @@ from bloomx._primitives cimport BX_INT
 from itertools import chain
 
 from bloomx._keys.frames import open_frame
-from bloomx._keys.native import Resumed, native
+from bloomx._keys.native import Batches, Resumed, native
 
 cnp.import_array()
 
@@ -44,6 +44,8 @@ cpdef Reader open_batch(object keys):
         return array_reader(keys)
     if isinstance(keys, Reader):
         return keys
+    if isinstance(keys, Batches):
+        return Reader(chain.from_iterable(map(open_batch, keys.each())))
     if isinstance(keys, Resumed):  # part by part, as a chain of them would slow every key
         head, rest = keys.parts
         return Reader(chain(object_reader(head), object_reader(rest)))
@@ -52,7 +54,7 @@ cpdef Reader open_batch(object keys):
 
 
 cdef bint starts_with_key(object keys) except -1:
-    """A short cut for the usual lists, which are not lists of tables."""
+    """A short cut for the usual lists, which are not lists of arrays or tables."""
     cdef Key key
     first = keys[0] if keys else None
     return first is None or type(first) in (tuple, float) or encode_common(<PyObject*>first, &key)

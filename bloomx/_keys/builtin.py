@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bloomx._keys.libraries import is_from, is_missing_marker
+from bloomx._keys.scalars import held_by, is_zero_dimensional
 
 _BUILTIN_TYPES = frozenset({str, bytes, int, bool, type(None), date, datetime, timedelta})
 
@@ -32,8 +33,10 @@ def builtin(key: Any) -> Any:
         return int(key) if key.is_integer() and abs(float(key)) < 2**63 else float(key)
     if isinstance(key, np.datetime64 | np.timedelta64):
         return _numpy_time(key)
-    if isinstance(key, np.generic) or is_from("numpy.ma", key, "mvoid"):
-        return builtin(tuple(key)) if key.dtype.names else key.item()
+    if isinstance(key, np.generic) and not key.dtype.names:
+        return key.item()
+    if is_zero_dimensional(key) and not is_missing_marker(key):
+        return builtin(held_by(key))
     if is_from("pyarrow", key, "Scalar"):
         from bloomx._keys.batches import open_batch  # whose columns need this module
 

@@ -9,15 +9,13 @@ from bloomx._keys.arrow_lists import Lists, read_lists
 from bloomx._keys.columns import Reader
 from bloomx._keys.duckdb_types import as_declared
 from bloomx._keys.libraries import library_of
-from bloomx._keys.native import Tables
+from bloomx._keys.native import Batches
 
 _READ_NATIVELY = ("pandas", "polars")
 
 
 def open_frame(keys: object) -> Reader | None:
     """A reader for a native batch, or None if it is to be read as a plain iterable."""
-    if isinstance(keys, Tables):
-        return Reader(column for table in keys.each() for column in open_frame(table) or ())
     reader = library.open_keys(keys) if (library := _module_for(keys)) else None
     if reader is None and (arrow := _export(keys)):
         return Reader(arrow.columns(), arrow.length)
@@ -34,7 +32,7 @@ def open_lists(data: object) -> Lists | None:
 
     Null lists are empty.
     """
-    if isinstance(data, Tables):
+    if isinstance(data, Batches):
         return _lists_of_each(data.each())
     arrow = _module_for(data).export_column(data) if library_of(data) == "pandas" else _export(data)
     return read_lists(arrow) if arrow else None

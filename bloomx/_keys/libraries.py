@@ -13,6 +13,11 @@ def is_from(library: str, keys: object, *class_names: str) -> bool:
     return False
 
 
+def is_subclass(library: str, kind: type, *class_names: str) -> bool:
+    module = sys.modules.get(library)
+    return any(issubclass(kind, getattr(module, name, ())) for name in class_names)
+
+
 def has_arrow_interface(keys: object) -> bool:
     return hasattr(keys, "__arrow_c_array__") or hasattr(keys, "__arrow_c_stream__")
 

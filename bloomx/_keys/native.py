@@ -4,35 +4,48 @@ import functools
 import itertools
 import sys
 from collections import UserDict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 import numpy as np
 
 from bloomx._keys.columns import Column, Reader
+from bloomx._keys.hugging_face import HUGGING_FACE, stored_data
 from bloomx._keys.libraries import (
     class_library,
     has_arrow_interface,
     is_from,
     is_missing_marker,
+    is_subclass,
     library_of,
 )
 
 _ONLY_KEYS = frozenset({range, set, frozenset, dict})
+# These are keys even if a subclass has __array__.
+_KEYS: tuple[type, ...] = (np.generic, str, bytes, int, float, tuple)
+_COPIED_BYTES = 1 << 23
 
 
-class Tables:
-    """The rows of several tables in turn, which may come only once."""
+class Batches:
+    """The keys of several arrays, columns or tables in turn, which may come only once."""
 
-    def __init__(self, tables: Iterable[Any]) -> None:
-        self._tables = tables
+    def __init__(self, batches: Iterable[Any]) -> None:
+        self._batches = batches
 
     def each(self) -> Iterator[Any]:
-        for table in self._tables:
-            kind: type = type(table)
-            if not _is_table(kind):
-                raise TypeError(f"a batch of tables cannot also hold a {kind.__name__}")
-            yield _unwrapped(table)
+        """Each as ``native`` gives it, and never another ``Batches``."""
+        for batch in self._batches:
+            if not _is_batch(batch):
+                raise TypeError(
+                    f"a batch of arrays or tables cannot also hold a {type(batch).__name__}"
+                )
+            batch = native(batch)
+            if isinstance(batch, Batches):
+                yield from batch.each()
+            elif isinstance(batch, np.ndarray) and isinstance(self._batches, Resumed):
+                yield from _copies(np.atleast_1d(batch))
+            else:
+                yield batch
 
 
 class LazyBatch:
@@ -57,33 +70,47 @@ class _Counted(Resumed):
         return len(self._source)
 
 
-_NATIVE = (np.ndarray, str, bytes, bytearray, memoryview, Tables, Resumed, Reader, Column)
+_NATIVE = (np.ndarray, str, bytes, bytearray, memoryview, Batches, Resumed, Reader, Column)
 
 
-def native(keys: Any) -> Any:
-    """The same batch as an array, a library's column or table, Tables, or an iterable of keys.
+def native(keys: Any, arrays_are_items: bool = False) -> Any:
+    """The same batch as an array, a library's column or table, Batches, or an iterable of keys.
 
     Use the result in its place, as the first item of an iterator has been taken.
+    ``arrays_are_items`` is for batches of sets or pairs: only tables are then joined end to end.
     """
     if type(keys) in _ONLY_KEYS or isinstance(keys, _NATIVE):
         return keys
     if type(keys).__module__ == "builtins":
-        return _by_first_item(keys)
+        return _by_first_item(keys, arrays_are_items)
     if isinstance(keys, LazyBatch):
         return keys.open()
     keys = _unwrapped(keys)
     if is_from("polars", keys, "LazyFrame"):
-        return Tables(_collected(keys))
+        return Batches(_collected(keys))
     if is_from("pyarrow.dataset", keys, "Dataset"):
-        return Tables(_scanned(keys))
+        return Batches(_scanned(keys))
     if is_from("pyarrow.dataset", keys, "Scanner"):
         return keys.to_reader()
     if is_from("xarray", keys, "DataArray"):  # its Arrow export adds the coordinates
         return _as_array(keys)
     if has_arrow_interface(keys) or (library_of(keys) and not isinstance(keys, Iterator)):
         return keys
+    if HUGGING_FACE in sys.modules and (stored := stored_data(keys)) is not None:
+        return Batches(stored) if isinstance(stored, Iterator) else stored
     _refuse_tables(keys)
-    return _by_first_item(keys)
+    return _by_first_item(keys, arrays_are_items)
+
+
+def checked(keys: Any, check: Callable[[Any], None]) -> Any:
+    """``native(keys)``. ``check`` sees it first, or each of its batches before that is read."""
+
+    def passed(batch: Any) -> Any:
+        check(batch)
+        return batch
+
+    keys = native(keys)
+    return Batches(map(passed, keys.each())) if isinstance(keys, Batches) else passed(keys)
 
 
 def _package(keys: object) -> str:
@@ -101,6 +128,35 @@ def _is_table(kind: type) -> bool:
     names = {base.__name__ for base in kind.__mro__}
     is_readable = has_arrow_interface(kind) or class_library(kind) is not None
     return is_readable and not names.isdisjoint({"DataFrame", "RecordBatch", "Table"})
+
+
+def _is_batch(item: Any) -> bool:
+    """Whether an item of an iterable is many keys. A list is not: it may be meant as a row."""
+    kind: type = type(item)
+    return _may_be_batch(kind) and getattr(item, "ndim", 1) != 0
+
+
+@functools.lru_cache(maxsize=64)
+def _may_be_batch(kind: type) -> bool:
+    is_table = _is_table(kind)
+    if issubclass(kind, _KEYS) or is_subclass("pyarrow", kind, "Scalar"):
+        return False
+    return (
+        hasattr(kind, "__array__")
+        or is_table
+        or has_arrow_interface(kind)
+        or issubclass(kind, LazyBatch | Reader | Resumed)
+        or is_subclass("polars", kind, "LazyFrame")
+        or is_subclass("pyarrow.dataset", kind, "Dataset", "Scanner")
+        or is_subclass(HUGGING_FACE, kind, "Dataset", "Column")
+    )
+
+
+def _copies(array: Any) -> Iterator[Any]:
+    """An iterator may refill one buffer, while a call such as from_keys still holds its keys."""
+    count = min(array.nbytes // _COPIED_BYTES + 1, len(array))
+    for index in range(count):
+        yield array[len(array) * index // count : len(array) * (index + 1) // count].copy()
 
 
 def _collected(query: Any) -> Iterator[Any]:
@@ -152,8 +208,8 @@ def _is_array(item: object) -> bool:
     return not is_missing_marker(item)
 
 
-def _by_first_item(keys: Any) -> Any:
-    """An iterable gives keys, or tables, or parts of the one array that it is."""
+def _by_first_item(keys: Any, arrays_are_items: bool) -> Any:
+    """An iterable gives keys, or batches, or parts of the one array that it is."""
     is_array = hasattr(keys, "__array__")
     try:
         items = iter(keys)
@@ -162,7 +218,7 @@ def _by_first_item(keys: Any) -> Any:
             raise
         return _as_array(keys)
     head = list(itertools.islice(items, 1))
-    if is_array and head and _is_array(head[0]):
+    if is_array and (_is_array(head[0]) if head else getattr(keys, "ndim", 1) > 1):
         return _as_array(keys)
     is_builtin = isinstance(keys, Collection) and _package(keys) in sys.stdlib_module_names
     again = (
@@ -170,8 +226,11 @@ def _by_first_item(keys: Any) -> Any:
         if is_builtin
         else (_Counted if isinstance(keys, Sized) else Resumed)(keys, head, items)
     )
-    kind: type = type(head[0] if head else None)
-    return Tables(again) if _is_table(kind) else again
+    first = head[0] if head else None
+    kind: type = type(first)
+    if not _may_be_batch(kind):
+        return again
+    return Batches(again) if (_is_table(kind) if arrays_are_items else _is_batch(first)) else again
 
 
 def _as_array(keys: Any) -> Any:

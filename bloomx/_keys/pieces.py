@@ -19,11 +19,15 @@ from bloomx._keys.builtin import all_builtin
 from bloomx._keys.columns import Reader
 from bloomx._keys.frames import objects_in, open_frame
 from bloomx._keys.libraries import is_from, library_of
-from bloomx._keys.native import Tables, native
+from bloomx._keys.native import Batches, native
 from bloomx._types import Keys, Mask, Rows
 
 PIECE_KEYS = 1 << 16
-_BUFFERS = frozenset({bytearray, memoryview})
+_SNAPSHOTS: dict[type, Callable[[Any], Any]] = {
+    bytearray: bytes,
+    memoryview: bytes,
+    np.ndarray: np.ndarray.copy,
+}
 _NOTE = "at index {} of the batch"
 
 
@@ -131,8 +135,8 @@ def convert_all(keys: Keys, function: Callable[[Any], Any]) -> list[Any]:
 
 def _stretches(keys: Any) -> Iterator[Iterable[Any]]:
     """The batch as series of columns. No piece spans two series, so none waits for a stream."""
-    if isinstance(keys, Tables):
-        yield from (parts for table in keys.each() for parts in _stretches(table))
+    if isinstance(keys, Batches):
+        yield from (parts for batch in keys.each() for parts in _stretches(batch))
     elif isinstance(keys, np.ndarray):
         flat = (keys if is_from("numpy.ma", keys, "MaskedArray") else np.asarray(keys)).reshape(-1)
         if flat.dtype.hasobject and flat.dtype.kind != "T":
@@ -175,7 +179,9 @@ def _groups(parts: Iterable[Any], size: int) -> Iterator[list[Any]]:
 def _lists(keys: Any) -> Iterator[list[Any]]:
     iterator = iter(keys)
     if not isinstance(keys, list | tuple | range):  # it may fill one buffer again and again
-        iterator = (bytes(key) if type(key) in _BUFFERS else key for key in iterator)
+        iterator = (
+            _SNAPSHOTS[type(key)](key) if type(key) in _SNAPSHOTS else key for key in iterator
+        )
     while True:
         block: list[Any] = []
         try:

@@ -8,6 +8,7 @@ import numpy as np
 
 from bloomx._keys.arrays import array_column
 from bloomx._keys.libraries import is_from, is_missing_marker
+from bloomx._keys.scalars import held_by, is_zero_dimensional
 from bloomx._keys.times import TICK_NS
 
 # The tags of _engine/src/keys.h that a reduced form does not imply.
@@ -15,6 +16,7 @@ _UUID, _TIME = 4, 64
 
 _REFUSED = "_refused_key"
 _TIMES = (datetime.date, datetime.timedelta)
+_NUMPY_NUMBERS: tuple[type[np.generic], ...] = (np.bool_, np.float16, np.float32)
 _EPOCH = datetime.datetime(1970, 1, 1)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 # Turning a longer Decimal into an int takes quadratic time.
@@ -35,8 +37,8 @@ def reduce_key(key: Any) -> tuple[object, int | None]:
         return _arrow_scalar(key)
     if is_missing_marker(key):
         return None, None
-    if is_from("numpy.ma", key, "mvoid"):
-        return tuple(key), None
+    if is_zero_dimensional(key):
+        return held_by(key), None
     raise _no_key(key)
 
 
@@ -56,13 +58,12 @@ def is_refused_key(error: BaseException) -> bool:
 
 
 def _numpy_scalar(key: np.generic) -> tuple[object, int | None]:
-    if isinstance(key, np.bool_ | np.float16 | np.float32):
+    if isinstance(key, np.void):
+        return key.tobytes() if key.dtype.names is None else held_by(key), None
+    if isinstance(key, _NUMPY_NUMBERS):
         return key.item(), None
     if isinstance(key, np.datetime64 | np.timedelta64):
         return array_column(np.asarray(key)).encoded()[0]
-    if isinstance(key, np.void):
-        names = key.dtype.names
-        return key.tobytes() if names is None else tuple(key[name] for name in names), None
     raise _no_key(key)
 
 

@@ -15,6 +15,7 @@ from bloomx import CountingBloomFilter
 from bloomx._arguments import check_error_rate, check_seed
 from bloomx._engine.locking import Hold
 from bloomx._keys.builtin import builtin
+from bloomx._keys.native import checked
 from bloomx._keys.pieces import Piece, mask_by_piece, pieces
 from bloomx._types import Keys, Mask
 from bloomx.apps._lock import Lock
@@ -91,8 +92,7 @@ class EntryList:
         ['192.0.2.1', '2001:db8::/32']
         """
         seconds = _seconds(ttl)
-        self._check_form(entries)
-        for piece in pieces(entries):
+        for piece in pieces(checked(entries, self._check_form)):
             keys: list[Any] = []
             try:
                 with piece.locating_errors():
@@ -142,8 +142,7 @@ class EntryList:
                 self._expire(now)
                 return self._match(piece, threads)
 
-        self._check_form(addresses)
-        return mask_by_piece(addresses, match)
+        return mask_by_piece(checked(addresses, self._check_form), match)
 
     def __len__(self) -> int:
         now = self._clock()

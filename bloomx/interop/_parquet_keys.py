@@ -15,14 +15,15 @@ from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Reader
 from bloomx._keys.frames import open_frame
 from bloomx._keys.libraries import has_arrow_interface, is_from, library_of
-from bloomx._keys.native import Tables, native
+from bloomx._keys.native import Batches, native
+from bloomx._keys.scalars import held_by
 
 
 def with_parquet_values(keys: Any) -> Any:
     """The same batch, in a form that the key readers accept."""
     keys = native(keys)
-    if isinstance(keys, Tables):
-        readers = (open_batch(with_parquet_values(table)) for table in keys.each())
+    if isinstance(keys, Batches):
+        readers = (open_batch(with_parquet_values(batch)) for batch in keys.each())
         return Reader(column for reader in readers for column in reader)
     if isinstance(keys, np.ndarray):
         if keys.dtype != object:
@@ -41,6 +42,8 @@ def with_parquet_values(keys: Any) -> Any:
 
 
 def _rewrite(key: Any) -> object:
+    if type(key) is np.ndarray and not key.ndim:
+        key = held_by(key)
     if isinstance(key, tuple) and len(key) == 1:  # a row from a database cursor
         key = key[0]
     if type(key).__module__ == "pyarrow.lib" and hasattr(key, "as_py"):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from bloomx._extras import require
 from bloomx._keys.arrays import refuse_binary
 from bloomx._keys.libraries import has_arrow_interface, is_from, library_of
-from bloomx._keys.native import Tables, native
+from bloomx._keys.native import Batches, native
 from bloomx._types import Counts, Keys, Mask
 from bloomx.interop._spark_hash_kernel import mix_bytes, mix_numbers, mix_wide_decimals
 
@@ -51,9 +51,11 @@ def spark_xxhash64(keys: Keys) -> NDArray[np.int64]:
 
 def _parts(keys: Any) -> Iterator[Any]:
     """Runs of rows, in the forms that ``_mix`` takes."""
-    if isinstance(keys, Tables):
-        for table in keys.each():
-            yield from _parts(table)
+    if isinstance(keys, Batches):
+        for batch in keys.each():
+            yield from _parts(batch)
+    elif isinstance(keys, np.ndarray):
+        yield keys.reshape(-1)
     elif library_of(keys) == "pandas":
         yield keys
     elif not has_arrow_interface(keys):

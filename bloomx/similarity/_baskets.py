@@ -11,7 +11,8 @@ from bloomx._arguments import check_int, check_seed
 from bloomx._engine.evaluator import hash_keys
 from bloomx._errors import at_index, reindexing
 from bloomx._extras import require
-from bloomx._keys.native import Tables, native
+from bloomx._keys.libraries import is_from
+from bloomx._keys.native import Batches, native
 from bloomx._threads import map_blocks
 from bloomx._types import Counts, Keys
 from bloomx.similarity._blocks import join, refuse_mapping, slices
@@ -95,8 +96,8 @@ def _baskets_by_item(
 
 def _row_blocks(rows: Any) -> Iterator[_RowBlock]:
     refuse_mapping(rows, "pass one (basket, item) pair for each item of each basket")
-    rows = native(rows)
-    if isinstance(rows, Tables):
+    rows = native(rows, arrays_are_items=True)
+    if isinstance(rows, Batches):
         yield from (block for table in rows.each() for block in _row_blocks(table))
     elif isinstance(rows, np.ndarray) and (rows.ndim == 2 or rows.dtype.names):
         columns = [rows[name] for name in rows.dtype.names] if rows.dtype.names else list(rows.T)
@@ -106,6 +107,8 @@ def _row_blocks(rows: Any) -> Iterator[_RowBlock]:
         yield from _cut(columns, lambda items, places: items.iloc[places].tolist(), len(rows))
     elif hasattr(rows, "get_columns"):  # Polars
         yield from _cut(rows.get_columns(), lambda items, places: items.gather(places).to_list())
+    elif is_from("pyarrow", rows, "Array", "ChunkedArray") and hasattr(rows.type, "value_type"):
+        yield from _pair_blocks(row.as_py() for row in rows)
     elif hasattr(rows, "__arrow_c_stream__") and not hasattr(rows, "dtype"):
         for batch in require("pyarrow", "arrow").RecordBatchReader.from_stream(rows):
             yield from _cut(batch.columns, lambda items, places: items.take(places).to_pylist())

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._arguments import check_seed
+from bloomx._keys.native import native
 from bloomx._threads import map_blocks
 from bloomx._types import Keys, Mask
 from bloomx.similarity._matches import Matches
@@ -94,7 +95,7 @@ def near_duplicates(
     if clustering not in ("components", "representative"):
         raise ValueError(f'clustering must be "components" or "representative", not {clustering!r}')
     # A list is read anew for each pass, which spares an encoded copy of the texts beyond ASCII.
-    if isinstance(texts, list | tuple):
+    if isinstance(texts, list | tuple) and native(texts) is texts:
         texts, known_copies = _without_long_copies(texts)
         held, count = None, len(texts)
     else:

@@ -30,7 +30,7 @@ class SetBlock(NamedTuple):
 
 def set_blocks(sets: Any, seed: int) -> Iterator[SetBlock]:
     refuse_mapping(sets, "pass its .values()")
-    sets = native(sets)
+    sets = native(sets, arrays_are_items=True)
     if isinstance(sets, np.ndarray) and sets.ndim == 2:
         return _hashed(_matrix_blocks(sets), seed)
     if (chunks := open_lists(sets)) is not None:

@@ -62,7 +62,9 @@ def test_tiny_indexes_keep_the_ceiling():
 def test_words_and_queries(form):
     client = SearchClient(KEY, 10, 1e-6)
     texts = ["The cat’s e-mail, no. 17", "A cafe\u0301 cat", ""]
-    server = SearchServer(form(client.seal_many(form(texts))))
+    sealed = client.seal_many(form(texts))
+    is_s_array = getattr(getattr(form(sealed), "dtype", None), "kind", "") == "S"  # not for binary
+    server = SearchServer(sealed if is_s_array else form(sealed))
     for query, rows in {"CAT": [0, 1], "17 cat's": [0], "café": [1], "mail café": []}.items():
         found = server.search(client.trapdoor(query))
         assert list(map(client.unseal, found)) == [texts[row] for row in rows]

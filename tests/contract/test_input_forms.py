@@ -28,6 +28,15 @@ def read_only(array):
     return array
 
 
+def refilled(array):
+    """Each chunk comes in the same buffer."""
+    buffer = np.empty(400, array.dtype)
+    for start in range(0, len(array), 400):
+        chunk = array[start : start + 400]
+        buffer[: len(chunk)] = chunk
+        yield buffer[: len(chunk)]
+
+
 def any_values(values):
     yield tuple(values)
     yield iter(values)
@@ -43,6 +52,9 @@ def array_layouts(array):
     yield np.asfortranarray(array.reshape(5, -1))
     yield np.ma.masked_array(array, mask=False)
     yield list(array)
+    yield [array[:7], array[7:7], array[7:]]
+    yield refilled(array)
+    yield [array[i, ...] for i in range(len(array))]
     if array.dtype.kind != "T":
         yield unaligned(array)
         yield array.astype(array.dtype.newbyteorder())
@@ -54,6 +66,7 @@ def columns(values):
     if not IS_FREE_THREADED:
         yield pytest.importorskip("polars").Series(values)
     yield pyarrow.chunked_array([values[:7], values[7:]])
+    yield iter([pyarrow.array(values[:7]), pandas.Series(values[7:])])
 
 
 def number_forms():

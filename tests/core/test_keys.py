@@ -57,7 +57,13 @@ def test_arrays_of_any_dtype_shape_and_byte_order(data):
     array = data.draw(arrays.arrays(plain | rows, arrays.array_shapes(min_side=0, max_side=4)))
     array = array[::-1].transpose(data.draw(st.permutations(range(array.ndim))))
     expected = [encode(key) for key in array.ravel().tolist()]
-    assert encoded(array) == encoded(list(array.flat)) == expected
+    try:
+        assert encoded(array) == encoded(list(array.flat)) == expected
+    except TypeError as error:
+        fields = [array[name] for name in array.dtype.names] if array.dtype.names else [array]
+        items = [item for field in fields if field.dtype.kind == "S" for item in field.flat]
+        assert "binary data" in str(error)
+        assert not all(item.isascii() and item.decode().isprintable() for item in items)
 
 
 def test_every_float16():
@@ -161,7 +167,7 @@ def test_other_libraries_scalars_and_subclasses():
 )  # fmt: skip
 def test_other_objects_are_refused_with_advice(key):
     f = bloomx.BloomFilter(10)
-    for call in (f.add, f.__contains__, lambda key: f.update([key])):
+    for call in (f.add, f.__contains__, lambda key: f.contains_many([0, key])):
         with pytest.raises(TypeError, match=r"convert|flatten"):
             call(key)
     assert not f

@@ -91,11 +91,6 @@ def test_a_failing_source_leaves_a_prefix():
         assert caught.value.index == 5 and f.contains_many(ROWS[:6]).sum() == 5
 
 
-def test_a_list_of_columns_is_not_joined_end_to_end():
-    with pytest.raises(TypeError, match="no key type"):
-        bloomx.BloomFilter(10).update(TABLE.columns)
-
-
 @pytest.mark.parametrize("options", [{"error_rate": 2}, {"seed": -1}, {"threads": 0}])
 @pytest.mark.parametrize("kind", [bloomx.BloomFilter, bloomx.CuckooFilter, bloomx.BinaryFuseFilter])
 def test_bad_arguments_are_refused_before_a_stream_is_read(kind, options):

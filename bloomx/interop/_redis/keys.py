@@ -11,18 +11,21 @@ import numpy as np
 
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column, Reader
-from bloomx._keys.native import native
+from bloomx._keys.native import Batches, native
 from bloomx._keys.pieces import PIECE_KEYS, pieces
+from bloomx._keys.scalars import held_by, is_zero_dimensional
 from bloomx.interop._redis.kernel import are_plain
 
 
 def as_sent(key: Any) -> Any:
-    """A NumPy scalar counts as the Python value that it holds."""
+    """A NumPy scalar or a 0-d array counts as the Python value that it holds."""
     if type(key) is int or isinstance(key, str | bytes | bytearray | memoryview):
         return key
+    if not isinstance(key, np.generic) and is_zero_dimensional(key):
+        key = held_by(key)
     if isinstance(key, np.number | np.void) and not isinstance(key, np.timedelta64):
         key = key.item()
-    if isinstance(key, bytes):
+    if isinstance(key, str | bytes):
         return key
     if isinstance(key, int | float) and not isinstance(key, bool):
         return repr(key)
@@ -31,6 +34,9 @@ def as_sent(key: Any) -> Any:
 
 def batch_as_sent(keys: Any) -> Any:
     keys = native(keys)
+    if isinstance(keys, Batches):
+        readers = (open_batch(batch_as_sent(batch)) for batch in keys.each())
+        return Reader(column for reader in readers for column in reader)
     is_array = isinstance(keys, np.ndarray)
     if isinstance(keys, range) or (is_array and keys.dtype.kind in "iuSUT"):
         return keys
