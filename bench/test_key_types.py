@@ -38,8 +38,10 @@ def arrays():
         "Arrow dictionary": (pa.array(coded), 1.5),
         "Polars categorical": (pl.Series(names, dtype=pl.Categorical).gather(codes), 1.5),
         "V16 array": (digests, 2.5),
+        "rows of a uint8 matrix": (bloomx.rows(digests.view(np.uint8).reshape(-1, 16)), 2.5),
         "Arrow UUIDs": (pa.ExtensionArray.from_storage(pa.uuid(), storage), 2.5),
         "rows of two integers": (pa.table({"a": integers, "b": ticks}), 2.5),
+        "rows of an int64 matrix": (bloomx.rows(np.column_stack([integers, ticks])), 2.5),
     }
 
 

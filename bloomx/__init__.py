@@ -53,6 +53,7 @@ from bloomx._filters.ribbon import RibbonFilter
 from bloomx._filters.shared import open_shared
 from bloomx._filters.variable_increment import VariableIncrementBloomFilter
 from bloomx._keys.key_type import KeyType
+from bloomx._keys.matrices import rows
 
 __version__ = "2.0.0"
 
@@ -93,6 +94,7 @@ __all__ = [
     "murmur2_32",
     "murmur2_64a",
     "open_shared",
+    "rows",
     "simd_level",
     "sizing",
 ]  # fmt: skip
