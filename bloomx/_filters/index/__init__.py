@@ -9,6 +9,7 @@ from bloomx._files.stored import add_key_type, key_type_of
 from bloomx._filters.index.base import SetIndex
 from bloomx._filters.index.view import View
 from bloomx._keys.key_type import KeyType, mismatch
+from bloomx._keys.mappings import index_keys
 from bloomx._keys.spelled import spelled
 from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
@@ -58,7 +59,7 @@ class FilterIndex(SetIndex):
         """
         with self._writing():  # the keys may come only once, so refuse before them
             self._require_new(name)
-        new = self._new_set(keys, threads)
+        new = self._new_set(index_keys(keys), threads)
         with self._writing():
             self._require_new(name)
             add_key_type(self, new.key_type)
@@ -87,7 +88,7 @@ class FilterIndex(SetIndex):
         >>> index.candidates(np.array([3, 7]))
         ['odd']
         """
-        names, key_type = self._candidates(self._view(), keys, threads)
+        names, key_type = self._candidates(self._view(), index_keys(keys), threads)
         self._note_types(key_type)
         return names
 
@@ -106,7 +107,7 @@ class FilterIndex(SetIndex):
         ([1, 1, 2], [0, 1, 1])
         """
         view, hashing = self._view(), hasher(self._seed)
-        hashes = hashing.values(spelled(keys, self._spelling), threads).ravel()
+        hashes = hashing.values(spelled(index_keys(keys), self._spelling), threads).ravel()
         self._note_types(hashing.key_type)
         return view.matches(hashes, thread_count(threads))
 

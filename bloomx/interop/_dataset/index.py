@@ -10,6 +10,7 @@ from bloomx._errors import BloomxWarning, KeyTypeWarning, warn
 from bloomx._extras import require
 from bloomx._files.stored import add_key_type
 from bloomx._filters.index.base import NewSet, SetIndex
+from bloomx._keys.mappings import index_keys
 from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._threads import map_blocks, thread_count
@@ -162,7 +163,7 @@ class ParquetIndex(SetIndex):
         with self._reading():
             view, records = self._shelves.view(), dict(self._notes.records)
             dataset, options = self._notes.dataset, self._storage_options
-        question = Question(keys, self.columns)
+        question = Question(index_keys(keys, self.columns), self.columns)
         names = set(self._candidates(view, question.keys, threads).names)
         misfits = {
             types: question.misfit(types) for types in {one.types for one in records.values()}

@@ -7,6 +7,7 @@ import numpy as np
 
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column, Reader
+from bloomx._keys.native import checked
 from bloomx._keys.part_types import (
     ANY,
     BYTES,
@@ -52,6 +53,7 @@ class Question:
         return None
 
     def _read(self, keys: Keys) -> Iterator[Column]:
+        keys = checked(keys, lambda batch: require_order(_column_names(batch), self._columns))
         for piece in pieces(keys):
             self._note(piece.values())
             yield from open_batch(piece.keys)
