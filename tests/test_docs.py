@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import inspect
+import os
 import re
 import subprocess
 import sys
@@ -79,7 +80,10 @@ def test_the_examples_of_a_page_run(page, tmp_path):
         commands = "\n".join(re.findall(r"^\$ (.*)", page.read_text(), re.MULTILINE))
         shell = f'bloomx() {{ "$0" -m bloomx "$@"; }}\n{commands}'
         subprocess.run(["sh", "-ec", shell, sys.executable], cwd=tmp_path, check=True)
-    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub")}
+    done = subprocess.run(
+        [sys.executable, script], cwd=tmp_path, env=offline, capture_output=True, text=True
+    )
     assert (done.returncode, done.stderr) == (0, "")
 
 

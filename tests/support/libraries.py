@@ -1,6 +1,7 @@
 """Libraries that have no build for free-threaded Python. There, a test skips when it calls one."""
 
 import importlib
+import importlib.util
 
 import pytest
 
@@ -37,3 +38,5 @@ def skip_where_absent(code):
     for name, library in {"duckdb": duckdb, "polars": pl}.items():
         if name in code and isinstance(library, _Absent):
             library()
+    if "import datasets" in code and not importlib.util.find_spec("datasets"):
+        pytest.skip("no datasets")
