@@ -14,6 +14,7 @@ from bloomx._engine.evaluator import hash_keys
 from bloomx._keys.batches import open_batch
 from bloomx.ring import _chord_messages as messages
 from bloomx.ring._chord_messages import Directions, Entries, Entry, Neighbours
+from bloomx.ring._seeds import hash_seed
 
 MAX_SUCCESSORS = 1024
 
@@ -74,7 +75,7 @@ class ChordNode:
         self._num_successors = check_int(
             "num_successors (at least replicas)", num_successors, self._replicas, MAX_SUCCESSORS
         )
-        self._seed = check_seed(seed)
+        self._hash_seed = hash_seed(check_seed(seed))
         self._send = send
         self._forget_ring()
 
@@ -255,7 +256,7 @@ class ChordNode:
             raise ConnectionError(f"node {self._id} is not in a ring")
 
     def _id_of(self, key: object) -> int:
-        return int(hash_keys([key], self._seed, threads=1)[0]) >> (64 - self._id_bits)
+        return int(hash_keys([key], self._hash_seed, threads=1)[0]) >> (64 - self._id_bits)
 
     def _within(self, point: int, start: int, end: int) -> bool:
         """Whether a point is in (start, end], which is the whole ring if the ends coincide."""

@@ -14,6 +14,7 @@ from bloomx._engine.locking import Hold, Lockable
 from bloomx._engine.probes import Probes
 from bloomx._types import Keys
 from bloomx.ring._points import PointKernel, distinct_followers
+from bloomx.ring._seeds import hash_seed
 
 Node = TypeVar("Node", str, int)
 
@@ -92,7 +93,7 @@ class HashRing(Generic[Node]):
 
     @property
     def seed(self) -> int:
-        """The seed of the hashes, from 0 to 2**64 - 1."""
+        """The seed of the placement, from 0 to 2**64 - 1. A filter may have the same one."""
         return self._seed
 
     def add(self, node: Node, /, weight: float = 1) -> None:
@@ -180,9 +181,12 @@ class HashRing(Generic[Node]):
         return self.__getstate__() == other.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"nodes": self.nodes, "virtual_nodes": self._virtual_nodes, "seed": self._seed}
+        # A pickle has the seed of the hash itself, so rings of every release keep their placement.
+        seed = hash_seed(self._seed)
+        return {"nodes": self.nodes, "virtual_nodes": self._virtual_nodes, "seed": seed}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = {**state, "seed": hash_seed(state["seed"])}
         HashRing.__init__(self, **state)
 
     def __repr__(self) -> str:
@@ -210,7 +214,7 @@ class HashRing(Generic[Node]):
                 raise LookupError("the ring has no nodes: add one first")
             if self._placement is None:
                 counts = {name: self._point_count(size) for name, size in self._weights.items()}
-                self._placement = _Placement(counts, self._seed)
+                self._placement = _Placement(counts, hash_seed(self._seed))
             return self._placement
 
 

@@ -63,5 +63,6 @@ def pickled():
         **indexes(),
         **{name: signed.family for name, signed in signatures().items()},
         **{f"Signatures-{name}": signed for name, signed in signatures().items()},
-        "HashRing": HashRing({"a": 1, "b": 2.5, 7: 1}, virtual_nodes=20, seed=3),
+        # What seed=3 meant before 2.0.
+        "HashRing": HashRing({"a": 1, "b": 2.5, 7: 1}, virtual_nodes=20, seed=0x4861736852696E64),
     }

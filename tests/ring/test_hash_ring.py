@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,11 +23,12 @@ from support.libraries import pl
 
 NAMES = [f"cache-{i}" for i in range(10)]
 KEYS = np.arange(50_000)
+MASK = 0x4861736852696E67
 
 
 def documented_hash(data, seed):
     zeros = -len(data) % 8
-    return bloomx.murmur2_64a(data + bytes(zeros), splitmix64(seed, 0) ^ zeros)
+    return bloomx.murmur2_64a(data + bytes(zeros), splitmix64(seed ^ MASK, 0) ^ zeros)
 
 
 def documented_replicas(weights, virtual_nodes, seed, keys, count):
@@ -56,7 +58,21 @@ def test_placement_follows_the_documented_rule(virtual_nodes, seed):
 
 
 def test_placement_is_pinned():
-    assert "".join(HashRing(["a", "b", "c"]).owners(range(24))) == "aabcccbbaaccabbababacabb"
+    assert "".join(HashRing(["a", "b", "c"]).owners(range(24))) == "acbacbbbacccabacaaabbcab"
+
+
+def test_the_mask_as_a_seed_gives_the_placement_of_version_1():
+    ring = HashRing(["a", "b", "c"], seed=MASK)
+    assert "".join(ring.owners(range(24))) == "aabcccbbaaccabbababacabb"
+
+
+@pytest.mark.parametrize("release", ["1.0.0", "1.1.0"])
+def test_a_stored_ring_keeps_its_placement(release):
+    path = Path(__file__).parents[1] / "release" / release / "pickles" / "HashRing.pickle"
+    ring = pickle.loads(path.read_bytes())
+    assert ring.seed == 3 ^ MASK
+    for same in ring, pickle.loads(pickle.dumps(ring)):
+        assert "".join(map(str, same.owners(range(32)))) == "b7b7b77bbbbbb7aa7abababbabbbb7b7"
 
 
 def test_a_key_on_a_point_belongs_to_that_node():
