@@ -65,7 +65,7 @@ class Model:
         last.count += 1
         return True
 
-    def dump(self):
+    def dump(self, chunk_bytes=16 << 20):
         total = sum(stage.count for stage in self.stages)
         header = struct.pack("<QIII", total, len(self.stages), self.options, self.expansion)
         chunks, cursor = [], 1
@@ -74,8 +74,8 @@ class Model:
             header += STAGE.pack(
                 size, 8 * size, s.count, s.rate, s.per_key, s.hashes, s.capacity, 0
             )
-            for start in range(0, size, 16 << 20):
-                data = bytes(s.bits[start : start + (16 << 20)])
+            for start in range(0, size, chunk_bytes):
+                data = bytes(s.bits[start : start + chunk_bytes])
                 chunks.append((cursor := cursor + len(data), data))
         return [(1, header), *chunks]
 

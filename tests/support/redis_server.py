@@ -39,6 +39,7 @@ class Server(socketserver.ThreadingTCPServer):
     """``before`` sees each command first. What it raises is the reply."""
 
     daemon_threads = True
+    chunk_bytes = 16 << 20
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Connection)
@@ -62,9 +63,9 @@ class Server(socketserver.ThreadingTCPServer):
     def EXISTS(self, key):
         return key in self.filters
 
-    def DEL(self, key):
-        self.expiring.discard(key)
-        return self.filters.pop(key, None) is not None
+    def DEL(self, *keys):
+        self.expiring.difference_update(keys)
+        return sum(self.filters.pop(key, None) is not None for key in keys)
 
     def EXPIRE(self, key, seconds):
         self.expiring.add(key)
@@ -75,6 +76,7 @@ class Server(socketserver.ThreadingTCPServer):
         return 1
 
     def RENAME(self, old, new):
+        assert old in self.filters, "no such key"
         self.DEL(new)
         self.filters[new] = self.filters.pop(old)
         self.expiring = {new if key == old else key for key in self.expiring}
@@ -87,7 +89,8 @@ class Server(socketserver.ThreadingTCPServer):
         return item in self.filters[key]
 
     def BF_SCANDUMP(self, key, cursor):
-        return next((pair for pair in self.filters[key].dump() if pair[0] > int(cursor)), (0, b""))
+        chunks = self.filters[key].dump(self.chunk_bytes)
+        return next((pair for pair in chunks if pair[0] > int(cursor)), (0, b""))
 
     def BF_LOADCHUNK(self, key, cursor, data):
         if key in self.filters:

@@ -1,16 +1,20 @@
 """Moving a filter to and from a server that others are using, through a redis-py client."""
 
 import contextlib
-import secrets
-from collections.abc import Iterator
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bloomx._errors import FormatError
 from bloomx.interop._redis.dumps import from_redis, to_redis
 from bloomx.interop._redis.filter import RedisFilter
+from bloomx.interop._redis.slots import temporary_name
 
 _ATTEMPTS = 3
 _ABANDONED_SECONDS = 3600  # after its latest chunk, the server drops an unfinished upload
+# In the words of a server, and of a cluster's client, which looks commands up before it sends them.
+_UNKNOWN_COMMAND = re.compile(r"unknown command \W?BF\.|^BF\.\w+ command doesn't exist", re.I)
 
 
 class _Changed(Exception):
@@ -30,37 +34,40 @@ def download_redis(client: Any, key: str | bytes) -> RedisFilter:
     if not _exists(client, key):
         raise KeyError(key)
     for _ in range(_ATTEMPTS):
-        with contextlib.suppress(_Changed):
+        with contextlib.suppress(_Changed), _needing_dump_commands():
             return from_redis(_steady_dump(client.bf(), key))
     raise FormatError(
         f"the filter {key!r} changed while it was being dumped, {_ATTEMPTS} times in a row: "
-        "pause its writers, or COPY it to another key and download that"
+        "pause its writers, or copy it to another key with DUMP and RESTORE, and download that"
     )
 
 
 def _steady_dump(commands: Any, key: str | bytes) -> Iterator[tuple[int, bytes]]:
     """Any insert changes the header. A rival upload may not, but shows in the first bits."""
     first: list[tuple[int, Any]] = []  # requests with their replies
-    cursor = 0
-    while True:
-        reply = commands.scandump(key, cursor)
+    for asked, reply in _replies(commands, key):
         if len(first) < 2:
-            first.append((cursor, reply))
-        if not reply[0]:
-            break
-        if reply[0] <= cursor:
-            raise FormatError(f"the server's dump of {key!r} does not advance")
-        cursor = reply[0]
+            first.append((asked, reply))
         yield reply
     if any(commands.scandump(key, asked) != reply for asked, reply in reversed(first)):
         raise _Changed
 
 
+def _replies(commands: Any, key: str | bytes) -> Iterator[tuple[int, Any]]:
+    """Each cursor that BF.SCANDUMP is given, with the chunk that comes back."""
+    cursor = 0
+    while (reply := commands.scandump(key, cursor))[0]:
+        if reply[0] <= cursor:
+            raise FormatError(f"the server's dump of {key!r} does not advance")
+        yield cursor, reply
+        cursor = reply[0]
+
+
 def upload_redis(client: Any, key: str | bytes, f: RedisFilter) -> None:
     """Put a filter on a server, in place of whatever ``key`` holds.
 
-    It is loaded under a temporary name and then renamed, so others see the old value or the whole
-    new one.
+    It is loaded under a temporary name, read back and then renamed, so others see the old value or
+    the whole new one. If the server lost a part, as in a failover, that is a :class:`FormatError`.
 
     >>> f = bloomx.interop.RedisFilter.from_keys(["a"])
     >>> bloomx.interop.upload_redis(client, "seen", f)
@@ -69,23 +76,50 @@ def upload_redis(client: Any, key: str | bytes, f: RedisFilter) -> None:
     """
     _exists(client, key)
     chunks, commands = to_redis(f), client.bf()
-    draft = _draft_name(key)
+    name = client.get_encoder().encode(key)
+    draft, loaded = temporary_name(name), temporary_name(name)
     try:
-        for cursor, data in chunks:
-            commands.loadchunk(draft, cursor, data)
-            client.expire(draft, _ABANDONED_SECONDS)
-        client.persist(draft)  # or the key would inherit the expiry
-        client.rename(draft, key)
+        with _needing_dump_commands():
+            for cursor, data in chunks:
+                commands.loadchunk(draft, cursor, data)
+                client.expire(draft, _ABANDONED_SECONDS)
+        # Replicas apply writes in order. So one that takes over after the check below either has
+        # all that was checked, or lacks this name and fails the last rename.
+        client.rename(draft, loaded)
+        if _digest(reply for _, reply in _replies(commands, loaded)) != _digest(chunks):
+            raise FormatError(
+                f"the server lost a part of the upload, as when a replica takes over: {key!r} is "
+                "unchanged, so upload again"
+            )
+        client.persist(loaded)  # or the key would inherit the expiry
+        client.rename(loaded, key)
+        client.persist(key)  # in case a replica took over just before the rename
     except BaseException:
         with contextlib.suppress(Exception):
-            client.delete(draft)
+            client.delete(draft, loaded)
         raise
 
 
-def _draft_name(key: str | bytes) -> str | bytes:
-    """It starts like the key, for access rules. The braces give it the key's slot in a cluster."""
-    pattern = f"%s:{{%s}}:bloomx-upload-{secrets.token_hex(8)}"
-    return pattern % (key, key) if isinstance(key, str) else pattern.encode() % (key, key)
+def _digest(chunks: Iterable[tuple[int, bytes]]) -> bytes:
+    """Of the bytes alone, because servers cut a dump into chunks of different sizes."""
+    digest = hashlib.sha256()
+    for _, data in chunks:
+        digest.update(data)
+    return digest.digest()
+
+
+@contextlib.contextmanager
+def _needing_dump_commands() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not _UNKNOWN_COMMAND.search(str(error)):
+            raise
+        raise type(error)(
+            "the server has no BF.SCANDUMP and BF.LOADCHUNK, so it takes and gives no RedisFilter. "
+            "They come with Redis 8 or RedisBloom; valkey-bloom lacks them and has another format, "
+            "so send it the keys with BF.MADD"
+        ) from error
 
 
 def _exists(client: Any, key: object) -> bool:
