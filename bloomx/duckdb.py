@@ -1,4 +1,7 @@
-"""Filters as functions in DuckDB's SQL."""
+"""Filters as functions in DuckDB's SQL.
+
+Statements go through ``connection.sql``, as ``execute`` would discard the caller's pending result.
+"""
 
 import uuid
 import weakref
@@ -44,7 +47,7 @@ class _Function:
         """The planner works out the type's number, and keeps only one branch."""
         number, find = f"{self.prefix}_type(typeof(key))", f"{self.prefix}_find"
         compact = "replace_type(key, NULL::UUID, NULL::UHUGEINT)"  # or UUIDs come as text
-        connection.execute(
+        connection.sql(
             f"CREATE OR REPLACE TEMP MACRO {self.prefix}(key) AS CASE {number} "
             f"WHEN {FAITHFUL} THEN {find}(key) ELSE {find}({compact}, {number}) END"
         )
@@ -53,7 +56,7 @@ class _Function:
             parts += f", k{count}"
             overloads.append(f"({parts}) AS {self.prefix}(row({parts}))")
         quoted = name.replace('"', '""')
-        connection.execute(f'CREATE OR REPLACE TEMP MACRO "{quoted}"{", ".join(overloads)}')
+        connection.sql(f'CREATE OR REPLACE TEMP MACRO "{quoted}"{", ".join(overloads)}')
 
 
 # By connection and name. None is ever removed: a stream of results may outlive its connection,
@@ -66,7 +69,8 @@ def register(connection: "duckdb.DuckDBPyConnection", name: str, filter: Filter)
 
     Several arguments make one key together, as a tuple does. NULL is a key like any other, so the
     result is never NULL. The filter is asked when a query runs. The function is a temporary macro:
-    only this connection has it, and registering the name again replaces the filter.
+    only this connection has it, and registering the name again replaces the filter. While the
+    connection has rows left to fetch, the call raises ``duckdb.ResourceInUseException``.
 
     >>> import duckdb
     >>> wanted = bloomx.BloomFilter.from_keys([3, 7], error_rate=1e-6)
@@ -87,7 +91,7 @@ def register(connection: "duckdb.DuckDBPyConnection", name: str, filter: Filter)
         raise TypeError(f"register takes a bloomx filter last, not {type(filter).__name__}")
     if not name or not name.isprintable():
         raise ValueError(f"name must be printable text, and not empty: {name!r}")
-    taken = _function_names(connection)
+    taken = _function_names(connection)  # the first statement, so a refusal changes nothing
     if _folded(name) in taken | _SYNTAX:
         raise ValueError(f"DuckDB already has a function named {name!r}: choose another name")
 
@@ -102,7 +106,7 @@ def register(connection: "duckdb.DuckDBPyConnection", name: str, filter: Filter)
 def _function_names(connection: "duckdb.DuckDBPyConnection") -> set[bytes]:
     """The built-in and Python functions. A macro would hide one, even from an operator."""
     query = "SELECT DISTINCT function_name FROM duckdb_functions() WHERE internal"
-    return {_folded(name) for (name,) in connection.execute(query).fetchall()}
+    return {_folded(name) for (name,) in connection.sql(query).fetchall()}
 
 
 def _folded(name: str) -> bytes:

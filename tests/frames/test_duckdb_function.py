@@ -240,6 +240,25 @@ def test_a_stream_that_outlives_its_connection_fails_without_a_crash():
         stream.read_all()
 
 
+@pytest.mark.parametrize("name", ["known", "new"])
+@pytest.mark.parametrize("fetched", [0, 3])
+def test_a_pending_result_stays_and_the_call_is_refused(connection, name, fetched):
+    register(connection, "known", holding(1))
+    connection.execute("select n, known(n) from range(5000) t(n)")
+    first = connection.fetchmany(fetched) if fetched else []
+    with pytest.raises(duckdb.ResourceInUseException, match="result"):
+        register(connection, name, holding(2))
+    assert first + connection.fetchall() == [(n, n == 1) for n in range(5000)]
+    register(connection, name, holding(2))
+    assert answers(connection, f"select {name}(2)") == [True]
+
+
+def test_the_result_of_a_finished_statement_stays(connection):
+    connection.execute("create table t(n int); insert into t values (4), (5) returning n")
+    register(connection, "known", holding(1))
+    assert connection.fetchall() == [(4,), (5,)]
+
+
 def test_dropping_and_rolling_back(connection):
     connection.execute("create table t(n int); begin; insert into t values (1)")
     register(connection, "known", holding(1))
