@@ -72,6 +72,49 @@ def test_adding_late_costs_what_adding_early_does(race):
     race("Adding sets to an index", entrants, items=512 * 2000, targets=[("large", "empty", 0.67)])
 
 
+def tiny_sets(count):
+    index = bloomx.FilterIndex(RATE)
+    for n in range(count):
+        index.add(str(n), np.arange(10 * n, 10 * n + 10), threads=1)
+    return index
+
+
+def test_removing_from_many_costs_what_removing_from_few_does(race):
+    total = 20 * SETS
+    few, many = tiny_sets(total // 10), tiny_sets(total)
+
+    def empty(indexes, names):
+        for index in indexes:
+            for name in names:
+                index.remove(name)
+
+    def emptying(index):
+        names = np.random.default_rng(0).permutation(index.names).tolist()
+        return partial(empty, [index.copy() for _ in range(total // len(index))], names)
+
+    entrants = {"ten indexes": partial(emptying, few), "one index": partial(emptying, many)}
+    targets = [("one index", "ten indexes", 0.5)]
+    race(f"Removing {total:,} sets", entrants, items=total, unit="set", rounds=3, targets=targets)
+
+
+def test_the_first_query_after_an_add_costs_what_a_later_one_does(race):
+    index, asked = tiny_sets(20 * SETS), np.arange(100) * 997
+    query = partial(index.candidates, asked, 1)
+
+    def after_an_add():
+        index.add(str(len(index)), np.arange(-10, 0), threads=1)
+        return query
+
+    race(
+        f"100 keys against {len(index):,} sets",
+        {"after an add": after_an_add, "later": lambda: query},
+        items=1,
+        unit="query",
+        rounds=50,
+        targets=[("after an add", "later", 0.9)],
+    )
+
+
 def test_fetching_rows(race, tmp_path):
     chance, folder = np.random.default_rng(0), tmp_path / "data"
     folder.mkdir()

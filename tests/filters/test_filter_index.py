@@ -1,4 +1,5 @@
 import copy
+import functools
 import pickle
 import random
 import re
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 
 import bloomx
 from bloomx import FilterIndex
-from bloomx._filters.index import shelves, view
+from bloomx._filters.index import catalog, shelves, view
 from bloomx._filters.spilling import pile
 
 from support.fingerprint_models import within_rate
@@ -126,6 +127,63 @@ def test_blocks_and_threads_do_not_show(monkeypatch):
     index = index.copy()
     assert (pairs(index, keys, 3), index.candidates(keys, 3)) == expected
     assert len(expected[0]) > 6000
+
+
+def calls_in(work):
+    """A measure of work that does not depend on the machine."""
+    events, earlier = [], sys.getprofile()
+    sys.setprofile(lambda frame, event, argument: events.append(event))
+    try:
+        work()
+    finally:
+        sys.setprofile(earlier)
+    return events.count("call") + events.count("c_call")
+
+
+def test_a_change_costs_no_step_for_each_other_set():
+    index = index_of({str(n): [n] for n in range(1100)}, 1e-9)
+    for ask in index.candidates, index.matches:
+        query = functools.partial(ask, [7], 1)
+        query()
+        later = calls_in(query)
+        index.add(ask.__name__, [7])
+        assert calls_in(query) < later + 20
+        index.remove(ask.__name__)
+        assert calls_in(query) < later + 40
+    names = random.Random(0).sample(index.names, len(index))
+    assert calls_in(lambda: list(map(index.remove, names))) < 100 * len(names)
+    assert len(index) == 0
+
+
+@pytest.mark.parametrize("step", ["move", "strike"])
+def test_a_change_that_is_cut_short_leaves_the_answers_right(step, monkeypatch):
+    sets = {str(n): {n, 100} for n in range(40)}
+    index, finish = index_of(sets, 1e-12), getattr(catalog.Catalog, step)
+
+    def interrupted(*arguments, **options):
+        monkeypatch.undo()
+        finish(*arguments, **options)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(catalog.Catalog, step, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        index.add("cut short", [1, 100]) if step == "move" else index.remove("3")
+    sets = {name: sets[name] for name in index.names}
+    index.add("late", sets.setdefault("late", {3, 100}))
+    assert len(sets) >= 40
+    assert_answers_as(sets, index, [1, 3, 39, 100])
+
+
+def test_a_search_answers_for_the_sets_at_its_start():
+    index = index_of({"a": [1], "b": [2], "c": [2]}, 1e-12)
+
+    def keys():
+        index.remove("a")
+        index.add("d", [2])
+        yield 2
+
+    assert pairs(index, keys()) == [(0, 1), (0, 2)]
+    assert index.names == ("b", "c", "d") and pairs(index, [2]) == [(0, 0), (0, 1), (0, 2)]
 
 
 def test_a_key_in_every_set_and_keys_of_any_form():

@@ -5,6 +5,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -106,38 +107,89 @@ def joined(list parts not None):
 
 
 @cython.final
+cdef class NumberedStripe:
+    """A stripe with the number of each column's set, or -1. It never changes."""
+
+    cdef readonly Stripe stripe
+    cdef readonly cnp.ndarray numbers
+    cdef readonly size_t num_sets
+    cdef const int32_t* owners
+    cdef uint64_t in_use[BX_STRIPE_WORDS]
+
+    def __cinit__(self, Stripe stripe not None, numbers):
+        cdef const int32_t[::1] owners = numbers
+        cdef size_t column
+        if <size_t>owners.shape[0] != stripe.raw.width:
+            raise ValueError("every column needs a number")
+        self.stripe, self.numbers, self.owners = stripe, numbers, &owners[0]
+        for column in range(stripe.raw.width):
+            if owners[column] >= 0:
+                self.in_use[column // 64] |= <uint64_t>1 << column % 64
+                self.num_sets += 1
+
+    def without(self, column):
+        numbers = self.numbers.copy()
+        numbers[column] = -1
+        return NumberedStripe(self.stripe, numbers)
+
+
+ctypedef struct Searched:
+    bx_stripe stripe
+    const int32_t* owners
+
+
+@cython.final
 cdef class Search:
-    """Asks stripes. ``owners`` has a row for each: the number of each column's set, or -1."""
+    """Asks numbered stripes. ``in_use`` has a row of bits for each: its columns that have a set."""
 
     cdef tuple stripes
-    cdef uint8_t[::1] raw
-    cdef const int32_t[:, ::1] owners
-    cdef readonly object in_use
+    cdef cnp.ndarray memory
+    cdef Searched* searched
+    cdef readonly cnp.ndarray in_use
 
-    def __cinit__(self, stripes, owners):
-        self.stripes, self.owners = tuple(stripes), owners
-        if owners.shape != (len(self.stripes), _WIDEST):
-            raise ValueError("every column needs an owner")
-        self.in_use = np.packbits(owners >= 0, 1, "little").view(np.uint64)
-        self.raw = allocate(sizeof(bx_stripe) * (len(self.stripes) + 1))
-        for i, stripe in enumerate(self.stripes):
-            (<bx_stripe*>&self.raw[0])[i] = (<Stripe?>stripe).raw
+    def __cinit__(self, stripes):
+        self.stripes = tuple(stripes)
+        self.in_use = np.empty((len(self.stripes), BX_STRIPE_WORDS), np.uint64)
+        self.memory = np.empty(sizeof(Searched) // 8 * len(self.stripes), np.uint64)
+        self.searched = <Searched*>cnp.PyArray_DATA(self.memory)
+        cdef uint64_t* in_use = <uint64_t*>cnp.PyArray_DATA(self.in_use)
+        cdef NumberedStripe one
+        cdef Py_ssize_t i
+        for i in range(len(self.stripes)):
+            one = <NumberedStripe?>self.stripes[i]
+            self.searched[i].stripe = one.stripe.raw
+            self.searched[i].owners = one.owners
+            memcpy(in_use + i * BX_STRIPE_WORDS, one.in_use, sizeof(one.in_use))
+
+    def numbers_outside(self, mask):
+        """The numbers of the sets whose columns are not in a mask like ``in_use``."""
+        outside = self.in_use & ~mask
+        cdef const uint64_t[:, ::1] columns = outside
+        cdef size_t size = 0, number, word
+        cdef uint64_t bits
+        cdef int32_t[::1] found = np.empty(64 * np.count_nonzero(outside), np.int32)
+        for number in range(<size_t>columns.shape[0]):
+            for word in range(<size_t>BX_STRIPE_WORDS):
+                bits = columns[number, word]
+                while bits:
+                    found[size] = self.searched[number].owners[64 * word + __builtin_ctzll(bits)]
+                    size, bits = size + 1, bits & (bits - 1)
+        return found.base[:size]
 
     def without_hits(self, const uint64_t[::1] hashes, wanted):
         """Of the columns in a mask like ``in_use``, those that hold none of the keys."""
         cdef uint64_t[:, ::1] left = wanted & self.in_use
-        cdef const bx_stripe* stripes = <bx_stripe*>&self.raw[0]
+        cdef const bx_stripe* stripe
         cdef size_t total = hashes.shape[0], number, done, words, count, hit, word
         cdef bx_stripe_hits hits
         with nogil:
             for number in range(<size_t>left.shape[0]):
-                words, done = bx_stripe_words(stripes + number), 0
+                stripe = &self.searched[number].stripe
+                words, done = bx_stripe_words(stripe), 0
                 while done < total:
                     count = min(total - done, <size_t>BX_STRIPE_KEYS)
                     for hit in range(
-                        bx_stripe_sift(
-                            stripes + number, &left[number, 0], &hashes[done], count, &hits
-                        )
+                        bx_stripe_sift(stripe, &left[number, 0], &hashes[done], count, &hits)
                     ):
                         for word in range(words):
                             left[number, word] &= ~hits.columns[hit * words + word]
@@ -147,20 +199,19 @@ cdef class Search:
     def pairs(self, const uint64_t[::1] hashes):
         """``key << 32 | set`` for each match, in no order."""
         cdef const uint64_t[:, ::1] in_use = self.in_use
-        cdef const bx_stripe* stripes = <bx_stripe*>&self.raw[0]
+        cdef const bx_stripe* stripe
         cdef uint64_t[::1] found = np.empty(4 * _WIDEST, np.uint64)
         cdef size_t total = hashes.shape[0], size = 0, number, done, words, count, hit, word
         cdef uint64_t bits, key
         cdef bx_stripe_hits hits
         with nogil:
             for number in range(<size_t>in_use.shape[0]):
-                words, done = bx_stripe_words(stripes + number), 0
+                stripe = &self.searched[number].stripe
+                words, done = bx_stripe_words(stripe), 0
                 while done < total:
                     count = min(total - done, <size_t>BX_STRIPE_KEYS)
                     for hit in range(
-                        bx_stripe_sift(
-                            stripes + number, &in_use[number, 0], &hashes[done], count, &hits
-                        )
+                        bx_stripe_sift(stripe, &in_use[number, 0], &hashes[done], count, &hits)
                     ):
                         if size + _WIDEST > <size_t>found.shape[0]:
                             with gil:
@@ -169,8 +220,8 @@ cdef class Search:
                         for word in range(words):
                             bits = hits.columns[hit * words + word]
                             while bits:
-                                found[size] = key | <uint64_t>self.owners[
-                                    number, 64 * word + __builtin_ctzll(bits)
+                                found[size] = key | <uint64_t>self.searched[number].owners[
+                                    64 * word + __builtin_ctzll(bits)
                                 ]
                                 size, bits = size + 1, bits & (bits - 1)
                     done += count

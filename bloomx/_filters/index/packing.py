@@ -24,10 +24,9 @@ from bloomx.sizing import Size
 def pack(view: View, notes: dict[str, Any]) -> tuple[tuple[int, ...], tuple[Section, ...]]:
     text = json.dumps({"names": view.names, **notes}, ensure_ascii=False, separators=(",", ":"))
     data = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
-    widths = np.array([stripe.width for stripe in view.stripes])
-    owners = view.owners[np.arange(view.owners.shape[1]) < widths[:, None]]
-    fields = (len(data), *map(_field, view.stripes))
-    return fields, (data, owners.view(np.uint8), *(stripe.section for stripe in view.stripes))
+    stripes, owners = view.layout()
+    fields = (len(data), *map(_field, stripes))
+    return fields, (data, owners.view(np.uint8), *(stripe.section for stripe in stripes))
 
 
 def section_sizes(spec: Spec) -> list[int]:

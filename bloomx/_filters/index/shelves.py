@@ -7,10 +7,8 @@ few times its own size on average, and no column waits empty.
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
-import numpy as np
-
+from bloomx._filters.index.catalog import Catalog, Member, Owned
 from bloomx._filters.index.kernel import NARROW, WIDEST, Stripe, joined
 from bloomx._filters.index.view import View
 from bloomx.sizing import Size
@@ -19,27 +17,13 @@ MAX_SETS, MAX_STRIPES = 1_000_000, 4000
 _STRIPE_BITS = 8 << 30  # beyond this a stripe is not made wider, as that copies it
 
 
-class Member:
-    """A set. Its column is dead once its name stands for another member, or for none."""
-
-    __slots__ = ("name", "size")
-
-    def __init__(self, name: str, size: Size) -> None:
-        self.name, self.size = name, size
-
-
-class Owned(NamedTuple):
-    stripe: Stripe
-    owners: tuple[Member | None, ...]
-
-
 class Shelves:
     """The caller locks it. It is whole after each assignment, so Ctrl-C may come at any time."""
 
     def __init__(self) -> None:
         self._members: dict[str, Member] = {}
         self._shelves: dict[Size, Sequence[Owned]] = {}
-        self._view: View | None = None
+        self._catalog: Catalog | None = None  # it is put back only when a change is complete
 
     @classmethod
     def of(
@@ -63,18 +47,12 @@ class Shelves:
         return name in self._members
 
     def view(self) -> View:
-        if self._view is None:
-            every = [owned for size in sorted(self._shelves) for owned in self._shelves[size]]
-            numbers: dict[object, int] = dict(zip(self._members.values(), itertools.count()))
-            owners = np.full((len(every), WIDEST), -1, np.int32)
-            for row, owned in zip(owners, every, strict=True):
-                row[: len(owned.owners)] = [numbers.get(owner, -1) for owner in owned.owners]
-            self._view = View(tuple(self._members), [owned.stripe for owned in every], owners)
-        return self._view
+        catalog = self._catalog = self._catalog or self._new_catalog()
+        return catalog.view()
 
     def put(self, name: str, column: Stripe) -> None:
         """Add a set, or replace the one of that name."""
-        old, size, self._view = self._members.get(name), column.size, None
+        old, size = self._members.get(name), column.size
         if len(self) >= MAX_SETS and not old:
             raise ValueError(f"an index holds at most {MAX_SETS:,} sets")
         if sum(map(len, self._shelves.values())) >= MAX_STRIPES:
@@ -82,38 +60,55 @@ class Shelves:
         new, shelf = Member(name, size), self._shelves.get(size, ())
         moving = [owned for owned in shelf if owned.stripe.width < NARROW]
         if sum(len(list(self._live(owned))) for owned in moving) + 1 >= NARROW:
-            moving = [owned for owned in shelf if owned.stripe.width < _widest(size)]
-        self._repack(size, moving, (column, 0, new))
+            widest = _widest(size)
+            moving = [owned for owned in shelf if owned.stripe.width < widest]
+        catalog = self._take_catalog()
+        catalog.enter(new, old)
+        self._repack(catalog, size, moving, (column, 0, new))
         self._members[name] = new
         if old:
-            self._reclaim(old)
+            self._reclaim(catalog, old)
+        self._catalog = catalog
 
     def remove(self, name: str) -> None:
-        self._view = None
-        self._reclaim(self._members.pop(name))
+        dead = self._members[name]
+        catalog = self._take_catalog()
+        del self._members[name]
+        self._reclaim(catalog, dead)
+        self._catalog = self._new_catalog() if catalog.is_mostly_gaps else catalog
+
+    def _new_catalog(self) -> Catalog:
+        return Catalog(self._members.values(), itertools.chain(*self._shelves.values()))
+
+    def _take_catalog(self) -> Catalog:
+        catalog, self._catalog = self._catalog, None
+        return catalog or self._new_catalog()
 
     def _live(self, owned: Owned) -> Iterator[tuple[Stripe, int, Member]]:
         for column, owner in enumerate(owned.owners):
             if owner and self._members.get(owner.name) is owner:
                 yield owned.stripe, column, owner
 
-    def _reclaim(self, dead: Member) -> None:
+    def _reclaim(self, catalog: Catalog, dead: Member) -> None:
         """Repack its stripe if over a quarter is dead, so that many removals share the cost."""
-        shelf = self._shelves[dead.size]
-        for home in shelf:
-            if dead in home.owners and 4 * len(list(self._live(home))) < 3 * home.stripe.width:
-                limit = NARROW if home.stripe.width < NARROW else _widest(dead.size)
-                self._repack(dead.size, [o for o in shelf if o is home or o.stripe.width < limit])
+        home, left = catalog.strike(dead, is_replaced=dead.name in self._members)
+        if 4 * left < 3 * home.stripe.width:
+            limit = NARROW if home.stripe.width < NARROW else _widest(dead.size)
+            moving = [o for o in self._shelves[dead.size] if o is home or o.stripe.width < limit]
+            self._repack(catalog, dead.size, moving)
 
-    def _repack(self, size: Size, moving: list[Owned], *added: tuple[Stripe, int, Member]) -> None:
+    def _repack(
+        self, catalog: Catalog, size: Size, moving: list[Owned], *added: tuple[Stripe, int, Member]
+    ) -> None:
         columns = [*itertools.chain(*map(self._live, moving)), *added]
-        gone = {owned.stripe for owned in moving}
-        shelf = [owned for owned in self._shelves.get(size, ()) if owned.stripe not in gone]
+        gone, made = {owned.stripe for owned in moving}, []
         while columns:
             width = min(len(columns) // NARROW * NARROW or len(columns), _widest(size))
-            shelf.append(_owned(columns[:width]))
+            made.append(_owned(columns[:width]))
             del columns[:width]
-        self._shelves[size] = shelf
+        catalog.move(gone, made)
+        kept = [owned for owned in self._shelves.get(size, ()) if owned.stripe not in gone]
+        self._shelves[size] = kept + made
 
 
 def _widest(size: Size) -> int:

@@ -1,11 +1,12 @@
 """The sets of an index at one moment. Nothing in it changes, so a search needs no lock."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bloomx._filters.index.kernel import Search, Stripe
+from bloomx._filters.index.kernel import NumberedStripe, Search, Stripe
 from bloomx._threads import map_blocks
 from bloomx._types import Counts
 
@@ -14,14 +15,33 @@ _FEWEST_KEYS = 500
 
 
 class View:
-    """``owners`` has a row for each stripe: each column's position in ``names``, or -1."""
+    """The stripes know their sets by number. ``gaps`` are the numbers of removed sets, sorted.
+
+    Making one takes no step for each set, and neither does a search.
+    """
 
     def __init__(
-        self, names: tuple[str, ...], stripes: Sequence[Stripe], owners: NDArray[np.int32]
+        self, names_by_number: list[str], gaps: NDArray[np.int64], stripes: Sequence[NumberedStripe]
     ) -> None:
-        self.names, self.stripes, self.owners = names, stripes, owners
-        self._search = Search(stripes, owners)
+        self._names_by_number, self._gaps, self._stripes = names_by_number, gaps, stripes
+        self._end = len(names_by_number)  # later sets are appended to the list
+        self._names: tuple[str, ...] | None = None
+        self._search = Search(stripes)
         self._step = max(_LOOKUPS_AT_ONCE // max(len(stripes), 1), _FEWEST_KEYS)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        if self._names is None:
+            is_live = np.ones(self._end, np.bool_)
+            is_live[self._gaps] = False
+            self._names = tuple(itertools.compress(self._names_by_number, is_live.tobytes()))
+        return self._names
+
+    def layout(self) -> tuple[list[Stripe], NDArray[np.int32]]:
+        """The stripes by size, and for each of their columns a position in ``names``, or -1."""
+        ordered = sorted(self._stripes, key=lambda numbered: numbered.stripe.size)
+        numbers = np.concatenate([np.empty(0, np.int32), *(one.numbers for one in ordered)])
+        return [one.stripe for one in ordered], self._positions(numbers).astype(np.int32)
 
     def candidates(self, batches: Iterable[Counts], threads: int) -> list[str]:
         left = self._search.in_use
@@ -32,17 +52,21 @@ class View:
         blocks = (block for hashes in batches for _, block in self._blocks(hashes))
         for without_hits in map_blocks(search, blocks, threads):
             left = left & without_hits
-        found = np.unpackbits((self._search.in_use & ~left).view(np.uint8), 1, bitorder="little")
-        return [self.names[number] for number in np.sort(self.owners[found.view(bool)]).tolist()]
+        found = np.sort(self._search.numbers_outside(left))
+        return [self._names_by_number[number] for number in found.tolist()]
 
     def matches(self, hashes: Counts, threads: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         def search(block: tuple[int, Counts]) -> NDArray[np.int64]:
             pairs = np.sort(self._search.pairs(block[1])).view(np.int64)
-            return np.stack([block[0] + (pairs >> 32), pairs & 0xFFFFFFFF])
+            return np.stack([block[0] + (pairs >> 32), self._positions(pairs & 0xFFFFFFFF)])
 
         parts = [np.empty((2, 0), np.int64), *map_blocks(search, self._blocks(hashes), threads)]
         keys, sets = np.concatenate(parts, axis=1)
         return keys, sets
+
+    def _positions(self, numbers: NDArray[np.integer]) -> NDArray[np.int64]:
+        positions: NDArray[np.int64] = numbers - np.searchsorted(self._gaps, numbers)
+        return positions
 
     def _blocks(self, hashes: Counts) -> Iterator[tuple[int, Counts]]:
         return ((at, hashes[at : at + self._step]) for at in range(0, len(hashes), self._step))
