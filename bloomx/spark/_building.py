@@ -13,6 +13,7 @@ from bloomx._extras import require
 from bloomx._files.loading import from_bytes
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.partials import F, blanks_like, check_template
+from bloomx.spark._padding import char_parts, unpadded
 from bloomx.spark._requirements import check_key_types, context_of
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def build(template: F, frame: "DataFrame") -> F:
 
     ``template`` is a filter of any kind that merges, and is not changed. A row of one column is
     that column's value, and a row of several is a tuple. Each partition fills a filter of its own,
-    and the executors merge these.
+    and the executors merge these. A row with a padded ``char(n)`` also goes in without the padding.
 
     >>> from pyspark.sql import SparkSession
     >>> ids = SparkSession.builder.getOrCreate().range(1000)
@@ -53,7 +54,7 @@ def build(template: F, frame: "DataFrame") -> F:
     built, blank = template.copy(), blanks_like(template)
     # mapInArrow looks its columns up by name, which fails for repeats and dots.
     keys = frame.toDF(*(f"part_{number}" for number in range(len(frame.columns))))
-    rows = keys.mapInArrow(partial(_fill, blank), "piece binary").rdd
+    rows = keys.mapInArrow(partial(_fill, blank, char_parts(frame.schema)), "piece binary").rdd
     pieces = rows.mapPartitionsWithIndex(lambda part, rows: _numbered(part, (r[0] for r in rows)))
     while (count := pieces.getNumPartitions()) > 1:
         groups = pieces.repartitionAndSortWithinPartitions(
@@ -64,13 +65,15 @@ def build(template: F, frame: "DataFrame") -> F:
     return built
 
 
-def _fill(blank: Blanks, batches: Iterable[Any]) -> Iterator[Any]:
+def _fill(blank: Blanks, char_places: list[int], batches: Iterable[Any]) -> Iterator[Any]:
     """From Arrow batches of keys to Arrow batches of one piece each."""
     pa, filled = require("pyarrow", "spark"), None
     for batch in batches:
         if filled is None:  # an empty partition sends nothing
             filled = blank()
         filled.update(batch, threads=1)  # the cluster already runs a task on each core
+        if char_places:
+            filled.update(unpadded(batch, char_places)[1], threads=1)
     if filled is not None:
         yield from (pa.record_batch({"piece": [piece]}) for piece in _cut(filled))
 

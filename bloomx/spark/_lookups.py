@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from bloomx._extras import require
 from bloomx._filters.base import Filter
 from bloomx._filters.expiring import ExpiringBloomFilter
+from bloomx.spark._padding import contains_padded_or_not
 from bloomx.spark._requirements import context_of, has_key_type
 
 if TYPE_CHECKING:
@@ -20,7 +21,8 @@ def is_in(filter: Filter, *columns: "str | Column") -> "Column":
 
     ``columns`` are names or columns; several make one key together, as a tuple does. A null is a
     key like any other, so the result is never null. The answers are those of the filter at the
-    time of this call: a copy is broadcast, which each executor fetches once.
+    time of this call: a copy is broadcast, which each executor fetches once. Text that ends in
+    spaces, as a ``char(n)`` does, is also asked without them.
 
     >>> from pyspark.sql import SparkSession
     >>> wanted = bloomx.BloomFilter.from_keys([2, 3, 5], error_rate=1e-6)
@@ -53,7 +55,7 @@ def _asking(broadcast: "Broadcast[Any]") -> Callable[..., Any]:
 
     def look_up(*parts: pa.Array) -> pa.Array:  # Spark picks the kind of function by these hints
         keys = pa.record_batch(list(parts), [f"part_{number}" for number in range(len(parts))])
-        return pa.array(broadcast.value.contains_many(keys, threads=1))
+        return pa.array(contains_padded_or_not(broadcast.value, keys))
 
     return look_up
 
