@@ -197,8 +197,8 @@ cdef object encode_row(object row, Key* key):
     if len(parts) > BX_MAX_PARTS:
         raise ValueError(f"a row has at most {<int>BX_MAX_PARTS} parts, not {len(parts)}")
     cdef bytearray joined = bytearray()
-    cdef bytearray types = bytearray()
-    cdef size_t at = 0
+    cdef uint8_t types[BX_MAX_PARTS]
+    cdef size_t at = 0, count = 0
     cdef uint32_t size
     for part in parts:
         owner = None if isinstance(part, tuple) else encode(part, key)
@@ -212,8 +212,10 @@ cdef object encode_row(object row, Key* key):
         memcpy(PyByteArray_AS_STRING(joined) + at, &size, 4)
         memcpy(PyByteArray_AS_STRING(joined) + at + 4, key.data, size)
         at += 4 + size
-        types.append(bx_type_of(key.tag, key.data))
-    joined += types
+        types[count] = bx_type_of(key.tag, key.data)
+        count += 1
+    PyByteArray_Resize(joined, at + count)
+    memcpy(PyByteArray_AS_STRING(joined) + at, types, count)
     key.data = <const uint8_t*>PyByteArray_AS_STRING(joined)
     key.size, key.tag, key.parts = at, BX_ROW, len(parts)
     return joined  # nobody else has it

@@ -13,6 +13,8 @@ from bloomx._keys.key_type import KeyType
 MAX_SHARDS = 2**16
 MAX_BYTES = 1 << 20  # room for MAX_SHARDS checksums
 GENERATION = "[0-9a-f]{16}"
+_IN_VERSION_1 = "version", "generation", "capacity", "error_rate", "families", "checksums"
+_NAMES = {1: _IN_VERSION_1, 2: (*_IN_VERSION_1, "key_type")}
 
 
 class Manifest(NamedTuple):
@@ -21,11 +23,12 @@ class Manifest(NamedTuple):
     error_rate: float
     key_type: KeyType
     checksums: tuple[int, ...]  # of each shard's header, which covers that of its payload
+    version: int = 2  # it also says how keys are routed, so a copy keeps it
 
     def to_bytes(self) -> bytes:
         families, record = key_record.pack(self.key_type)
         fields = self._asdict() | {"families": families, "key_type": record.hex()}
-        line = json.dumps({"version": 2, **fields}).encode()
+        line = json.dumps({name: fields[name] for name in _NAMES[self.version]}).encode()
         return line + _ending(line)
 
     @classmethod
@@ -42,12 +45,11 @@ class Manifest(NamedTuple):
     def _from_fields(cls, fields: Any) -> "Manifest":
         if not isinstance(fields, dict):
             raise ValueError("it is not a JSON object")
-        version = fields.pop("version", None)
-        if type(version) is not int or version not in (1, 2):
+        version = fields.get("version")
+        if type(version) is not int or version not in _NAMES:
             raise ValueError(f"unknown version {version!r}")
-        names = [name for name in (*cls._fields, "families") if version == 2 or name != "key_type"]
-        if fields.keys() != set(names):
-            raise ValueError(f"its fields must be version, {', '.join(names)}")
+        if fields.keys() != set(_NAMES[version]):
+            raise ValueError(f"its fields must be {', '.join(_NAMES[version])}")
         families = check_int("families", fields["families"], 0, 2**64 - 1)
         if not re.fullmatch(GENERATION, fields["generation"]):
             raise ValueError("generation must be 16 hexadecimal digits")
@@ -58,6 +60,7 @@ class Manifest(NamedTuple):
             check_error_rate(fields["error_rate"]),
             key_record.unpack(families, bytes.fromhex(fields.get("key_type", ""))),
             tuple(check_int("a checksum", value, 0, 2**32 - 1) for value in fields["checksums"]),
+            version,
         )
 
 

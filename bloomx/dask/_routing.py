@@ -1,7 +1,8 @@
 """Taking keys to their shards, and answers back.
 
-Only each key's 64-bit hash travels. Its top bits pick the shard, which holds the hash as an
-integer key and so hashes it afresh: the choice of shard says nothing about the probes inside it.
+Only each key's 64-bit hash travels. The top bits of a multiple of it pick the shard, which holds
+the hash as an integer key. So the choice of shard says nothing about a key's probes, there or in
+any other filter of the same seed.
 
 A lookup takes partitions in groups, and groups in waves. Each shard has one task for each wave,
 which gets about as many keys as one group has. So no task's inputs grow with the number of keys.
@@ -26,15 +27,18 @@ from bloomx.dask._graphs import Graph, groups_of
 from bloomx.dask._warnings import warn_of_other_types
 
 _MIN_GROUPS_IN_WAVE = 4
+_MULTIPLIERS = {1: 1, 2: 0xD1342543DE82EF95}  # by the version of the manifest
 
 
 class Routing(NamedTuple):
     seed: int
     num_shards: int
     spelling: Spelling
+    version: int = 2
 
     def shards_of(self, hashes: Counts) -> NDArray[np.uint16]:
-        return ((hashes >> 32) * self.num_shards >> 32).astype(np.uint16)
+        mixed = hashes * np.uint64(_MULTIPLIERS[self.version])
+        return ((mixed >> 32) * self.num_shards >> 32).astype(np.uint16)
 
     @property
     def groups_in_wave(self) -> int:

@@ -194,7 +194,7 @@ class ShardedFilter:
 
     @property
     def _routing(self) -> Routing:
-        return Routing(self.seed, self.num_shards, self._plan.spec.spelling)
+        return Routing(self.seed, self.num_shards, self._plan.spec.spelling, self._manifest.version)
 
     def __repr__(self) -> str:
         return (

@@ -8,13 +8,14 @@ import re
 import numpy as np
 import pytest
 
-import bloomx
 from bloomx._cli.inputs.layout import Layout
-from bloomx._cli.inputs.spans import IntegerSpans, Spans
+from bloomx._cli.inputs.spans import Spans
 from bloomx._cli.inputs.splitting import RowError, RowSplitter, select_rows, split_lines
 from bloomx._cli.inputs.text import read_text
 from bloomx._cli.messages import CommandError
 from bloomx._engine.evaluator import hash_keys
+from bloomx._keys.converted import convert
+from bloomx._keys.part_types import INTEGER
 
 from support.effort import EFFORT
 
@@ -116,7 +117,8 @@ def test_any_file_under_any_layout_gives_its_own_rows_or_a_message():
             trim=rng.choice([None, False, True]),
             delimiter=rng.choice([None, None, ",", " ", "\0"]),
             no_header=no_header,
-            no_quotes=rng.random() < 0.3,
+            quotes=rng.choice([None, None, True, False]),
+            bad_rows=rng.choice(["stop", "keep"]),
         )
         try:
             for block in read_text("f", in_pieces(data, rng), layout):
@@ -135,8 +137,8 @@ def test_integers_are_the_keys_of_python_ints():
     sizes = edges + [10**77 - 1] + [rng.randrange(10 ** rng.randint(1, 77)) for _ in range(3000)]
     numbers = sizes + [-size for size in sizes]
     texts = [rng.choice(["{}", " {:+}\t", "{:020}", "{}.0"]).format(n).encode() for n in numbers]
-    column = spans_of([*texts, b"", b"  "], IntegerSpans)
-    assert column.first_invalid() is None
+    column = convert(spans_of([*texts, b"", b"  "]), INTEGER, only_digits=True)
+    assert column.failed is None
     assert hash_keys(column).tolist() == hash_keys([*numbers, None, None]).tolist()
 
 
@@ -144,10 +146,8 @@ def test_integers_are_the_keys_of_python_ints():
     "text", ["x", "-", "1.5", "1.", ".0", "1.000", "1,000", "1e3", "1 2", "--1", "٣", "9" * 78]
 )
 def test_other_text_is_no_integer(text):
-    column = spans_of([b"1", text.encode(), b"3"], IntegerSpans)
-    assert column.first_invalid() == 1
-    with pytest.raises(ValueError, match="not a whole number"):
-        bloomx.BloomFilter(10).update(column)
+    column = convert(spans_of([b"1", text.encode(), b"3"]), INTEGER, only_digits=True)
+    assert column.failed.tolist() == [False, True, False]
 
 
 def test_old_mac_line_ends_split_lines_but_may_not_change():

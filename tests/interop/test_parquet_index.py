@@ -15,10 +15,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from bloomx._keys.key_type import NO_KEYS
 
 import bloomx
 from bloomx._files import format as file_format
+from bloomx._keys.key_type import NO_KEYS
 from bloomx.interop import ParquetIndex
 
 from support.children import run_python

@@ -9,6 +9,8 @@ import bloomx
 from bloomx._distinct import _SEED as CENSUS_SEED
 from bloomx._engine.evaluator import hash_keys
 from bloomx._engine.probes import splitmix64
+from bloomx._keys.spelling import AS_GIVEN
+from bloomx.dask._routing import Routing
 from bloomx.ring import ChordNetwork, HashRing
 from bloomx.similarity import Hyperplanes, MinHash
 
@@ -28,9 +30,11 @@ def of_chord(seed):
 
 
 def of_a_shard(seed):
-    """A shard of a ShardedFilter holds the hashes whose top bits name it."""
-    hashes = hash_keys(KEYS, seed)
-    return hashes[hashes >> 61 == 0]
+    return KEYS[Routing(seed, 8, AS_GIVEN).shards_of(hash_keys(KEYS, seed)) == 0]
+
+
+def in_a_shard(seed):
+    return hash_keys(of_a_shard(seed), seed)
 
 
 def of_minhash_buckets(seed):
@@ -43,7 +47,7 @@ def of_a_hyperplane_bucket(seed):
     return KEYS[signed.matrix[:, 0] % 8 == 0]
 
 
-ROUTES = [of_a_ring, of_chord, of_a_shard, of_minhash_buckets, of_a_hyperplane_bucket]
+ROUTES = [of_a_ring, of_chord, of_a_shard, in_a_shard, of_minhash_buckets, of_a_hyperplane_bucket]
 
 
 @functools.cache

@@ -5,7 +5,6 @@ import pickle
 import numpy as np
 import pyarrow as pa
 import pytest
-from bloomx._keys.families import KeyFamilies
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -71,13 +70,14 @@ def test_shingles_and_whole_keys_do_not_pass_for_each_other():
         bloomx.BloomFilter.from_keys(shingles(STORIES)).contains_many(STORIES)
 
 
-def test_every_setting_has_families_of_its_own():
+def test_every_setting_is_recorded():
     settings = [
-        (u, n, low) for u in ("word", "char") for n in range(1, 257) for low in (False, True)
+        (u, n, low) for u in ("char", "word") for n in range(1, 257) for low in (False, True)
     ]
-    assert [KeyFamilies.of_shingles(*one).shinglings() for one in settings] == [
-        [one] for one in settings
-    ]
+    f = bloomx.BloomFilter(10_000)
+    for unit, size, lowercase in settings:
+        f.update(shingles(["a b"], (unit, size), lowercase=lowercase))
+    assert list(bloomx.from_bytes(f.to_bytes()).recorded_key_type.shingles) == settings
 
 
 def test_blocks_threads_and_forms_do_not_show(monkeypatch):
