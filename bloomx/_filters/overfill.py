@@ -35,9 +35,14 @@ def plan_next_check(filter: "MutableFilter", room: float = 0) -> bool:
     return filter._wind_up(int(max(room, (filter.capacity or 0) / 128, 1)))
 
 
-def check_overfill(filter: "MutableFilter", name: str, advice: str) -> str | None:
-    """What to warn of, the first time that it is found overfull. Plans the next check."""
-    capacity, ceiling = filter.capacity, filter.error_rate
+def check_overfill(
+    filter: "MutableFilter", name: str, advice: str, planned: int | None = None
+) -> str | None:
+    """What to warn of, the first time that it is found overfull. Plans the next check.
+
+    ``planned`` is the number of keys that it has room for, if that is not its capacity.
+    """
+    capacity, ceiling = planned or filter.capacity, filter.error_rate
     if capacity is None or ceiling is None or not can_overfill(filter):
         mute_overfill(filter)
         return None

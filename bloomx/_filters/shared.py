@@ -9,6 +9,7 @@ from bloomx._files.places import locate
 from bloomx._files.sharing import create_once, join, require_linux
 from bloomx._files.stored import Stored
 from bloomx._filters.base import Filter, MutableFilter
+from bloomx._filters.expiring.base import ExpiringFilter, require_clock
 from bloomx._types import FilePath
 
 _Shared = TypeVar("_Shared", bound=MutableFilter)
@@ -29,9 +30,10 @@ def open_shared(path: FilePath, template: MutableFilter | None = None) -> Any:
     path : str or path
         A file on a local file system.
     template : filter, optional
-        A classic, blocked, partitioned, counting or expiring filter. If there is no file, it is
-        made as a copy of this. If there is one of another kind, seed or geometry, that is an
-        :class:`IncompatibleFiltersError`. The result takes the template's class and clock.
+        A classic, blocked, partitioned, counting or expiring Bloom filter. If there is no file, it
+        is made as a copy of this. If there is one of another kind, seed or geometry, that is an
+        :class:`IncompatibleFiltersError`. The result takes the template's class and clock, so a
+        file that was made with another clock than the default needs a template.
 
     Examples
     --------
@@ -45,7 +47,7 @@ def open_shared(path: FilePath, template: MutableFilter | None = None) -> Any:
         raise ValueError(f"only a file on this machine can be shared, not {place}")
     path = os.path.realpath(place)  # the same from any working folder
     if template is None:
-        return join(path, lambda spec: _shareable(spec.kind.cls))
+        return join(path, lambda spec: _class_without_template(spec, path))
     if not isinstance(template, Filter):
         given = "a class" if isinstance(template, type) else type(template).__name__
         raise TypeError(f"template must be a filter, such as BloomFilter(capacity), not {given}")
@@ -64,9 +66,15 @@ def open_shared(path: FilePath, template: MutableFilter | None = None) -> Any:
 def _shareable(kind: type[Stored]) -> type[Stored]:
     if not kind._IS_SHAREABLE:
         raise ValueError(
-            "open_shared is for classic, blocked, partitioned, counting and expiring filters, "
-            f"not for a {kind.__name__}"
+            "open_shared is for classic, blocked, partitioned, counting and expiring Bloom "
+            f"filters, not for a {kind.__name__}"
         )
+    return kind
+
+
+def _class_without_template(spec: Spec, path: str) -> type[Stored]:
+    if issubclass(kind := _shareable(spec.kind.cls), ExpiringFilter):
+        require_clock(spec, False, path)
     return kind
 
 
@@ -78,9 +86,15 @@ def _require_agreement(template: Filter, spec: Spec, path: str) -> None:
             )
         stand_in = type(template).__new__(type(template))
         stand_in._spec = spec
+        sized_alike = (spec.capacity, spec.error_rate) == (template.capacity, template.error_rate)
+        if isinstance(template, ExpiringFilter) and spec.capacity and sized_alike:
+            # The same arguments gave an earlier release fewer cells, which its files keep.
+            stand_in._spec = spec._replace(fields=template._spec.fields[:2] + spec.fields[2:])
         template._require_compatible(stand_in)
     except IncompatibleFiltersError as error:
         made = f"capacity={spec.capacity} and error_rate={spec.error_rate}"
         raise IncompatibleFiltersError(
             f"the template does not agree with {path}, which was made with {made}: {error}"
         ) from None
+    if isinstance(template, ExpiringFilter):
+        require_clock(spec, template._clock_is_own(), path)

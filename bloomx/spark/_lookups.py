@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from bloomx._extras import require
 from bloomx._filters.base import Filter
-from bloomx._filters.expiring import ExpiringBloomFilter
+from bloomx._filters.expiring.base import ExpiringFilter
 from bloomx.spark._padding import contains_padded_or_not
 from bloomx.spark._requirements import context_of, has_key_type
 
@@ -68,7 +68,7 @@ class _Snapshot:
 
     def __init__(self, filter: Filter) -> None:
         copy = filter.copy()  # the pickle of a shared filter would only name its file
-        if isinstance(copy, ExpiringBloomFilter):
+        if isinstance(copy, ExpiringFilter):
             copy.clock = partial(float, copy.clock())  # or a retried task could answer otherwise
         self._pickled = require("pyspark.cloudpickle", "spark").dumps(copy)
 

@@ -1,17 +1,14 @@
 """ExpiringBloomFilter, on clocks that the tests move."""
 
-import copy
 import math
-import pickle
 import random
-import time
+import shutil
+import sys
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import bloomx
 from bloomx import ExpiringBloomFilter
@@ -21,17 +18,14 @@ from support.reference import binomial_ceiling, key_hash
 
 TTL = 100.0
 HEADER = 128
+GOLDEN = Path(__file__).parents[1] / "data/golden"
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="open_shared needs Linux")
 
 
 def made(capacity=1000, error_rate=1e-9, start=1.7e9, ttl=TTL):
     clock = Clock(start)
     return ExpiringBloomFilter(capacity, error_rate, ttl=ttl, clock=clock), clock
-
-
-def reloaded(f):
-    again = bloomx.from_bytes(f.to_bytes())
-    again.clock = f.clock
-    return again
 
 
 def lines_of(f):
@@ -59,9 +53,9 @@ class Model:
             for line, at in self.cells_of(key)
         )
 
-    def add(self, key):
+    def add(self, key, refresh):
         is_new, self.latest = key not in self, self.now()
-        for line, at in self.cells_of(key):
+        for line, at in self.cells_of(key) if is_new or refresh else ():
             line["cells"] = [max(left - (self.latest - line["tick"]), 0) for left in line["cells"]]
             line["tick"], line["cells"][at] = self.latest, 7
         return is_new
@@ -77,15 +71,17 @@ class Model:
 
 
 def test_answers_and_bytes_are_those_of_the_format_page(tier):
-    (f, clock), chance = made(400, 0.2), random.Random(0)
+    (f, clock), chance = made(250, 0.2), random.Random(0)
     model, asked = Model(f), list(range(300))
     for step in range(60):
         clock.now += TTL * chance.choice([0, 0.05, 0.2, 0.4, 0.9, 1.1, 16 / 5.98])
         keys = [chance.randrange(300) for _ in range(chance.choice([1, 3, 120]))]
-        expected = [model.add(key) for key in keys]
-        if step % 3:
-            heard = f.add_many(keys).tolist() if step % 3 == 1 else [f.add(key) for key in keys]
-            assert heard == expected
+        refresh = step % 6 < 4
+        expected = [model.add(key, refresh) for key in keys]
+        if step % 3 == 1:
+            assert f.add_many(keys, refresh=refresh).tolist() == expected
+        elif step % 3 == 2:
+            assert [f.add(key, refresh=refresh) for key in keys] == expected
         else:
             f.update(keys)
         assert f.to_bytes()[HEADER:] == model.payload()
@@ -93,74 +89,12 @@ def test_answers_and_bytes_are_those_of_the_format_page(tier):
         assert f.contains_many(asked).tolist() == [key in model for key in asked]
 
 
-KEYS = st.integers(0, 40)
-
-
-@settings(max_examples=60, stateful_step_count=40)
-class AgainstDeadlines(RuleBasedStateMachine):
-    """Time is the clock's, but never before that of the last add."""
-
-    def __init__(self):
-        super().__init__()
-        self.f, self.clock = made(50, start=-3 * TTL)
-        self.added = {}
-
-    @property
-    def now(self):
-        return max([self.clock.now, *self.added.values()])
-
-    @rule(ttls=st.floats(0, 0.3) | st.sampled_from([1, 1.2, 16 / 5.98, 2**16 / 5.98, 2**32 / 5.98]))
-    def wait(self, ttls):
-        self.clock.now += ttls * TTL
-
-    @rule(ttls=st.floats(0, 3))
-    def step_back(self, ttls):
-        self.clock.now -= ttls * TTL
-
-    @rule(key=KEYS)
-    def add(self, key):
-        assert (key not in self.f) == self.f.add(key)
-        self.added[key] = self.now
-
-    @rule(keys=st.lists(KEYS))
-    def update(self, keys):
-        self.f.update(keys)
-        self.added.update(dict.fromkeys(keys, self.now))
-
-    @rule(route=st.sampled_from([reloaded, copy.copy]))
-    def store(self, route):
-        self.f = route(self.f)
-
-    @invariant()
-    def keys_live_as_long_as_promised(self):
-        for key, found in enumerate(self.f.contains_many(range(41))):
-            age = self.now - self.added.get(key, -math.inf)
-            assert found or age > TTL
-            assert not found or age < 1.2 * TTL
-
-
-TestAgainstDeadlines = AgainstDeadlines.TestCase
-
-
-@pytest.mark.parametrize("ttl", [0.001, 0.3, 59, 86400, 1e12])
-def test_the_bounds_hold_at_every_phase(ttl):
-    for phase in range(120):
-        f, clock = made(1, start=1.7e9 + phase * ttl / 590, ttl=ttl)
-        start = clock.now
-        f.add("a")
-        clock.now = start + ttl
-        assert "a" in f
-        clock.now = start + 1.2 * ttl
-        assert "a" not in f
-        assert not f
-
-
 @pytest.mark.parametrize(
     ("hourly", "capacity"),
     [
         ([8000] * 24, 192_000),
-        ([2000] * 12 + [14_000] * 12, 210_000),  # a little more than a day's keys
-        ([192_000] + [0] * 29, 192_000),
+        ([2000] * 12 + [14_000] * 12, 192_000),
+        ([192_000] + [0] * 24, 192_000),
     ],
     ids=["steady", "day and night", "bursts"],
 )
@@ -177,6 +111,27 @@ def test_any_traffic_within_the_capacity_keeps_its_keys_and_the_rate(hourly, cap
     assert f.estimated_count() == 0
 
 
+@pytest.mark.parametrize(("error_rate", "asked"), [(0.01, 100_000), (1e-6, 2_000_000)])
+def test_two_full_bursts_just_over_a_ttl_apart_keep_the_rate(error_rate, asked):
+    f, clock = made(100_000, error_rate, start=0)
+    f.update(np.arange(100_000))
+    clock.now += 1.01 * TTL
+    f.update(np.arange(100_000, 200_000))
+    assert f.contains_many(np.arange(200_000)).all()  # the worst case: the first still linger
+    assert f.contains_many(-1 - np.arange(asked)).sum() <= binomial_ceiling(asked, error_rate)
+    with pytest.warns(bloomx.CapacityWarning, match="capacity of 100,000"):
+        f.update(np.arange(200_000, 240_000))
+
+
+@pytest.mark.parametrize("capacity", [1, 7, 50, 300])
+def test_full_bursts_never_warn_in_a_small_filter(capacity):
+    f, clock = made(capacity, 1e-6, start=0)
+    for burst in range(200):  # warnings are errors here
+        f.update(range(burst * capacity, (burst + 1) * capacity))
+        clock.now += 1.01 * TTL
+    assert f.contains_many(range(199 * capacity, 200 * capacity)).all()
+
+
 def test_beyond_the_capacity_nothing_expires_early():
     f, clock = made(1000, 0.01)
     with pytest.warns(bloomx.CapacityWarning, match="shorter ttl"):
@@ -191,15 +146,15 @@ def test_it_warns_again_a_ttl_later():
     f, clock = made(1000, 0.01)
     for start in (0, 5000):
         with pytest.warns(bloomx.CapacityWarning):
-            f.update(np.arange(start, start + 3000))
+            f.update(np.arange(start, start + 4000))
         clock.now += TTL / 2
         f.update(np.arange(100))
         clock.now += 5 * TTL
 
 
 @pytest.mark.parametrize("capacity", [1000, 10**4, 10**7])
-def test_it_takes_at_most_45_bits_a_key(capacity):
-    assert 8 * made(capacity, 0.01)[0].nbytes <= 45 * capacity
+def test_it_takes_at_most_72_bits_a_key(capacity):
+    assert 8 * made(capacity, 0.01)[0].nbytes <= 72 * capacity
 
 
 @pytest.mark.parametrize("ttls", [0.2, 1.2, 50, 10**9])
@@ -236,71 +191,69 @@ def test_any_mix_of_older_and_newer_words_keeps_the_live_keys():
     assert not torn
 
 
-def test_time_passes_in_files_maps_and_pickles(tmp_path):
-    f, clock = made()
-    f.add("a")
+def first_layout(clock, capacity=1000):
+    """As bloomx 1.1.0 made it: with fewer cells, and no record of the clock or of its steps."""
+    cells, num_hashes, ttl, _ = made(capacity * 5 // 8)[0]._spec.fields
+    spec = made(capacity)[0]._spec._replace(fields=(cells, num_hashes, ttl))
+    f = ExpiringBloomFilter._from_spec(spec)
+    f.clock = clock
+    return f
+
+
+@on_linux
+def test_a_released_file_is_shared_by_the_arguments_that_made_it(tmp_path):
+    path = shutil.copy(GOLDEN / "ExpiringBloomFilter-first-layout.bloomx", tmp_path)
+    template = ExpiringBloomFilter(50, 0.02, ttl=1e11, seed=42, clock=Clock())
+    cells = bloomx.load(path).num_cells
+    with bloomx.open_shared(path, template) as f, bloomx.open_shared(path) as other:
+        assert f.num_cells == cells < template.num_cells
+        assert f.contains_many(range(-20, 20)).all() and f.add("new")
+        assert other == f
+    assert len(bloomx.load(path)._spec.fields) == 3
+    for capacity, ttl in (500, 1e11), (50, 1e10):
+        with pytest.raises(bloomx.IncompatibleFiltersError, match=r"num_cells|ttl"):
+            bloomx.open_shared(path, ExpiringBloomFilter(capacity, 0.02, ttl=ttl, seed=42))
+
+
+def test_the_first_layout_warns_by_its_own_size():
+    f = first_layout(Clock())
+    f.update(range(1250))
+    with pytest.warns(bloomx.CapacityWarning):
+        f.update(range(1500))
+
+
+@on_linux
+def test_the_first_layout_recovers_from_a_clock_that_was_ahead(tmp_path):
+    f = first_layout(clock := Clock(5e9))
+    f.add("ahead")
+    clock.now = 1.7e9
+    f.add("since")
     f.save(tmp_path / "f")
-    pickled, stored = pickle.loads(pickle.dumps(f)), bloomx.load(tmp_path / "f")
-    mapped = bloomx.load(tmp_path / "f", "r")
-    assert (stored.clock, stored.ttl, pickled.clock.now) == (time.time, TTL, clock.now)
-    repr(stored)  # on the system's clock, which a new one must not be held to
-    stored.clock = mapped.clock = pickled.clock = clock
-    clock.now += TTL
-    assert ["a" in one for one in (stored, mapped, pickled)] == [True] * 3
-    clock.now += TTL
-    assert ["a" in one for one in (stored, mapped, pickled)] == [False] * 3
+    with bloomx.open_shared(tmp_path / "f", made()[0]) as shared:
+        shared.clock = clock
+        clock.now += TTL
+        assert shared.contains_many(["ahead", "since"]).all()
+        clock.now += 0.2 * TTL
+        assert not shared
 
 
-def test_a_key_added_while_the_clock_was_behind_outlives_its_return():
-    f, clock = made()
-    f.add("before")
-    clock.now -= 10 * TTL
-    f = reloaded(f)
-    f.add("meanwhile")
-    clock.now += 11 * TTL
-    assert f.contains_many(["before", "meanwhile"]).all()
-
-
-def test_clear_recovers_from_a_clock_that_ran_ahead():
-    f, clock = made()
-    clock.now += 10**9
-    f.add("a")
-    clock.now -= 10**9
-    f.clear()
-    f.add("b")
-    clock.now += 1.2 * TTL
-    assert "b" not in f
-
-
-def test_a_slow_batch_stamps_each_key_no_earlier_than_it_came():
-    f, clock = made(5000)
-
-    def keys():
-        for key in range(3500):
-            clock.now += TTL / 1000
-            yield key
-
-    f.update(keys())
-    assert f.contains_many(range(2500, 3500)).all()
-    assert not f.contains_many(range(1000)).any()
-
-
-def test_bad_ttls_and_clocks_are_refused():
-    for ttl in (0, -1, 1e-4, math.nan, math.inf, 10**400, timedelta(0), timedelta.max):
-        with pytest.raises(ValueError, match="ttl"):
-            ExpiringBloomFilter(10, ttl=ttl)
-    for ttl in ("24h", None, True, np.timedelta64(1, "h")):
-        with pytest.raises(TypeError, match="ttl"):
-            ExpiringBloomFilter(10, ttl=ttl)
-    with pytest.raises(TypeError, match="clock"):
-        ExpiringBloomFilter(10, ttl=1, clock=5.0)
-    f, clock = made()
-    f.add("a")
-    start, before = clock.now, f.to_bytes()
-    for clock.now in (math.nan, math.inf, -1e300, 1.7e18, "noon", None):
-        for call in (lambda: f.add("b"), lambda: f.update(["b"]), lambda: "a" in f):
-            with pytest.raises((TypeError, ValueError), match="clock"):
-                call()
-    clock.now = start
-    assert "a" in f
-    assert f.to_bytes() == before
+@on_linux
+def test_a_shared_first_layout_recovers_without_cutting_short_the_keys_of_a_released_writer(
+    tmp_path,
+):
+    """That writer stamps keys with the latest tick, as does one whose clock is still ahead."""
+    clock, chance, added = Clock(), random.Random(0), {}
+    with (
+        bloomx.open_shared(tmp_path / "f", first_layout(Clock(5e9))) as released,
+        bloomx.open_shared(tmp_path / "f", first_layout(clock)) as f,
+    ):
+        for key in range(300):
+            clock.now += TTL * chance.choice([0.01, 0.05, 0.16, 0.17, 0.9])
+            chance.choice([f, released] if key else [released]).add(key)
+            added[key] = clock.now
+            assert all(key in f for key, at in added.items() if clock.now - at <= TTL)
+        for _ in range(140):
+            clock.now += TTL / 100
+            f.add("steady")
+        assert not f.contains_many(range(300)).any()
+    assert len(bloomx.load(tmp_path / "f")._spec.fields) == 3

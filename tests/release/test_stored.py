@@ -29,6 +29,14 @@ def each(pattern):
     return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(HERE)))
 
 
+def remade(made, loaded):
+    """An expiring filter that is made today has more cells and fields than the samples."""
+    if isinstance(made, bloomx.ExpiringBloomFilter):
+        made = made._from_spec(made._spec._replace(fields=loaded._spec.fields))
+        made.update(samples.KEYS)
+    return made
+
+
 @releases
 def test_the_samples_are_those_that_the_release_made(release):
     assert digest(release) == RELEASES[release.name]
@@ -39,6 +47,7 @@ def test_the_samples_are_those_that_the_release_made(release):
 def test_a_file_opens_and_is_written_alike(path, mmap_mode):
     made = (samples.filters() | samples.indexes())[path.stem]
     with bloomx.load(path, mmap_mode) as loaded:
+        made = remade(made, loaded)
         assert type(loaded) is type(made) and loaded == made
         assert loaded.to_bytes() == made.to_bytes() == path.read_bytes()
         assert path.stem in samples.indexes() or loaded.contains_many(samples.KEYS).all()
@@ -47,7 +56,7 @@ def test_a_file_opens_and_is_written_alike(path, mmap_mode):
 @each("pickles/*.pickle")
 def test_a_pickle_opens(path):
     loaded, made = pickle.loads(path.read_bytes()), samples.pickled()[path.stem]
-    assert type(loaded) is type(made) and loaded == made
+    assert type(loaded) is type(made) and loaded == remade(made, loaded)
 
 
 @each("states/*.bloomx")

@@ -11,6 +11,7 @@ import pytest
 import bloomx
 from bloomx.similarity import BitSampling, Hyperplanes, LSHIndex, MinHash, SeenTexts, Signatures
 
+from support.clock import Clock
 from support.effort import EFFORT
 from support.kinds import kinds
 from support.mutants import mutated
@@ -21,6 +22,8 @@ KEYS = np.arange(150)
 
 def exercise(f, sound):
     """Use every call. A filter that passed validation must also keep what it is then given."""
+    if hasattr(f, "ttl"):  # a mutant may say that it needs a clock
+        f.clock = Clock()
     assert f.contains_many(KEYS).tolist()[:3] == [key in f for key in range(3)]
     assert f.estimated_count() >= 0
     assert repr(f)

@@ -1,55 +1,60 @@
 """A Bloom filter whose keys expire by the clock."""
 
 import math
-import numbers
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, cast
 
-import numpy as np
-
 from bloomx import sizing
+from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import CapacityWarning, warn
 from bloomx._files.format import Spec, field_to_float, float_to_field
-from bloomx._files.geometry import Figure, field
-from bloomx._filters.base import MutableFilter
+from bloomx._files.geometry import field, remembered
+from bloomx._files.stored import is_shared
 from bloomx._filters.cells import SAMPLE_BYTES, check_geometry, classic_geometry
-from bloomx._filters.expiring.kernel import LINE_CELLS, TICK_LIMIT, StampArray
+from bloomx._filters.expiring.base import (
+    ExpiringFilter,
+    check_time_fields,
+    check_times,
+    has_own_clock,
+)
+from bloomx._filters.expiring.base import check_ttl as check_ttl
+from bloomx._filters.expiring.kernel import GRAIN, LINE_CELLS, StampArray
+from bloomx._filters.expiring.timed import INSTANT_LIMIT, TIMES_BITS
 from bloomx._filters.overfill import check_overfill, plan_next_check, schedule_check
-from bloomx._filters.sections import TALLY_BITS, read_tally
+from bloomx._filters.sections import TALLY_BITS
 from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
-from bloomx._memory import round_up
+from bloomx._memory import allocate, round_up
 from bloomx._types import Section
 
 _MAX_LINES = 2**32 - 1
-_SHORTEST_TTL, _LONGEST_TTL = 0.001, 1e12
-# People count the keys of one ttl, but keys linger for up to a sixth longer, and in busy hours too.
-_HEADROOM = 1.25
+# Keys linger beyond their ttl, so a full burst may still be there when the next one comes.
+_SPANS_ALIVE = 2
 _ADVICE = "use a larger capacity or a shorter ttl"
 
 
-def check_ttl(ttl: Any) -> float:
-    """``ttl`` in seconds."""
-    if isinstance(ttl, timedelta):
-        ttl = ttl.total_seconds()
-    # NumPy counts its timedelta among the integers, whatever its unit.
-    if isinstance(ttl, bool | np.timedelta64) or not isinstance(ttl, numbers.Real):
-        raise TypeError(f"ttl must be seconds or a datetime.timedelta, not {type(ttl).__name__}")
-    if ttl < _SHORTEST_TTL or not ttl <= _LONGEST_TTL:
-        raise ValueError(f"ttl must be from {_SHORTEST_TTL} to {_LONGEST_TTL:g} seconds")
-    return float(ttl)
+@remembered
+def _room_in(cells: int, error_rate: float) -> int:
+    return sizing.strict_capacity(cells, error_rate)
 
 
-class ExpiringBloomFilter(MutableFilter):
+def estimate_cells(stamps: StampArray, spec: Spec, tick: int, quick: bool) -> tuple[float, float]:
+    """The number of live keys, and the error rate."""
+    cells, num_hashes = spec.fields[:2]
+    fill = stamps.share_live(tick, SAMPLE_BYTES // 64 if quick else _MAX_LINES)
+    return sizing.estimated_count(cells, num_hashes, round(fill * cells)), fill**num_hashes
+
+
+class ExpiringBloomFilter(ExpiringFilter):
     """A Bloom filter that remembers each key for a span of time, whatever the traffic.
 
     Parameters
     ----------
     capacity : int
-        The number of distinct keys that are alive at once, however unevenly they come. Beyond it
+        The most distinct keys that any one ``ttl`` brings, however unevenly they come. Beyond it
         the error rate rises, but nothing expires early.
     error_rate, seed, spelling
         As for :class:`BloomFilter`.
@@ -72,14 +77,12 @@ class ExpiringBloomFilter(MutableFilter):
 
     _KIND = Kind.ExpiringBloomFilter
     _IS_SHAREABLE = True
-    _OWN = MutableFilter._OWN | {"_warned_at"}
+    _OWN = ExpiringFilter._OWN | {"_warned_at"}
 
-    _clock: Callable[[], float] = staticmethod(time.time)
     _warned_at = math.inf
 
     num_cells = field(0, "The number of cells, each of which holds a time.")
     num_hashes = field(1, "The number of cells that each key touches.")
-    ttl = Figure(lambda fields: field_to_float(fields[2]), "The seconds that a key surely lives.")
 
     def __init__(
         self,
@@ -94,55 +97,66 @@ class ExpiringBloomFilter(MutableFilter):
         self._create(self._sized_spec(capacity, error_rate, seed, spelling, ttl=check_ttl(ttl)))
         self.clock = clock
 
-    @property
-    def clock(self) -> Callable[[], float]:
-        """What gives the time. A file holds none: a loaded filter has ``time.time`` until set."""
-        return self._clock
-
-    @clock.setter
-    def clock(self, clock: Callable[[], float]) -> None:
-        if not callable(clock):
-            raise TypeError(f"clock must be a function, not {type(clock).__name__}")
-        self._clock = clock
-
     @classmethod
     def _fields_for(cls, capacity: int, error_rate: float, ttl: Any = None) -> tuple[int, ...]:
-        cells, num_hashes = classic_geometry(math.ceil(capacity * _HEADROOM), error_rate)
+        cells, num_hashes = classic_geometry(_SPANS_ALIVE * capacity, error_rate)
         if cells > LINE_CELLS * _MAX_LINES:
             raise ValueError("this passes an ExpiringBloomFilter's limit of 256 GiB")
-        return round_up(cells, LINE_CELLS), num_hashes, float_to_field(check_ttl(ttl))
+        return round_up(cells, LINE_CELLS), num_hashes, float_to_field(check_ttl(ttl)), 0
 
     @classmethod
     def _section_bits(cls, spec: Spec) -> Sequence[int]:
-        cells, num_hashes, ttl = spec.fields
-        check_geometry(cells, num_hashes, "num_cells")
-        check_ttl(field_to_float(ttl))
+        if len(spec.fields) not in (3, 4):
+            raise ValueError("it must have three or four fields")
+        cells, _ = check_geometry(spec.fields[0], spec.fields[1], "num_cells")
+        check_time_fields(spec)
         if cells % LINE_CELLS or cells > LINE_CELLS * _MAX_LINES:
             raise ValueError(f"num_cells must be {LINE_CELLS} times a number below 2**32")
-        return [512 * (cells // LINE_CELLS), TALLY_BITS]
+        is_first_layout = has_own_clock(spec) is None
+        return [512 * (cells // LINE_CELLS), TALLY_BITS if is_first_layout else TIMES_BITS]
 
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        if max(sections[0].view("<u8")[7::8].max(), read_tally(sections[1])) >= TICK_LIMIT:
+        check_times(sections[1], GRAIN)
+        if sections[0].view("<u8")[7::8].max() >= INSTANT_LIMIT >> GRAIN:
             raise ValueError("a time is out of range")
 
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> StampArray:
-        cells, num_hashes, ttl = spec.fields
-        probes, (lines, tally) = Probes(spec.seed, num_hashes), sections
-        return StampArray(probes, lines, tally, cells // LINE_CELLS, field_to_float(ttl))
+        cells, num_hashes, ttl = spec.fields[:3]
+        probes, (lines, times) = Probes(spec.seed, num_hashes), sections
+        return StampArray(probes, lines, times, cells // LINE_CELLS, field_to_float(ttl))
 
-    def _estimate(self, quick: bool) -> tuple[float, float]:
-        stamps, cells = cast(StampArray, self._kernel), self.num_cells
-        fill = stamps.share_live(self._clock(), SAMPLE_BYTES // 64 if quick else _MAX_LINES)
-        count = sizing.estimated_count(cells, self.num_hashes, round(fill * cells))
-        return count, fill**self.num_hashes
+    def _live_at(self, reading: float | None, quick: bool) -> tuple[float, float]:
+        stamps = cast(StampArray, self._kernel)
+        return estimate_cells(stamps, self._spec, stamps.tick_for(reading), quick)
+
+    def _make_room(self, kernel: Kernel, /) -> None:
+        """It stops only when the clock has stepped."""
+        with self._writing():
+            if has_own_clock(self._spec) is None and not is_shared(self):
+                self._leave_first_layout()
+            self._follow_clock()
+
+    def _leave_first_layout(self) -> None:
+        """That has no room to record a step."""
+        spec = self._spec._replace(fields=(*self._spec.fields, int(self._clock_is_own())))
+        (lines, tally), times = self._sections, allocate(TIMES_BITS // 8)
+        times[: len(tally)] = tally
+        kernel = self._build_kernel(spec, (lines, times))
+        self._spec, self._sections, self._kernel = spec, (lines, times), kernel
+
+    def _planned_keys(self) -> int | None:
+        """How many may be alive at once. A stored filter may have fewer cells than a new one."""
+        if self.capacity is None or self.error_rate is None:
+            return None
+        return max(self.capacity, _room_in(self.num_cells, self.error_rate))
 
     def _check_fill(self) -> None:
         """It drains by itself, so it may overfill again: it warns at most once in a ttl."""
         if abs((now := self._clock()) - self._warned_at) < self.ttl:
             plan_next_check(self)
-        elif message := check_overfill(self, type(self).__name__, _ADVICE):
+        elif message := check_overfill(self, type(self).__name__, _ADVICE, self._planned_keys()):
             self._warned_at = now
             schedule_check(self, unmute=True)
             warn(message, CapacityWarning)

@@ -80,19 +80,29 @@ BX_INLINE void renew(bx_stamps t, const uint64_t *slots, size_t count) {
                        renew_cell(t.lines, slots[i], t.now));
 }
 
-BX_INLINE void add(bx_stamps t, const uint64_t *slots, size_t count, size_t width, uint8_t *fresh) {
+BX_INLINE void add(bx_stamps t, const uint64_t *slots, size_t count, size_t width, uint8_t *fresh,
+                   int refresh) {
     const size_t ahead = BX_AHEAD / width + 1;
     for (size_t i = 0; i < count && i < ahead; i++)
         for (size_t j = 0; j < width; j++) bx_prefetch(t.lines + slots[j * count + i] / 8);
     for (size_t i = 0; i < count; i++) {
         const size_t later = i + ahead < count ? i + ahead : i;
         uint8_t was_dead = 0;
-        for (size_t j = 0; j < width; j++) {
+        for (size_t j = 0; j < width && !refresh && !was_dead; j++) {
+            bx_prefetch(t.lines + slots[j * count + later] / 8);
+            was_dead = !is_live(t.lines, slots[j * count + i], t.now);
+        }
+        for (size_t j = 0; j < width && (refresh || was_dead); j++) {
             bx_prefetch(t.lines + slots[j * count + later] / 8);
             was_dead |= !renew_cell(t.lines, slots[j * count + i], t.now);
         }
         fresh[i] = was_dead;
     }
+}
+
+BX_INLINE void add_absent(bx_stamps t, const uint64_t *slots, size_t count, size_t width,
+                          uint8_t *fresh) {
+    add(t, slots, count, width, fresh, 0);
 }
 
 BX_INLINE void count_live(bx_stamps t, uint64_t *total) {
@@ -111,6 +121,9 @@ BX_PER_TIER(test, (bx_stamps t, const uint64_t *slots, size_t count, uint8_t *li
             (t, slots, count, live))
 BX_PER_TIER(renew, (bx_stamps t, const uint64_t *slots, size_t count), (t, slots, count))
 BX_PER_TIER(add, (bx_stamps t, const uint64_t *slots, size_t count, size_t width, uint8_t *fresh),
+            (t, slots, count, width, fresh, 1))
+BX_PER_TIER(add_absent,
+            (bx_stamps t, const uint64_t *slots, size_t count, size_t width, uint8_t *fresh),
             (t, slots, count, width, fresh))
 BX_PER_TIER(count_live, (bx_stamps t, uint64_t *total), (t, total))
 
@@ -128,6 +141,11 @@ void bx_stamps_renew(bx_stamps t, const uint64_t *slots, size_t count) {
 
 void bx_stamps_add(bx_stamps t, const uint64_t *slots, size_t count, size_t width, uint8_t *fresh) {
     BX_ON_TIER(add, t.tier)(t, slots, count, width, fresh);
+}
+
+void bx_stamps_add_absent(bx_stamps t, const uint64_t *slots, size_t count, size_t width,
+                          uint8_t *fresh) {
+    BX_ON_TIER(add_absent, t.tier)(t, slots, count, width, fresh);
 }
 
 uint64_t bx_stamps_count_live(bx_stamps t) {

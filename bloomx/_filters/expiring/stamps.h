@@ -10,7 +10,7 @@
 
 #include "_engine/src/common.h"
 
-enum { BX_LINE_CELLS = 140, BX_LIFE_TICKS = 7 };
+enum { BX_LINE_CELLS = 140, BX_LIFE_TICKS = 7, BX_TICK_GRAIN = 8 /* see timed.pxd */ };
 
 typedef struct {
     uint8_t *lines;
@@ -25,4 +25,7 @@ void bx_stamps_test(bx_stamps, const uint64_t *slots, size_t count, uint8_t *liv
 void bx_stamps_renew(bx_stamps, const uint64_t *slots, size_t count);
 /* Renews the `width` cells of each key in turn, and tells whether one of them was dead. */
 void bx_stamps_add(bx_stamps, const uint64_t *slots, size_t count, size_t width, uint8_t *fresh);
+/* The same, but a key whose cells are all live changes nothing. */
+void bx_stamps_add_absent(bx_stamps, const uint64_t *slots, size_t count, size_t width,
+                          uint8_t *fresh);
 uint64_t bx_stamps_count_live(bx_stamps);
