@@ -41,7 +41,7 @@ def inserting(name, keys):
     if name in (FUSE, RIBBON):
         return lambda: getattr(bloomx, name).from_keys(keys, RATE, threads=1)
     size = {"ScalableBloomFilter": len(keys) // 10, "CountMinSketch": 1e-4}.get(name, len(keys))
-    options = {"ttl": 86400} if name == "ExpiringBloomFilter" else {}
+    options = {"ttl": 86400} if name.startswith("Expiring") else {}
     made = getattr(bloomx, name)(size, RATE, **options)
     return lambda: made.update(keys, threads=1) or made
 
@@ -85,6 +85,7 @@ def test_lookup(race):
     wanted.update(CuckooFilter=1, BinaryFuseFilter=1, ScalableBloomFilter=0.5 / STAGES)
     wanted[RIBBON] = 1 / 1.5
     del wanted["BloomFilter"], wanted["ExpiringBloomFilter"], wanted["HashSetFilter"]
+    del wanted["ExpiringHashSetFilter"]
     most = {"CuckooFilter": 3, "QuotientFilter": 6, "BinaryFuseFilter": 3.5}
     race(
         "Every kind: lookup",

@@ -71,8 +71,8 @@ def queries_for(keys):
     return np.where(np.random.default_rng(1).random(len(keys)) < 0.5, keys[::-1], -1 - keys)
 
 
-def race_batches(race, title, filters, count, refresh):
-    """The first filter may take twice as long as the second. `refresh` precedes each insert."""
+def race_batches(race, title, filters, count, refresh, speed=0.5):
+    """The first filter must have `speed` times the second's. `refresh` precedes each insert."""
     keys, (ours, rival) = np.random.default_rng(0).integers(0, 2**62, count), filters
     queries, entrants, targets = queries_for(keys), {}, []
 
@@ -87,7 +87,7 @@ def race_batches(race, title, filters, count, refresh):
             entrants[f"{name}: {method}, {threads}"] = functools.partial(
                 prepare, f, method, threads
             )
-        targets.append((f"{ours}: {method}, {threads}", f"{rival}: {method}, {threads}", 0.5))
+        targets.append((f"{ours}: {method}, {threads}", f"{rival}: {method}, {threads}", speed))
     race(title, entrants, items=count, rounds=5, targets=targets)
 
 
@@ -114,3 +114,22 @@ def test_expiring_batches(race, count):
         "counting": bloomx.CountingBloomFilter(count),
     }
     race_batches(race, f"Expiring against counting, {count:,} keys", filters, count, refresh)
+
+
+@pytest.mark.parametrize("count", [CAPACITY // 100, CAPACITY // 10])
+def test_expiring_set_batches(race, count):
+    """At dedup's rate. Each insert finds the set small and half expired, so it has to rebuild."""
+    now = [0.0]
+
+    def refresh(f, keys):
+        f.clear()
+        for part in np.array_split(keys[: count // 2], 2):
+            f.update(part)
+            now[0] += 0.6 * DAY
+
+    options = {"error_rate": 1e-9, "ttl": DAY, "clock": lambda: now[0]}
+    filters = {
+        "set": bloomx.ExpiringHashSetFilter(1000, **options),
+        "Bloom": bloomx.ExpiringBloomFilter(count, **options),
+    }
+    race_batches(race, f"Expiring set against Bloom, {count:,} keys", filters, count, refresh, 2)

@@ -43,6 +43,7 @@ from bloomx._filters.counting import CountingBloomFilter
 from bloomx._filters.cuckoo import CuckooFilter
 from bloomx._filters.deletable import DeletableBloomFilter
 from bloomx._filters.expiring import ExpiringBloomFilter
+from bloomx._filters.expiring_set import ExpiringHashSetFilter
 from bloomx._filters.floom import FloomFilter
 from bloomx._filters.fuse import BinaryFuseFilter
 from bloomx._filters.hash_set import HashSetFilter
@@ -69,6 +70,7 @@ __all__ = [
     "CuckooFilter",
     "DeletableBloomFilter",
     "ExpiringBloomFilter",
+    "ExpiringHashSetFilter",
     "FileLockedError",
     "Filter",
     "FilterAccessError",

@@ -27,6 +27,7 @@ class Kind(IntEnum):
     ExpiringBloomFilter = 15, "_filters.expiring", "expiring"
     RibbonFilter = 16, "_filters.ribbon", "ribbon"
     FilterIndex = 17, "_filters.index"
+    ExpiringHashSetFilter = 18, "_filters.expiring_set"
     LSHIndex = 32, "similarity"
     RedisFilter = 33, "interop"
     ParquetIndex = 34, "interop"

@@ -16,7 +16,7 @@ KEYS = [*range(-20, 20), "", "é", "user42@example.com", b"\0\xff", 0.5, 2**70, 
 
 
 def rebuilt(kind):
-    grows = kind.name in ("ScalableBloomFilter", "HashSetFilter")
+    grows = kind.name in ("ScalableBloomFilter", "HashSetFilter", "ExpiringHashSetFilter")
     return kind.holding(KEYS, 10 if grows else 50, 0.02, seed=42)
 
 

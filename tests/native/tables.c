@@ -4,6 +4,7 @@
 
 #include "_filters/cuckoo/cuckoo.h"
 #include "_filters/expiring/stamps.h"
+#include "_filters/expiring_set/timed_set.h"
 #include "_filters/floom/floom.h"
 #include "_filters/fuse/fuse.h"
 #include "_filters/hash_set/hash_set.h"
@@ -156,6 +157,22 @@ static void use_hash_set(int tier) {
     absorb(slots, sizeof slots);
 }
 
+static void use_timed_set(int tier) {
+    enum { BUCKETS = MEMBERS / 4, NOW = 1000 };
+    static bx_timed_bucket slots[2][BUCKETS];
+    bx_census censuses[2] = {{NOW - BX_TIMED_LIFE, 0, {0}}};
+    memset(slots, 0, sizeof slots), memset(flags, 0, sizeof flags);
+    const bx_timed_set set = {{(uint8_t *)slots[0], BUCKETS, tier}, &censuses[0]};
+    const bx_timed_set smaller = {{(uint8_t *)slots[1], BUCKETS / 2, tier}, &censuses[1]};
+    draw_hashes(1);
+    REQUIRE(bx_timed_run(set, BX_TIMED_ADD, hashes, MEMBERS, flags, NOW, 1000) == 1000);
+    memset(flags, 0, sizeof flags);
+    bx_timed_run(set, BX_TIMED_ADD_ABSENT, hashes, MEMBERS, flags, NOW + 9, MEMBERS);
+    bx_timed_move(set, smaller, NOW + BX_TIMED_LIFE);
+    REQUIRE(bx_timed_is_sound(smaller, NOW + 9) && bx_timed_count_live(smaller, NOW) == 1000);
+    absorb(slots, sizeof slots);
+}
+
 static void use_stamps(int tier) {
     enum { LINES = 100 };
     static _Alignas(64) uint8_t lines[64 * LINES];
@@ -166,6 +183,8 @@ static void use_stamps(int tier) {
         bx_stamps_place(stamps, hashes, KEYS);
         bx_stamps_renew(stamps, hashes, round);
         bx_stamps_add(stamps, hashes + round, 100, 3, flags);
+        absorb(flags, 100);
+        bx_stamps_add_absent(stamps, hashes + 2 * round, 100, 3, flags);
         absorb(flags, 100);
         stamps.now += round % 8 ? draw() % 4 : 16;
         bx_stamps_test(stamps, hashes, KEYS, flags);
@@ -202,6 +221,7 @@ static void use_tables(const bx_kernels *kernels) {
             use_floom(tier, most - draw() % most / 2, regions);
         }
     use_hash_set(tier);
+    use_timed_set(tier);
     use_stamps(tier);
 }
 

@@ -6,8 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-import bloomx
-
 from support.children import IS_FREE_THREADED, run_python
 from support.effort import EFFORT
 from support.kinds import kinds
@@ -70,6 +68,6 @@ def test_lookups_while_a_filter_grows_and_closes(kind):
             f.close()
 
     for _ in range(2 * EFFORT):
-        grows = kind.cls in (bloomx.ScalableBloomFilter, bloomx.HashSetFilter)
+        grows = kind.name in ("ScalableBloomFilter", "HashSetFilter", "ExpiringHashSetFilter")
         f = kind.holding([7, 8], 10 if grows else 1000)
         together(lambda f=f: change(f), *[lambda f=f: ask(f)] * (THREADS - 1))

@@ -9,6 +9,7 @@ import pytest
 import bloomx
 from bloomx._engine.locking import Hold
 
+from support.clock import Clock
 from support.kinds import kinds
 
 OLD, LATER = np.arange(20), np.arange(100, 110)
@@ -67,6 +68,19 @@ def test_growth_loses_nothing(kind):
     full = kind.from_keys(OLD, 1e-4)
     for f in after_each_interrupt(full.copy, lambda f: f.update(range(50, 58))):
         assert_sound(f, OLD)
+
+
+@pytest.mark.parametrize("wait", [0, 50, -1000], ids=["grows", "shrinks", "steps back"])
+def test_rebuilding_an_expiring_set_loses_nothing(wait):
+    start = bloomx.ExpiringHashSetFilter(200, ttl=60, clock=(clock := Clock()))
+    start.update(range(1000, 1200 - len(OLD)))
+    clock.now += 30
+    start.update(OLD)
+    clock.now += wait
+    for f in after_each_interrupt(start.copy, lambda f: f.update(range(50, 58))):
+        f = bloomx.from_bytes(f.to_bytes())
+        f.clock = clock
+        assert f.add(-1) and f.contains_many(OLD).all()
 
 
 @pytest.mark.parametrize("count", [3, 31])

@@ -20,7 +20,7 @@ class Kind(NamedTuple):
     @property
     def required(self):
         """The options that have no default. This ttl's first tick lasts for centuries."""
-        return {"ttl": 1e11} if self.name == "ExpiringBloomFilter" else {}
+        return {"ttl": 1e11} if self.name.startswith("Expiring") else {}
 
     def has(self, trait):
         return trait in self.traits.split()

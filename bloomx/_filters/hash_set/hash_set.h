@@ -103,12 +103,19 @@ static inline size_t bx_set_run(bx_hash_set set, const uint64_t *hashes, size_t 
     return bx_set_apply(set, hashes, count, flags, room, bx_set_scan_1);
 }
 
+/* Gives the system back the whole huge pages between `kept` and `end`. Returns what is kept now. */
+static inline uintptr_t bx_set_release(uintptr_t kept, const uint8_t *end) {
+    const uintptr_t page = 2 << 20;
+    for (kept = (kept + page - 1) / page * page; kept + page <= (uintptr_t)end; kept += page)
+        madvise((void *)kept, page, MADV_DONTNEED);
+    return kept;
+}
+
 /* Moves all hashes to a larger, empty table, and returns how many. `used` has a zero for each
  * of its buckets. The old table's memory goes back to the system on the way, as the new one's comes
  * into use, so the two are never held together. */
 static inline uint64_t bx_set_move(bx_hash_set from, bx_hash_set to, uint8_t *used) {
-    const uintptr_t page = 2 << 20;
-    uintptr_t kept = ((uintptr_t)from.slots + page - 1) / page * page;
+    uintptr_t kept = (uintptr_t)from.slots;
     uint64_t hashes[BX_SET_SLOTS * BX_SET_MOVED], moved = 0;
     for (uint64_t start = 0; start < from.buckets; start += BX_SET_MOVED) {
         const uint8_t *slots = from.slots + 64 * start;
@@ -125,8 +132,7 @@ static inline uint64_t bx_set_move(bx_hash_set from, bx_hash_set to, uint8_t *us
             bx_store64(to.slots + 64 * bucket + 8 * used[bucket]++, hashes[i]);
         }
         moved += count;
-        for (; kept + page <= (uintptr_t)slots; kept += page)
-            madvise((void *)kept, page, MADV_DONTNEED);
+        kept = bx_set_release(kept, slots);
     }
     return moved;
 }
