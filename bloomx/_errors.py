@@ -98,7 +98,7 @@ class KeyTypeWarning(BloomxWarning):
     >>> with warnings.catch_warnings(action="error"):
     ...     bloomx.BloomFilter.from_keys([17]).contains_many(["17"])
     Traceback (most recent call last):
-    bloomx.KeyTypeWarning: the keys asked for are text, but this filter was given only integer...
+    bloomx.KeyTypeWarning: the keys asked for are text, but this filter was given only integers...
     """
 
 

@@ -71,8 +71,8 @@ def _target(flag: str, held: int, name: str) -> int:
     asked = TYPE_FLAGS[flag]
     if not may_equal(asked, held):
         raise CommandError(
-            f"{name} holds {type_name(held)} where --type says {flag}, so nothing could match: "
-            "leave out --type"
+            f"{name} holds {type_name(held, plural=True)} where --type says {flag}, so nothing "
+            "could match: leave out --type"
         )
     if asked == INTEGER or (asked & FLOAT and held & FLOAT):
         return held & (NUMBERS if asked == INTEGER else FLOAT | DOUBLE)
@@ -86,6 +86,6 @@ def require_matching(block: Block, held: KeyType, name: str) -> None:
         if not may_equal(ours, theirs):
             raise CommandError(
                 f"{name} holds {in_words(held)}, but the keys of {block.source} are "
-                f"{type_name(ours)}, so none could match: pass --type "
+                f"{type_name(ours, plural=True)}, so none could match: pass --type "
                 f"{'int' if theirs & NUMBERS else 'text'}"
             )

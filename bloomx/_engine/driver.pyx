@@ -8,7 +8,7 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.ref cimport PyObject
 from libc.errno cimport EAGAIN, EINTR
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from bloomx._engine cimport chunks, slices
@@ -34,6 +34,7 @@ from bloomx._threads import thread_count
 
 
 cdef extern from "_engine/src/sync.h" nogil:
+    int64_t bx_now_ns()
     long long BX_ADD(long long* at, long long value)
     bint BX_REPLACE(long long* at, long long* expected, long long value)
 
@@ -166,7 +167,7 @@ cdef class Driver(Lockable):
         cdef Seen seen
         memset(&seen, 0, sizeof(Seen))
         job.op, job.progress, job.seen, job.has_new_types = op, Progress(0, 0, NULL), &seen, False
-        earlier = None
+        job.waiting_since, earlier = 0, None
         try:
             team = 0 if threads is None else thread_count(threads)
             if self.kernel is None or (writes(op) and not (self._writable or is_shared(self))):
@@ -322,7 +323,8 @@ cdef void work_on_file(
     if job.file_error:
         job.progress.stop = NO_FILE_LOCK
         return
-    if driver.file_lock.dirty[0]:
+    job.waiting_since = 0
+    if driver.file_lock.dirty[0] and bx_now_ns() < driver.file_lock.trusted_until:
         job.progress.stop, job.slice_ns = 0, SHARED_SLICE_NS
         run(driver, job, key, threads)
         if driver.file_version != bx_load64(driver.file_lock.version):  # as after a clear()
@@ -341,6 +343,8 @@ cdef int resolve_stop(Driver driver, Job* job, Kernel kernel) except -1:
         driver._require_access(writes(job.op))
     elif stop == NO_FILE_LOCK and job.file_error != EAGAIN and job.file_error != EINTR:
         raise OSError(job.file_error, os.strerror(job.file_error))
+    elif stop == NO_FILE_LOCK:
+        driver.file_lock.check_patience(&job.waiting_since)
     elif stop == NO_ROOM and not inserts(job.op):
         raise NotImplementedError(f"the kernel of a {type(driver).__name__} lacks this operation")
     elif stop == NO_ROOM:
@@ -383,6 +387,7 @@ cdef uint64_t run_key_in_full(
     job.op, job.flags, job.values = op, &flag, &value
     job.weights = NULL if weight == 1 else &weight
     cdef Seen seen
+    job.waiting_since = 0
     job.progress, job.seen, job.has_new_types = Progress(0, 0, NULL), NULL, False
     if inserts(op) and (is_shared(driver) or not covers(&driver.given, key)):
         job.seen = <Seen*>memset(&seen, 0, sizeof(Seen))

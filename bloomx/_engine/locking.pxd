@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 
 from bloomx._primitives cimport BX_HAS_GIL
 
@@ -49,11 +49,16 @@ cdef class FileLock(Lockable):
     cdef const uint8_t* dirty
     cdef const uint8_t* version
     cdef object header
+    cdef readonly str path
+    cdef readonly double timeout  # seconds
+    cdef int64_t trusted_until  # from then on, a writer must see that the path still leads here
 
     # With the lock of this object, which keeps out the other threads. Returns 0 or an errno.
     cdef int enter_file(self, bint wait) noexcept nogil
     cdef void leave_file(self) noexcept nogil
     cdef int await_file(self) except -1
+    # After an attempt that failed. `since` is 0 at first, and the caller's for the whole wait.
+    cdef int check_patience(self, int64_t* since) except -1
 
 
 cdef inline bint may_skip_lock(Lockable lockable, bint write) noexcept:

@@ -11,6 +11,8 @@ import os
 import threading
 from sys import is_finalizing
 
+from bloomx._errors import FileLockedError
+
 
 cdef extern from "Python.h":
     unsigned long PyThread_get_thread_ident()
@@ -165,7 +167,8 @@ cdef class FileLock(Lockable):
     def __cinit__(self, *arguments):
         self.file.descriptor = -1
 
-    def __init__(self, int descriptor, /):
+    def __init__(self, int descriptor, str path not None, double timeout, /):
+        self.path, self.timeout = path, timeout
         if error := bx_file_open(&self.file, descriptor):
             raise OSError(error, f"{os.strerror(error)}, on opening it again in /proc/self/fd")
         status = os.fstat(descriptor)
@@ -188,6 +191,10 @@ cdef class FileLock(Lockable):
         self.dirty, self.version = &header[<size_t>dirty_at], &header[<size_t>version_at]
         owner.file_lock = self
 
+    def trust_path(self):
+        """It has just been seen to lead to this file. That will do for a second."""
+        self.trusted_until = bx_now_ns() + 1_000_000_000
+
     def close(self):
         """Give up all that the descriptor holds. Call it with this lock."""
         bx_file_close(&self.file)
@@ -204,16 +211,27 @@ cdef class FileLock(Lockable):
         cdef int error = self.enter_file(False)
         # At exit the holder may be a stopped thread, with another descriptor.
         cdef bint wait = not is_finalizing()
-        cdef int64_t deadline = bx_now_ns() + 5_000_000_000
+        cdef int64_t deadline = bx_now_ns() + 5_000_000_000, since = 0
         cdef unsigned turns = 0
         while error == EAGAIN or error == EINTR:
             PyErr_CheckSignals()
             if not wait and bx_now_ns() > deadline:
                 raise RuntimeError(ABANDONED)
+            self.check_patience(&since)
             with nogil:
                 bx_pause(&turns)
                 error = self.enter_file(wait)
         return check_errno(error)
+
+    cdef int check_patience(self, int64_t* since) except -1:
+        if since[0] == 0:
+            since[0] = bx_now_ns()
+        elif bx_now_ns() - since[0] > 1e9 * self.timeout:
+            raise FileLockedError(
+                f"another writer has kept {self.path} locked for more than {self.timeout:g} s: "
+                "resume or end it if it is stopped, or give open_shared a longer timeout"
+            )
+        return 0
 
 
 cdef int check_errno(int error) except -1:
@@ -236,7 +254,8 @@ cdef class Hold:
     """Holds several locks for a ``with`` block. Holds nest, but reading cannot turn into writing.
 
     Make it in the ``with`` statement itself, and keep no other reference: see ``__del__``.
-    To write to a shared filter, it holds the file too.
+    To write to a shared filter, it holds the file too. If that takes too long and it is ``closing``
+    the filter, it goes on without.
     If ``checked``, each object's ``_require_access`` is called once it is locked.
 
     A fork waits for the block to end, unless it ``calls_out`` to code that might be waiting for
@@ -247,10 +266,12 @@ cdef class Hold:
     cdef list objects
     cdef list taken
     cdef FileLock file_lock, entered_file
-    cdef bint checked, calls_out
+    cdef bint checked, calls_out, closing
     cdef unsigned long thread
 
-    def __cinit__(self, *, write=None, read=(), bint checked=False, bint calls_out=False):
+    def __cinit__(
+        self, *, write=None, read=(), bint checked=False, bint calls_out=False, bint closing=False
+    ):
         if write is not None and not read:
             self.objects = [<Lockable?>write]
         else:
@@ -261,7 +282,7 @@ cdef class Hold:
         if write is not None:
             self.file_lock = write if isinstance(write, FileLock) else (<Lockable>write).file_lock
         self.taken = []
-        self.checked, self.calls_out = checked, calls_out
+        self.checked, self.calls_out, self.closing = checked, calls_out, closing
 
     def __enter__(self):
         self.thread = PyThread_get_thread_ident()
@@ -315,7 +336,12 @@ cdef class Hold:
         # A finalizer may close one handle while its thread has the file through another.
         cdef dict held = held_locks()
         if lock.file.descriptor >= 0 and lock.identity not in held:
-            lock.await_file()
+            try:
+                lock.await_file()
+            except FileLockedError:
+                if self.closing:
+                    return 0
+                raise
             self.entered_file = lock
             held[lock.identity] = True
         return 0

@@ -48,6 +48,19 @@ def is_at(descriptor: int, path: str) -> bool:
         return False
 
 
+def require_in_place(descriptor: int, path: str) -> None:
+    """A writer whose file has lost its name writes to nobody."""
+    try:
+        is_there = is_at(descriptor, path)
+    except OSError:  # such as after the process has given up its rights
+        is_there = os.fstat(descriptor).st_nlink > 0
+    if not is_there:
+        raise FileNotFoundError(
+            f"{path} was deleted or replaced while it was open, so no other process will see this "
+            "filter's keys: open it again, or keep them with save() before closing"
+        )
+
+
 def _in_use(path: str, is_shared: bool) -> FileLockedError:
     if is_shared:
         return FileLockedError(

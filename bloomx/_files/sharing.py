@@ -16,7 +16,7 @@ from bloomx._engine.locking import UNUSED_BYTE, FileLock, Hold, byte_is_locked
 from bloomx._errors import FilterAccessError, FormatError
 from bloomx._files import format as file_format
 from bloomx._files.format import CHECKSUMS_AT, FLAGS_AT, Header, Spec
-from bloomx._files.locks import has_sharers, is_at, open_locked
+from bloomx._files.locks import has_sharers, is_at, open_locked, require_in_place
 from bloomx._files.reading import check_layout, map_behind, read_file, read_header, warn_unclosed
 from bloomx._files.writing import fill_holes, sync, sync_folder, write_header
 from bloomx._keys.key_type import KeyType
@@ -31,7 +31,7 @@ def require_linux() -> None:
         raise OSError(errno.ENOTSUP, "open_shared needs the file locks of Linux")
 
 
-def create_once(path: str, write: Callable[[BinaryIO], object]) -> None:
+def create_once(path: str, write: Callable[[BinaryIO], object], timeout: float) -> None:
     """Make the file if there is none. Of many who try at once, one writes it and the rest wait."""
     folder, name = os.path.split(path)
     # All meet at one draft, which also puts to use what a killed process has left.
@@ -39,12 +39,12 @@ def create_once(path: str, write: Callable[[BinaryIO], object]) -> None:
     try:
         while not os.path.exists(path):
             with open(draft, "ab", opener=_open_unless_link) as file:
-                lock = FileLock(file.fileno())
+                lock = FileLock(file.fileno(), path, timeout)
             with Hold(write=lock), contextlib.closing(lock):
                 if is_at(lock.descriptor, draft):
                     _publish(lock.descriptor, draft, path, write)
     except OSError as error:
-        if error.filename in (None, draft):
+        if error.errno and error.filename in (None, draft):
             error.filename = path
         raise
 
@@ -70,12 +70,12 @@ def _publish(descriptor: int, draft: str, path: str, write: Callable[[BinaryIO],
     os.unlink(draft)
 
 
-def join(path: str, class_for: "Callable[[Spec], type[Stored]]") -> "Stored":
+def join(path: str, class_for: "Callable[[Spec], type[Stored]]", timeout: float) -> "Stored":
     """A new handle on the file. ``class_for`` may refuse what it holds."""
     stored = None
     while stored is None:
         with open_locked(path, "r+", fcntl.LOCK_SH) as file:
-            lock = FileLock(file.fileno())
+            lock = FileLock(file.fileno(), path, timeout)
             fcntl.flock(file, fcntl.LOCK_UN)  # the map keeps this description, in children too
             if byte_is_locked(file.fileno(), UNUSED_BYTE):
                 lock.close()
@@ -117,16 +117,16 @@ def _attach(
     stored = kind._from_parts(spec, sections, header.key_type, writable=False)
     pages = map_behind(sections)
     lock.guard(stored, memoryview(pages)[: header.size], FLAGS_AT, CHECKSUMS_AT)
-    stored._share(SharedFile(file.name, lock, pages))
+    stored._share(SharedFile(lock, pages))
     return stored, was_abandoned
 
 
 class SharedFile:
     """One handle's part in the file. All but ``key_type`` and ``flush`` need the writers' lock."""
 
-    def __init__(self, path: str, lock: FileLock, pages: mmap.mmap) -> None:
+    def __init__(self, lock: FileLock, pages: mmap.mmap) -> None:
         self._lock, self._pages = lock, pages
-        self.place = path, os.fstat(lock.descriptor).st_ino
+        self.place = lock.path, os.fstat(lock.descriptor).st_ino, lock.timeout
 
     @property
     def key_type(self) -> KeyType:
@@ -140,22 +140,27 @@ class SharedFile:
 
     def mark_dirty(self) -> None:
         descriptor, header = self._descriptor, self._header
+        require_in_place(descriptor, self._lock.path)
         if not header.dirty:
             write_header(descriptor, header._replace(dirty=True))
             sync(descriptor)
+        self._lock.trust_path()
 
     def flush(self) -> None:
         sync(self._descriptor)  # on Linux this covers what any process wrote through a map
+        require_in_place(self._descriptor, self._lock.path)
 
     def close(self, sections: Sequence[Section]) -> None:
         with contextlib.closing(self._lock):
             descriptor = self._lock.descriptor
             if descriptor >= 0 and self._header.dirty and not has_sharers(descriptor):
-                self.flush()  # the payload is on disk before a header vouches for it
+                sync(descriptor)  # the payload is on disk before a header vouches for it
                 checksum = file_format.payload_checksum(sections)
                 clean = self._header._replace(dirty=False, payload_checksum=checksum)
                 write_header(descriptor, clean)
-                self.flush()
+                sync(descriptor)
+            if descriptor >= 0:
+                require_in_place(descriptor, self._lock.path)
 
     @property
     def _header(self) -> Header:
@@ -165,7 +170,7 @@ class SharedFile:
     def _descriptor(self) -> int:
         if self._lock.descriptor < 0:
             raise FilterAccessError(
-                f"this forked process could not open {self.place[0]} again through /proc/self/fd, "
-                "so it can only look keys up: call open_shared after the fork"
+                f"this forked process could not open {self._lock.path} again through "
+                "/proc/self/fd, so it can only look keys up: call open_shared after the fork"
             )
         return self._lock.descriptor

@@ -1,5 +1,6 @@
 """The base of everything that bloomx saves: a spec, some sections of bytes, and a lock."""
 
+import contextlib
 import copy
 import copyreg
 import io
@@ -314,7 +315,7 @@ class Stored(Lockable):
         >>> f
         <BloomFilter, closed>
         """
-        with Hold(write=self):
+        with Hold(write=self, closing=True):
             self._is_open, self._writable, self._kernel = False, False, None
             if self._writer:  # kept until it is done, so that a second close can finish it
                 self._writer.close(self._sections)
@@ -328,7 +329,8 @@ class Stored(Lockable):
 
     def __del__(self) -> None:
         if self._writer:
-            self.close()
+            with contextlib.suppress(FileNotFoundError):  # nobody is left to tell
+                self.close()
 
 
 def save_at(stored: Stored, place: Place) -> None:
@@ -342,13 +344,13 @@ def save_at(stored: Stored, place: Place) -> None:
                 stored._stream_to(file)
 
 
-def _rejoin(kind: type[Stored], spec: Spec, path: str, inode: int) -> Stored:
+def _rejoin(kind: type[Stored], spec: Spec, path: str, inode: int, timeout: float) -> Stored:
     def class_for(found: Spec) -> type[Stored]:
         if found != spec or os.stat(path).st_ino != inode:
             raise FileNotFoundError(f"{path} is not the file that this filter shared any more")
         return kind
 
-    return join(path, class_for)
+    return join(path, class_for, timeout)
 
 
 def is_shared(stored: Stored) -> bool:

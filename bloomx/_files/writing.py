@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from bloomx._files import format as file_format
 from bloomx._files.format import Header
-from bloomx._files.locks import keeping_writers_out, open_locked
+from bloomx._files.locks import keeping_writers_out, open_locked, require_in_place
 from bloomx._keys.key_type import KeyType
 from bloomx._types import FilePath, Section
 
@@ -149,6 +149,7 @@ class FileWriter:
 
     def __init__(self, path: FilePath) -> None:
         self._path = os.fsdecode(path)
+        self._real_path = os.path.realpath(self._path)
         # Not the descriptor that is mapped: a map would keep the lock alive after close. And no
         # file object: the garbage collector might close that before the filter has finished.
         with open_locked(self._path, "r+", fcntl.LOCK_EX) as file:
@@ -172,15 +173,20 @@ class FileWriter:
             write_header(self._descriptor, self._header)
 
     def flush(self) -> None:
+        self._sync()
+        require_in_place(self._descriptor, self._real_path)
+
+    def _sync(self) -> None:
         self._pages.flush()
         sync(self._descriptor)
 
     def close(self, sections: Sequence[Section]) -> None:
         try:
             if self._header.dirty and self._descriptor != _CLOSED:
-                self.flush()  # the payload is on disk before a header vouches for it
+                self._sync()  # the payload is on disk before a header vouches for it
                 checksum = file_format.payload_checksum(sections)
                 self._write_header(self._header._replace(dirty=False, payload_checksum=checksum))
+                require_in_place(self._descriptor, self._real_path)
         finally:
             self.unlock()
 

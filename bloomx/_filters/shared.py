@@ -1,8 +1,10 @@
 """Filters that many processes use at once."""
 
+import math
 import os
 from typing import Any, TypeVar, overload
 
+from bloomx._arguments import check_number
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.format import Spec
 from bloomx._files.places import locate
@@ -16,10 +18,12 @@ _Shared = TypeVar("_Shared", bound=MutableFilter)
 
 
 @overload
-def open_shared(path: FilePath, template: _Shared) -> _Shared: ...
+def open_shared(path: FilePath, template: _Shared, *, timeout: float | None = ...) -> _Shared: ...
 @overload
-def open_shared(path: FilePath, template: None = None) -> Any: ...
-def open_shared(path: FilePath, template: MutableFilter | None = None) -> Any:
+def open_shared(path: FilePath, template: None = None, *, timeout: float | None = ...) -> Any: ...
+def open_shared(
+    path: FilePath, template: MutableFilter | None = None, *, timeout: float | None = 30
+) -> Any:
     """A filter in a file that any number of processes on one Linux machine read and write.
 
     No insert is lost, and exactly one caller in all processes hears that a key is new. The filter
@@ -31,9 +35,12 @@ def open_shared(path: FilePath, template: MutableFilter | None = None) -> Any:
         A file on a local file system.
     template : filter, optional
         A classic, blocked, partitioned, counting or expiring Bloom filter. If there is no file, it
-        is made as a copy of this. If there is one of another kind, seed or geometry, that is an
-        :class:`IncompatibleFiltersError`. The result takes the template's class and clock, so a
-        file that was made with another clock than the default needs a template.
+        is made as a copy of this. If there is one of another kind, seed, spelling or geometry, that
+        is an :class:`IncompatibleFiltersError`. The result takes the template's class and clock, so
+        a file that was made with another clock than the default needs a template.
+    timeout : float or None
+        The most seconds that this call, and each later write, waits for another writer before it
+        raises :class:`FileLockedError`. None waits for ever.
 
     Examples
     --------
@@ -43,11 +50,15 @@ def open_shared(path: FilePath, template: MutableFilter | None = None) -> Any:
     (True, False)
     """
     require_linux()
+    timeout = math.inf if timeout is None else timeout
+    check_number("timeout", timeout)
+    if not timeout >= 0:
+        raise ValueError(f"timeout must be 0 or more seconds, or None, not {timeout!r}")
     if not isinstance(place := locate(path), str):
         raise ValueError(f"only a file on this machine can be shared, not {place}")
     path = os.path.realpath(place)  # the same from any working folder
     if template is None:
-        return join(path, lambda spec: _class_without_template(spec, path))
+        return join(path, lambda spec: _class_without_template(spec, path), timeout)
     if not isinstance(template, Filter):
         given = "a class" if isinstance(template, type) else type(template).__name__
         raise TypeError(f"template must be a filter, such as BloomFilter(capacity), not {given}")
@@ -57,8 +68,8 @@ def open_shared(path: FilePath, template: MutableFilter | None = None) -> Any:
         _require_agreement(template, spec, path)
         return kind
 
-    create_once(path, template._write_to)
-    shared = join(path, class_for)
+    create_once(path, template._write_to, timeout)
+    shared = join(path, class_for, timeout)
     vars(shared).update(template._extra_attributes())
     return shared
 

@@ -64,7 +64,10 @@ class KeyType:
 
     def __str__(self) -> str:
         return ", ".join(
-            [in_words(self) or "none yet", *map(_SPELLING_WORDS.__getitem__, self.spelling)]
+            [
+                in_words(self, plural=False) or "none yet",
+                *map(_SPELLING_WORDS.__getitem__, self.spelling),
+            ]
         )
 
     def __repr__(self) -> str:
@@ -224,17 +227,17 @@ def advice(held: KeyType, asked: KeyType) -> str:
     return 'convert them ("17" and 17 are different keys)'
 
 
-def in_words(key_type: KeyType) -> str:
-    return "unknown" if is_unknown(key_type) else " and ".join(_kinds_of_key(key_type))
+def in_words(key_type: KeyType, plural: bool = True) -> str:
+    return "unknown" if is_unknown(key_type) else " and ".join(_kinds_of_key(key_type, plural))
 
 
-def _kinds_of_key(key_type: KeyType) -> Iterator[str]:
+def _kinds_of_key(key_type: KeyType, plural: bool) -> Iterator[str]:
     for width in widths(key_type):
         types = part_types(key_type, width)
         more = " or more" * (width == TYPED_PARTS)
         if key_type._is_recorded:
             names = ", ".join(map(type_name, types))
-            yield names if width == 1 else f"({names}{', ...' * bool(more)})"
+            yield type_name(types[0], plural) if width == 1 else f"({names}{', ...' * bool(more)})"
         elif width == 1:
             broad = (STRINGS, "text or bytes"), (NUMBERS, "numbers or times")
             yield from (words for group, words in broad if types[0] & group)

@@ -40,10 +40,13 @@ _BY_CLASS: dict[Any, int] = {
 }
 
 
-def type_name(types: int) -> str:
+def type_name(types: int, plural: bool = False) -> str:
     if types & FLOAT:  # a column of floats has whole ones too
         types &= ~INTEGER
-    return " or ".join(name for one, name in NAMES.items() if types & one) or "missing"
+    ending = {one: "s" * (plural and one not in (TEXT, BYTES)) for one in NAMES}
+    return (
+        " or ".join(name + ending[one] for one, name in NAMES.items() if types & one) or "missing"
+    )
 
 
 def may_equal(ours: int, theirs: int) -> bool:

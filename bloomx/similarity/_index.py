@@ -10,6 +10,7 @@ from bloomx._arguments import check_fraction
 from bloomx._engine.locking import Hold
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
+from bloomx._files.key_record import of_families
 from bloomx._files.stored import Stored
 from bloomx._kinds import Kind
 from bloomx._memory import allocate
@@ -241,10 +242,18 @@ class LSHIndex(Stored, Generic[_F]):
         if not np.array_equal(heads, right_heads):
             raise ValueError("the buckets do not match the signatures")
 
-    def _set_contents(self, spec: Spec, *parts: Any, **more: Any) -> None:
+    def _set_contents(
+        self,
+        spec: Spec,
+        sections: Sequence[Section],
+        key_type: Any = None,
+        *parts: Any,
+        **more: Any,
+    ) -> None:
+        """It takes signatures, so it has no key type."""
         shape = IndexShape.from_spec(spec)
         with Hold(write=self):
-            super()._set_contents(spec, *parts, **more)
+            super()._set_contents(spec, sections, of_families(0), *parts, **more)
             self._shape, self._reserve = shape, ()
 
 

@@ -8,6 +8,8 @@ import pytest
 import bloomx
 from bloomx.apps import DocumentComparer
 
+from support.variants import without_record
+
 
 def numbered(start, stop):
     return " ".join(map(str, range(start, stop)))
@@ -74,7 +76,7 @@ def test_a_summary_is_frozen():
     expected = bloomx.BloomFilter(10, seed=bloomx.murmur2_64a("document v1 word 2 1", 3))
     expected.update(["a b", "b é"])
     assert summary == expected
-    assert hashlib.sha256(summary.to_bytes()).hexdigest()[:16] == "352b8e49879b208b"
+    assert hashlib.sha256(without_record(summary)).hexdigest()[:16] == "352b8e49879b208b"
 
 
 @pytest.mark.parametrize(

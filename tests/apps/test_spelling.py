@@ -8,6 +8,8 @@ import pytest
 import bloomx
 from bloomx.apps import SpellChecker
 
+from support.variants import without_record
+
 SPELLINGS = [
     str.upper,
     str.title,
@@ -96,7 +98,7 @@ def test_the_saved_dictionary_is_frozen(tmp_path):
     folded = ["strasse", "it's", "e.g.", "e", "g", "ii", "caf\u00e9", "fin"]
     seed = int.from_bytes(b"spell v1", "little")
     assert bloomx.load(path) == bloomx.BloomFilter.from_keys(folded, 1e-6, seed=seed)
-    assert hashlib.sha256(path.read_bytes()).hexdigest()[:16] == "48ca50ca77643598"
+    assert hashlib.sha256(without_record(bloomx.load(path))).hexdigest()[:16] == "48ca50ca77643598"
     assert flagged(SpellChecker.load(path), "STRASSE strase") == ["strase"]
 
 

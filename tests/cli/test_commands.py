@@ -40,7 +40,8 @@ def percent(cell):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_is_built_from_a_pipe_checked_described_and_measured(kind):
     keys = lines(range(3000))
-    assert run("build", "-o", "f", "--kind", kind, stdin=keys) == (0, b"", "")
+    ttl = ["--ttl", "52w"] if kind == "expiring" else []
+    assert run("build", "-o", "f", "--kind", kind, *ttl, stdin=keys) == (0, b"", "")
     built = bloomx.load("f")
     assert type(built) is KINDS[kind] and built.capacity == 3000
     assert run("check", "f", stdin=keys) == (0, keys, "")
@@ -160,7 +161,7 @@ def test_dedup_carries_on_across_runs():
     assert run("dedup", "--state", "seen", stdin=b"b\nc\n").lines == ["c"]
     assert run("dedup", "--state", "seen", stdin=b"c\na\n").lines == []
     assert bloomx.load("seen").error_rate == 1e-9
-    assert "cannot be changed" in run("dedup", "--state", "seen", "--error-rate", 0.1).error
+    assert "--error-rate 1e-09" in run("dedup", "--state", "seen", "--error-rate", 1e-30).error
 
 
 def test_dedup_stops_before_a_fixed_state_loses_rows():
@@ -193,7 +194,7 @@ def test_merge_says_what_stands_in_the_way():
     assert "differ in kind" in run("merge", "text", "cuckoo", "-o", "out").error
     assert "cannot be merged" in run("merge", "cuckoo", "cuckoo", "-o", "out").error
     assert not Path("out").exists()
-    assert "numbers holds numbers" in run("merge", "text", "numbers", "-o", "out").err
+    assert "numbers holds integers" in run("merge", "text", "numbers", "-o", "out").err
 
 
 def test_info_of_a_saturated_filter_is_valid_json():
@@ -317,7 +318,7 @@ def test_json_names_key_families_by_tokens():
     bloomx.BloomFilter.from_keys(["a", 1, (1, 2), (0,) * 64]).save("f")
     described = json.loads(run("info", "f", "--json").out)
     assert described["key_families"] == ["text", "number", "row:2", "row:63"]
-    assert b"text or bytes, numbers or times, rows of 2 parts" in run("info", "f").out
+    assert b"text or integer and (integer, integer) and (integer, " in run("info", "f").out
 
 
 @pytest.mark.parametrize("command", [["measure"], ["spell", "-d"]])

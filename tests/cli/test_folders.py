@@ -96,7 +96,7 @@ def test_a_part_of_only_nulls_says_nothing_of_the_keys_type():
     bloomx.BloomFilter.from_keys([7], 1e-9).save("numbers")
     assert run("check", "numbers", "-c", "parts", "--column", "id") == (0, b"1\n", "")
     bloomx.BloomFilter.from_keys(["7"]).save("texts")
-    assert "pass --type text" in run("check", "texts", "-c", "parts", "--column", "id").error
+    assert run("check", "texts", "-c", "parts", "--column", "id").lines == ["1"]
 
 
 @pytest.mark.parametrize(

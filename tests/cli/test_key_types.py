@@ -1,4 +1,4 @@
-"""Keys that are read as another type than they went in as never give a silent empty result."""
+"""Keys that are read as another type than they went in as are converted, or refused."""
 
 import datetime
 import decimal
@@ -13,6 +13,7 @@ import pytest
 import bloomx
 
 from support.command import run
+from support.variants import without_record
 
 ORDERS = {"id": list(range(100, 120)), "shop": [f"s{i}" for i in range(20)]}
 BOTH = ("--column", "id", "--column", "shop")
@@ -38,18 +39,22 @@ def count(*arguments, stdin=b""):
 def test_text_stays_text_unless_parsed():
     build(stdin=b"007\n")
     assert run("check", "f", stdin=b"7\n007\n").lines == ["007"]
-    assert "pass --type text" in run("check", "f", "--type", "int", stdin=b"7\n").error
-    build("--type", "int", stdin=b"007\n")
+    assert "holds text where --type says int" in run("check", "f", "--type", "int").error
+    build("--type", "int", "--kind", "hash-set", stdin=b"007\n")
     assert 7 in bloomx.load("f")
-    assert run("check", "f", "--type", "int", stdin=b"7\n8\n+07\n").lines == ["7", "+07"]
+    for flags in [], ["--type", "int"]:
+        assert run("check", "f", *flags, stdin=b"7\n8\n+07\n").lines == ["7", "+07"]
+    assert run("dedup", "-q", "--state", "f", stdin=b"7\n8\n08\n") == (0, b"8\n", "")
     for command in (["check", "f"], ["check", "-v", "f"], ["dedup", "--state", "f"]):
-        assert "--type int" in run(*command, stdin=b"7\n").err.splitlines()[-1]
-        assert run(*command, stdin=b"7\n")[:2] == (2, b"")
+        assert "line 2: 'x' is not a whole number" in run(*command, stdin=b"7\nx\n").error
+        assert "leave out --type" in run(*command, "--type", "text", stdin=b"7\n").error
 
 
-def test_a_filter_of_both_families_takes_either():
-    bloomx.BloomFilter.from_keys(["a", 7], 1e-6).save("f")
-    assert count(stdin=b"a\n7\n") == count("--type", "int", stdin=b"7\n") == 1
+def test_a_filter_of_several_types_finds_each():
+    bloomx.BloomFilter.from_keys(["a", 7, 0.1, uuid.UUID(int=1)], 1e-6).save("f")
+    lines = f"a\n7\n0.1\n{uuid.UUID(int=1)}\nb\n8\n".encode()
+    assert count(stdin=lines) == 4
+    assert count("--type", "text", stdin=lines) == count("--type", "int", stdin=b"7\n") == 1
 
 
 def test_the_number_of_columns_must_agree(orders):
@@ -59,44 +64,33 @@ def test_the_number_of_columns_must_agree(orders):
     assert "give --column 1 time" in run("check", "f", "orders.csv", *BOTH).error
 
 
-def test_numeric_parquet_against_text(orders):
-    build("orders.parquet", "--column", "id")
-    assert "--type int" in run("check", "f", "orders.csv", "--column", "id").error
-    assert count("orders.csv", "--column", "id", "--type", "int") == 20
-    build("orders.csv", "--column", "id")
-    assert "--type text" in run("check", "f", "orders.parquet", "--column", "id").error
-    assert count("orders.parquet", "--column", "id", "--type", "text") == 20
-
-
 def test_one_run_does_not_mix_numbers_and_text(orders):
     arguments = "build", "-o", "f", "orders.parquet", "orders.csv", "--column", "id"
-    assert "orders.parquet has numbers where orders.csv has text" in run(*arguments).error
+    assert "orders.parquet has integers where orders.csv has text" in run(*arguments).error
     assert run(*arguments, "--type", "int").code == 0
 
 
-def test_the_types_of_a_rows_parts_are_found_out(orders):
+@pytest.mark.parametrize("columns", [BOTH[:2], BOTH])
+@pytest.mark.parametrize("built_from", ["orders.parquet", "orders.csv"])
+def test_each_part_is_read_as_it_went_in(orders, built_from, columns):
+    build(built_from, *columns)
+    assert count("orders.csv", *columns) == count("orders.parquet", *columns) == 20
+
+
+def test_a_file_without_a_record_is_read_as_the_flags_say(orders):
     build("orders.parquet", *BOTH)
-    assert (100, "s0") in bloomx.load("f")
-    assert (
-        "only when read with --type int --type text" in run("check", "f", "orders.csv", *BOTH).error
-    )
+    Path("f").write_bytes(without_record(bloomx.load("f")))
+    assert count("orders.csv", *BOTH) == 0
     assert count("orders.csv", *BOTH, "--type", "int", "--type", "text") == 20
-    assert count("orders.parquet", *BOTH) == 20
-
-    insisting = run("check", "f", "orders.csv", *BOTH, "--type", "text")
-    assert insisting.code == 1 and "warning: the rows of orders.csv match f only" in insisting.err
-
-    build("orders.csv", *BOTH)
-    assert count("orders.csv", *BOTH) == 20
-    assert "with --type text --type text" in run("check", "f", "orders.parquet", *BOTH).error
-
-
-def test_doubt_about_a_rows_parts_is_voiced_until_a_type_is_given(orders):
-    build("orders.parquet", *BOTH)
-    strangers = b"id,shop\n1,x\n2,y\n"
-    assert "whether 'id' went in as text or" in run("check", "f", *BOTH, stdin=strangers).err
-    assert count(*BOTH, "--type", "text", stdin=strangers) == 0
-    assert count(*BOTH, stdin=b"id,shop\na,x\n") == 0
+    Path("f").write_bytes(without_record(bloomx.BloomFilter.from_keys([7])))
+    for command in (["check", "f"], ["dedup", "--state", "f", "--error-rate", "0.1"]):
+        assert "pass --type int" in run(*command, stdin=b"7\n").err
+    Path("f").write_bytes(without_record(bloomx.BloomFilter.from_keys(["abc"], 1e-6)))
+    assert count("--lowercase", "--trim", stdin=b" ABC\n") == 1
+    assert "not recorded; text or bytes" in run("info", "f").out.decode()
+    pq.write_table(pa.table({"id": pa.array([uuid.UUID(int=5).bytes], pa.uuid())}), "u.parquet")
+    Path("f").write_bytes(without_record(bloomx.BloomFilter.from_keys([uuid.UUID(int=5)])))
+    assert count("u.parquet", "--column", "id", "--type", "text") == 1
 
 
 @pytest.mark.parametrize("stored", [(None, None), ("", ""), (None, ""), ("", None)])

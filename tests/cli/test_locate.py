@@ -101,6 +101,8 @@ def test_a_second_run_refreshes_and_a_move_is_followed():
         "columns": ["id"],
         "num_files": 4,
         "error_rate": 1e-6,
+        "key_type": {"parts": ["integer"], "spelling": [], "shingles": []},
+        "key_families": ["number"],
     }
 
 
@@ -131,7 +133,7 @@ def test_info_describes_a_filter_index():
         ("index data --column id -o data/0.parquet", "not a bloomx file"),
         ("index data --column id -o filter", "holds a BloomFilter"),
         ("locate filter keys", "holds a BloomFilter"),
-        ("locate f keys", "keys, line 1: 'id' is no number"),
+        ("locate f keys", "keys, line 1: 'id' is not a whole number"),
         ("locate f keys --column a --column b", "give a --column or --field for each"),
         ("locate f keys --dataset data/*.csv", "No Parquet file"),
         ("check f keys", "not a filter"),

@@ -136,13 +136,20 @@ def test_stray_quotes_do_not_join_the_lines_of_a_table():
     assert dedup("a.tsv").out.count(b"3\tx") == 1
 
 
-def test_blank_keys_are_counted():
+def test_rows_without_a_key_are_kept():
     Path("a.csv").write_text("name,mail\nAna,\nBo,\nCy,c\nDi,\n")
     Path("a.jsonl").write_text('{"mail": null}\n' * 3)
     pq.write_table(pa.table({"mail": [None, float("nan"), 1.0, None]}), "a.parquet")
     for name, flag in (("a.csv", "--column"), ("a.jsonl", "--field"), ("a.parquet", "--column")):
-        warning = run("dedup", "-q", name, flag, "mail").err
-        assert "blank in 3 rows" in warning and "2 dropped" in warning
+        rows = 3 if flag == "--field" else 4
+        for _ in range(2):
+            done = run("dedup", name, flag, "mail", "--state", f"{name}.bloomx")
+            assert "3 rows had no key" in done.err
+        assert f"kept 3 of {rows}" in done.err
+        assert f"kept {rows} of {rows}" in run("dedup", name, flag, "mail").err
+        assert (
+            f"kept {rows - 2} of {rows}" in run("dedup", name, flag, "mail", "--dedup-missing").err
+        )
     assert len(dedup("a.csv", "--column", "name", "--column", "mail").lines) == 5
 
 

@@ -38,9 +38,9 @@ def assert_reads_as(blocks, expected, rng):
     assert expected == []
 
 
-def spans_of(texts, kind):
+def spans_of(texts):
     ends = np.cumsum([len(text) for text in texts], dtype=np.uint32)
-    return kind(b"".join(texts), np.insert(ends[:-1], 0, 0), ends)
+    return Spans(b"".join(texts), np.insert(ends[:-1], 0, 0), ends)
 
 
 def test_lines_agree_with_plain_python():
@@ -76,7 +76,7 @@ def test_rows_agree_with_what_the_csv_module_wrote():
                 key = tuple(cells["xyz".index(column)] or None for column in columns)
                 expected.append((len(data.splitlines()) + 1, key, raw))
             data += raw
-        blocks = read_text("f", in_pieces(data, rng), Layout(tuple(columns)))
+        blocks = read_text("f", in_pieces(data, rng), Layout(tuple(columns), quotes=True))
         assert_reads_as(blocks, expected, rng)
 
 
@@ -169,7 +169,7 @@ def test_tables_that_do_not_fit_their_data_are_refused():
 
 def test_white_space_is_unicodes():
     characters = [chr(code) for code in range(0x3100)]
-    spans = spans_of([f"{c}{c}é{c}x{c}".encode() for c in characters], Spans)
+    spans = spans_of([f"{c}{c}é{c}x{c}".encode() for c in characters])
     is_space = np.array([c.isspace() and c not in "\x1c\x1d\x1e\x1f" for c in characters])
     sizes = np.array([len(c.encode()) for c in characters])
     starts, ends = spans.trimmed_bounds()

@@ -68,8 +68,8 @@ def built_from(data, *options):
     return bloomx.load("f.bloomx")
 
 
-def holding(keys):
-    expected = bloomx.BlockedBloomFilter(100)
+def holding(keys, spelling=()):
+    expected = bloomx.BlockedBloomFilter(100, spelling=spelling)
     expected.update(keys)
     return expected
 
@@ -142,8 +142,10 @@ def test_spaces_around_keys_count_with_a_warning_or_are_trimmed():
     warning = run("build", "-o", "f.bloomx", stdin=data).err
     assert warning.count("\n") == 1 and "line 2" in warning and "--trim" in warning
     assert built_from(data, "--no-trim") == holding(["a", "\tb c ", "d "])
-    assert built_from(data, "--trim") == holding(["a", "b c", "d"])
-    assert "--trim" in run("check", "f.bloomx", stdin=data).err
+    assert built_from(data, "--trim") == holding(["a", "b c", "d"], "trim")
+    assert run("check", "f.bloomx", stdin=data) == (0, data, "")
+    built_from(b"a\n")
+    assert "build with --trim" in run("check", "f.bloomx", stdin=data).err
     assert run("check", "f.bloomx", "--trim", stdin=data) == (0, data, "")
     assert run("check", "f.bloomx", "--no-trim", stdin=data) == (0, b"a\n", "")
 

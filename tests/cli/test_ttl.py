@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import bloomx
-from bloomx._cli.sieves import keys as sieve
+from bloomx._cli.sieves.keys import KeySieve
+from bloomx._filters.expiring import base
 
 from support.clock import Clock
 from support.command import run
@@ -19,8 +20,9 @@ STATE = ("dedup", "-q", "--state", "s.bloomx", "--capacity", "1000")
 def clock(monkeypatch):
     """For new filters, and for loaded ones."""
     clock = Clock()
-    monkeypatch.setattr(bloomx.ExpiringBloomFilter, "_clock", clock)
-    monkeypatch.setitem(bloomx.ExpiringBloomFilter.__init__.__kwdefaults__, "clock", clock)
+    monkeypatch.setattr(base, "_DEFAULT_CLOCK", clock)
+    for kind in bloomx.ExpiringBloomFilter, bloomx.ExpiringHashSetFilter:
+        monkeypatch.setitem(kind.__init__.__kwdefaults__, "clock", clock)
     return clock
 
 
@@ -35,13 +37,13 @@ def test_a_state_forgets_between_runs_and_a_repeat_refreshes(clock):
 
 
 def test_without_a_state_keys_expire_during_the_run(clock, monkeypatch):
-    def add_and_wait(seen, block, add=sieve._add):
-        is_new = add(seen, block)
+    def add_and_wait(*arguments, add=KeySieve._add):
+        is_new = add(*arguments)
         clock.now += next(waits)
         return is_new
 
     waits = iter([60, 72, 0])
-    monkeypatch.setattr(sieve, "_add", add_and_wait)
+    monkeypatch.setattr(KeySieve, "_add", add_and_wait)
     Path("in").write_text("a\na\n")
     result = run("dedup", "--ttl", "1m", "in", "in", "in")
     assert result.lines == ["a", "a"]
@@ -74,15 +76,50 @@ def test_a_state_keeps_its_ttl():
     Path("s.bloomx").unlink()
     run(*STATE, "--ttl", "90m", stdin=b"a\n")
     assert "ttl of 90m" in run(*STATE, "--ttl", "1h").error
-    assert "does not grow" in run(*STATE, "--capacity", "1M").error
 
 
-def test_too_many_keys_stop_it_before_rows_are_lost():
-    run(*STATE, "--ttl", "1h")
-    before = Path("s.bloomx").read_bytes()
-    result = run(*STATE, stdin=b"".join(b"%d\n" % number for number in range(5000)))
-    assert "larger --capacity" in result.error
-    assert (result.out, Path("s.bloomx").read_bytes()) == (b"", before)
+def numbered(start, count):
+    return b"".join(b"%d\n" % number for number in range(start, start + count))
+
+
+def test_a_state_grows_with_daily_bursts_and_shrinks_after_them(clock):
+    for day in range(3):
+        rows = numbered(90_000 * day, 90_000)
+        assert run(*STATE, "--ttl", "24h", "--capacity", "100k", stdin=rows) == (0, rows, "")
+        clock.now += 23 * 3600
+        assert run(*STATE, stdin=rows) == (0, b"", "")
+    assert Path("s.bloomx").stat().st_size > 2_000_000
+    clock.now += 48 * 3600
+    assert run(*STATE).code == 0
+    assert Path("s.bloomx").stat().st_size < 5000
+
+
+def test_a_fixed_state_goes_on_to_grow_and_forgets_no_key(clock):
+    flags = "--kind", "expiring", "--ttl", "1h", "--error-rate", "1e-9"
+    assert run("build", "-o", "s.bloomx", *flags, stdin=numbered(0, 500)).code == 0
+    assert run(*STATE, stdin=numbered(0, 20_000)) == (0, numbered(500, 19_500), "")
+    assert run(*STATE, stdin=numbered(0, 20_000)) == (0, b"", "")
+    clock.now += 2 * 3600
+    assert run(*STATE, stdin=numbered(0, 9)) == (0, numbered(0, 9), "")
+
+
+def test_a_steady_repeat_can_be_printed_once_in_each_span(clock):
+    printed = {(): 0, ("--no-refresh",): 0}
+    for _ in range(25):
+        for flags in printed:
+            arguments = "dedup", "--state", f"s{len(flags)}", "--ttl", "1s", *flags
+            printed[flags] += len(run(*arguments, stdin=b"disk full\n").lines)
+        clock.now += 0.2
+    assert list(printed.values()) == [1, 5]
+    assert "needs --ttl" in run("dedup", "--no-refresh").error
+
+
+def test_build_and_size_know_the_expiring_kind():
+    assert "needs a --ttl" in run("build", "-o", "f", "--kind", "expiring").error
+    assert "do not expire" in run("build", "-o", "f", "--kind", "bloom", "--ttl", "1h").error
+    assert run("build", "-o", "f", "--ttl", "1h", stdin=b"a\n").code == 0
+    planned = json.loads(run("size", "--kind", "expiring", "--capacity", 1000, "--json").out)
+    assert (bloomx.load("f").ttl, bloomx.load("f").nbytes) == (3600, planned["nbytes"])
 
 
 def test_a_state_that_a_service_has_open_is_refused_before_any_output():

@@ -11,6 +11,7 @@ from bloomx.ring import HashRing
 
 from support.children import IS_FREE_THREADED
 from support.kinds import kinds
+from support.variants import without_record
 
 NUMBERS = [(i * 37) % 2003 - 1000 for i in range(1100)]
 TEXTS = ["é", "가", "🌸", "", "a\0b", *(f"{i}@{'x' * (i % 70)}" for i in range(1100))]
@@ -104,9 +105,9 @@ every_form = pytest.mark.parametrize(
 @kinds()
 @every_form
 def test_every_form_gives_the_same_bytes_and_answers(kind, tier, values, forms):
-    expected = kind.holding(values, 1200).to_bytes()
+    expected = without_record(kind.holding(values, 1200))
     for form in forms():
-        assert kind.holding(form, 1200).to_bytes() == expected, type(form)
+        assert without_record(kind.holding(form, 1200)) == expected, type(form)
     half = kind.holding(values[::2], 1200)
     answers = [value in half for value in values]
     assert all(answers[::2])
@@ -118,7 +119,7 @@ def encoded(keys):
     """Keys that are equal in bloomx, such as 5 and five nanoseconds, give equal bytes."""
     sketch = bloomx.CountMinSketch(0.001, 0.01)
     sketch.update(keys)
-    return sketch.to_bytes()
+    return without_record(sketch)
 
 
 def guarded(batch, values):
@@ -138,7 +139,7 @@ def flows(batch, values):
 
 def learned(batch, values):
     scorer = bloomx.BloomFilter.from_keys(values[::3], 1e-9).contains_many
-    return apps.LearnedFilter.from_keys(batch, scorer=scorer, threshold=1).backup.to_bytes()
+    return without_record(apps.LearnedFilter.from_keys(batch, scorer=scorer, threshold=1).backup)
 
 
 def asked_of_learned(batch, values):

@@ -36,7 +36,8 @@ def test_batch_lookup_is_the_single_lookup_for_each_key(kind, tier):
 def test_three_ways_to_insert_agree(kind, tier):
     keys = MIXED + MIXED[:40] + list(range(100, 1300))
     singly, answered, bulk = (kind.empty(1500, 0.2) for _ in range(3))
-    expected = [singly.add(key) for key in keys]
+    with pytest.warns(bloomx.KeyTypeWarning):  # at the first key of each further type
+        expected = [singly.add(key) for key in keys]
     assert answered.add_many(keys).tolist() == expected
     assert bulk.update(keys) is None
     assert singly.to_bytes() == answered.to_bytes() == bulk.to_bytes()

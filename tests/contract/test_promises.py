@@ -121,7 +121,7 @@ def test_a_merge_can_overfill(kind):
 def test_a_batch_of_another_family_warns(kind):
     f = bloomx.from_bytes(kind.holding([17, None]).to_bytes())
     for keys in (["17"], np.array([b"17"]), [(17, 17), None]):
-        with pytest.warns(bloomx.KeyTypeWarning, match="numbers"):
+        with pytest.warns(bloomx.KeyTypeWarning, match="only integers"):
             f.contains_many(keys)
     assert f.contains_many(["17", 17.0])[1]
     assert f.contains_many([None]).all()

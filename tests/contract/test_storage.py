@@ -74,12 +74,13 @@ def test_every_cut_and_every_flipped_byte_is_refused(kind, tmp_path):
 def test_the_header_is_as_documented(kind):
     data = kind.holding(["a"], seed=77).to_bytes()
     number = lambda at, size: int.from_bytes(data[at : at + size], "little")  # noqa: E731
-    start = (72 + 8 * number(64, 8) + 63) // 64 * 64
-    assert data[:10] == b"\x89BLOOMX\n\x01\x00"
+    start = 72 + 8 * number(64, 4) + number(68, 4)
+    assert data[:10] == b"\x89BLOOMX\n\x02\x00"
     assert number(16, 4) == zlib.crc32(data[:16] + bytes(4) + data[20:start])
     assert number(20, 4) == zlib.crc32(data[start:])
     assert number(24, 8) == len(data) - start
-    assert (len(data) % 64, number(32, 8), number(56, 8)) == (0, 77, 1)
+    assert (len(data) % 64, number(32, 8), number(56, 8), start % 64) == (0, 77, 1, 0)
+    assert data[start - number(68, 4) : start].rstrip(b"\0") == b"\0\1"  # text, as it was given
 
 
 @kinds("adds")

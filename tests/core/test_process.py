@@ -131,7 +131,7 @@ def test_a_warning_handler_may_use_the_filter_from_another_thread(monkeypatch):
     f, added = bloomx.BloomFilter(10), []
 
     def handler(*_, **__):
-        helper = threading.Thread(target=lambda: added.append(f.add("x")), daemon=True)
+        helper = threading.Thread(target=lambda: added.append(f.add(-1)), daemon=True)
         helper.start()
         helper.join(20)
 

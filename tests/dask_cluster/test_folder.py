@@ -47,9 +47,12 @@ def folder(tmp_path):
 
 def test_the_golden_folder_loads_and_rebuilds_byte_for_byte(tmp_path):
     keys = db.from_sequence(GOLDEN_KEYS, npartitions=2)
-    golden = ShardedFilter.load(GOLDEN)
-    assert (golden.capacity, golden.error_rate, golden.seed) == (60, 0.001, 7)
-    assert all(golden.contains_many(keys).compute())
+    for version in GOLDEN.with_name("golden-version-1"), GOLDEN:
+        ShardedFilter.load(version).save(tmp_path / "copy")
+        for golden in map(ShardedFilter.load, [version, tmp_path / "copy"]):
+            assert (golden.capacity, golden.error_rate, golden.seed) == (60, 0.001, 7)
+            assert all(golden.contains_many(keys).compute())
+            assert (golden.recorded_key_type is None) == (version != GOLDEN)
 
     ShardedFilter.build(keys, tmp_path, 60, 0.001, num_shards=3, seed=7)
     for ours, theirs in zip(shard_paths(tmp_path), shard_paths(GOLDEN), strict=True):
@@ -64,7 +67,8 @@ def test_the_documented_rule_finds_each_key_in_the_golden_shards():
     for key in GOLDEN_KEYS:
         padding = -len(key) % 8
         hashed = bloomx.murmur2_64a(key.encode() + bytes(padding), seed_0 ^ padding)
-        assert [hashed in shard for shard in shards].index(True) == (hashed >> 32) * 3 >> 32
+        mixed = hashed * 0xD1342543DE82EF95 % 2**64
+        assert [hashed in shard for shard in shards].index(True) == (mixed >> 32) * 3 >> 32
 
 
 def test_a_save_replaces_the_old_shards_and_leaves_other_files(folder):
@@ -192,7 +196,10 @@ def test_any_damage_to_the_manifest_is_refused(folder):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"version": 2},
+        {"version": 3},
+        {"version": 1},
+        {"key_type": "ff"},
+        {"key_type": 5},
         {"version": True},
         {"generation": "../elsewhere"},
         {"generation": 5},

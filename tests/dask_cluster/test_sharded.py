@@ -148,7 +148,7 @@ def test_keys_of_another_family_warn_even_after_a_save(tmp_path):
     built.save(tmp_path)
     for f in (built, ShardedFilter.load(tmp_path)):
         assert f.contains_many(db.from_sequence(["17"])).compute() == [True]
-        with pytest.warns(bloomx.KeyTypeWarning, match="only text or bytes"):
+        with pytest.warns(bloomx.KeyTypeWarning, match="only text;"):
             f.contains_many(da.arange(20)).compute()
 
 
@@ -189,3 +189,17 @@ def test_bad_lookups_are_refused():
         bloomx.dask.contains_many(f, da.arange(3))
     with pytest.raises(TypeError, match="build"):
         ShardedFilter()
+
+
+def test_a_spelling_reaches_the_workers_and_the_folder(tmp_path):
+    keys, asked = (
+        db.from_sequence([f"{word}{n}" for n in range(200)], npartitions=3)
+        for word in ("Key", "kEY")
+    )
+    ShardedFilter.build(keys, tmp_path, 200, num_shards=3, spelling="lowercase")
+    sharded = ShardedFilter.load(tmp_path)
+    whole = bloomx.dask.build(bloomx.BloomFilter(200, spelling="lowercase"), keys).compute()
+    for f in sharded, whole:
+        assert str(f.recorded_key_type) == "text, in lower case" and "KEY7" in f
+    assert all(sharded.contains_many(asked).compute())
+    assert all(bloomx.dask.contains_many(whole, asked).compute())

@@ -123,7 +123,7 @@ def test_a_map_does_not_warn_of_families_that_a_writer_has_added_since(path):
     bloomx.BloomFilter.from_keys(range(100)).save(path)
     mapped, merged = bloomx.load(path, "r"), bloomx.load(path)
     with bloomx.load(path, "r+") as f:
-        f.add("a")
+        f.update(["a"])
         assert mapped.contains_many(["a"]).all()
     merged.merge(mapped)
     for reader in (mapped, merged, mapped.copy(), bloomx.from_bytes(mapped.to_bytes())):

@@ -254,6 +254,6 @@ def test_a_shared_first_layout_recovers_without_cutting_short_the_keys_of_a_rele
             assert all(key in f for key, at in added.items() if clock.now - at <= TTL)
         for _ in range(140):
             clock.now += TTL / 100
-            f.add("steady")
+            f.add(-1)
         assert not f.contains_many(range(300)).any()
     assert len(bloomx.load(tmp_path / "f")._spec.fields) == 3

@@ -113,7 +113,7 @@ def test_a_million_keys_at_1e_minus_15_grow_the_table_and_then_leave_it(threads)
     assert np.array_equal(f.contains_many(np.arange(len(seen))), seen)
     f.update(range(-1000, 0))
     clock.now += 0.05 * TTL
-    f.add("the next")
+    f.add(-1)
     assert len(f.to_bytes()) < 25_000 and f.contains_many(range(-1000, 0)).all()
 
 
@@ -132,10 +132,10 @@ def test_it_shrinks_without_an_add_when_asked_to():
     f, clock = made()
     f.update(range(10_000))
     before = f.to_bytes()
-    f._drop_expired()
+    f._resize()
     assert f.to_bytes() == before
     clock.now += 1.05 * TTL
-    f._drop_expired()
+    f._resize()
     assert len(f.to_bytes()) < 2000
 
 

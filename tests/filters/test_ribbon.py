@@ -19,6 +19,7 @@ from support.fingerprint_models import WORD, within_rate
 from support.libraries import duckdb, pl
 from support.reference import key_hash, splitmix64
 from support.ribbon_model import levels_of, ribbon_reader
+from support.variants import without_record
 
 STRANGERS = np.arange(-1_000_000, 0)
 MURMUR = 0xC6A4A7935BD1E995
@@ -84,7 +85,7 @@ def test_order_repeats_container_threads_and_tier_do_not_show(tier):
     keys = np.random.default_rng(0).permutation([*range(300_000), *range(500), *[7] * 1000])
     given_keys = keys.copy()
     for batch, threads in (given_keys, 1), (given_keys.reshape(100, -1), 2), (map(int, keys), 7):
-        data = RibbonFilter.from_keys(batch, threads=threads).to_bytes()
+        data = without_record(RibbonFilter.from_keys(batch, threads=threads))
         assert zlib.crc32(data) == 0xF0156DA8
     assert (given_keys == keys).all()
 
@@ -211,8 +212,10 @@ def test_names_that_collide_in_the_last_stage_are_drawn_again(monkeypatch):
     assert f.contains_many(range(200)).tolist() == [True] * 100 + [False] * 100
 
 
-def test_it_knows_the_families_of_its_keys():
-    with pytest.warns(bloomx.KeyTypeWarning, match="to exclude are text"):
-        f = RibbonFilter.from_keys([17], exclude=["17"])
+def test_it_knows_the_types_of_its_keys():
+    for keys, others in ([17], ["17"]), ([(1, "a")], [("1", "a")]), ([(1, 2)], [1]):
+        with pytest.raises(TypeError, match="none would be excluded"):
+            RibbonFilter.from_keys(keys, exclude=others)
+    f = RibbonFilter.from_keys([17], exclude=[17.5])
     with pytest.warns(bloomx.KeyTypeWarning):
         f.contains_many(["17"])

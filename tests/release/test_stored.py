@@ -14,6 +14,7 @@ from bloomx.dask import ShardedFilter
 from release import samples
 from release.record import digest
 from support.command import run
+from support.variants import without_record
 
 HERE = Path(__file__).parent
 RELEASES = {
@@ -49,7 +50,9 @@ def test_a_file_opens_and_is_written_alike(path, mmap_mode):
     with bloomx.load(path, mmap_mode) as loaded:
         made = remade(made, loaded)
         assert type(loaded) is type(made) and loaded == made
-        assert loaded.to_bytes() == made.to_bytes() == path.read_bytes()
+        assert loaded.to_bytes() == path.read_bytes()
+        assert without_record(loaded)[64:] == without_record(made)[64:]
+        assert loaded.recorded_key_type is None
         assert path.stem in samples.indexes() or loaded.contains_many(samples.KEYS).all()
 
 

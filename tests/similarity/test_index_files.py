@@ -13,6 +13,7 @@ import pytest
 
 import bloomx
 from bloomx._files import format as file_format
+from bloomx._keys.key_type import NO_KEYS
 from bloomx.similarity import BitSampling, Hyperplanes, LSHIndex, MinHash
 
 from support import similarity as reference
@@ -37,7 +38,7 @@ def build(name):
 def written(spec, sections):
     """A file with right checksums, whatever it holds."""
     file = io.BytesIO()
-    file_format.write(file, spec, 0, sections)
+    file_format.write(file, spec, NO_KEYS, sections)
     return file.getvalue()
 
 
@@ -121,6 +122,7 @@ def test_wrong_tables_are_refused_and_harmless_if_unchecked(tmp_path, section, v
 
 EVERY_KERNEL = """
 import hashlib, numpy as np
+from bloomx._keys.key_type import NO_KEYS
 from bloomx.similarity import *
 rng, digest = np.random.default_rng(0), hashlib.sha256()
 texts = ["".join(rng.choice(list("abcÉ \\n\\u2003"), 300)) for _ in range(50)]

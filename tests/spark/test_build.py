@@ -103,3 +103,11 @@ def test_bad_arguments_are_refused(spark):
         build(template, pd.DataFrame({"id": [1]}))
     with pytest.raises(ValueError, match="no columns"):
         build(template, ids.select())
+
+
+def test_a_spelling_reaches_the_executors(spark):
+    frame = spark.createDataFrame([(1, " Ann"), (2, "Bo")], "id long, name string")
+    f = build(bloomx.BloomFilter(100, spelling=("trim", "lowercase")), frame)
+    assert str(f.recorded_key_type) == "(integer, text), trimmed, in lower case"
+    asked = frame.selectExpr("id", "upper(name) as name")
+    assert (1, "ANN ") in f and asked.where(bloomx.spark.is_in(f, "id", "name")).count() == 2

@@ -76,7 +76,8 @@ def test_dedup_keeps_its_state_in_a_store_and_may_replace_its_input(store):
     state = ["dedup", "-q", "--capacity", "1k", "--state", store / "state"]
     assert run(*state, stdin=b"a\nb\na\n").lines == ["a", "b"]
     log = store.write("log", b"b\nc\nc\n")
-    assert run(*state, log, "-o", log).code == 0
+    assert "--overwrite" in run(*state, log, "-o", log).error
+    assert run(*state, log, "-o", log, "--overwrite").code == 0
     assert store.read("log") == b"c\n"
     assert run(*state, stdin=b"c\nd\n").lines == ["d"]
 

@@ -38,7 +38,7 @@ def join(*sections):
 def stored(structure):
     """The fields and the payload of a structure's file."""
     data = structure.to_bytes()
-    (size,), (count,) = struct.unpack_from("<Q", data, 24), struct.unpack_from("<Q", data, 64)
+    (size,), (count,) = struct.unpack_from("<Q", data, 24), struct.unpack_from("<I", data, 64)
     return struct.unpack_from(f"<{count}Q", data, 72), data[-size:]
 
 

@@ -25,15 +25,16 @@ class Kind(NamedTuple):
     def has(self, trait):
         return trait in self.traits.split()
 
-    def empty(self, capacity=1000, error_rate=0.01, seed=0):
+    def empty(self, capacity=1000, error_rate=0.01, seed=0, **more):
+        options = {"seed": seed, **self.required, **dict(self.options), **more}
         if self.name == "CountMinSketch":  # with this width, delta bounds the false positives
-            return self.cls(1 / (capacity + 1), error_rate, seed=seed, **dict(self.options))
-        return self.cls(capacity, error_rate, seed=seed, **self.required, **dict(self.options))
+            return self.cls(1 / (capacity + 1), error_rate, **options)
+        return self.cls(capacity, error_rate, **options)
 
-    def holding(self, keys, capacity=1000, error_rate=0.01, seed=0, threads=None):
+    def holding(self, keys, capacity=1000, error_rate=0.01, seed=0, threads=None, **more):
         if not self.has("adds"):
-            return self.cls.from_keys(keys, error_rate, seed=seed, threads=threads)
-        made = self.empty(capacity, error_rate, seed)
+            return self.cls.from_keys(keys, error_rate, seed=seed, threads=threads, **more)
+        made = self.empty(capacity, error_rate, seed, **more)
         made.update(keys, threads=threads)
         return made
 

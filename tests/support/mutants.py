@@ -6,9 +6,13 @@ import zlib
 EDGES = [0, 1, 2, 3, 4, 8, 31, 32, 33, 63, 64, 65, 255, 512, 1024, 1025, 2**31, 2**32, 2**63, 2**64]
 
 
+def header_size(data):
+    return (72 + 8 * data[64] + data[68] + 63) // 64 * 64
+
+
 def mutated(data, chance):
     data = bytearray(data)
-    start = (72 + 8 * data[64] + 63) // 64 * 64
+    start = header_size(data)
     for _ in range(chance.choice([1, 1, 2, 4])):
         how = chance.randrange(7)
         if how < 3:  # a field, or a word of the payload
@@ -21,7 +25,8 @@ def mutated(data, chance):
             )
             data[at : at + 8] = (new % 2**64).to_bytes(8, "little")
         elif how == 3:
-            data[chance.choice([10, 12, 14])] = chance.randrange(14)
+            record = min(72 + 8 * data[64] + chance.randrange(12), len(data) - 1)
+            data[chance.choice([10, 12, 14, record, record])] = chance.randrange(14)
         elif how == 4:
             data[chance.randrange(len(data))] ^= 1 << chance.randrange(8)
         elif how == 5:
@@ -36,7 +41,7 @@ def mutated(data, chance):
                 if chance.randrange(2)
                 else data[: max(start, len(data) - 64)]
             )
-    start = min((72 + 8 * data[64] + 63) // 64 * 64, len(data))
+    start = min(header_size(data), len(data))
     struct.pack_into("<IIQ", data, 16, 0, zlib.crc32(data[start:]), len(data) - start)
     struct.pack_into("<I", data, 16, zlib.crc32(data[:start]))
     return bytes(data)

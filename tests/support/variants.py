@@ -39,12 +39,17 @@ def padded(*sections):
 
 def stored_fields(f):
     data = f.to_bytes()
-    return struct.unpack_from(f"<{struct.unpack_from('<Q', data, 64)[0]}Q", data, 72)
+    return struct.unpack_from(f"<{struct.unpack_from('<I', data, 64)[0]}Q", data, 72)
 
 
 def stored_payload(f):
     data = f.to_bytes()
     return data[len(data) - struct.unpack_from("<Q", data, 24)[0] :]
+
+
+def without_record(f):
+    """Its file in format version 1, as a release without key types would have written it."""
+    return forged(f)
 
 
 def forged(f, fields=None, payload=None):
@@ -53,6 +58,7 @@ def forged(f, fields=None, payload=None):
     payload = stored_payload(f) if payload is None else payload
     count_and_fields = struct.pack(f"<{1 + len(fields)}Q", len(fields), *fields)
     header = bytearray(padded(f.to_bytes()[:64] + count_and_fields))
+    header[8] = 1  # the version without a key record
     struct.pack_into("<IIQ", header, 16, 0, zlib.crc32(payload), len(payload))
     struct.pack_into("<I", header, 16, zlib.crc32(header))
     return bytes(header) + payload

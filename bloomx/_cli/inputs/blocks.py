@@ -13,11 +13,12 @@ from bloomx._cli.inputs.layout import TYPE_FLAGS, Layout
 from bloomx._cli.messages import CommandError
 from bloomx._keys.arrow_indirect import DictionaryColumn
 from bloomx._keys.columns import Column, RowColumn
-from bloomx._keys.part_types import BYTES, INTEGER, TEXT, UUID, type_name
+from bloomx._keys.part_types import BYTES, DOUBLE, INTEGER, TEXT, TIME, UUID, type_name
 from bloomx._keys.readings import read_as
 from bloomx._types import Keys, Mask
 
 _MOST_MIXES = 64
+_FORMS = {INTEGER: "whole number in plain digits", TIME: "date or time in ISO 8601"}
 
 
 class Printed(NamedTuple):
@@ -151,11 +152,11 @@ class Block:
         is_recorded = any(self.layout.recorded_types[part : part + 1])
         forms, failed = read_as(cells.spans, types, only_digits=not is_recorded)
         if failed is not None:
-            wanted = "whole number in plain digits" if types == INTEGER else type_name(types)
-            why = "which is the type of the keys there" if is_recorded else "which --type asks for"
+            wanted = _FORMS.get(types & ~DOUBLE, type_name(types))
+            why = "as the recorded keys are" if is_recorded else "which --type asks for"
             texts = cells.spans.texts()
             for row in np.flatnonzero(failed).tolist():
-                self.refuse(row, f"{texts[row][:60]!r} is no {wanted}, {why}")
+                self.refuse(row, f"{texts[row][:60]!r} is not a {wanted}, {why}")
         if types & (TEXT | BYTES):
             return [cells.keys(), *forms[1:]]
         return forms

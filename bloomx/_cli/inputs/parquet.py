@@ -177,7 +177,7 @@ class ParquetBlock(Block):
 
     def _forms(self, part: int) -> list[Column]:
         cells, own, types = self.cells[part], self._own_types[part], self.types[part]
-        if own == types or (
+        if 0 < own == types or (
             own == BYTES and may_equal(own, types) and not self._spells_uuids(part)
         ):
             return [cells.keys()]

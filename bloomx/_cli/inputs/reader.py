@@ -224,6 +224,7 @@ def _require_same_types(block: Block, firsts: dict[int, tuple[str, int]]) -> Non
                 (name for name, one in TYPE_FLAGS.items() if one & (ours | theirs) & ~TEXT), "int"
             )
             raise CommandError(
-                f"{source} has {type_name(theirs)} where {block.source} has {type_name(ours)}, and "
-                f"these never match: pass --type {flag} or --type text"
+                f"{source} has {type_name(theirs, plural=True)} where {block.source} has "
+                f"{type_name(ours, plural=True)}, and these never match: pass --type {flag} or "
+                "--type text"
             )

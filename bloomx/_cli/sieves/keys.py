@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import warnings
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +20,13 @@ from bloomx._filters.chains.fast_stages import FastScalableFilter
 from bloomx._filters.chains.rotating import RotatingBloomFilter
 from bloomx._filters.chains.scalable import ScalableBloomFilter
 from bloomx._filters.expiring import ExpiringBloomFilter
+from bloomx._filters.expiring.base import ExpiringFilter
+from bloomx._filters.expiring_set import ExpiringHashSetFilter, drop_expired, growing_from
 from bloomx._filters.hash_set import HashSetFilter
 from bloomx._filters.overfill import can_overfill
 from bloomx._keys.key_type import notes_of
 from bloomx._keys.part_types import DOUBLE
+from bloomx._keys.spelling import AS_GIVEN
 from bloomx._types import Keys, Mask
 
 _DEFAULT_ERROR_RATE = 1e-9
@@ -34,6 +37,7 @@ _LEAST_CAPACITY = 100_000
 _CAPACITY_FOR_PIPES = 4_000_000
 _SAVED_CAPACITY_FOR_PIPES = 700_000  # a state is read and written whole in every run
 _MOST_CAPACITY = 16_000_000
+_LEAST_EXPIRING_CAPACITY = 1000  # the input says little of how many keys are alive at once
 
 
 class KeySieve:
@@ -53,21 +57,26 @@ class KeySieve:
             require_matching(block, self._held, str(self._wishes.state))
         for_pipes = _SAVED_CAPACITY_FOR_PIPES if self._wishes.state else _CAPACITY_FOR_PIPES
         guess = guess_capacity(len(block), share_done, _LEAST_CAPACITY, _MOST_CAPACITY)
-        seen, is_kept = self.state(guess or for_pipes), self._rows_without_key(block)
+        seen, is_kept = self._sized(guess or for_pipes), self._rows_without_key(block)
         if not is_kept.any():
             return block, self._add(seen, block.keys)
         has_key = ~is_kept
         is_kept[has_key] = self._add(seen, block.keys_where(has_key))
         return block, is_kept
 
-    def state(self, guess: int = _LEAST_CAPACITY) -> MutableFilter:
+    def state(self) -> MutableFilter:
+        if isinstance(seen := self._sized(_LEAST_CAPACITY), ExpiringHashSetFilter):
+            drop_expired(seen)
+        return seen
+
+    def _sized(self, guess: int) -> MutableFilter:
         if self._seen is None:
             self._seen = _new_state(self._wishes, guess, self.layout)
         return self._seen
 
     def summary(self, rows: int, kept: int) -> str:
         """No row met a higher rate than the final one (or, if keys expire, than the ceiling)."""
-        seen = self.state()
+        seen = self._sized(_LEAST_CAPACITY)
         rate = (seen.error_rate if self.notes_repeats else None) or seen.estimated_error_rate()
         loss = min(kept * rate / (1 - rate) if rate < 1 else rows, rows)
         figure = f"{loss:,.0f}" if loss >= 10 else f"{loss:.2g}"
@@ -110,12 +119,13 @@ def _keeping_floats(layout: Layout) -> Layout:
 
 def _new_state(wishes: Wishes, guess: int, layout: Layout) -> MutableFilter:
     capacity, error_rate = wishes.capacity or guess, wishes.error_rate or _DEFAULT_ERROR_RATE
+    spelling = layout.spelling if wishes.state else AS_GIVEN
     if wishes.ttl is not None:
-        return ExpiringBloomFilter(capacity, error_rate, ttl=wishes.ttl)
+        capacity = wishes.capacity or _LEAST_EXPIRING_CAPACITY
+        return ExpiringHashSetFilter(capacity, error_rate, ttl=wishes.ttl, spelling=spelling)
     # A higher rate is asked for to save memory, and 64-bit hashes cannot keep a much lower one.
     if error_rate == _DEFAULT_ERROR_RATE and capacity <= _MOST_HASHES:
-        return HashSetFilter(capacity, error_rate, spelling=layout.spelling if wishes.state else ())
-    spelling = layout.spelling if wishes.state else ()
+        return HashSetFilter(capacity, error_rate, spelling=spelling)
     return FastScalableFilter(capacity, error_rate, tightening=_TIGHTENING, spelling=spelling)
 
 
@@ -131,7 +141,9 @@ def _checked_state(seen: Stored, wishes: Wishes) -> MutableFilter:
     _require_rate(seen, wishes)
     if isinstance(seen, ScalableBloomFilter):
         return FastScalableFilter.taking_over(seen)
-    if can_overfill(seen) and own_ttl is None:
+    if isinstance(seen, ExpiringBloomFilter):
+        return growing_from(seen)
+    if can_overfill(seen):
         warn(f"{path} is a {kind}, which does not grow: dedup will stop once it is overfull")
     return seen
 
@@ -141,7 +153,9 @@ def _require_rate(seen: MutableFilter, wishes: Wishes) -> None:
     if wishes.error_rate is None and notes_of(key_type_of(seen)):
         return
     rate = seen.error_rate or seen.estimated_error_rate()
-    if isinstance(seen, HashSetFilter):  # its rate is only a limit on growth, and far away
+    if isinstance(
+        seen, HashSetFilter | ExpiringHashSetFilter
+    ):  # its rate is only a limit on growth, and far away
         rate = min(rate, max(seen.estimated_error_rate(), _DEFAULT_ERROR_RATE))
     if rate > (wishes.error_rate or _DEFAULT_ERROR_RATE):
         raise CommandError(
@@ -152,4 +166,4 @@ def _require_rate(seen: MutableFilter, wishes: Wishes) -> None:
 
 
 def _ttl_of(seen: Stored | None) -> float | None:
-    return cast(float | None, getattr(seen, "ttl", None))
+    return seen.ttl if isinstance(seen, ExpiringFilter) else None

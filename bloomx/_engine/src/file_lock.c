@@ -4,47 +4,63 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-static int control(int descriptor, int wait, int type, int byte, int *holder) {
+#include "sync.h"
+
+enum { SPIN_NS = 20000, BRIEF_NS = 20000000, ATTEMPT_NS = 100000000 };
+
+static int control(int descriptor, int type, int byte, int *holder) {
 #ifdef __linux__
     struct flock range = {.l_type = (short)type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
-    if (fcntl(descriptor, holder ? F_OFD_GETLK : wait ? F_OFD_SETLKW : F_OFD_SETLK, &range))
+    if (fcntl(descriptor, holder ? F_OFD_GETLK : F_OFD_SETLK, &range))
         return errno == EACCES ? EAGAIN : errno;
     if (holder) *holder = range.l_type != F_UNLCK;
     return 0;
 #else
-    (void)descriptor, (void)wait, (void)type, (void)byte, (void)holder;
+    (void)descriptor, (void)type, (void)byte, (void)holder;
     return ENOTSUP;
 #endif
 }
 
 int bx_byte_is_locked(int descriptor, int byte) {
     int holder = 0;
-    control(descriptor, 0, F_WRLCK, byte, &holder);
+    control(descriptor, F_WRLCK, byte, &holder);
     return holder;
 }
 
 int bx_share_byte(int descriptor, int byte, int wanted) {
-    return control(descriptor, 0, wanted ? F_RDLCK : F_UNLCK, byte, NULL);
+    return control(descriptor, wanted ? F_RDLCK : F_UNLCK, byte, NULL);
 }
 
-int bx_file_try_enter(const bx_file_lock *lock) {
-    return control(lock->descriptor, 0, F_WRLCK, BX_WRITER_BYTE, NULL);
+static int try_byte(const bx_file_lock *lock, int byte) {
+    return control(lock->descriptor, F_WRLCK, byte, NULL);
 }
 
-/* A batch would have the lock back before a waiter wakes, but for the turnstile that this holds. */
+int bx_file_try_enter(const bx_file_lock *lock) { return try_byte(lock, BX_WRITER_BYTE); }
+
+/* The system's own wait has no timeout, and its holder may be a stopped process. So this polls.
+ * A batch would have the lock back before a waiter looks, but for the turnstile that this holds. */
 int bx_file_enter(const bx_file_lock *lock) {
-    int error = control(lock->descriptor, 1, F_WRLCK, BX_TURNSTILE_BYTE, NULL);
-    if (error) return error;
-    error = control(lock->descriptor, 1, F_WRLCK, BX_WRITER_BYTE, NULL);
-    control(lock->descriptor, 0, F_UNLCK, BX_TURNSTILE_BYTE, NULL);
+    const int64_t start = bx_now_ns();
+    int has_turn = 0, error = EAGAIN;
+    for (int64_t waited = 0; error == EAGAIN && waited < ATTEMPT_NS; waited = bx_now_ns() - start) {
+        has_turn = has_turn || !(error = try_byte(lock, BX_TURNSTILE_BYTE));
+        /* One that is stopped in the turnstile is passed by. */
+        if (has_turn || waited > ATTEMPT_NS / 2) error = try_byte(lock, BX_WRITER_BYTE);
+        if (error != EAGAIN) break;
+        const struct timespec nap = {0, waited < BRIEF_NS ? 20000 : 2000000};
+        if (waited < SPIN_NS) sched_yield();
+        else if (nanosleep(&nap, NULL)) error = EINTR;
+    }
+    if (has_turn) control(lock->descriptor, F_UNLCK, BX_TURNSTILE_BYTE, NULL);
     return error;
 }
 
 void bx_file_leave(const bx_file_lock *lock) {
-    control(lock->descriptor, 0, F_UNLCK, BX_WRITER_BYTE, NULL);
+    control(lock->descriptor, F_UNLCK, BX_WRITER_BYTE, NULL);
 }
 
 int bx_file_set_present(bx_file_lock *lock, int is_present) {

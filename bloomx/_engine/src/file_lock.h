@@ -21,7 +21,7 @@ int bx_file_open(bx_file_lock *lock, int descriptor);
 void bx_file_close(bx_file_lock *lock);
 
 int bx_file_try_enter(const bx_file_lock *lock); /* EAGAIN if it is taken */
-int bx_file_enter(const bx_file_lock *lock);     /* EINTR if a signal came first */
+int bx_file_enter(const bx_file_lock *lock);     /* EAGAIN after 0.1 s, or EINTR for a signal */
 void bx_file_leave(const bx_file_lock *lock);
 
 int bx_file_set_present(bx_file_lock *lock, int is_present);

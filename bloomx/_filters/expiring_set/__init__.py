@@ -12,13 +12,14 @@ from bloomx._engine.probes import Probes
 from bloomx._errors import FilterFullError
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.geometry import field
-from bloomx._files.stored import key_families
+from bloomx._files.stored import key_type_of
 from bloomx._filters.expiring import ExpiringBloomFilter, estimate_cells
 from bloomx._filters.expiring.base import ExpiringFilter, check_time_fields, check_times, check_ttl
 from bloomx._filters.expiring.kernel import GRAIN as CELL_GRAIN
 from bloomx._filters.expiring.timed import TIMES_BITS
 from bloomx._filters.expiring_set.kernel import CENSUS_BITS, GRAIN, TimedSet
 from bloomx._filters.sections import TALLY_BITS
+from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES, allocate, copy_of
 from bloomx._types import Section
@@ -63,7 +64,7 @@ class ExpiringHashSetFilter(ExpiringFilter):
     ttl : float or timedelta
         A key is found for at least so many seconds after its last add, and is gone after 1.05
         times as many. A lookup does not refresh it.
-    seed, clock
+    seed, clock, spelling
         As for :class:`ExpiringBloomFilter`.
 
     Examples
@@ -90,8 +91,9 @@ class ExpiringHashSetFilter(ExpiringFilter):
         ttl: float | timedelta,
         seed: int = 0,
         clock: Callable[[], float] = time.time,
+        spelling: Rules = (),
     ) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed, ttl=check_ttl(ttl)))
+        self._create(self._sized_spec(capacity, error_rate, seed, spelling, ttl=check_ttl(ttl)))
         self.clock = clock
 
     @classmethod
@@ -137,9 +139,9 @@ class ExpiringHashSetFilter(ExpiringFilter):
         return TimedSet(probes, tuple(own), buckets, limit, field_to_float(ttl), stamps)
 
     def _make_room(self, kernel: Kernel, /) -> None:
-        self._drop_expired()
+        self._resize()
 
-    def _drop_expired(self) -> None:
+    def _resize(self) -> None:
         """Shrink if most keys have expired, as an add would; or grow, if one found it full."""
         with self._writing():
             self._follow_clock()
@@ -188,13 +190,18 @@ class ExpiringHashSetFilter(ExpiringFilter):
 def growing_from(fixed: ExpiringBloomFilter) -> ExpiringHashSetFilter:
     """A filter that goes on where this one is, and keeps a copy of its cells until they expire."""
     with fixed._reading():
-        (lines, old_times), families = map(copy_of, fixed._sections), key_families(fixed)
+        (lines, old_times), key_type = map(copy_of, fixed._sections), key_type_of(fixed)
         fields = *fixed._spec.fields[:3], int(fixed._clock_is_own()), _buckets_for(0)
     spec = fixed._spec._replace(kind=Kind.ExpiringHashSetFilter, fields=fields)
     table, times, census = map(allocate, ExpiringHashSetFilter._section_sizes(spec)[:_OWN_SECTIONS])
     times[: len(old_times)] = old_times
     times.view("<u8")[0] <<= CELL_GRAIN - GRAIN
     sections = table, times, census, lines, old_times[: TALLY_BITS // 8]
-    made = ExpiringHashSetFilter._from_parts(spec, sections, families)
+    made = ExpiringHashSetFilter._from_parts(spec, sections, key_type)
     vars(made).update(fixed._extra_attributes())
     return made
+
+
+def drop_expired(filter: ExpiringHashSetFilter) -> None:
+    """Before a save, as only an add would otherwise shrink it."""
+    filter._resize()
