@@ -97,3 +97,21 @@ def test_key_types(race, form, call):
         rounds=15,
         targets=[(name, plainest, 1 / most) for name, (_, most) in batches.items() if most],
     )
+
+
+@pytest.mark.parametrize("form", ["Arrow", "single calls", "Arrow, not ASCII"])
+def test_spelling(race, form):
+    """What a spelling costs. against.py shows that a filter without one pays nothing."""
+    texts = addresses(COUNT // 5)
+    texts = [f"É{text}" for text in texts] if "ASCII" in form else texts
+    column = pa.array(texts)
+
+    def prepare(spelling):
+        f = bloomx.BlockedBloomFilter.from_keys(column, spelling=spelling)
+        if form == "single calls":
+            return lambda: [text in f for text in texts]
+        return partial(f.contains_many, column, threads=1)
+
+    spellings = {"none": (), "lowercase": "lowercase", "all": ("trim", "lowercase", "normalize")}
+    entrants = {name: partial(prepare, spelling) for name, spelling in spellings.items()}
+    race(f"Spelling: {form}", entrants, items=len(texts), rounds=15)

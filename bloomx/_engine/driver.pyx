@@ -39,6 +39,13 @@ cdef extern from "_engine/src/sync.h" nogil:
     bint BX_REPLACE(long long* at, long long* expected, long long value)
 
 
+cdef extern from *:
+    """
+    #define rarely(condition) __builtin_expect(!!(condition), 0)
+    """
+    bint rarely(bint condition)
+
+
 cdef enum:
     BRIEF_COLUMNS = 128  # short columns that may run in a row before the GIL is released
     SLICE_NS = 25_000_000
@@ -51,7 +58,13 @@ cdef class Driver(Lockable):
     """Runs keys through a kernel. The methods with an underscore are hooks for subclasses."""
 
     def __contains__(self, key):
-        return self.run_key(CONTAINS, key, 1)
+        cdef Key encoded  # run_key, without what a lookup does not need
+        owner = None if encode_common(<PyObject*>key, &encoded) else encode(key, &encoded)
+        if is_unusual(self, &encoded):
+            return run_unusual_key(self, CONTAINS, &encoded, 1)
+        cdef bint is_found = run_known_key(self, CONTAINS, &encoded, 1)
+        del owner
+        return is_found
 
     def contains_many(self, keys, *, out=None, threads=None):
         """contains_many($self, keys, *, out=None, threads=None)
@@ -136,20 +149,12 @@ cdef class Driver(Lockable):
 
     cdef uint64_t run_key(self, Op op, object value, uint64_t weight) except? 0xFFFFFFFFFFFFFFFF:
         cdef Key key
-        cdef Turn turn
-        cdef int flag = -1
+        cdef uint64_t answer
         owner = None if encode_common(<PyObject*>value, &key) else encode(value, &key)
-        if self._spelling:
-            respelled = spell_key(&key, self._spelling)
-            owner = owner if respelled is None else respelled
-        if may_skip_lock(self, op != CONTAINS):
-            flag = run_key_quickly(self, op, &key, weight)
-        elif not BX_HAS_GIL and self.try_enter(&turn, op != CONTAINS):
-            flag = run_key_quickly(self, op, &key, weight)
-            self.leave(&turn)
-        cdef uint64_t answer = flag if flag >= 0 else run_key_in_full(self, op, &key, weight)
-        if not inserts(op) and not covers(&self.given, &key):
-            note_asked_key(self, &key)
+        if is_unusual(self, &key):
+            answer = run_unusual_key(self, op, &key, weight)
+        else:
+            answer = run_known_key(self, op, &key, weight)
         del owner
         if inserts(op):
             count_inserts(self, answer)
@@ -173,7 +178,9 @@ cdef class Driver(Lockable):
             if self.kernel is None or (writes(op) and not (self._writable or is_shared(self))):
                 job.progress.stop = NO_ACCESS
                 resolve_stop(self, &job, None)
-            reader = open_batch(spelled(keys, self._spelling) if self._spelling else keys)
+            if self._spelling:
+                keys = spelled(keys, self._spelling)
+            reader = open_batch(keys)
             results = Results.start(op, reader, out, weights)
             while (column := reader.next_column()) is not None:
                 if (group := group_of(kernel_of(self))) > <size_t>column.length:
@@ -218,6 +225,10 @@ cdef object as_number(const bx_types* types):
 
 cdef inline bint covers(const bx_types* types, const Key* key) noexcept nogil:
     return bx_types_cover_key(types, key.data, key.size, key.tag, key.parts)
+
+
+cdef inline bint is_unusual(Driver driver, const Key* key) noexcept:
+    return rarely(driver._spelling or not covers(&driver.given, key))
 
 
 cdef inline bint has_no_types(Driver driver) noexcept nogil:
@@ -277,13 +288,41 @@ cdef inline void count_inserts(Driver driver, long long count) noexcept:
         BX_ADD(&driver._inserts_until_check, -count)
 
 
+cdef inline uint64_t run_known_key(
+    Driver driver, Op op, const Key* key, uint64_t weight
+) except? 0xFFFFFFFFFFFFFFFF:
+    """For a key that has nothing to add to the filter's types."""
+    cdef Turn turn
+    cdef int flag = -1
+    if may_skip_lock(driver, op != CONTAINS):
+        flag = run_key_quickly(driver, op, key, weight)
+    elif not BX_HAS_GIL and driver.try_enter(&turn, op != CONTAINS):
+        flag = run_key_quickly(driver, op, key, weight)
+        driver.leave(&turn)
+    return flag if flag >= 0 else run_key_in_full(driver, op, key, weight)
+
+
+cdef uint64_t run_unusual_key(
+    Driver driver, Op op, Key* key, uint64_t weight
+) except? 0xFFFFFFFFFFFFFFFF:
+    """For a filter with a spelling, or a key of a type that it does not have."""
+    cdef uint64_t answer
+    owner = spell_key(key, driver._spelling) if driver._spelling else None
+    cdef bint is_known = covers(&driver.given, key)
+    if inserts(op) and not is_known:
+        return run_key_in_full(driver, op, key, weight)
+    answer = run_known_key(driver, op, key, weight)
+    if not is_known:
+        note_asked_key(driver, key)
+    del owner
+    return answer
+
+
 cdef inline int run_key_quickly(Driver driver, Op op, const Key* key, uint64_t weight) noexcept:
     """The flag, or -1 if the key must go the whole way. Call with the lock."""
-    if driver.kernel is not None and (
-        op == CONTAINS
-        or (op == ADD and driver._writable and weight == 1 and covers(&driver.given, key))
-    ):
-        return driver.kernel.run_one(op, key.data, key.size)
+    if driver.kernel is not None:
+        if op == CONTAINS or (op == ADD and driver._writable and weight == 1):
+            return driver.kernel.run_one(op, key.data, key.size)
     return -1
 
 

@@ -77,9 +77,8 @@ class Header(NamedTuple):
 
     @property
     def size(self) -> int:
-        room = self.record_size
-        room = len(key_record.pack(self.key_type)[1]) if room is None else room
-        return _header_size(len(self.spec.fields), room)
+        """Of one that was parsed."""
+        return _header_size(len(self.spec.fields), self.record_size or 0)
 
     def known_key_type(self, is_shared: bool = False) -> KeyType:
         """In version 1, a lone writer may record the key families only when it closes."""
@@ -98,7 +97,7 @@ def field_to_float(field: int) -> float:
 def write(file: BinaryIO, spec: Spec, key_type: KeyType, sections: Sequence[Section]) -> None:
     """Write a structure to an empty, seekable file."""
     size = checksum = 0
-    header_size = Header(spec, key_type, 0, 0).size
+    header_size = _header_size(len(spec.fields), len(key_record.pack(key_type, None)[1]))
     file.write(bytes(header_size))
     for piece in payload_pieces(sections, header_size):
         # Sum a copy: another process may be writing to a mapped section.
@@ -140,9 +139,8 @@ def pack_header(header: Header) -> bytes:
         spec.seed, spec.capacity or 0, spec.error_rate or 0.0, families,
         len(spec.fields), len(packed) - record_at if record else 0,
     )  # fmt: skip
-    struct.pack_into(
-        f"<{len(spec.fields)}Q{len(record)}s", packed, _FIXED.size, *spec.fields, record
-    )
+    struct.pack_into(f"<{len(spec.fields)}Q", packed, _FIXED.size, *spec.fields)
+    packed[record_at : record_at + len(record)] = record
     packed[_HEADER_CHECKSUM] = zlib.crc32(packed).to_bytes(4, "little")
     return bytes(packed)
 

@@ -385,7 +385,8 @@ def set_notes(stored: Stored, notes: str) -> None:
 
 def add_key_type(stored: Stored, key_type: KeyType) -> None:
     """Count these among its types, for keys that did not come through its driver."""
-    set_key_type(stored, union(key_type_of(stored), key_type))
+    if (held := key_type_of(stored)) is not key_type:
+        set_key_type(stored, union(held, key_type))
 
 
 def _for_driver(key_type: KeyType) -> tuple[int, bool]:

@@ -2,7 +2,6 @@
 
 import errno
 import io
-import tempfile
 from collections.abc import Sequence
 
 from bloomx._files import format as file_format
@@ -18,6 +17,8 @@ def write_stream(
 ) -> None:
     """The checksum comes first, so sections that another process may change are copied to disk."""
     if is_live:
+        import tempfile  # slow to import
+
         with tempfile.TemporaryFile() as copy:
             file_format.write(copy, spec, key_type, sections)
             copy.seek(0)

@@ -11,13 +11,13 @@ from bloomx._engine.locking import Hold
 from bloomx._errors import CapacityWarning, IncompatibleFiltersError, KeyTypeWarning, warn
 from bloomx._files.format import Spec
 from bloomx._files.geometry import geometry_of, remembered
-from bloomx._files.stored import Stored, add_key_type, key_type_of, set_key_type
+from bloomx._files.stored import Stored, key_type_of, set_key_type
 from bloomx._filters.inserts import give_inserts
 from bloomx._filters.overfill import check_overfill
 from bloomx._filters.schemes import DEFAULT_SCHEME, scheme_named
 from bloomx._filters.sections import check_unused_bits, section_bytes
 from bloomx._keys.batches import open_batch
-from bloomx._keys.key_type import KeyType, emptied, mismatch, seen
+from bloomx._keys.key_type import KeyType, emptied, mismatch, seen, union
 from bloomx._keys.spelled import spelled
 from bloomx._keys.spelling import Rules, Spelling
 from bloomx._threads import thread_count
@@ -163,7 +163,7 @@ class Filter(Stored, Driver):
     def _record_types(self, bits: int, shingling: int, /) -> KeyType:
         with Hold(write=self):
             earlier = key_type_of(self)
-            add_key_type(self, seen(bits, shingling))
+            set_key_type(self, union(earlier, seen(bits, shingling)))
         return earlier
 
     def _note_asked(self, bits: int, shingling: int, earlier: KeyType | None, /) -> None:

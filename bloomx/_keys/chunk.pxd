@@ -9,6 +9,7 @@ cdef extern from "_keys/src/types.h" nogil:
         pass
 
     uint8_t bx_type_of(uint8_t tag, const uint8_t* data)
+    size_t bx_trailer_size(size_t parts)
     bint bx_types_are_none(const bx_types* types)
     bint bx_types_cover(const bx_types* ours, const bx_types* theirs)
     void bx_types_add(bx_types* ours, const bx_types* theirs)

@@ -8,7 +8,7 @@ from cpython.ref cimport Py_DECREF, Py_INCREF, PyObject
 from libc.stdint cimport uint8_t
 
 from bloomx._keys.chunk cimport (
-    bx_put_bytes, bx_put_reserved, bx_put_word, bx_reserve, bx_types_add_key,
+    bx_put_bytes, bx_put_reserved, bx_put_word, bx_reserve, bx_trailer_size, bx_types_add_key,
 )
 from bloomx._keys.columns cimport Column, HeldColumn
 from bloomx._keys.objects cimport (
@@ -92,7 +92,7 @@ cdef class ObjectColumn(HeldColumn):
             self.hold(NULL, &key)
         else:
             self.length += bx_put_reserved(&self.held, key.size, key.tag)
-            self.held.arena_used += key.parts if key.tag == BX_ROW else 0
+            self.held.arena_used += bx_trailer_size(key.parts) if key.tag == BX_ROW else 0
         if key.tag == BX_ROW:
             bx_types_add_key(&self.row_types, key.data, key.size, key.tag, key.parts)
         return 0

@@ -62,6 +62,9 @@ class KeyType:
         """The unit, size and ``lowercase`` of each kind of n-gram among the keys."""
         return tuple(sorted(self._shingles))
 
+    def __hash__(self) -> int:  # quick, for the caches that tiny filters rely on
+        return hash(self._bits)
+
     def __str__(self) -> str:
         return ", ".join(
             [

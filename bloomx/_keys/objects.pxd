@@ -26,7 +26,7 @@ cdef struct Key:
     const uint8_t* data  # &word for a number
     size_t size
     uint64_t word
-    size_t parts  # of a row, whose data is followed by a byte for the type of each
+    size_t parts  # of a row, whose data is followed by their types: see _keys/src/types.h
     uint8_t tag
 
 

@@ -5,9 +5,9 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.number cimport PyNumber_Index
 from cpython.object cimport Py_TYPE
 from libc.stdint cimport uint32_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from bloomx._keys.chunk cimport bx_double_word, bx_type_of
+from bloomx._keys.chunk cimport bx_double_word, bx_trailer_size, bx_type_of
 from bloomx._primitives cimport (
     BX_HAS_GIL, BX_MAX_PARTS, BX_MISSING, BX_MISSING_WORD, BX_ROW, BX_TIME, BX_UUID, BX_WIDE_INT,
 )
@@ -54,7 +54,8 @@ cdef bint encode_quickly(PyObject* value, Key* key, uint8_t* room) noexcept:
     cdef PyObject** parts
     cdef size_t at = 0, count, i
     cdef uint32_t size
-    cdef uint8_t types[ROOM_BYTES]
+    cdef uint64_t first_types = 0
+    cdef uint8_t later_types[ROOM_BYTES]
     if not bx_is_plain_tuple(value):
         return encode_part(value, key, room, ROOM_BYTES)
     count = Py_SIZE(<object>value)
@@ -69,17 +70,22 @@ cdef bint encode_quickly(PyObject* value, Key* key, uint8_t* room) noexcept:
             return False
         if key.size > ROOM_BYTES - at:
             return False
-        size, types[i] = key.size, bx_type_of(key.tag, key.data)
+        if i < 8:
+            first_types |= <uint64_t>bx_type_of(key.tag, key.data) << 8 * i
+        else:
+            later_types[i] = bx_type_of(key.tag, key.data)
+        size = key.size
         memcpy(room + at - 4, &size, 4)
         if key.data == <const uint8_t*>&key.word:
             memcpy(room + at, &key.word, 8)
         elif key.data != room + at:
             memcpy(room + at, key.data, size)
         at += size
-    if count > ROOM_BYTES - at:
+    if bx_trailer_size(count) > ROOM_BYTES - at:
         return False
-    for i in range(count):
-        room[at + i] = types[i]
+    memcpy(room + at, &first_types, 8)
+    for i in range(8, count):
+        room[at + i] = later_types[i]
     key.data, key.size, key.tag, key.parts = room, at, BX_ROW, count
     return True
 
@@ -129,7 +135,7 @@ cdef object encode(object value, Key* key):
     if encode_quickly(<PyObject*>value, key, room):
         if key.data != room:
             return None
-        kept = room[:key.size + (key.parts if key.tag == BX_ROW else 0)]
+        kept = room[:key.size + (bx_trailer_size(key.parts) if key.tag == BX_ROW else 0)]
         key.data = <const uint8_t*>PyBytes_AS_STRING(<PyObject*>kept)
         return kept
     if bx_has_zone(<PyObject*>value):
@@ -200,6 +206,7 @@ cdef object encode_row(object row, Key* key):
     cdef uint8_t types[BX_MAX_PARTS]
     cdef size_t at = 0, count = 0
     cdef uint32_t size
+    memset(types, 0, 8)
     for part in parts:
         owner = None if isinstance(part, tuple) else encode(part, key)
         if isinstance(part, tuple) or key.tag == BX_ROW:
@@ -214,8 +221,8 @@ cdef object encode_row(object row, Key* key):
         at += 4 + size
         types[count] = bx_type_of(key.tag, key.data)
         count += 1
-    PyByteArray_Resize(joined, at + count)
-    memcpy(PyByteArray_AS_STRING(joined) + at, types, count)
+    PyByteArray_Resize(joined, at + bx_trailer_size(count))
+    memcpy(PyByteArray_AS_STRING(joined) + at, types, bx_trailer_size(count))
     key.data = <const uint8_t*>PyByteArray_AS_STRING(joined)
     key.size, key.tag, key.parts = at, BX_ROW, len(parts)
     return joined  # nobody else has it

@@ -6,12 +6,12 @@ Text is the same key as its bytes, so both are spelled. ASCII needs no Python ob
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t
 from libc.stdlib cimport free, realloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from bloomx._keys.batches cimport open_batch
 from bloomx._keys.chunk cimport (
     BX_MEMORY_ERROR, bx_chunk, bx_chunk_free, bx_chunk_init, bx_chunk_limit, bx_chunk_reset,
-    bx_type_of, bx_types_add_key,
+    bx_trailer_size, bx_type_of, bx_types_add_key,
 )
 from bloomx._keys.columns cimport Column, HeldColumn, Reader, chunk_exception
 from bloomx._keys.spaces cimport before_spaces, past_spaces
@@ -105,6 +105,7 @@ cdef class Speller:
         cdef const uint8_t* at = key.data
         cdef size_t start = self.used, part_start, i
         cdef uint32_t size
+        memset(types, 0, 8)
         for i in range(key.parts):
             self.copy(at, 4)
             part_start, size = self.used, bx_load32(at)
@@ -113,7 +114,7 @@ cdef class Speller:
             size = self.used - part_start
             memcpy(self.buffer + part_start - 4, &size, 4)
         key.size = self.used - start
-        return self.copy(types, key.parts)
+        return self.copy(types, bx_trailer_size(key.parts))
 
 
 cdef object spell_key(Key* key, int spelling):

@@ -36,10 +36,11 @@ class Spelling(IntFlag):
 
     @property
     def rules(self) -> tuple[str, ...]:
-        return tuple(str(rule.name) for rule in self)
+        return _RULES[self]
 
 
 AS_GIVEN = Spelling(0)
+_RULES = [tuple(str(rule.name) for rule in Spelling(bits)) for bits in range(8)]
 
 
 def fold(text: bytes, lowercase: bool, compose: bool) -> bytes:

@@ -144,9 +144,9 @@ def test_spaces_around_keys_count_with_a_warning_or_are_trimmed():
     assert built_from(data, "--no-trim") == holding(["a", "\tb c ", "d "])
     assert built_from(data, "--trim") == holding(["a", "b c", "d"], "trim")
     assert run("check", "f.bloomx", stdin=data) == (0, data, "")
+    assert run("check", "f.bloomx", "--trim", stdin=data) == (0, data, "")
     built_from(b"a\n")
     assert "build with --trim" in run("check", "f.bloomx", stdin=data).err
-    assert run("check", "f.bloomx", "--trim", stdin=data) == (0, data, "")
     assert run("check", "f.bloomx", "--no-trim", stdin=data) == (0, b"a\n", "")
 
 

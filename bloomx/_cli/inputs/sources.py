@@ -5,9 +5,7 @@ import fcntl
 import io
 import os
 import select
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from typing import cast
 
@@ -111,6 +109,9 @@ def open_source(path: str) -> Iterator[Source]:
 @contextlib.contextmanager
 def spooled(source: Source) -> Iterator[io.BufferedIOBase]:
     """The rest of a source in a temporary file, which has no name and so cannot be left behind."""
+    import shutil  # both are slow to import
+    import tempfile
+
     with tempfile.TemporaryFile() as copy:
         try:
             shutil.copyfileobj(source, copy, BLOCK_BYTES)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import TypeAlias
@@ -39,6 +38,8 @@ class Build(contextlib.ExitStack):
         self._progress = progress or (lambda *_: contextlib.nullcontext(lambda count: None))
         self._folder = None if temp_dir is None else os.path.abspath(os.fsdecode(temp_dir))
         if self._folder is not None:  # fail now, and not after the first few million keys
+            import tempfile  # slow to import
+
             try:
                 tempfile.TemporaryFile(dir=self._folder).close()
             except OSError as error:

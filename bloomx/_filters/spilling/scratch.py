@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 from collections.abc import Iterator
 from typing import IO
 
@@ -21,6 +20,8 @@ class Scratch:
         self._file: IO[bytes] | None = None
 
     def append(self, words: Counts) -> None:
+        import tempfile  # slow to import
+
         with self._naming_errors():
             self._file = self._file or tempfile.TemporaryFile(buffering=0, dir=self._folder)  # noqa: SIM115
             rest = words.reshape(-1).view(np.uint8)
@@ -43,6 +44,8 @@ class Scratch:
         try:
             yield
         except OSError as error:
+            import tempfile
+
             advice = "hashes wait here; choose another folder with TMPDIR, or a ribbon's temp_dir"
             folder = self._folder or tempfile.gettempdir()
             raise OSError(error.errno, f"{error.strerror} ({advice})", folder) from None

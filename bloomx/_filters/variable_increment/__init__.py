@@ -1,7 +1,6 @@
 """The variable-increment counting Bloom filter."""
 
 import itertools
-import statistics
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -168,7 +167,7 @@ class VariableIncrementBloomFilter(CellFilter, SupportsRemove, SupportsCount, Su
         shares = seen / seen.sum()
         # The sum counts insertions, until saturation makes the share in use the better guide.
         total = float((shares * np.arange(len(shares))).sum()) * self.num_counters
-        count = total / (self.num_hashes * statistics.fmean(self.increments))
+        count = total / (self.num_hashes * sum(self.increments) / len(self.increments))
         if seen[-1]:
             count = max(count, self._count_at(float(1 - shares[0])))
         passing = shares * increment_sums(self.increments, self.counter_bits).pass_by_value

@@ -54,7 +54,9 @@ static inline void bx_types_add(bx_types *ours, const bx_types *theirs) {
         BX_ADD_TYPES(ours->parts[i], theirs->parts[i]);
 }
 
-/* These two take a key as objects.pyx encodes it: a row is followed by the types of its parts. */
+/* A row that is encoded by itself is followed by the types of its parts, and zeros up to 8 bytes. */
+BX_INLINE size_t bx_trailer_size(size_t parts) { return parts < 8 ? 8 : parts; }
+
 BX_INLINE void bx_types_add_key(bx_types *types, const uint8_t *data, size_t size, uint8_t tag,
                                 size_t parts) {
     if (tag != BX_ROW) {
@@ -62,14 +64,15 @@ BX_INLINE void bx_types_add_key(bx_types *types, const uint8_t *data, size_t siz
         return;
     }
     types->widths |= bx_width_bit(parts);
-    for (size_t i = 0; i < parts; i++) types->parts[bx_typed_part(i)] |= data[size + i];
+    bx_store64(types->parts, bx_load64(types->parts) | bx_load64(data + size));
+    for (size_t i = 8; i < parts; i++) types->parts[bx_typed_part(i)] |= data[size + i];
 }
 
 BX_INLINE int bx_types_cover_key(const bx_types *types, const uint8_t *data, size_t size,
                                  uint8_t tag, size_t parts) {
     if (__builtin_expect(tag < BX_WIDE_INT, 1)) return !(tag & ~types->single);
     if (tag != BX_ROW) return !(bx_type_of(tag, data) & ~types->single);
-    uint8_t lacking = 0;
-    for (size_t i = 0; i < parts; i++) lacking |= data[size + i] & ~types->parts[bx_typed_part(i)];
+    uint64_t lacking = bx_load64(data + size) & ~bx_load64(types->parts);
+    for (size_t i = 8; i < parts; i++) lacking |= data[size + i] & ~types->parts[bx_typed_part(i)];
     return !lacking && !(bx_width_bit(parts) & ~types->widths);
 }
