@@ -50,7 +50,11 @@ def sentence(thing):
 
 def call(name, thing):
     signature = inspect.signature(thing)
-    parameters = [each for each in signature.parameters.values() if each.name != "self"]
+    parameters = [
+        each
+        for each in signature.parameters.values()
+        if each.name != "self" and each.name[0] != "_"
+    ]
     bare = [each.replace(annotation=each.empty) for each in parameters]
     shown = str(signature.replace(parameters=bare, return_annotation=signature.empty))
     return name + re.sub(r"<(?:class '|built-in function )([\w.]+)'?>", r"\1", shown)
