@@ -12,7 +12,8 @@ from bloomx._cli.messages import warn
 from bloomx._engine.evaluator import hash_keys
 from bloomx._files.stored import key_type_of
 from bloomx._filters.base import Filter
-from bloomx._keys.part_types import TEXT
+from bloomx._keys.part_types import INTEGER, NUMBERS, TEXT
+from bloomx._keys.readings import read_as
 from bloomx._types import Keys
 
 _SAMPLE_ROWS = 100_000
@@ -59,11 +60,31 @@ def noting_case(blocks: Iterator[Block], known: Filter, name: str) -> Iterator[B
         len(found) == rows
         or _chance_of_matches(len(found), rows, known.estimated_error_rate()) < _UNLIKELY
     ):
-        warn(
-            f"keys that are not in {name} would match in {case} case: to ignore case, build it "
-            "with --lowercase"
-        )
+        is_forgotten = case == "lower" and known.recorded_key_type is None
+        advice = "if it was built with --lowercase, pass that again"
+        advice = advice if is_forgotten else "to ignore case, build it with --lowercase"
+        warn(f"keys that are not in {name} would match in {case} case: {advice}")
     yield from blocks
+
+
+def note_unknown_types(block: Block, known: Filter, name: str) -> None:
+    """A file without a record does not say whether the digits in a row went in as text."""
+    if not block.layout.is_unrecorded or block.layout.types or len(block.types) < 2:
+        return
+    doubtful = [
+        repr(column)
+        for column, cells, types in zip(
+            block.layout.part_names, block.cells, block.types, strict=True
+        )
+        if types & NUMBERS
+        or (types == TEXT and read_as(cells.as_text().spans, INTEGER).failed is None)
+    ]
+    matches = len(set(hash_keys(block.keys)[known.contains_many(block.keys)].tolist()))
+    if doubtful and _chance_of_matches(matches, len(block), known.estimated_error_rate()) > 1e-3:
+        warn(
+            f"{name} does not record whether {' and '.join(doubtful)} went in as text or as "
+            "numbers, and the wrong one matches nothing: pass the --type that it was built with"
+        )
 
 
 def _converted(block: Block, convert: Callable[[TextCells], TextCells]) -> Keys:

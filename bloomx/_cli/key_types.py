@@ -1,11 +1,16 @@
 """Reads keys the way that a filter has recorded, and refuses a flag that says otherwise."""
 
 import dataclasses
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from bloomx._cli.inputs.blocks import Block
 from bloomx._cli.inputs.layout import TYPE_FLAGS, Layout
 from bloomx._cli.messages import CommandError, plural
+from bloomx._errors import KeyTypeWarning
+from bloomx._filters.base import Filter
 from bloomx._keys.key_type import (
     TYPED_PARTS,
     KeyType,
@@ -17,8 +22,8 @@ from bloomx._keys.key_type import (
 )
 from bloomx._keys.part_types import (
     BYTES,
-    DOUBLE,
     FLOAT,
+    FLOATS,
     INTEGER,
     NUMBERS,
     TEXT,
@@ -26,6 +31,7 @@ from bloomx._keys.part_types import (
     type_name,
 )
 from bloomx._keys.spelling import Spelling
+from bloomx._types import Keys, Mask
 
 
 def layout_for(layout: Layout, held: KeyType, name: str) -> Layout:
@@ -74,8 +80,8 @@ def _target(flag: str, held: int, name: str) -> int:
             f"{name} holds {type_name(held, plural=True)} where --type says {flag}, so nothing "
             "could match: leave out --type"
         )
-    if asked == INTEGER or (asked & FLOAT and held & FLOAT):
-        return held & (NUMBERS if asked == INTEGER else FLOAT | DOUBLE)
+    if asked == INTEGER or (asked == FLOAT and held & FLOATS):
+        return held & (NUMBERS if asked == INTEGER else FLOATS)
     return asked or held if held else 0
 
 
@@ -87,5 +93,14 @@ def require_matching(block: Block, held: KeyType, name: str) -> None:
             raise CommandError(
                 f"{name} holds {in_words(held)}, but the keys of {block.source} are "
                 f"{type_name(ours, plural=True)}, so none could match: pass --type "
-                f"{'int' if theirs & NUMBERS else 'text'}"
+                f"{'int, float or time' if theirs & NUMBERS else 'text'}"
             )
+
+
+def found_in(known: Filter, readings: Iterable[Keys], rows: int) -> Mask:
+    """The rows that match in any reading. One that is of no use to any of them is no mistake."""
+    is_found = np.zeros(rows, np.bool_)
+    with warnings.catch_warnings(action="ignore", category=KeyTypeWarning):
+        for keys in readings:
+            is_found |= known.contains_many(keys)
+    return is_found

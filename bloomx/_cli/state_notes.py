@@ -16,8 +16,9 @@ from bloomx._files.key_record import MAX_NOTES_BYTES
 _OF_THE_FILE = ("no_header", "delimiter", "quotes", "format", "zero_terminated")
 
 
-def to_notes(layout: Layout) -> str:
-    flags = _key_flags(layout)
+def to_notes(layout: Layout, with_spelling: bool) -> str:
+    """The spelling is for a state whose key type does not record one."""
+    flags = _key_flags(layout) + [f"--{rule}" for rule in layout.spelling.rules if with_spelling]
     flags += [f"--type={name}" for name in layout.types]
     flags += [
         f"--{name}={value}" for name in ("delimiter", "format") if (value := getattr(layout, name))
@@ -35,6 +36,9 @@ def continued(
     """The layout with what the state's earlier runs said. Another key is an error."""
     earlier = _from_notes(notes, state)
     given: dict[str, Any] = {"comment": layout.comment or earlier.comment}
+    given |= {
+        rule: True for rule in earlier.spelling.rules if rule != "trim" or layout.trim is None
+    }
     is_named = bool(layout.part_names or layout.word)
     if not is_named:
         given |= {name: getattr(layout, name) or getattr(earlier, name) for name in _OF_THE_FILE}

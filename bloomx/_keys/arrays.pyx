@@ -8,9 +8,9 @@ from libc.stdint cimport (
 from libc.string cimport memcpy, memset
 
 from bloomx._keys.chunk cimport (
-    BX_TYPE_ERROR, BX_VALUE_ERROR, bx_chunk, bx_fail, bx_half_to_double, bx_i128, bx_put_bytes,
-    bx_put_double, bx_put_missing, bx_put_month, bx_put_reserved, bx_put_ticks, bx_put_word,
-    bx_read_packed, bx_reserve,
+    BX_FLOAT, BX_FLOAT32, BX_TYPE_ERROR, BX_VALUE_ERROR, bx_chunk, bx_fail, bx_half_to_double,
+    bx_i128, bx_put_bytes, bx_put_double, bx_put_missing, bx_put_month, bx_put_reserved,
+    bx_put_ticks, bx_put_word, bx_read_packed, bx_reserve,
 )
 from bloomx._keys.columns cimport RowColumn
 from bloomx._keys.numbers cimport bx_read_floats, bx_read_times, bx_ticks
@@ -339,6 +339,7 @@ cdef class FloatColumn(ArrayColumn):
         cdef double value
         cdef float single
         cdef size_t i
+        chunk.float_type = BX_FLOAT if self.item_size == 8 else BX_FLOAT32
         for i in range(count):
             if rows[i] < 0:
                 bx_put_missing(chunk)

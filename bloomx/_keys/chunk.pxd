@@ -8,7 +8,10 @@ cdef extern from "_keys/src/types.h" nogil:
     ctypedef struct bx_types:
         pass
 
-    uint8_t bx_type_of(uint8_t tag, const uint8_t* data)
+    enum:
+        BX_FLOAT, BX_FLOAT32
+
+    uint8_t bx_types_of_tags(uint8_t tags)
     size_t bx_trailer_size(size_t parts)
     bint bx_types_are_none(const bx_types* types)
     bint bx_types_cover(const bx_types* ours, const bx_types* theirs)
@@ -28,6 +31,7 @@ cdef extern from "_keys/src/arrow.h" nogil:
         size_t joined
         const bx_types* row_types
         uint32_t shingling
+        uint8_t float_type
         int error
         const char* message
         int tier
@@ -48,6 +52,7 @@ cdef extern from "_keys/src/arrow.h" nogil:
     bint bx_chunk_split(bx_chunk* chunk, size_t parts, size_t capacity)
     void bx_chunk_own_keys(bx_chunk* chunk)
     void bx_blank_key(bx_chunk* chunk, size_t i)
+    uint8_t bx_types_in(const bx_chunk* chunk, uint8_t tags)
     void bx_types_add_chunk(bx_types* types, const bx_chunk* chunk)
     bint bx_fail(bx_chunk* chunk, int error, const char* message)
     bint bx_fail_damaged(bx_chunk* chunk)

@@ -136,7 +136,7 @@ cdef object decode(const uint8_t* data, size_t size, uint8_t tag):
         return <int64_t>bx_load64(data)
     if tag == BX_WIDE_INT:
         return int.from_bytes(data[:size], "little", signed=size > 8)
-    if tag == BX_UUID:
+    if tag == BX_UUID and size == 16:  # a spelling may have trimmed it
         from uuid import UUID
         return UUID(bytes=data[:size])
     try:
@@ -204,12 +204,12 @@ cdef class HeldColumn(Column):
 
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
         chunk.keys = bx_keys_slice(&self.held.keys, start, count)
-        chunk.row_types = &self.row_types
+        chunk.row_types, chunk.float_type = &self.row_types, self.held.float_type
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
         cdef size_t i
         cdef int64_t row
-        chunk.row_types = &self.row_types
+        chunk.row_types, chunk.float_type = &self.row_types, self.held.float_type
         for i in range(count):
             row = rows[i]
             if row < 0:

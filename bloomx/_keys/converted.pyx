@@ -14,6 +14,7 @@ from bloomx._keys.columns cimport Column, HeldColumn, chunk_exception
 from bloomx._keys.spaces cimport before_spaces, past_spaces
 from bloomx._primitives cimport (
     BX_CHUNK_KEYS, BX_FRACTION, BX_INT, BX_MISSING, BX_TIME, BX_UUID, bx_key_data, bx_key_size,
+    bx_keys,
 )
 
 from datetime import datetime
@@ -141,7 +142,7 @@ cdef bint put_uuid(bx_chunk* chunk, Text text) noexcept:
 
 cdef bint put_time(bx_chunk* chunk, Text text) except -1:
     try:
-        moment = from_iso(text.start[:text.end - text.start].decode("ascii"))
+        moment = from_iso(text.start[:text.end - text.start].decode("ascii").upper())
     except ValueError:
         return False
     offset = moment.utcoffset()
@@ -172,7 +173,7 @@ cdef class ConvertedColumn(HeldColumn):
 
     cdef readonly object failed  # which rows did not, or None if all did
     cdef readonly object floats  # if floats were asked for: each row as the nearest double, or NaN
-    cdef Column texts
+    cdef Column texts  # which its keys may point into
 
     def _pick(self, rows):
         values = Column._pick(self, rows)
@@ -182,6 +183,26 @@ cdef class ConvertedColumn(HeldColumn):
             elif self.held.tags[row] == BX_TIME:
                 values[place] = as_time(values[place])
         return values
+
+    def rounded(self, const double[::1] floats, uint8_t float_type, const uint8_t[::1] is_kept):
+        """A column with these floats in place of its own, except in the rows that are kept."""
+        if not len(floats) == len(is_kept) == self.length:
+            raise ValueError("there must be a float for each row")
+        cdef ConvertedColumn column = ConvertedColumn.__new__(ConvertedColumn, self.length + 1)
+        cdef const bx_keys* keys = &self.held.keys
+        cdef Py_ssize_t row
+        column.texts, column.length, column.floats = self, self.length, np.asarray(floats)
+        column.held.float_type = float_type
+        if not bx_reserve(&column.held, WIDEST_KEY * self.length):
+            raise MemoryError()
+        for row in range(self.length):
+            if is_kept[row]:
+                bx_put_bytes(
+                    &column.held, bx_key_data(keys, row), bx_key_size(keys, row), keys.tags[row]
+                )
+            else:
+                bx_put_double(&column.held, floats[row])
+        return column
 
     cdef inline bint append(self, Text text, int part_type, bint only_digits) except -1:
         if part_type == BX_UUID:

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 from bloomx._keys.part_types import (
     ANY,
-    BYTES,
     INTEGER,
+    NAMES,
     NUMBERS,
     STRINGS,
     UUID,
@@ -184,12 +184,6 @@ def part_types(key_type: KeyType, width: int) -> bytes:
     return types[:1] if width == 1 else types[1 : 1 + width].ljust(width, types[-1:])
 
 
-def _parts_match(held: int, asked: int, spelling: Spelling) -> bool:
-    if spelling and {held, asked} == {UUID, BYTES}:  # it changes bytes, but not a UUID
-        return False
-    return may_equal(held, asked)
-
-
 @functools.lru_cache(256)
 def excludes(held: KeyType, asked: KeyType) -> bool:
     """Whether both have some keys, and none of them could match."""
@@ -200,11 +194,19 @@ def excludes(held: KeyType, asked: KeyType) -> bool:
     if held._shingles and asked._bits & INTEGER:  # shingles are hashes, which come as integers
         return False
     return not any(
-        all(
-            _parts_match(ours, theirs, held._spelling)
-            for ours, theirs in zip(part_types(held, width), part_types(asked, width), strict=True)
-        )
+        all(map(may_equal, part_types(held, width), part_types(asked, width)))
         for width in set(widths(held)) & set(widths(asked))
+    )
+
+
+def has_strangers(held: KeyType, asked: KeyType) -> bool:
+    """Whether some of the keys that are asked are of a type that could not match."""
+    if excludes(held, asked) or held._shingles or not has_keys(held):
+        return excludes(held, asked)
+    return any(
+        width not in widths(held) or not all(may_equal(ours, theirs & one) for one in NAMES)
+        for width in widths(asked)
+        for ours, theirs in zip(part_types(held, width), part_types(asked, width), strict=True)
     )
 
 

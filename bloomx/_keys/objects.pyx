@@ -7,7 +7,7 @@ from cpython.object cimport Py_TYPE
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy, memset
 
-from bloomx._keys.chunk cimport bx_double_word, bx_trailer_size, bx_type_of
+from bloomx._keys.chunk cimport bx_double_word, bx_trailer_size, bx_types_of_tags
 from bloomx._primitives cimport (
     BX_HAS_GIL, BX_MAX_PARTS, BX_MISSING, BX_MISSING_WORD, BX_ROW, BX_TIME, BX_UUID, BX_WIDE_INT,
 )
@@ -71,9 +71,9 @@ cdef bint encode_quickly(PyObject* value, Key* key, uint8_t* room) noexcept:
         if key.size > ROOM_BYTES - at:
             return False
         if i < 8:
-            first_types |= <uint64_t>bx_type_of(key.tag, key.data) << 8 * i
+            first_types |= <uint64_t>bx_types_of_tags(key.tag) << 8 * i
         else:
-            later_types[i] = bx_type_of(key.tag, key.data)
+            later_types[i] = bx_types_of_tags(key.tag)
         size = key.size
         memcpy(room + at - 4, &size, 4)
         if key.data == <const uint8_t*>&key.word:
@@ -219,7 +219,7 @@ cdef object encode_row(object row, Key* key):
         memcpy(PyByteArray_AS_STRING(joined) + at, &size, 4)
         memcpy(PyByteArray_AS_STRING(joined) + at + 4, key.data, size)
         at += 4 + size
-        types[count] = bx_type_of(key.tag, key.data)
+        types[count] = bx_types_of_tags(key.tag)
         count += 1
     PyByteArray_Resize(joined, at + bx_trailer_size(count))
     memcpy(PyByteArray_AS_STRING(joined) + at, types, bx_trailer_size(count))

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-TEXT, BYTES, UUID, INTEGER, FLOAT, TIME = 1, 2, 4, 8, 32, 64
-DOUBLE = 128  # with FLOAT: some value is too precise for a float32
+TEXT, BYTES, UUID, INTEGER, FLOAT, TIME, FLOAT32 = 1, 2, 4, 8, 32, 64, 128
 DURATION = 16  # only a column's schema tells it from a time; in a filter it is one
-STRINGS, NUMBERS = TEXT | BYTES | UUID, INTEGER | FLOAT | DOUBLE | TIME
+FLOATS = FLOAT | FLOAT32
+STRINGS, NUMBERS = TEXT | BYTES | UUID, INTEGER | FLOATS | TIME
 ANY = STRINGS | NUMBERS
 
 NAMES = {
-    TEXT: "text", BYTES: "bytes", UUID: "UUID", INTEGER: "integer", FLOAT: "float", TIME: "time",
+    TEXT: "text", BYTES: "bytes", UUID: "UUID", INTEGER: "integer", FLOATS: "float", TIME: "time",
     DURATION: "duration",
 }  # fmt: skip
 # A time is the integer of its nanoseconds, and a UUID its 16 bytes.
@@ -21,15 +21,15 @@ _MAY_EQUAL = {
     TEXT: TEXT | BYTES,
     BYTES: STRINGS,
     UUID: UUID | BYTES,
-    INTEGER: INTEGER | FLOAT | TIME | DURATION,
-    FLOAT: INTEGER | FLOAT,
+    INTEGER: INTEGER | FLOATS | TIME | DURATION,
+    FLOATS: INTEGER | FLOATS,
     TIME: INTEGER | TIME | DURATION,
     DURATION: INTEGER | TIME | DURATION,
 }
 # By a word in the name of an Arrow type. The first that fits counts.
 _BY_WORD = {
     "string": TEXT, "binary": BYTES, "date": TIME, "timestamp": TIME, "null": ANY,
-    "duration": DURATION, "time": DURATION, "double": FLOAT | DOUBLE, "float": FLOAT,
+    "duration": DURATION, "time": DURATION, "double": FLOAT, "float": FLOAT32,
 }  # fmt: skip
 _BY_CLASS: dict[Any, int] = {
     str: TEXT,
@@ -41,7 +41,7 @@ _BY_CLASS: dict[Any, int] = {
 
 
 def type_name(types: int, plural: bool = False) -> str:
-    if types & FLOAT:  # a column of floats has whole ones too
+    if types & FLOATS:  # whole ones among single floats are integers
         types &= ~INTEGER
     ending = {one: "s" * (plural and one not in (TEXT, BYTES)) for one in NAMES}
     return (

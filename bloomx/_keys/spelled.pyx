@@ -11,13 +11,13 @@ from libc.string cimport memcpy, memset
 from bloomx._keys.batches cimport open_batch
 from bloomx._keys.chunk cimport (
     BX_MEMORY_ERROR, bx_chunk, bx_chunk_free, bx_chunk_init, bx_chunk_limit, bx_chunk_reset,
-    bx_trailer_size, bx_type_of, bx_types_add_key,
+    bx_trailer_size, bx_types_add_key, bx_types_in,
 )
 from bloomx._keys.columns cimport Column, HeldColumn, Reader, chunk_exception
 from bloomx._keys.spaces cimport before_spaces, past_spaces
 from bloomx._primitives cimport (
     BX_BYTES, BX_CHUNK_KEYS, BX_MAX_KEY_BYTES, BX_MAX_PARTS, BX_MISSING, BX_MISSING_WORD, BX_ROW,
-    BX_TEXT, bx_key_data, bx_key_size, bx_load32, bx_store64,
+    BX_TEXT, BX_UUID, bx_key_data, bx_key_size, bx_load32, bx_store64,
 )
 
 from bloomx._keys.native import LazyBatch
@@ -26,9 +26,11 @@ from bloomx._keys.spelling import fold
 
 cdef extern from "_keys/src/spelling.h" nogil:
     bint bx_copy_ascii(uint8_t* out, const uint8_t* text, size_t size, bint lowercase)
+    bint bx_is_uuid(const uint8_t* data, size_t size)
 
 
 cdef enum:
+    STRINGS = BX_TEXT | BX_BYTES | BX_UUID
     TRIM = 1
     LOWERCASE = 2
     NORMALIZE = 4
@@ -70,7 +72,7 @@ cdef class Speller:
         """Returns the tag: blank text becomes the missing value if it is trimmed."""
         cdef const uint8_t* end = data + size
         cdef bytes folded
-        if not tag & (BX_TEXT | BX_BYTES):
+        if not tag & STRINGS or (tag != BX_TEXT and bx_is_uuid(data, size)):
             self.copy(data, size)
             return tag
         if self.spelling & TRIM:
@@ -118,7 +120,7 @@ cdef class Speller:
 
 
 cdef object spell_key(Key* key, int spelling):
-    if not key.tag & (BX_TEXT | BX_BYTES | BX_ROW):
+    if not key.tag & (STRINGS | BX_ROW):
         return None
     cdef Speller speller = Speller.__new__(Speller, spelling)
     speller.put(key, key.data + key.size)
@@ -162,15 +164,14 @@ cdef class SpelledColumn(HeldColumn):
         cdef Key key
         if chunk.shingling:
             raise TypeError("for a filter with a spelling, pass the result of shingles() as it is")
+        self.held.float_type |= chunk.float_type
         for i in range(chunk.keys.count):
             key.data, key.size = bx_key_data(&chunk.keys, i), bx_key_size(&chunk.keys, i)
             key.tag, start = chunk.keys.tags[i], self.speller.used
             if key.tag == BX_ROW and chunk.joined:
                 key.parts, part_tags = chunk.joined, joined
                 for j in range(key.parts):
-                    joined[j] = bx_type_of(
-                        chunk.parts[j].keys.tags[i], bx_key_data(&chunk.parts[j].keys, i)
-                    )
+                    joined[j] = bx_types_in(&chunk.parts[j], chunk.parts[j].keys.tags[i])
             elif key.tag == BX_ROW:
                 key.parts, part_tags = count_parts(key.data, key.size), key.data + key.size
             self.speller.put(&key, part_tags)

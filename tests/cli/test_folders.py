@@ -96,7 +96,7 @@ def test_a_part_of_only_nulls_says_nothing_of_the_keys_type():
     bloomx.BloomFilter.from_keys([7], 1e-9).save("numbers")
     assert run("check", "numbers", "-c", "parts", "--column", "id") == (0, b"1\n", "")
     bloomx.BloomFilter.from_keys(["7"]).save("texts")
-    assert run("check", "texts", "-c", "parts", "--column", "id").lines == ["1"]
+    assert "pass --type text" in run("check", "texts", "parts", "--column", "id").error
 
 
 @pytest.mark.parametrize(

@@ -71,16 +71,19 @@ def test_one_run_does_not_mix_numbers_and_text(orders):
 
 
 @pytest.mark.parametrize("columns", [BOTH[:2], BOTH])
-@pytest.mark.parametrize("built_from", ["orders.parquet", "orders.csv"])
-def test_each_part_is_read_as_it_went_in(orders, built_from, columns):
-    build(built_from, *columns)
+def test_each_part_is_read_as_it_went_in(orders, columns):
+    build("orders.parquet", *columns)
     assert count("orders.csv", *columns) == count("orders.parquet", *columns) == 20
+    build("orders.csv", *columns)
+    assert "pass --type text" in run("check", "f", "orders.parquet", *columns).error
+    assert count("orders.csv", *columns) == count("orders.parquet", *columns, "--type=text") == 20
 
 
 def test_a_file_without_a_record_is_read_as_the_flags_say(orders):
     build("orders.parquet", *BOTH)
     Path("f").write_bytes(without_record(bloomx.load("f")))
-    assert count("orders.csv", *BOTH) == 0
+    assert "does not record whether 'id' went in as" in run("check", "f", "orders.csv", *BOTH).err
+    assert count("orders.parquet", *BOTH) == 20
     assert count("orders.csv", *BOTH, "--type", "int", "--type", "text") == 20
     Path("f").write_bytes(without_record(bloomx.BloomFilter.from_keys([7])))
     for command in (["check", "f"], ["dedup", "--state", "f", "--error-rate", "0.1"]):
@@ -197,3 +200,10 @@ def test_newer_arrow_types_are_printed_and_kept(value, kind, printed):
     # Whatever its name, a Parquet file that is replaced stays Parquet.
     assert run("dedup", "x.pq", "--column", "x", "-o", "x.pq").code == 0
     assert pq.read_table("x.pq") == table[:1]
+
+
+def test_a_state_without_a_record_needs_its_flags_only_once():
+    (seen := bloomx.BloomFilter(99, 1e-12)).add("abc")
+    Path("s").write_bytes(without_record(seen))
+    assert run("dedup", "-q", "--state", "s", "--lowercase", stdin=b"ABC\nDEF\n").lines == ["DEF"]
+    assert run("dedup", "-q", "--state", "s", stdin=b"Abc\nDef\nGhi\n").lines == ["Ghi"]

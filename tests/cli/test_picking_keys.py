@@ -93,7 +93,9 @@ def test_columns_of_text_and_parquet_are_lowered_and_normalized_alike():
         [("café", 1), ("", 2), (None, 3)], ("lowercase", "normalize")
     )
     table = f"# note\nk,n\n{NFD.upper()},1 # note\n".encode()
-    assert built(*flags, "--comment", "#", stdin=table) == holding(["café"])
+    assert built(*flags, "--comment", "#", stdin=table) == holding(
+        ["café"], ("lowercase", "normalize")
+    )
 
 
 def test_bytes_that_are_not_utf8_survive_lowering():

@@ -103,6 +103,9 @@ def columns():
         "float": pa.array(floats.astype(np.float32)),
         "large float": pa.array((floats * 10.0 ** rng.integers(-5, 12, 200)).astype(np.float32)),
         "whole double": pa.array((ticks >> 12).astype(float)),
+        "large whole double": pa.array(ticks.astype(float)),
+        "whole float": pa.array((ticks >> 30).astype(np.float32)),
+        "widened float": pa.array(floats.astype(np.float32).astype(float)),
         "date": pa.array((ticks % 100_000 - 50_000).astype(np.int32), pa.date32()),
         "ns": pa.array(ticks, pa.timestamp("ns")),
         "zoned": pa.array(ticks % 2**40, pa.timestamp("ms", "Asia/Kolkata")),
@@ -121,15 +124,14 @@ def test_parquet_is_found_again_in_its_own_csv(name, key):
         assert run("check", "-c", "f", "t.parquet", *key, *flags) == (0, b"201\n", "")
         if not flags or "float" not in name + "float" * ("double" in name):
             assert run("check", "-c", "f", "t.csv", *key) == (0, b"201\n", "")
-    if name not in ("large float", "double"):
-        assert "kept 0 of" in run("dedup", "--state", "f", "t.csv", *key, "--dedup-missing").err
+    assert "kept 0 of" in run("dedup", "--state", "f", "t.csv", *key, "--dedup-missing").err
 
 
 def test_text_in_other_usual_forms():
     key, moment = uuid.UUID(int=2**127 + 0xABCDEF), datetime.datetime(2024, 2, 29, 12)
     cases = [
         (key, [str(key).upper(), key.hex, f"{{{key}}}", key.urn], ["abc", f"{key}0", "g" * 32]),
-        (moment, ["2024-02-29T12:00", "2024-02-29 13:00:00+01", "20240229T120000Z"], ["2/29/24"]),
+        (moment, ["2024-02-29T12:00", "2024-02-29 13:00:00+01", "20240229t120000z"], ["2/29/24"]),
         (datetime.date(2024, 2, 29), ["2024-02-29", " 2024-02-29T00:00:00.000"], ["2023-02-29"]),
         (
             12300,
@@ -160,16 +162,65 @@ def test_text_can_be_built_as_any_type():
 
 
 def test_values_with_several_spellings_are_not_guessed_against_text():
-    pq.write_table(pa.table({"t": [datetime.datetime(2024, 2, 29, 12)], "x": [1.5]}), "t.parquet")
-    run("build", "-o", "f", stdin=b"2024-02-29T12:00\n1.50\n")
-    for column in "t", "x":
+    pq.write_table(
+        pa.table({"t": [datetime.datetime(2024, 2, 29, 12)], "x": [1.5], "n": [7]}), "t.parquet"
+    )
+    run("build", "-o", "f", stdin=b"2024-02-29T12:00\n1.50\n007\n")
+    for column in "t", "x", "n":
         assert "pass --type text if" in run("check", "f", "t.parquet", "--column", column).error
     bloomx.BloomFilter.from_keys([uuid.UUID(int=1)]).save("f")
     assert "never matches UUID" in run("check", "f", "t.parquet", "--column", "x").error
 
 
+def test_an_integer_is_no_time_unless_that_is_asked_for():
+    moment = datetime.datetime(1970, 1, 1, 0, 0, 1)
+    pq.write_table(pa.table({"t": [moment], "n": [10**9]}), "t.parquet")
+    for built, asked in "tn", "nt":
+        run("build", "-o", "f", "t.parquet", "--column", built)
+        check = "check", "-c", "f", "t.parquet", "--column", asked
+        assert "count nanoseconds" in run(*check).error
+        assert run(*check, "--type", "int") == (0, b"1\n", "")
+
+
+@pytest.mark.parametrize("spelling", [(), "lowercase"])
+def test_each_width_of_float_that_a_state_holds_is_looked_up(spelling):
+    state = bloomx.HashSetFilter(100, 1e-9, spelling=spelling)
+    state.update(pa.table({"x": np.array([0.1, 0.5], np.float32), "shop": ["A", "A"]}))
+    state.update(pa.table({"x": [0.7, 2.0**60], "shop": ["A", "A"]}))
+    state.save("s")
+    old, new = ["0.1", ".5", "0.7", "1.152921504606847e18"], ["0.3", f"{2**61 + 1}", f"{2**61 + 2}"]
+    rows, key = [f"{x},A" for x in ["x", *old, *new]], ["--column", "x", "--column", "A"]
+    for printed in rows[:1] + rows[5:], rows[:1]:
+        assert run("dedup", "--state", "s", *key, stdin=line("\n".join(rows))).lines == printed
+
+
+def test_doubles_that_a_float32_could_hold_stay_doubles():
+    bloomx.HashSetFilter.from_keys(np.array([0.5, 0.25]), 1e-9).save("s")
+    assert run("dedup", "--state", "s", stdin=b"0.5\n0.1\n").lines == ["0.1"]
+    assert 0.1 in bloomx.load("s")
+    run("build", "-o", "f", *STATE, "--type", "float", stdin=b"9007199254740993\n")
+    assert float("9007199254740993") in bloomx.load("f")
+
+
+@pytest.mark.parametrize("flags", [[], ["--lowercase"]])
+@pytest.mark.parametrize("built", ["binary", "uuid"])
+def test_a_uuid_is_found_as_text_as_bytes_and_as_itself(built, flags):
+    chance = random.Random(0)
+    ids = [chance.randbytes(16) for _ in range(300)]
+    texts = [str(uuid.UUID(bytes=one)) for one in ids]
+    table = {
+        "binary": pa.array(ids, pa.binary(16)),
+        "uuid": pa.array(ids, pa.uuid()),
+        "text": texts,
+    }
+    pq.write_table(pa.table(table), "t.parquet")
+    assert run("build", "-o", "f", "t.parquet", "--column", built, *STATE, *flags).code == 0
+    for column in table:
+        assert run("check", "-c", "f", "t.parquet", "--column", column) == (0, b"300\n", "")
+
+
 def as_time(text):
-    return datetime.datetime.fromisoformat(text.encode("ascii").decode())
+    return datetime.datetime.fromisoformat(text.encode("ascii").decode().upper())
 
 
 @pytest.mark.parametrize(

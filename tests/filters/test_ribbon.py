@@ -214,7 +214,7 @@ def test_names_that_collide_in_the_last_stage_are_drawn_again(monkeypatch):
 
 def test_it_knows_the_types_of_its_keys():
     for keys, others in ([17], ["17"]), ([(1, "a")], [("1", "a")]), ([(1, 2)], [1]):
-        with pytest.raises(TypeError, match="none would be excluded"):
+        with pytest.raises(TypeError, match="would not all be excluded"):
             RibbonFilter.from_keys(keys, exclude=others)
     f = RibbonFilter.from_keys([17], exclude=[17.5])
     with pytest.warns(bloomx.KeyTypeWarning):

@@ -8,11 +8,11 @@ import click
 import numpy as np
 
 from bloomx._cli.bad_rows import BadRows
-from bloomx._cli.hints import noting_case, noting_spaces
+from bloomx._cli.hints import note_unknown_types, noting_case, noting_spaces
 from bloomx._cli.inputs.blocks import Block
 from bloomx._cli.inputs.layout import Layout, bad_rows_option, layout_options
 from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.key_types import layout_for, require_matching
+from bloomx._cli.key_types import found_in, layout_for, require_matching
 from bloomx._cli.kinds import load_filter
 from bloomx._cli.messages import CommandError, escaped, warn
 from bloomx._cli.options import share_option
@@ -100,10 +100,13 @@ def command(
 def _by_key(
     known: Filter, name: str, layout: Layout, blocks: Iterator[Block]
 ) -> Iterator[tuple[Block, Mask]]:
-    held = key_type_of(known)
+    held, is_first = key_type_of(known), True
     for block in noting_case(noting_spaces(blocks, layout), known, name):
         require_matching(block, held, name)
-        yield block, functools.reduce(np.logical_or, map(known.contains_many, block.readings()))
+        if is_first and len(block):
+            is_first = False
+            note_unknown_types(block, known, name)
+        yield block, found_in(known, block.readings(), len(block))
 
 
 def _overlap_selector(

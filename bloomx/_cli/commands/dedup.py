@@ -30,7 +30,7 @@ from bloomx._cli.state_notes import continued, to_notes
 from bloomx._files.places import locate
 from bloomx._files.state import State, locked_state
 from bloomx._files.stored import key_type_of, set_notes
-from bloomx._keys.key_type import notes_of
+from bloomx._keys.key_type import is_recorded, notes_of
 
 
 @click.command("dedup")
@@ -101,7 +101,8 @@ def command(
         seen = load(str(wishes.state)) if state and state.exists else None
         if seen is not None and (notes := notes_of(key_type_of(seen))) and not renamed:
             layout = continued(layout, notes, str(wishes.state), paths, is_prose(seen, wishes))
-        notes = to_notes(layout) if state else ""
+        is_older = seen is not None and not is_recorded(key_type_of(seen))
+        notes = to_notes(layout, with_spelling=is_older) if state else ""
         layout = dataclasses.replace(layout.keeping_long_rows(output), bad_rows=bad_rows)
         run = _Run(sieve_for(seen, wishes, layout, paths), state, notes, must_save=renamed)
         with (

@@ -18,7 +18,7 @@ from bloomx._cli.key_types import with_recorded_types
 from bloomx._cli.kinds import as_stream, load_parquet_index
 from bloomx._cli.messages import CommandError, escaped, plural, warn
 from bloomx._files.stored import key_type_of
-from bloomx._keys.part_types import ANY, BYTES, DOUBLE, FLOAT, TEXT
+from bloomx._keys.part_types import ANY, BYTES, FLOAT, FLOAT32, TEXT
 from bloomx._types import Keys
 from bloomx.interop._dataset.index import column_types, locate_files
 from bloomx.interop._dataset.questions import require_order
@@ -79,7 +79,7 @@ def _type_for_text(in_files: set[int]) -> int:
     types = functools.reduce(operator.or_, in_files or {ANY})
     if types & (TEXT | BYTES) and ANY not in (in_files or {ANY}):
         return TEXT if types & TEXT else BYTES
-    return types | DOUBLE if types & FLOAT else types
+    return types & ~FLOAT32 | FLOAT if types & FLOAT32 else types
 
 
 def _keys(blocks: Iterator[Block], names: Sequence[str]) -> Iterator[Keys]:

@@ -13,7 +13,7 @@ from bloomx._cli.inputs.layout import TYPE_FLAGS, Layout
 from bloomx._cli.messages import CommandError
 from bloomx._keys.arrow_indirect import DictionaryColumn
 from bloomx._keys.columns import Column, RowColumn
-from bloomx._keys.part_types import BYTES, DOUBLE, INTEGER, TEXT, TIME, UUID, type_name
+from bloomx._keys.part_types import BYTES, INTEGER, TEXT, TIME, UUID, type_name
 from bloomx._keys.readings import read_as
 from bloomx._types import Keys, Mask
 
@@ -39,6 +39,7 @@ class Block:
             self._type_for(own, held or TYPE_FLAGS[flag]) for own, flag, held in parts
         )
         self._own_types = own_types
+        self._has_binary = any(one & (BYTES | UUID) for one in (*own_types, *self.types))
         self._problems: dict[int, str] = {}
 
     def _type_for(self, own: int, wanted: int) -> int:
@@ -107,13 +108,17 @@ class Block:
 
     def join(self, parts: Sequence[Column]) -> Keys:
         keys = parts[0] if len(parts) == 1 else RowColumn(parts)
-        keys.is_spelled = BYTES not in self._own_types  # strings are, in `cells`
+        keys.is_spelled = not self._has_binary  # strings are, in `cells`
         return cast(Keys, keys)
 
     def texts(self) -> list[str]:
         """One string for each row, to show. Several columns are joined by spaces."""
         columns = [column.as_text().spans.texts() for column in self.cells]
         return columns[0] if len(columns) == 1 else list(map(" ".join, zip(*columns, strict=True)))
+
+    def other_readings(self) -> Iterator[Keys]:
+        """What else than ``keys`` the text may stand for, where a part has several types."""
+        return map(self.join, itertools.islice(mixes(self._choices), 1, None))
 
     def readings(self) -> Iterator[Keys]:
         """Every way in which these rows may have gone into a filter.
@@ -150,9 +155,9 @@ class Block:
         if types in (0, TEXT):
             return [cells.keys()]
         is_recorded = any(self.layout.recorded_types[part : part + 1])
-        forms, failed = read_as(cells.spans, types, only_digits=not is_recorded)
+        forms, failed = read_as(cells.spans, types, is_declared=not is_recorded)
         if failed is not None:
-            wanted = _FORMS.get(types & ~DOUBLE, type_name(types))
+            wanted = _FORMS.get(types, type_name(types))
             why = "as the recorded keys are" if is_recorded else "which --type asks for"
             texts = cells.spans.texts()
             for row in np.flatnonzero(failed).tolist():

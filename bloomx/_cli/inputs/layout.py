@@ -11,12 +11,10 @@ import click
 
 from bloomx._cli.inputs.compression import format_suffix
 from bloomx._cli.messages import CommandError
-from bloomx._keys.part_types import DOUBLE, FLOAT, INTEGER, TEXT, TIME, UUID
+from bloomx._keys.part_types import FLOAT, INTEGER, TEXT, TIME, UUID
 from bloomx._keys.spelling import Spelling
 
-TYPE_FLAGS = {
-    "auto": 0, "text": TEXT, "int": INTEGER, "float": FLOAT | DOUBLE, "time": TIME, "uuid": UUID,
-}  # fmt: skip
+TYPE_FLAGS = {"auto": 0, "text": TEXT, "int": INTEGER, "float": FLOAT, "time": TIME, "uuid": UUID}
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")

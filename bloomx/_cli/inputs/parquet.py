@@ -27,9 +27,11 @@ from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column
 from bloomx._keys.part_types import (
     BYTES,
-    FLOAT,
+    DURATION,
+    FLOATS,
     INTEGER,
     TEXT,
+    TIME,
     UUID,
     may_equal,
     type_name,
@@ -177,6 +179,7 @@ class ParquetBlock(Block):
 
     def _forms(self, part: int) -> list[Column]:
         cells, own, types = self.cells[part], self._own_types[part], self.types[part]
+        self._require_same_unit(part)
         if 0 < own == types or (
             own == BYTES and may_equal(own, types) and not self._spells_uuids(part)
         ):
@@ -185,6 +188,23 @@ class ParquetBlock(Block):
             self._require_one_text(part)
         return super()._forms(part)
 
+    def _require_same_unit(self, part: int) -> None:
+        """A time is the integer of its nanoseconds, but an integer may count anything."""
+        own, held = self._own_types[part], sum(self.layout.recorded_types[part : part + 1])
+        times = TIME | DURATION
+        if self.layout.part_types[part] == "auto" and (
+            (own == INTEGER and held & times and not held & (INTEGER | FLOATS))
+            or (own & times and held & INTEGER and not held & times)
+        ):
+            raise CommandError(
+                f"{self._describe(part)}, but the keys are {type_name(held, plural=True)}: pass "
+                "--type int if the integers count nanoseconds"
+            )
+
+    def _describe(self, part: int) -> str:
+        name = self._names[part]
+        return f"{self.source}: column {name!r} is of type {self.batch[name].type}"
+
     def _spells_uuids(self, part: int) -> bool:
         spans = self.cells[part].as_text().spans
         return self.types[part] == UUID and spans.nbytes > 16 * int(
@@ -192,18 +212,12 @@ class ParquetBlock(Block):
         )
 
     def _require_one_text(self, part: int) -> None:
-        """Integers, dates and UUIDs have one usual text. Programs differ on other values."""
-        name, own, types = self._names[part], self._own_types[part], self.types[part]
-        column = f"{self.source}: column {name!r} is of type {self.batch[name].type}"
+        """Only a UUID has one usual text. Even 7 may have been written 007."""
+        column, types = self._describe(part), self.types[part]
         if not types & (TEXT | BYTES):
             raise CommandError(f"{column}, which never matches {type_name(types)}")
-        is_plain = own in (INTEGER, UUID) or pa.types.is_date(self.batch[name].type)
-        if self.layout.part_types[part] != "text" and (
-            not is_plain or _needs_text(self.batch[name])
-        ):
+        if self.layout.part_types[part] != "text" and self._own_types[part] != UUID:
             texts = self.cells[part].as_text().spans.texts()
-            if own & FLOAT and all(text.lstrip("-").isdecimal() for text in texts if text):
-                return
             raise CommandError(
                 f"{column}, but the keys are text, which can spell its values in several ways: "
                 f"pass --type text if they are written like {max(texts, key=len)!r}"

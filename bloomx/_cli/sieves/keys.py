@@ -1,19 +1,19 @@
 """Plain ``dedup``: a row goes if its key has come before."""
 
-import dataclasses
 import functools
 import warnings
 from typing import Any
 
 import numpy as np
 
+from bloomx._cli.hints import note_unknown_types
 from bloomx._cli.inputs.blocks import Block
 from bloomx._cli.inputs.layout import Layout
-from bloomx._cli.key_types import layout_for, require_matching
+from bloomx._cli.key_types import found_in, layout_for, require_matching
 from bloomx._cli.messages import CommandError, plural, warn
 from bloomx._cli.reports import format_rate, format_span
 from bloomx._cli.sieves import Wishes, guess_capacity, unchangeable
-from bloomx._errors import CapacityWarning
+from bloomx._errors import CapacityWarning, KeyTypeWarning
 from bloomx._files.stored import Stored, key_type_of
 from bloomx._filters.base import Filter, MutableFilter
 from bloomx._filters.chains.fast_stages import FastScalableFilter
@@ -25,7 +25,6 @@ from bloomx._filters.expiring_set import ExpiringHashSetFilter, drop_expired, gr
 from bloomx._filters.hash_set import HashSetFilter
 from bloomx._filters.overfill import can_overfill
 from bloomx._keys.key_type import notes_of
-from bloomx._keys.part_types import DOUBLE
 from bloomx._keys.spelling import AS_GIVEN
 from bloomx._types import Keys, Mask
 
@@ -44,9 +43,11 @@ class KeySieve:
     def __init__(self, seen: Stored | None, wishes: Wishes, layout: Layout) -> None:
         self._seen = None if seen is None else _checked_state(seen, wishes)
         self._wishes, self.layout, self._without_key = wishes, layout, 0
+        self._is_first_run = False  # with a state that names no key
         if self._seen is not None:
             self._held = key_type_of(self._seen)
-            self.layout = _keeping_floats(layout_for(layout, self._held, str(wishes.state)))
+            self._is_first_run = not notes_of(self._held)
+            self.layout = layout_for(layout, self._held, str(wishes.state))
         has_ttl = wishes.ttl is not None or _ttl_of(self._seen) is not None
         if wishes.no_refresh and not has_ttl:
             raise CommandError("--no-refresh needs --ttl")
@@ -58,10 +59,14 @@ class KeySieve:
         for_pipes = _SAVED_CAPACITY_FOR_PIPES if self._wishes.state else _CAPACITY_FOR_PIPES
         guess = guess_capacity(len(block), share_done, _LEAST_CAPACITY, _MOST_CAPACITY)
         seen, is_kept = self._sized(guess or for_pipes), self._rows_without_key(block)
+        if self._is_first_run and len(block):
+            self._is_first_run = False
+            note_unknown_types(block, seen, str(self._wishes.state))
+        is_new = ~found_in(seen, block.other_readings(), len(block))
         if not is_kept.any():
-            return block, self._add(seen, block.keys)
+            return block, self._add(seen, block.keys) & is_new
         has_key = ~is_kept
-        is_kept[has_key] = self._add(seen, block.keys_where(has_key))
+        is_kept[has_key] = self._add(seen, block.keys_where(has_key)) & is_new[has_key]
         return block, is_kept
 
     def state(self) -> MutableFilter:
@@ -101,6 +106,7 @@ class KeySieve:
         options: dict[str, Any] = {"refresh": False} if self._wishes.no_refresh else {}
         with warnings.catch_warnings():
             warnings.simplefilter("error", CapacityWarning)
+            warnings.simplefilter("ignore", KeyTypeWarning)  # the layout has seen to that
             try:
                 return seen.add_many(keys, **options)
             except CapacityWarning:
@@ -108,13 +114,6 @@ class KeySieve:
                     "the state is overfull and would drop new rows, so it is left as it was; make "
                     "one that grows with 'bloomx build --kind hash-set --error-rate 1e-9'"
                 ) from None
-
-
-def _keeping_floats(layout: Layout) -> Layout:
-    """Text that --type calls a float is a double, whatever the first few happened to be."""
-    pairs = zip(layout.recorded_types, layout.part_types, strict=False)
-    types = tuple(held | DOUBLE * (held > 0 and flag == "float") for held, flag in pairs)
-    return dataclasses.replace(layout, recorded_types=types)
 
 
 def _new_state(wishes: Wishes, guess: int, layout: Layout) -> MutableFilter:

@@ -22,7 +22,7 @@ from bloomx._filters.ribbon.kernel import NameKernel, RibbonKernel, SecondHashKe
 from bloomx._filters.spilling.pile import HashPile
 from bloomx._filters.spilling.scratch import RowLog
 from bloomx._keys.columns import Column
-from bloomx._keys.key_type import advice, completed, excludes, in_words
+from bloomx._keys.key_type import advice, has_strangers, in_words
 from bloomx._keys.spelled import spelled
 from bloomx._keys.spelling import Spelling
 from bloomx._keys.streams import read_in_windows
@@ -70,10 +70,10 @@ def _survivors(
     except Exception as error:
         error.add_note("while exclude= was being read")
         raise
-    if excludes(ours := completed(build.naming.key_type, 0, spelling), theirs := naming.key_type):
+    if has_strangers(ours := build.naming.key_type, theirs := naming.key_type):
         raise TypeError(
             f"the keys to exclude are {in_words(theirs)}, but the others are {in_words(ours)}, "
-            f"so none would be excluded; {advice(ours, theirs)}"
+            f"so they would not all be excluded; {advice(ours, theirs)}"
         )
     return survivors
 

@@ -20,7 +20,7 @@ typedef struct bx_chunk {
     size_t joined;             /* the number of `parts` that they were joined from, or 0 */
     const bx_types *row_types; /* or else of all rows in the column, or NULL */
     uint32_t shingling;        /* not 0 if the keys are hashes of shingles: which ones */
-    int has_only_float32;      /* a hint, which spares a look at each fraction */
+    uint8_t float_type;        /* BX_FLOAT or BX_FLOAT32 if its numbers are such, or 0 */
     int error;
     const char *message;
 
@@ -40,7 +40,7 @@ typedef struct bx_chunk {
 
 static inline void bx_chunk_reset(bx_chunk *chunk) {
     chunk->keys = (bx_keys){0, chunk->words, chunk->data, chunk->sizes, chunk->tags, 0};
-    chunk->joined = chunk->shingling = chunk->has_only_float32 = 0;
+    chunk->joined = chunk->shingling = chunk->float_type = 0;
     chunk->row_types = NULL;
     chunk->error = 0;
     chunk->arena_used = 0;
@@ -187,21 +187,17 @@ static inline void bx_chunk_limit(bx_chunk *chunk, size_t size) {
     }
 }
 
+BX_INLINE uint8_t bx_types_in(const bx_chunk *chunk, uint8_t tags) {
+    const uint8_t types = bx_types_of_tags(tags), numbers = types & (BX_INT | BX_FRACTION);
+    return chunk->float_type && numbers ? (types ^ numbers) | chunk->float_type : types;
+}
+
 /* Adds the types of the first `count` keys to a set, and returns their tags. */
 static inline uint8_t bx_add_value_types(uint8_t *set, const bx_chunk *chunk, size_t count) {
     const bx_keys *keys = &chunk->keys;
     uint8_t tags = 0;
     for (size_t i = 0; i < count; i++) tags |= keys->tags[i];
-    uint8_t types = bx_types_of_tags(tags);
-    if (types & BX_FRACTION && !chunk->has_only_float32 &&
-        !(__atomic_load_n(set, __ATOMIC_RELAXED) & BX_DOUBLE)) {
-        uint32_t low_bits = 0;
-        for (size_t i = 0; keys->words && i < count; i++)
-            low_bits |= (uint32_t)keys->words[i] & -(uint32_t)(keys->tags[i] == BX_FRACTION);
-        for (size_t i = 0; !keys->words && i < count; i++)
-            if (keys->tags[i] == BX_FRACTION) low_bits |= bx_load32(keys->data[i]);
-        types |= low_bits & BX_BEYOND_FLOAT32 ? BX_DOUBLE : 0;
-    }
+    const uint8_t types = bx_types_in(chunk, tags);
     BX_ADD_TYPES(*set, types);
     return tags;
 }

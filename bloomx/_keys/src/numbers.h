@@ -25,7 +25,7 @@ typedef struct {
 /* Floats of 4 or 8 bytes. */
 static inline void bx_read_floats(bx_chunk *chunk, const uint8_t *values, size_t width,
                                   size_t count) {
-    chunk->has_only_float32 = width == 4;
+    chunk->float_type = width == 8 ? BX_FLOAT : BX_FLOAT32;
     size_t i = chunk->keys.count = BX_IN_LANES(bx_float_words, chunk, values, width, count);
     for (; i < count; i++) {
         double value;

@@ -2,6 +2,13 @@
 #pragma once
 
 #include "_engine/src/common.h"
+#include "binary.h"
+
+/* Whether the bytes are a UUID rather than text: they have a NUL, as small counters do, or the
+ * variant bits of RFC 9562 without being UTF-8. Lower case would make one of two neighbours. */
+static inline int bx_is_uuid(const uint8_t *data, size_t size) {
+    return size == 16 && (memchr(data, 0, 16) || (data[8] >> 6 == 2 && !bx_is_utf8(data, 16)));
+}
 
 /* The bytes in the Unicode white space character that starts here, or 0. */
 BX_INLINE size_t bx_space_at(const uint8_t *at, const uint8_t *end) {

@@ -3,10 +3,9 @@
 
 #include "_engine/src/keys.h"
 
-/* A set of types has the bits of the tags, with every whole number as BX_INT. BX_DOUBLE joins
- * BX_FRACTION if a float32 could not hold the value. */
-enum { BX_DOUBLE = 128, BX_TYPED_PARTS = 63 };
-#define BX_BEYOND_FLOAT32 0x1FFFFFFFu
+/* A set of types has the bits of the tags, with every whole number as BX_INT. A column of floats
+ * has its own type whatever its values are, since its width says how text is rounded to match. */
+enum { BX_FLOAT = BX_FRACTION, BX_FLOAT32 = 128, BX_TYPED_PARTS = 63 };
 
 typedef struct {
     uint8_t single;                /* of the keys that are no rows */
@@ -16,11 +15,6 @@ typedef struct {
 
 BX_INLINE uint8_t bx_types_of_tags(uint8_t tags) {
     return (uint8_t)((tags & ~(BX_WIDE_INT | BX_ROW)) | (tags & BX_WIDE_INT ? BX_INT : 0));
-}
-
-BX_INLINE uint8_t bx_type_of(uint8_t tag, const uint8_t *data) {
-    if (tag != BX_FRACTION) return bx_types_of_tags(tag);
-    return bx_load64(data) & BX_BEYOND_FLOAT32 ? BX_FRACTION | BX_DOUBLE : BX_FRACTION;
 }
 
 BX_INLINE uint64_t bx_width_bit(size_t parts) {
@@ -60,7 +54,7 @@ BX_INLINE size_t bx_trailer_size(size_t parts) { return parts < 8 ? 8 : parts; }
 BX_INLINE void bx_types_add_key(bx_types *types, const uint8_t *data, size_t size, uint8_t tag,
                                 size_t parts) {
     if (tag != BX_ROW) {
-        types->single |= bx_type_of(tag, data);
+        types->single |= bx_types_of_tags(tag);
         return;
     }
     types->widths |= bx_width_bit(parts);
@@ -71,7 +65,7 @@ BX_INLINE void bx_types_add_key(bx_types *types, const uint8_t *data, size_t siz
 BX_INLINE int bx_types_cover_key(const bx_types *types, const uint8_t *data, size_t size,
                                  uint8_t tag, size_t parts) {
     if (__builtin_expect(tag < BX_WIDE_INT, 1)) return !(tag & ~types->single);
-    if (tag != BX_ROW) return !(bx_type_of(tag, data) & ~types->single);
+    if (tag != BX_ROW) return !(bx_types_of_tags(tag) & ~types->single);
     uint64_t lacking = bx_load64(data + size) & ~bx_load64(types->parts);
     for (size_t i = 8; i < parts; i++) lacking |= data[size + i] & ~types->parts[bx_typed_part(i)];
     return !lacking && !(bx_width_bit(parts) & ~types->widths);

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from bloomx._filters.index.packing import is_list_of
-from bloomx._keys.part_types import ANY, BYTES, DOUBLE, DURATION, FLOAT, INTEGER, TEXT, TIME, UUID
+from bloomx._keys.part_types import ANY, BYTES, DURATION, FLOAT, FLOAT32, INTEGER, TEXT, TIME, UUID
 from bloomx.interop._dataset.listing import Dataset, Pattern, Version
 
 # What files call each type of column. ANY is that of a partition, or of a column of nulls.
 _STORED_NAMES = {
-    TEXT: "text", BYTES: "bytes", UUID: "UUID", INTEGER: "number", FLOAT | DOUBLE: "float64",
-    FLOAT: "float32", TIME: "time", DURATION: "duration", ANY: "any",
+    TEXT: "text", BYTES: "bytes", UUID: "UUID", INTEGER: "number", FLOAT: "float64",
+    FLOAT32: "float32", TIME: "time", DURATION: "duration", ANY: "any",
 }  # fmt: skip
 _BY_STORED_NAME = {name: types for types, name in _STORED_NAMES.items()}
 

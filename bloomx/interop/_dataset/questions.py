@@ -11,8 +11,8 @@ from bloomx._keys.native import checked
 from bloomx._keys.part_types import (
     ANY,
     BYTES,
-    DOUBLE,
     FLOAT,
+    FLOAT32,
     INTEGER,
     TEXT,
     UUID,
@@ -28,9 +28,9 @@ _ALSO_FOUND_IN = {
     TEXT: (BYTES,),
     BYTES: (TEXT, UUID),
     UUID: (BYTES,),
-    INTEGER: (FLOAT | DOUBLE, FLOAT),
-    FLOAT: (FLOAT | DOUBLE, INTEGER),
-    _LARGE: (INTEGER, FLOAT | DOUBLE),
+    INTEGER: (FLOAT, FLOAT32),
+    FLOAT: (FLOAT32, INTEGER),
+    _LARGE: (INTEGER, FLOAT),
     _HUGE: (INTEGER,),
 }
 
@@ -48,7 +48,7 @@ class Question:
         for column, asked, held in zip(self._columns, self._types, file_types, strict=True):
             if wrong := [one for one in sorted(asked) if not _fits(one, held)]:
                 ours = f"integer beyond 2^{-wrong[-1]}" if wrong[-1] < 0 else type_name(wrong[-1])
-                theirs = {FLOAT: "float32", FLOAT | DOUBLE: "float64"}.get(held, type_name(held))
+                theirs = {FLOAT32: "float32", FLOAT: "float64"}.get(held, type_name(held))
                 return f"column {column!r} is of type {theirs}, but a key is of type {ours}"
         return None
 

@@ -12,7 +12,7 @@ from bloomx._files.folders import partition_values
 from bloomx._files.places import Place
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column, Reader
-from bloomx._keys.part_types import ANY, type_of_column
+from bloomx._keys.part_types import ANY, FLOAT32, type_of_column
 from bloomx._keys.readings import read_as
 from bloomx._keys.tables import zip_columns
 from bloomx.interop._dataset.listing import open_file
@@ -57,7 +57,7 @@ def _meanings(text: str | None) -> list[Any]:
     """A folder's name does not say what type its value has, so it goes in as each that it may."""
     if text is None:
         return [None]
-    forms = read_as(next(open_batch([text])), ANY).columns
+    forms = read_as(next(open_batch([text])), ANY & ~FLOAT32).columns
     values = dict.fromkeys(form.pick(np.zeros(1, np.intp))[0] for form in forms)
     return list(values | dict.fromkeys([None] * (text.upper() == "NULL")))
 
