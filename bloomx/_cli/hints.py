@@ -14,11 +14,12 @@ from bloomx._files.stored import key_type_of
 from bloomx._filters.base import Filter
 from bloomx._keys.part_types import INTEGER, NUMBERS, TEXT
 from bloomx._keys.readings import read_as
+from bloomx._keys.spelling import Spelling
 from bloomx._types import Keys
 
 _SAMPLE_ROWS = 100_000
 _UNLIKELY = 1e-6  # matches count as real if false positives would give as many less often
-_CASES = {"lower": lambda cells: cells.folded(True, False), "upper": TextCells.uppercased}
+_CASES = {"lower": lambda cells: cells.folded(Spelling.lowercase), "upper": TextCells.uppercased}
 
 
 def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:

@@ -426,7 +426,7 @@ cdef uint64_t run_key_in_full(
     job.op, job.flags, job.values = op, &flag, &value
     job.weights = NULL if weight == 1 else &weight
     cdef Seen seen
-    job.waiting_since = 0
+    job.waiting_since = job.tick = 0
     job.progress, job.seen, job.has_new_types = Progress(0, 0, NULL), NULL, False
     if inserts(op) and (is_shared(driver) or not covers(&driver.given, key)):
         job.seen = <Seen*>memset(&seen, 0, sizeof(Seen))

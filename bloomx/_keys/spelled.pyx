@@ -20,6 +20,8 @@ from bloomx._primitives cimport (
     BX_TEXT, BX_UUID, bx_key_data, bx_key_size, bx_load32, bx_store64,
 )
 
+import numpy as np
+
 from bloomx._keys.native import LazyBatch
 from bloomx._keys.spelling import fold
 
@@ -117,6 +119,21 @@ cdef class Speller:
             memcpy(self.buffer + part_start - 4, &size, 4)
         key.size = self.used - start
         return self.copy(types, bx_trailer_size(key.parts))
+
+
+cdef tuple spell_spans(
+    const uint8_t* text, size_t size, const uint32_t[:] starts, const uint32_t[:] ends, int spelling
+):
+    cdef Speller speller = Speller.__new__(Speller, spelling)
+    if bx_copy_ascii(speller.reserve(size), text, size, spelling & LOWERCASE):  # lengths stay
+        return speller.buffer[:size], np.asarray(starts), np.asarray(ends)
+    bounds = np.zeros(starts.shape[0] + 1, np.uint32)
+    cdef uint32_t[::1] new_ends = bounds[1:]
+    cdef Py_ssize_t i
+    for i in range(starts.shape[0]):
+        speller.put_value(text + starts[i], ends[i] - starts[i], BX_TEXT)
+        new_ends[i] = speller.used
+    return speller.buffer[:speller.used], bounds[:starts.shape[0]], bounds[1:]
 
 
 cdef object spell_key(Key* key, int spelling):

@@ -82,7 +82,7 @@ class Block:
         if layout.trim and not layout.is_unrecorded:
             strings = strings.without_empty_strings()
         if layout.lowercase or layout.normalize:
-            return strings.folded(layout.lowercase, layout.normalize)
+            return strings.folded(layout.spelling)
         return strings
 
     def refuse(self, row: int, problem: str) -> None:

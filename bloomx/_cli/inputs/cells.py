@@ -1,6 +1,6 @@
 """The cells of one column in a block, and the ways to read them as keys."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,7 +10,7 @@ from bloomx._cli.inputs.spans import Spans
 from bloomx._keys.arrow_indirect import ValidityColumn
 from bloomx._keys.columns import Column
 from bloomx._keys.part_types import TEXT
-from bloomx._keys.spelling import fold
+from bloomx._keys.spelling import Spelling
 from bloomx._types import Mask
 
 
@@ -76,7 +76,7 @@ class TextCells(Cells):
         return [self.spans, Spans(*self._spans, keep_empty=True)] if self.blanks().any() else []
 
     def without_empty_strings(self) -> "TextCells":
-        return TextCells(*self._spans)
+        return self if self._present is None else TextCells(*self._spans)
 
     def trimmed(self) -> "TextCells":
         return TextCells(self._spans[0], *self.spans.trimmed_bounds(), self._present)
@@ -87,18 +87,13 @@ class TextCells(Cells):
         spans = Spans(self._spans[0], *bounds)
         return None if spans.first_padded() is None else spans
 
-    def folded(self, lowercase: bool, compose: bool) -> "TextCells":
-        return self._rewritten(lambda text: fold(text, lowercase, compose))
+    def folded(self, spelling: Spelling) -> "TextCells":
+        """In that case and Unicode form."""
+        return TextCells(*self.spans.spelled(spelling & ~Spelling.trim), self._present)
 
     def uppercased(self) -> "TextCells":
+        if (data := bytes(self._spans[0])).isascii():  # it keeps its length
+            return TextCells(data.upper(), *self._spans[1:], self._present)
         errors = "surrogateescape"
-        return self._rewritten(
-            lambda text: text.decode(errors=errors).upper().encode(errors=errors)
-        )
-
-    def _rewritten(self, rewrite: Callable[[bytes], bytes]) -> "TextCells":
-        """ASCII keeps its length, so all of it can be done at once."""
-        data = bytes(self._spans[0])
-        if data.isascii():
-            return TextCells(rewrite(data), *self._spans[1:], self._present)
-        return TextCells.of(list(map(rewrite, self.spans.values())), self._present)
+        texts = (text.decode(errors=errors).upper() for text in self.spans.values())
+        return TextCells.of([text.encode(errors=errors) for text in texts], self._present)

@@ -8,6 +8,7 @@ import numpy as np
 from bloomx._keys.chunk cimport bx_chunk, bx_put_bytes, bx_put_missing
 from bloomx._keys.columns cimport Column
 from bloomx._keys.spaces cimport before_spaces, past_spaces, space_at, space_before
+from bloomx._keys.spelled cimport spell_spans
 from bloomx._primitives cimport BX_TEXT
 
 
@@ -98,6 +99,10 @@ cdef class Spans(Column):
             out[0, i] = start - self.text
             out[1, i] = before_spaces(start, self.text + self.ends[i]) - self.text
         return bounds[0], bounds[1]
+
+    def spelled(self, int spelling):
+        """The data, starts and ends in a spelling that does not trim."""
+        return spell_spans(self.text, self.data.shape[0], self.starts, self.ends, spelling)
 
     def bounds_within_blanks(self):
         """The starts and ends without spaces and tabs only."""

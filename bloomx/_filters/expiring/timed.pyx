@@ -105,7 +105,7 @@ cdef inline uint64_t instant_of(TimedKernel kernel, object reading) except? 0:
 
 cdef inline bint has_shifts(TimedKernel kernel) noexcept:
     cdef uint64_t either = 0
-    cdef size_t i
+    cdef int i
     if kernel.shift_count:
         for i in range(SHIFTS):
             either |= BX_LOAD(&kernel.shifts[i])
