@@ -141,6 +141,12 @@ def test_a_loose_state_must_be_accepted():
     assert run(*DEDUP, stdin=b"a\nx\n") == (0, b"x\n", "")
 
 
+def test_the_rate_that_a_refusal_names_is_accepted():
+    run("build", "--kind", "scalable", "--error-rate", "0.01234564", "-o", "s", "day")
+    assert "--error-rate 0.0123456 to accept" in run(*DEDUP, stdin=b"x\n").error
+    assert run(*DEDUP, "--error-rate", "0.0123456", stdin=b"a\nx\n").out == b"x\n"
+
+
 def test_a_table_from_a_pipe_can_be_named_so():
     table = b'id,a\n1,"x\nsame"\n2,"y\nsame"\n'
     assert run("dedup", "-q", stdin=table).out == table.removesuffix(b'same"\n')

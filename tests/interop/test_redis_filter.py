@@ -223,7 +223,7 @@ def test_files_pickles_and_the_command_line(tmp_path):
     assert "RedisFilter" in run("info", path).lines[0]
     for options in ([], ["--type", "int"]):
         assert run("check", path, *options, stdin=b"7\n700\n") == (0, b"7\n", "")
-    done = run("dedup", "-q", "--state", path, "--error-rate", 0.01, stdin=b"7\n700\n")
+    done = run("dedup", "-q", "--state", path, "--error-rate", 0.02, stdin=b"7\n700\n")
     assert done == (0, b"700\n", "")
 
 

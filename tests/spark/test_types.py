@@ -12,6 +12,8 @@ import bloomx
 from bloomx.interop import spark_xxhash64
 from bloomx.spark import build, is_in
 
+from support.variants import without_record
+
 pytestmark = [pytest.mark.xdist_group("spark"), pytest.mark.unsanitized]
 
 KATHMANDU = dt.timezone(dt.timedelta(hours=5, minutes=45))  # the session's zone
@@ -77,7 +79,11 @@ def filled(keys):
 def test_build_reads_every_type_under_any_names(spark):
     types = KEYS + OTHER_KEYS
     frame = frame_of(spark, types).toDF(*["a.b", "a.b", "A`B", *["x"] * (len(types) - 3)])
-    assert build(filled([]), frame).to_bytes() == filled(rows_of(types)).to_bytes()
+    built, local = build(filled([]), frame), filled(rows_of(types))
+    assert without_record(built) == without_record(local)
+    parts = list(local.recorded_key_type.parts)
+    parts[6] = "float"  # a column goes by its type, and a list by its values, which are whole
+    assert built.recorded_key_type.parts == tuple(parts)
 
 
 def test_is_in_reads_every_type(spark):

@@ -152,10 +152,10 @@ def _require_rate(seen: MutableFilter, wishes: Wishes) -> None:
     if wishes.error_rate is None and notes_of(key_type_of(seen)):
         return
     rate = seen.error_rate or seen.estimated_error_rate()
-    if isinstance(
-        seen, HashSetFilter | ExpiringHashSetFilter
-    ):  # its rate is only a limit on growth, and far away
+    if isinstance(seen, HashSetFilter | ExpiringHashSetFilter):
+        # Its rate is only a limit on growth, and far away.
         rate = min(rate, max(seen.estimated_error_rate(), _DEFAULT_ERROR_RATE))
+    rate = min(rate, float(f"{rate:g}"))  # so that the rate in the message is accepted
     if rate > (wishes.error_rate or _DEFAULT_ERROR_RATE):
         raise CommandError(
             f"{wishes.state} drops a new row with a chance of up to {format_rate(rate)}: pass "
