@@ -30,7 +30,8 @@ ORDERS = {
 
 @pytest.fixture(scope="module")
 def dataset():
-    return datasets.Dataset(pa.Table.from_batches(pa.Table.from_pylist(ROWS).to_batches(7)))
+    table = pa.Table.from_batches(pa.Table.from_pylist(ROWS).to_batches(7))
+    return datasets.Dataset(table, fingerprint="rows")  # it cannot compute one under pyarrow 24
 
 
 @pytest.mark.parametrize("gathered_bytes", [100, 1 << 26])
