@@ -33,7 +33,7 @@ from bloomx._errors import (
     UnclosedFileWarning,
 )
 from bloomx._files.loading import from_bytes, load
-from bloomx._filters.base import Filter, MutableFilter
+from bloomx._filters.base import Filter
 from bloomx._filters.blocked import BlockedBloomFilter
 from bloomx._filters.bloom import BloomFilter
 from bloomx._filters.chains.rotating import RotatingBloomFilter
@@ -48,6 +48,7 @@ from bloomx._filters.floom import FloomFilter
 from bloomx._filters.fuse import BinaryFuseFilter
 from bloomx._filters.hash_set import HashSetFilter
 from bloomx._filters.index import FilterIndex
+from bloomx._filters.mutable import MutableFilter
 from bloomx._filters.partitioned import PartitionedBloomFilter
 from bloomx._filters.quotient import QuotientFilter
 from bloomx._filters.ribbon import RibbonFilter

@@ -3,9 +3,13 @@
 import math
 import numbers
 import operator
+from datetime import timedelta
 from typing import Any
 
+import numpy as np
+
 MAX_CAPACITY = 2**48
+_SHORTEST_TTL, _LONGEST_TTL = 0.001, 1e12
 
 
 def check_int(name: str, value: Any, low: int, high: int) -> int:
@@ -62,3 +66,15 @@ def check_one_hash_rate(kind: str, capacity: int, error_rate: float) -> None:
             f"a {kind} of {keys} cannot give an error_rate below {1.05 * floor:.2g}; "  # rounded up
             "BloomFilter can"
         )
+
+
+def check_ttl(ttl: Any) -> float:
+    """``ttl`` in seconds."""
+    if isinstance(ttl, timedelta):
+        ttl = ttl.total_seconds()
+    # NumPy counts its timedelta among the integers, whatever its unit.
+    if isinstance(ttl, bool | np.timedelta64) or not isinstance(ttl, numbers.Real):
+        raise TypeError(f"ttl must be seconds or a datetime.timedelta, not {type(ttl).__name__}")
+    if ttl < _SHORTEST_TTL or not ttl <= _LONGEST_TTL:
+        raise ValueError(f"ttl must be from {_SHORTEST_TTL} to {_LONGEST_TTL:g} seconds")
+    return float(ttl)

@@ -1,7 +1,6 @@
 """Counts keys, and estimates how many are distinct, in fixed memory."""
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,10 +27,10 @@ def estimate_distinct(keys: Keys, *, threads: int | None = None) -> int:
     >>> bloomx.estimate_distinct(number % 1000 for number in range(100_000))
     1000
     """
-    return take_census([keys], threads).distinct
+    return count_keys(keys, threads).distinct
 
 
-class Census(NamedTuple):
+class KeyCount(NamedTuple):
     total: int
     distinct: int  # exact below _KEPT_HASHES
 
@@ -44,12 +43,12 @@ class Census(NamedTuple):
         return min(math.ceil(self.distinct * _MARGIN), self.total)
 
 
-def take_census(batches: Iterable[Keys], threads: int | None = None) -> Census:
+def count_keys(keys: Keys, threads: int | None = None) -> KeyCount:
     smallest: list[Counts] = [np.empty(0, np.uint64)]
     count = waiting = 0
     limit, hashing, threads = 2**64 - 1, hasher(_SEED), thread_count(threads)
     try:
-        for column in (column for keys in batches for column in open_batch(keys)):
+        for column in open_batch(keys):
             for start in range(0, column.length, _HASHED_AT_ONCE):
                 hashes = hashing.values(column.window(start, _HASHED_AT_ONCE), threads)
                 count += len(hashes)
@@ -64,9 +63,9 @@ def take_census(batches: Iterable[Keys], threads: int | None = None) -> Census:
         raise
     kept = _smallest_distinct(smallest)
     if len(kept) < _KEPT_HASHES:
-        return Census(count, len(kept))
+        return KeyCount(count, len(kept))
     estimate = (_KEPT_HASHES - 1) * 2**64 // int(kept[-1])
-    return Census(count, min(max(estimate, _KEPT_HASHES), count))
+    return KeyCount(count, min(max(estimate, _KEPT_HASHES), count))
 
 
 def _smallest_distinct(pieces: list[Counts]) -> Counts:

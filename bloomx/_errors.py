@@ -72,6 +72,12 @@ class FileLockedError(BloomxError, OSError):
     """
 
 
+class SharedKeyError(ValueError):
+    """A key to exclude, at ``index`` among those, is also one to add."""
+
+    index: int
+
+
 class BloomxWarning(UserWarning):
     """The base of bloomx's warnings.
 
@@ -136,7 +142,11 @@ def reindexing(in_whole: Callable[[int], int], note: str = "") -> Iterator[None]
         raise
 
 
-def warn(message: str, category: type[BloomxWarning]) -> None:
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def warn(message: str, category: type[BloomxWarning] = BloomxWarning) -> None:
     """Warn in the name of the first caller outside bloomx."""
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):

@@ -32,6 +32,7 @@ class Kind(IntEnum):
     RedisFilter = 33, "interop"
     ParquetIndex = 34, "interop"
     SeenTexts = 35, "similarity"
+    SeenParagraphs = 36, "similarity"
 
     module: str
     option: str

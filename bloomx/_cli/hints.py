@@ -1,25 +1,59 @@
-"""Notices what no record can tell: stray spaces, and keys that match only in another case."""
+"""Tells of what looks wrong in the input: bad rows, stray spaces, or a flag that is missing."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from bloomx._cli.inputs.blocks import Block
-from bloomx._cli.inputs.cells import TextCells
-from bloomx._cli.inputs.layout import Layout
-from bloomx._cli.messages import warn
+from bloomx import Filter
+from bloomx._cli.messages import report, warn
 from bloomx._engine.evaluator import hash_keys
-from bloomx._files.stored import key_type_of
-from bloomx._filters.base import Filter
+from bloomx._errors import plural
+from bloomx._files.structure import key_type_of
 from bloomx._keys.part_types import INTEGER, NUMBERS, TEXT
 from bloomx._keys.readings import read_as
 from bloomx._keys.spelling import Spelling
-from bloomx._types import Keys
+from bloomx._tables.blocks import Block
+from bloomx._tables.cells import TextCells
+from bloomx._tables.formats import DELIMITED, JSON_LINES
+from bloomx._tables.inputs import Inputs
+from bloomx._tables.layout import Layout
+from bloomx._types import Keys, Mask
 
 _SAMPLE_ROWS = 100_000
 _UNLIKELY = 1e-6  # matches count as real if false positives would give as many less often
 _CASES = {"lower": lambda cells: cells.folded(Spelling.lowercase), "upper": TextCells.uppercased}
+
+
+class BadRows:
+    """Keeps or drops the rows whose key cannot be read, and counts them."""
+
+    def __init__(self, policy: str) -> None:
+        self._keeps, self._count = policy == "keep", 0
+
+    def decide(self, block: Block, chosen: Mask) -> Mask:
+        if problems := block.bad_rows():
+            if not self._count:
+                first = min(problems)
+                warn(f"{block.where(first)}: {problems[first]}; later bad rows are only counted")
+            self._count += len(problems)
+            chosen[np.array(list(problems))] = self._keeps
+        return chosen
+
+    def report(self) -> None:
+        if self._count:
+            report(f"{'kept' if self._keeps else 'dropped'} {plural(self._count, 'bad row')}")
+
+
+def warn_of_unsplit_tables(inputs: Inputs) -> None:
+    """Whole rows hardly ever match what was meant, so a forgotten --column must not pass."""
+    named = dataclasses.replace(inputs.layout, default_format=None)
+    for argument, part in {part.argument: part for part in inputs.parts}.items():
+        layout, name = named.for_input(part.place), inputs.names[argument]
+        if layout.format in (*DELIMITED, JSON_LINES) and not (layout.part_names or layout.word):
+            noun = "field" if layout.format == JSON_LINES else "column"
+            warn(f"whole lines of {name} are compared; to use one {noun}, pass --{noun}")
 
 
 def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:
@@ -33,7 +67,7 @@ def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:
                 is_watching, key = False, strings.spans.texts()[row]
                 shown = key if len(key) <= 60 else f"{key[:30]}...{key[-30:]}"
                 warn(
-                    f"{block.place(row)}: the spaces around {shown!r} are part of the key; "
+                    f"{block.where(row)}: the spaces around {shown!r} are part of the key; "
                     f"{advice} --trim to ignore such spaces, or pass --no-trim if they are meant"
                 )
         yield block

@@ -1,12 +1,12 @@
-"""All that goes to stderr: errors, warnings and progress."""
+"""All that goes to stderr: errors, warnings and totals."""
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
 
 import click
 
 from bloomx._errors import BloomxError
+from bloomx._files.transfers import without_secrets
 from bloomx._files.writing import NO_ROOM
 
 # Controls, also as bytes that are not UTF-8; line separators; and what turns text around.
@@ -25,7 +25,7 @@ def describe(error: Exception) -> str:
     """An exception in words for someone who does not write Python."""
     if isinstance(error, click.UsageError):
         command = error.ctx.command_path if error.ctx else "bloomx"
-        return f"{error.format_message()} (see '{command} --help')"
+        return f"{without_secrets(error.format_message())} (see '{command} --help')"
     if isinstance(error, click.ClickException):
         return error.format_message()
     if isinstance(error, OSError) and error.strerror:
@@ -61,24 +61,6 @@ def warn(message: str) -> None:
     if message not in said:
         said.add(message)
         report(f"warning: {message}")
-
-
-@contextlib.contextmanager
-def progress(
-    label: str | None, total: int | None, unit: str = "B"
-) -> Iterator[Callable[[int], object]]:
-    """A function that advances a bar. There is a bar only with a label, and on a terminal."""
-    if label is None or not on_terminal():
-        yield lambda amount: None
-        return
-    from tqdm import tqdm
-
-    with tqdm(desc=label, total=total, unit=unit, unit_scale=True, leave=False) as bar:
-        yield bar.update
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def on_terminal() -> bool:

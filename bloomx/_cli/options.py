@@ -7,12 +7,16 @@ from typing import Any, TypeVar
 
 import click
 
-from bloomx._arguments import MAX_CAPACITY, check_error_rate
-from bloomx._cli.kinds import KINDS, LEAST_BLOCKED_RATE
-from bloomx._filters.expiring import check_ttl
+from bloomx._arguments import MAX_CAPACITY, check_error_rate, check_ttl
+from bloomx._cli.messages import CommandError
+from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+KINDS: dict[str, Any] = {kind.option: kind.cls for kind in Kind if kind.option}
+# Down to this rate the fastest kind takes less than a tenth more memory than the classic one.
+LEAST_BLOCKED_RATE = 0.001
 
 _SUFFIX_EXPONENTS = {"k": 3, "K": 3, "M": 6, "G": 9}
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -122,3 +126,15 @@ def kind_option(
         help=f"One of {', '.join(KINDS)}.  [default: {default_words}]",
         **settings,
     )
+
+
+def chosen_kind(
+    kind: str | None, error_rate: float, ttl: float | None = None
+) -> tuple[str, Any, dict[str, Any]]:
+    """Its name, its class, and what its constructor needs besides. Any ttl gives the same size."""
+    kind = kind or (
+        "expiring" if ttl else "bloom" if error_rate < LEAST_BLOCKED_RATE else "blocked"
+    )
+    if ttl and kind != "expiring":
+        raise CommandError(f"the keys of a {kind} filter do not expire: use --kind expiring")
+    return kind, KINDS[kind], {"ttl": ttl or 86_400} if kind == "expiring" else {}

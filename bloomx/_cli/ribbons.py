@@ -1,19 +1,21 @@
-"""What ``build`` needs for a ribbon: progress, and the keys to exclude."""
+"""What ``build`` needs for a ribbon: the keys to exclude."""
 
 import bisect
-import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
-from bloomx._cli.hints import noting_spaces
-from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.kinds import as_stream
-from bloomx._cli.messages import CommandError, progress, warn
-from bloomx._filters.ribbon import RibbonFilter, build_ribbon
-from bloomx._filters.ribbon.exclusion import SharedKeyError
+from bloomx import RibbonFilter
+from bloomx._cli.files import reading, require_apart
+from bloomx._cli.hints import noting_spaces, warn_of_unsplit_tables
+from bloomx._cli.messages import CommandError, warn
+from bloomx._errors import SharedKeyError
+from bloomx._files.local import OpenFile
+from bloomx._files.place import Place
+from bloomx._files.transfers import public_url
+from bloomx._tables.inputs import Inputs
 from bloomx._types import Keys
 
 
@@ -22,8 +24,8 @@ class ExcludingCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         triples = list(zip(args, args[1:], args[2:], strict=False))
-        rest, paths = super().parse_args(ctx, args), ctx.params.get("paths") or ()
-        for flag, value, after in triples:
+        rest, paths = super().parse_args(ctx, args), list(map(str, ctx.params.get("places") or ()))
+        for flag, value, after in (map(public_url, triple) for triple in triples):
             if flag == "--exclude" and after in paths and paths[1:]:
                 warn(f"{after} is added, and only {value} excluded: repeat --exclude for each file")
         return rest
@@ -34,10 +36,9 @@ class _Excluded:
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self.rows = inputs, 0
-        self._starts: list[
-            tuple[int, int]
-        ] = []  # of each reading: its first key, and its first row
-        if inputs.are_files:  # a wrong column must not wait until all the keys have been read
+        self._starts: list[tuple[int, int]] = []  # of each reading: its first key, and first row
+        self._are_files = all(part.is_file for part in inputs.parts)
+        if self._are_files:  # a wrong column must not wait until all the keys have been read
             next(inputs.blocks(None), None)
 
     def batches(self) -> Iterator[Keys]:
@@ -49,34 +50,37 @@ class _Excluded:
                 yield keys
             self.rows += len(block)
 
-    def place(self, position: int) -> str:
+    def where(self, position: int) -> str:
         start, row = self._starts[bisect.bisect_left(self._starts, (position + 1,)) - 1]
         row += position - start
-        for block in self._inputs.blocks() if self._inputs.are_files else ():
+        for block in self._inputs.blocks() if self._are_files else ():
             if row < len(block):
-                return block.place(row)
+                return block.where(row)
             row -= len(block)
         return f"key number {row + 1:,} of --exclude"
 
 
 def ribbon_of(
-    batches: Iterable[Keys], others: Inputs | None, error_rate: float, **options: Any
-) -> RibbonFilter:
-    excluded = _Excluded(others) if others else None
-    try:
-        built = build_ribbon(
-            RibbonFilter,
-            as_stream(batches),
-            error_rate,
-            exclude=as_stream(excluded.batches()) if excluded else None,
-            temp_dir=os.environ.get("TMPDIR") or None,  # Python would pass over a mistyped one
-            progress=functools.partial(progress, unit=" keys"),
-            **options,
-        )
-    except SharedKeyError as error:
-        assert excluded is not None
-        place = excluded.place(error.index)
-        raise CommandError(f"{place} is to be excluded, but it is among the keys too") from error
-    if excluded and not excluded.rows:
+    keys: Keys, inputs: Inputs, exclude: Sequence[Place], output: Place, **options: Any
+) -> Any:
+    # Python would pass over a TMPDIR that is mistyped.
+    options |= {"temp_dir": os.environ.get("TMPDIR") or None, "progress": inputs.progress}
+    if not exclude:
+        return RibbonFilter.from_keys(keys, **options)
+    sides = exclude, [part.place for part in inputs.parts]
+    if all(any(isinstance(place, OpenFile) for place in side) for side in sides):
+        raise CommandError("stdin cannot give both the keys and those to exclude")
+    with reading(exclude, inputs.layout, whole_rows=False, like=inputs) as others:
+        require_apart(output, others)
+        warn_of_unsplit_tables(others)
+        excluded = _Excluded(others)
+        try:
+            built = RibbonFilter.from_keys(keys, exclude=excluded.batches(), **options)
+        except SharedKeyError as error:
+            where = excluded.where(error.index)
+            raise CommandError(
+                f"{where} is to be excluded, but it is among the keys too"
+            ) from error
+    if not excluded.rows:
         warn("--exclude gave no keys, so none is excluded")
     return built

@@ -7,7 +7,9 @@ from typing import Any, Literal, TypeAlias
 
 from bloomx._errors import FormatError
 from bloomx._files.format import MAGIC
-from bloomx._files.places import is_open_file, locate
+from bloomx._files.local import OpenFile
+from bloomx._files.locate import locate
+from bloomx._files.mapped import SoleWriter, fill_holes
 from bloomx._files.reading import (
     ClassFinder,
     map_behind,
@@ -16,8 +18,6 @@ from bloomx._files.reading import (
     read_header,
     read_stream,
 )
-from bloomx._files.remote import Remote
-from bloomx._files.writing import FileWriter
 from bloomx._kinds import Kind
 from bloomx._types import FilePath, Readable, StorageOptions
 
@@ -96,19 +96,15 @@ def load_as(
         raise TypeError("load takes a path: for what to_bytes gave, call bloomx.from_bytes")
     if mmap_mode not in (None, "r", "r+"):
         raise ValueError(f"mmap_mode must be None, 'r' or 'r+', not {mmap_mode!r}")
-    if not is_open_file(path, "read", storage_options):
-        path = locate(path, storage_options)
-    if isinstance(path, str):
-        return _load_path(path, find_class, mmap_mode, verify)
+    place = locate(path, storage_options, "read")
+    if place.path is not None:
+        return _load_path(place.path, find_class, mmap_mode, verify)
     if mmap_mode:
         raise ValueError("only a path on this machine can be mapped: leave out mmap_mode")
-    if isinstance(path, Remote):
-        with path.open() as file:
-            kind, spec, sections, key_type = read_stream(file, path.url, find_class, verify)
-            if file.read(1):
-                raise FormatError("the data goes on after the end that its header gives")
-    else:
-        kind, spec, sections, key_type = read_stream(path, "this file", find_class, verify)
+    with place.open() as file:
+        kind, spec, sections, key_type = read_stream(file, str(place), find_class, verify)
+        if not isinstance(place, OpenFile) and file.read(1):
+            raise FormatError("the data goes on after the end that its header gives")
     return kind._from_parts(spec, sections, key_type)
 
 
@@ -125,8 +121,8 @@ def _load_path(path: str, find_class: ClassFinder, mmap_mode: MmapMode, verify: 
     return stored
 
 
-def _load_for_writing(path: FilePath, find_class: ClassFinder, verify: bool) -> Any:
-    writer = FileWriter(path)
+def _load_for_writing(path: str, find_class: ClassFinder, verify: bool) -> Any:
+    writer = SoleWriter(path)
     try:
         with open(path, "r+b", buffering=0) as file:
             header = read_header(file)
@@ -141,11 +137,11 @@ def _load_for_writing(path: FilePath, find_class: ClassFinder, verify: bool) -> 
                 raise ValueError(
                     f"mmap_mode='r+' is for classic, blocked and partitioned filters: {reason}"
                 )
-            writer.fill_holes()
+            fill_holes(writer.descriptor, path)
             _, spec, sections, key_type = read_file(file, find_class, mmap.ACCESS_WRITE, verify)
         stored = kind._from_parts(spec, sections, key_type, writable=False)
         stored._map(pages := map_behind(sections))
-        writer.attach(header, pages)
+        writer.attach(pages, was_abandoned=header.dirty)
         stored._write_through(writer)
     except BaseException:
         writer.unlock()

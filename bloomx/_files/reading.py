@@ -4,7 +4,7 @@ import mmap
 import os
 import stat
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 
@@ -13,13 +13,11 @@ from bloomx._files import format as file_format
 from bloomx._files.format import Header, Spec
 from bloomx._files.geometry import remembered
 from bloomx._files.locks import has_writer
+from bloomx._files.structure import Structure
 from bloomx._keys.key_type import KeyType
 from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES, allocate, copy_of
 from bloomx._types import Readable, Section
-
-if TYPE_CHECKING:
-    from bloomx._files.stored import Stored
 
 _READ_BYTES = 64 << 20  # Ctrl-C is heard between reads
 _STREAM_BYTES = 2 << 20
@@ -27,8 +25,8 @@ _ATTEMPTS = 100
 _TO_RENEW = "save it anew, or open it for writing and close it"
 
 
-Contents: TypeAlias = "tuple[type[Stored], Spec, tuple[Section, ...], KeyType]"
-ClassFinder: TypeAlias = Callable[[Kind], "type[Stored]"]
+Contents: TypeAlias = tuple[type[Structure], Spec, tuple[Section, ...], KeyType]
+ClassFinder: TypeAlias = Callable[[Kind], type[Structure]]
 
 
 def read_bytes(data: bytes | bytearray | memoryview, find_class: ClassFinder) -> Contents:
@@ -139,7 +137,7 @@ def check_layout(header: Header) -> None:
     _layout(header, lambda kind: kind.cls)
 
 
-def _layout(header: Header, find_class: ClassFinder) -> "tuple[type[Stored], Sequence[int]]":
+def _layout(header: Header, find_class: ClassFinder) -> tuple[type[Structure], Sequence[int]]:
     """The class for a header, and the sizes of its sections."""
     spec, _, payload_size, _, dirty, _ = header
     sizes, total = _checked_sizes(kind := find_class(spec.kind), spec, dirty)
@@ -149,7 +147,7 @@ def _layout(header: Header, find_class: ClassFinder) -> "tuple[type[Stored], Seq
 
 
 @remembered
-def _checked_sizes(kind: "type[Stored]", spec: Spec, dirty: bool) -> tuple[Sequence[int], int]:
+def _checked_sizes(kind: type[Structure], spec: Spec, dirty: bool) -> tuple[Sequence[int], int]:
     if not kind._accepts(spec, dirty):
         raise FormatError(f"the header's kind ({spec.kind.name}), scheme and flags do not agree")
     try:
@@ -182,7 +180,7 @@ def map_behind(sections: Sequence[Section]) -> mmap.mmap:
 
 
 def _contents(
-    header: Header, payload: Section, sizes: Sequence[int], kind: "type[Stored]", verify: bool
+    header: Header, payload: Section, sizes: Sequence[int], kind: type[Structure], verify: bool
 ) -> Contents:
     spec, _, _, checksum, dirty, _ = header
     if verify and not dirty and file_format.payload_checksum([payload]) != checksum:

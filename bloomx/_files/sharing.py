@@ -10,20 +10,17 @@ import mmap
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from bloomx._engine.locking import UNUSED_BYTE, FileLock, Hold, byte_is_locked
 from bloomx._errors import FilterAccessError, FormatError
-from bloomx._files import format as file_format
-from bloomx._files.format import CHECKSUMS_AT, FLAGS_AT, Header, Spec
+from bloomx._files.format import CHECKSUMS_AT, FLAGS_AT, Spec
 from bloomx._files.locks import has_sharers, is_at, open_locked, require_in_place
+from bloomx._files.mapped import MappedFile, fill_holes
 from bloomx._files.reading import check_layout, map_behind, read_file, read_header, warn_unclosed
-from bloomx._files.writing import fill_holes, sync, sync_folder, write_header
-from bloomx._keys.key_type import KeyType
+from bloomx._files.structure import Structure
+from bloomx._files.writing import sync, sync_folder
 from bloomx._types import Section
-
-if TYPE_CHECKING:
-    from bloomx._files.stored import Stored
 
 
 def require_linux() -> None:
@@ -70,7 +67,7 @@ def _publish(descriptor: int, draft: str, path: str, write: Callable[[BinaryIO],
     os.unlink(draft)
 
 
-def join(path: str, class_for: "Callable[[Spec], type[Stored]]", timeout: float) -> "Stored":
+def join(path: str, class_for: Callable[[Spec], type[Structure]], timeout: float) -> Structure:
     """A new handle on the file. ``class_for`` may refuse what it holds."""
     stored = None
     while stored is None:
@@ -96,8 +93,8 @@ def join(path: str, class_for: "Callable[[Spec], type[Stored]]", timeout: float)
 
 
 def _attach(
-    file: BinaryIO, lock: FileLock, class_for: "Callable[[Spec], type[Stored]]"
-) -> "tuple[Stored, bool]":
+    file: BinaryIO, lock: FileLock, class_for: Callable[[Spec], type[Structure]]
+) -> tuple[Structure, bool]:
     if not os.fstat(lock.descriptor).st_size:
         raise FormatError(
             f"{file.name} is empty, or not a regular file: to make a filter, give a new path"
@@ -111,66 +108,41 @@ def _attach(
     contents = read_file(file, lambda _: kind, mmap.ACCESS_WRITE, verify=is_first, warns=False)
     _, spec, sections, _ = contents
     was_abandoned = is_first and header.dirty
-    if was_abandoned:
-        header = header._replace(key_type=header.known_key_type())
-        write_header(lock.descriptor, header)
-    stored = kind._from_parts(spec, sections, header.key_type, writable=False)
-    pages = map_behind(sections)
+    shared, pages = SharedFile(lock), map_behind(sections)
+    shared.attach(pages, was_abandoned)
+    stored = kind._from_parts(spec, sections, shared.key_type, writable=False)
     lock.guard(stored, memoryview(pages)[: header.size], FLAGS_AT, CHECKSUMS_AT)
-    stored._share(SharedFile(lock, pages))
+    stored._share(shared)
     return stored, was_abandoned
 
 
-class SharedFile:
-    """One handle's part in the file. All but ``key_type`` and ``flush`` need the writers' lock."""
+class SharedFile(MappedFile):
+    """For ``open_shared``. All but ``key_type`` and ``flush`` need the writers' lock."""
 
-    def __init__(self, lock: FileLock, pages: mmap.mmap) -> None:
-        self._lock, self._pages = lock, pages
-        self.place = lock.path, os.fstat(lock.descriptor).st_ino, lock.timeout
+    is_shared = True
 
-    @property
-    def key_type(self) -> KeyType:
-        return self._header.key_type
-
-    def set_key_type(self, key_type: KeyType) -> None:
-        header = self._header
-        changed = header._replace(key_type=key_type)
-        if file_format.pack_header(changed) != self._pages[: header.size]:
-            write_header(self._descriptor, changed)
-
-    def mark_dirty(self) -> None:
-        descriptor, header = self._descriptor, self._header
-        require_in_place(descriptor, self._lock.path)
-        if not header.dirty:
-            write_header(descriptor, header._replace(dirty=True))
-            sync(descriptor)
-        self._lock.trust_path()
-
-    def flush(self) -> None:
-        sync(self._descriptor)  # on Linux this covers what any process wrote through a map
-        require_in_place(self._descriptor, self._lock.path)
-
-    def close(self, sections: Sequence[Section]) -> None:
-        with contextlib.closing(self._lock):
-            descriptor = self._lock.descriptor
-            if descriptor >= 0 and self._header.dirty and not has_sharers(descriptor):
-                sync(descriptor)  # the payload is on disk before a header vouches for it
-                checksum = file_format.payload_checksum(sections)
-                clean = self._header._replace(dirty=False, payload_checksum=checksum)
-                write_header(descriptor, clean)
-                sync(descriptor)
-            if descriptor >= 0:
-                require_in_place(descriptor, self._lock.path)
+    def __init__(self, lock: FileLock) -> None:
+        self._lock, self._path = lock, lock.path
+        self.way_back = lock.path, os.fstat(lock.descriptor).st_ino, lock.timeout
 
     @property
-    def _header(self) -> Header:
-        return file_format.header_in(self._pages)
-
-    @property
-    def _descriptor(self) -> int:
+    def descriptor(self) -> int:
         if self._lock.descriptor < 0:
             raise FilterAccessError(
-                f"this forked process could not open {self._lock.path} again through "
+                f"this forked process could not open {self._path} again through "
                 "/proc/self/fd, so it can only look keys up: call open_shared after the fork"
             )
         return self._lock.descriptor
+
+    def mark_dirty(self) -> None:
+        require_in_place(self.descriptor, self._path)
+        if not self._header.dirty:
+            super().mark_dirty()
+        self._lock.trust_path()
+
+    def close(self, sections: Sequence[Section]) -> None:
+        with contextlib.closing(self._lock):
+            if (descriptor := self._lock.descriptor) >= 0:
+                if not has_sharers(descriptor):
+                    super().close(sections)
+                require_in_place(descriptor, self._path)

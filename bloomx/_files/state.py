@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from bloomx._errors import FileLockedError
 from bloomx._files.format import LEAST_HEADER_BYTES
 from bloomx._files.locks import NO_LOCKS, is_at
-from bloomx._files.places import Place
+from bloomx._files.place import Place
 from bloomx._files.stored import Stored, save_at
 
 
@@ -35,10 +35,7 @@ class State:
     def _read_version(self) -> bytes | None:
         """The start of the header, which has the checksums of all the rest."""
         try:
-            if not isinstance(self._place, str):
-                return self._place.read_range(0, LEAST_HEADER_BYTES)
-            with open(self._place, "rb") as file:
-                return file.read(LEAST_HEADER_BYTES)
+            return self._place.read_range(0, LEAST_HEADER_BYTES)
         except FileNotFoundError:
             return None
 
@@ -46,7 +43,7 @@ class State:
 @contextlib.contextmanager
 def locked_state(place: Place, on_wait: Callable[[], object]) -> Iterator[State]:
     """Waits until no other run has it, where there are locks."""
-    with _lock_beside(place, on_wait) if isinstance(place, str) else contextlib.nullcontext():
+    with _lock_beside(place.path, on_wait) if place.path else contextlib.nullcontext():
         yield State(place)
 
 

@@ -1,27 +1,22 @@
-"""Safe ways to change a file: replacing it at one stroke, and writing through a map."""
+"""Replaces a file atomically and durably, and keeps its permissions."""
 
 import contextlib
 import errno
 import fcntl
-import mmap
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import BinaryIO
 
-from bloomx._files import format as file_format
-from bloomx._files.format import Header
-from bloomx._files.locks import keeping_writers_out, open_locked, require_in_place
-from bloomx._keys.key_type import KeyType
-from bloomx._types import FilePath, Section
+from bloomx._files.locks import keeping_writers_out
+from bloomx._types import FilePath
 
-_UNSUPPORTED = (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOTSUP)  # by this file system
+UNSUPPORTED = (errno.EINVAL, errno.EOPNOTSUPP, errno.ENOTSUP)  # by this file system
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DESCRIPTOR = re.compile(r"(?:/dev|/proc/(\d+)(?:/task/\d+)?)/fd/(\d+)")
 _MOST_LINKS = 40
 _ACCESS_LIST = "system.posix_acl_access"
-_CLOSED = -1
 
 
 def descriptor_behind(path: FilePath) -> tuple[int, int] | None:
@@ -121,86 +116,7 @@ def sync_folder(folder: FilePath) -> None:
     try:
         sync(descriptor)
     except OSError as error:
-        if error.errno not in _UNSUPPORTED:
+        if error.errno not in UNSUPPORTED:
             raise
     finally:
         os.close(descriptor)
-
-
-def fill_holes(descriptor: int, path: str) -> None:
-    """Claim a sparse file's disk space now: through a map, a full disk would be SIGBUS."""
-    status = os.fstat(descriptor)
-    if 512 * status.st_blocks < status.st_size and hasattr(os, "posix_fallocate"):
-        try:
-            os.posix_fallocate(descriptor, 0, status.st_size)
-        except OSError as error:
-            if error.errno not in _UNSUPPORTED:
-                error.filename = path
-                raise
-
-
-def write_header(descriptor: int, header: Header) -> None:
-    # The kinds that change in place have headers within one disk sector, which no crash can tear.
-    os.pwrite(descriptor, file_format.pack_header(header), 0)
-
-
-class FileWriter:
-    """The one writer of a mapped file. It keeps the header true to the state of the payload."""
-
-    def __init__(self, path: FilePath) -> None:
-        self._path = os.fsdecode(path)
-        self._real_path = os.path.realpath(self._path)
-        # Not the descriptor that is mapped: a map would keep the lock alive after close. And no
-        # file object: the garbage collector might close that before the filter has finished.
-        with open_locked(self._path, "r+", fcntl.LOCK_EX) as file:
-            self._descriptor = os.dup(file.fileno())
-
-    def fill_holes(self) -> None:
-        fill_holes(self._descriptor, self._path)
-
-    def attach(self, header: Header, pages: mmap.mmap) -> None:
-        """Take charge of the file's header and of its map."""
-        self._header, self._pages = header._replace(key_type=header.known_key_type()), pages
-
-    def mark_dirty(self) -> None:
-        # Noted first: if the write fails, the flag may be in the file, and close must clear it.
-        self._header = self._header._replace(dirty=True)
-        self._write_header(self._header)
-
-    def set_key_type(self, key_type: KeyType) -> None:
-        if key_type != self._header.key_type:
-            self._header = self._header._replace(key_type=key_type)
-            write_header(self._descriptor, self._header)
-
-    def flush(self) -> None:
-        self._sync()
-        require_in_place(self._descriptor, self._real_path)
-
-    def _sync(self) -> None:
-        self._pages.flush()
-        sync(self._descriptor)
-
-    def close(self, sections: Sequence[Section]) -> None:
-        try:
-            if self._header.dirty and self._descriptor != _CLOSED:
-                self._sync()  # the payload is on disk before a header vouches for it
-                checksum = file_format.payload_checksum(sections)
-                self._write_header(self._header._replace(dirty=False, payload_checksum=checksum))
-                require_in_place(self._descriptor, self._real_path)
-        finally:
-            self.unlock()
-
-    def unlock(self) -> None:
-        if self._descriptor != _CLOSED:
-            fcntl.flock(self._descriptor, fcntl.LOCK_UN)
-        self.let_go()
-
-    def let_go(self) -> None:
-        """Drop this copy of the descriptor. In a forked child, that leaves the parent its lock."""
-        descriptor, self._descriptor = self._descriptor, _CLOSED
-        if descriptor != _CLOSED:
-            os.close(descriptor)
-
-    def _write_header(self, header: Header) -> None:
-        write_header(self._descriptor, header)
-        sync(self._descriptor)

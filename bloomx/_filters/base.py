@@ -1,51 +1,27 @@
-"""The two public bases of every filter."""
+"""The public base of every filter."""
 
 import math
-import operator
-from collections.abc import Callable, Sequence, Sized
-from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
-from bloomx._arguments import check_capacity, check_error_rate, check_seed
+from bloomx._arguments import check_seed
 from bloomx._engine.driver import Driver
 from bloomx._engine.locking import Hold
-from bloomx._errors import CapacityWarning, IncompatibleFiltersError, KeyTypeWarning, warn
+from bloomx._errors import IncompatibleFiltersError, KeyTypeWarning, warn
 from bloomx._files.format import Spec
 from bloomx._files.geometry import geometry_of, remembered
-from bloomx._files.stored import Stored, key_type_of, set_key_type
-from bloomx._filters.inserts import give_inserts
-from bloomx._filters.overfill import check_overfill
+from bloomx._files.stored import Stored
+from bloomx._files.structure import key_type_of, set_key_type
 from bloomx._filters.schemes import DEFAULT_SCHEME, scheme_named
 from bloomx._filters.sections import check_unused_bits, section_bytes
-from bloomx._keys.batches import open_batch
-from bloomx._keys.key_type import KeyType, emptied, mismatch, seen, union
-from bloomx._keys.spelled import spelled
+from bloomx._keys.key_type import KeyType, mismatch, seen, union
 from bloomx._keys.spelling import Rules, Spelling
-from bloomx._threads import thread_count
-from bloomx._types import Keys, Mask, Section
+from bloomx._types import Section
 
 
 @remembered
 def _bits_in_use(kind: "type[Filter]", spec: Spec) -> Sequence[int]:
     return tuple(kind._section_bits(spec))
-
-
-def _work_out_spec(
-    kind: "type[MutableFilter]",
-    capacity: int,
-    error_rate: float,
-    seed: int,
-    spelling: Rules,
-    **options: Any,
-) -> Spec:
-    capacity, error_rate = check_capacity(capacity), check_error_rate(error_rate)
-    scheme = scheme_named(options.pop("scheme", DEFAULT_SCHEME), kind._SCHEMES)
-    fields = kind._fields_for(capacity, error_rate, **options)
-    return Spec(
-        kind._KIND, check_seed(seed), fields, capacity, error_rate, scheme, Spelling.named(spelling)
-    )
-
-
-_remembered_spec = remembered(_work_out_spec)
 
 
 class Filter(Stored, Driver):
@@ -176,115 +152,3 @@ class Filter(Stored, Driver):
         if self.capacity and math.isfinite(count):
             fill += f" ({count / self.capacity:.0%} of capacity {self.capacity:,})"
         return f"{self.nbytes:,} bytes, {fill}, error rate {rate:.2g}"
-
-
-class MutableFilter(Filter):
-    """The base of the kinds that take keys after they are made: all but ribbon and fuse filters.
-
-    >>> isinstance(bloomx.BloomFilter(100), bloomx.MutableFilter)
-    True
-    """
-
-    _CAN_OVERFILL: ClassVar[bool] = True  # not if it grows or expires keys instead
-    _COUNTS_REPEATS: ClassVar[bool] = False  # whether a repeated key uses up capacity each time
-
-    if TYPE_CHECKING:  # compiled, in inserts.pyx
-
-        def add(self, key: object, /) -> bool: ...
-        def update(self, keys: Keys, *, threads: int | None = None) -> None: ...
-        def add_many(self, keys: Keys, *, threads: int | None = None) -> Mask: ...
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        give_inserts(cls)
-
-    @classmethod
-    def _fields_for(cls, capacity: int, error_rate: float) -> tuple[int, ...]:
-        """The geometry that meets these. It takes the kind's own options too, with defaults."""
-        raise NotImplementedError
-
-    @classmethod
-    def _sized_spec(
-        cls, capacity: int, error_rate: float, seed: int = 0, spelling: Rules = (), **options: Any
-    ) -> Spec:
-        try:
-            return _remembered_spec(cls, capacity, error_rate, seed, spelling, **options)
-        except (TypeError, ValueError):  # perhaps only that an argument cannot be hashed
-            pass
-        return _work_out_spec(cls, capacity, error_rate, seed, spelling, **options)
-
-    @classmethod
-    def from_keys(
-        cls, keys: Keys, error_rate: float = 0.01, *, threads: int | None = None, **options: Any
-    ) -> Self:
-        """A filter sized for these keys and filled with them.
-
-        Parameters
-        ----------
-        keys : array, column, table or iterable
-            Keys of unknown number, such as a generator's, are held in memory to be counted.
-        error_rate, **options
-            For the constructor.
-        threads : int, optional
-            As for :meth:`update`.
-
-        Examples
-        --------
-        >>> f = bloomx.BloomFilter.from_keys(["a", "b"], error_rate=0.001, seed=7)
-        >>> f.capacity, "a" in f
-        (2, True)
-        """
-        if "capacity" in options:
-            raise TypeError(
-                "from_keys takes its capacity from the keys: to choose one, call "
-                f"{cls.__name__}(capacity) and then update(keys)"
-            )
-
-        def make(capacity: int) -> Any:
-            return cast(Any, cls)(capacity, error_rate, **options)
-
-        if not isinstance(keys, Sized):  # they may come only once, so bad arguments must fail now
-            make(1)
-            thread_count(threads)
-        spelling = Spelling.named(options.get("spelling", ())) if options else 0
-        return cls._size_and_fill(spelled(keys, spelling), make, threads)
-
-    @classmethod
-    def _size_and_fill(cls, keys: Keys, make: Callable[[int], Self], threads: int | None) -> Self:
-        """The work of :meth:`from_keys`. ``make`` gives an empty filter of a capacity."""
-        reader = open_batch(keys).counted()
-        made = make(max(reader.length, 1))
-        made.update(reader, threads=threads)
-        return made
-
-    def clear(self) -> None:
-        """Forget every key.
-
-        >>> f = bloomx.BloomFilter.from_keys(["a"])
-        >>> f.clear()
-        >>> bool(f)
-        False
-        """
-        with self._writing():
-            key_type = key_type_of(self)
-            self._clear_sections()
-            set_key_type(self, emptied(key_type))
-            self._inserts_until_check = 0
-
-    def _clear_sections(self) -> None:
-        # One compiled loop, so that Ctrl-C cannot leave some sections empty and others not.
-        list(map(operator.methodcaller("fill", 0), self._sections))
-
-    def _check_fill(self) -> None:
-        advice = "use a larger capacity or a ScalableBloomFilter"
-        if message := check_overfill(self, type(self).__name__, advice):
-            warn(message, CapacityWarning)
-
-    def _describe_overfill(self, rate: float, advice: str) -> str:
-        return (
-            f"is filled beyond its capacity of {self.capacity:,} keys: its false-positive rate is "
-            f"about {rate:.2g} instead of {self.error_rate:.2g}. No key is lost; {advice}"
-        )
-
-
-give_inserts(MutableFilter)

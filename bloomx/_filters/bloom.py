@@ -10,7 +10,7 @@ from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.format import Scheme, Spec
-from bloomx._files.stored import add_key_type
+from bloomx._files.structure import add_key_type
 from bloomx._filters.cells import BitFilter, check_geometry, classic_geometry
 from bloomx._filters.schemes import DEFAULT_SCHEME, KEY_TYPES, check_scheme, key_type_code
 from bloomx._keys.key_type import KeyType

@@ -5,15 +5,15 @@ from typing import Self
 
 import numpy as np
 
-from bloomx import sizing
+from bloomx import _formulas
 from bloomx._arguments import check_int
 from bloomx._engine.probes import MAX_HASHES
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
-from bloomx._files.stored import add_key_type, key_type_of
-from bloomx._filters.base import MutableFilter
+from bloomx._files.structure import add_key_type, key_type_of
 from bloomx._filters.cell_sums import count_cells
 from bloomx._filters.mixins import SupportsOr
+from bloomx._filters.mutable import MutableFilter
 from bloomx._memory import MAX_BYTES, round_up
 from bloomx._types import Section
 
@@ -29,7 +29,7 @@ def check_geometry(cells: object, num_hashes: object, name: str = "num_bits") ->
 
 def classic_geometry(capacity: int, error_rate: float) -> tuple[int, int]:
     """Cells and hashes that make ``error_rate`` a ceiling for the classic probe rule."""
-    cells, num_hashes = sizing.strict_size(capacity, error_rate)
+    cells, num_hashes = _formulas.strict_size(capacity, error_rate)
     if num_hashes > MAX_HASHES:
         raise ValueError(f"error_rate {error_rate} needs more than {MAX_HASHES} hashes")
     if cells > 8 * MAX_BYTES:
@@ -70,7 +70,7 @@ class CellFilter(MutableFilter):
     def _count_at(self, fill: float) -> float:
         """The number of distinct keys that is expected to give this fill."""
         cells = self._spec.fields[0]
-        return sizing.estimated_count(cells, self.num_hashes, round(fill * cells))
+        return _formulas.estimated_count(cells, self.num_hashes, round(fill * cells))
 
     def _estimate(self, quick: bool) -> tuple[float, float]:
         fill = self._fill(quick)

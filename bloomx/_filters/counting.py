@@ -9,7 +9,7 @@ from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
-from bloomx._files.stored import add_key_type, key_type_of
+from bloomx._files.structure import add_key_type, key_type_of
 from bloomx._filters.bloom import BloomFilter
 from bloomx._filters.cell_sums import add_cells, cells_to_bits
 from bloomx._filters.cells import CellFilter, check_geometry, classic_geometry

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Self, cast
 
 from bloomx._engine.kernel import Op
-from bloomx._files.stored import add_key_type, key_type_of
-from bloomx._filters.base import Filter, MutableFilter
-from bloomx._filters.overfill import schedule_check
+from bloomx._files.structure import add_key_type, key_type_of
+from bloomx._filters.base import Filter
+from bloomx._filters.mutable import MutableFilter, schedule_check
 from bloomx._types import Counts, Keys, Mask
 
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from bloomx._files.stored import key_type_of
+from bloomx._files.structure import key_type_of
 from bloomx._filters.mixins import SupportsMerge
-from bloomx._filters.overfill import mute_overfill
+from bloomx._filters.mutable import mute_overfill
 from bloomx._filters.plan import Plan, plan_of
 from bloomx._keys.key_type import has_keys, is_recorded
 from bloomx._types import Keys

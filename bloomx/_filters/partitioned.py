@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
-from bloomx import sizing
+from bloomx import _formulas
 from bloomx._core import BitArray
 from bloomx._engine.probes import MAX_HASHES, Probes
 from bloomx._files.format import Spec
@@ -16,7 +16,7 @@ from bloomx._types import Section
 
 
 def partitioned_geometry(capacity: int, error_rate: float) -> tuple[int, int]:
-    num_bits, num_hashes = sizing.partitioned_size(capacity, error_rate)
+    num_bits, num_hashes = _formulas.partitioned_size(capacity, error_rate)
     if num_hashes > MAX_HASHES:
         raise ValueError(f"error_rate {error_rate} needs more than {MAX_HASHES} hashes")
     return num_bits, num_hashes
@@ -94,4 +94,4 @@ class PartitionedBloomFilter(BitFilter):
         return min(super()._fill(quick, other) / in_slices, 1.0)
 
     def _count_at(self, fill: float) -> float:
-        return sizing.estimated_count(self.slice_bits, 1, round(fill * self.slice_bits))
+        return _formulas.estimated_count(self.slice_bits, 1, round(fill * self.slice_bits))

@@ -7,7 +7,8 @@ from bloomx._arguments import MAX_CAPACITY
 from bloomx._files.format import Spec
 from bloomx._files.geometry import geometry_of
 from bloomx._files.stored import Stored
-from bloomx._filters.base import Filter, MutableFilter
+from bloomx._filters.base import Filter
+from bloomx._filters.mutable import MutableFilter
 
 _S = TypeVar("_S", bound=Stored)
 _F = TypeVar("_F", bound=Filter)

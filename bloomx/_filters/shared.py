@@ -7,11 +7,12 @@ from typing import Any, TypeVar, overload
 from bloomx._arguments import check_number
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.format import Spec
-from bloomx._files.places import locate
+from bloomx._files.locate import locate
 from bloomx._files.sharing import create_once, join, require_linux
 from bloomx._files.stored import Stored
-from bloomx._filters.base import Filter, MutableFilter
+from bloomx._filters.base import Filter
 from bloomx._filters.expiring.base import ExpiringFilter, require_clock
+from bloomx._filters.mutable import MutableFilter
 from bloomx._types import FilePath
 
 _Shared = TypeVar("_Shared", bound=MutableFilter)
@@ -54,9 +55,9 @@ def open_shared(
     check_number("timeout", timeout)
     if not timeout >= 0:
         raise ValueError(f"timeout must be 0 or more seconds, or None, not {timeout!r}")
-    if not isinstance(place := locate(path), str):
+    if (place := locate(path)).path is None:
         raise ValueError(f"only a file on this machine can be shared, not {place}")
-    path = os.path.realpath(place)  # the same from any working folder
+    path = os.path.realpath(place.path)  # the same from any working folder
     if template is None:
         return join(path, lambda spec: _class_without_template(spec, path), timeout)
     if not isinstance(template, Filter):

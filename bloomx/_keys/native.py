@@ -29,13 +29,13 @@ _COPIED_BYTES = 1 << 23
 class Batches:
     """The keys of several arrays, columns or tables in turn, which may come only once."""
 
-    def __init__(self, batches: Iterable[Any]) -> None:
-        self._batches = batches
+    def __init__(self, batches: Iterable[Any], is_checked: bool = False) -> None:
+        self._batches, self._is_checked = batches, is_checked
 
     def each(self) -> Iterator[Any]:
         """Each as ``native`` gives it, and never another ``Batches``."""
         for batch in self._batches:
-            if not _is_batch(batch):
+            if not (self._is_checked or _is_batch(batch)):
                 raise TypeError(
                     f"a batch of arrays or tables cannot also hold a {type(batch).__name__}"
                 )
@@ -102,15 +102,21 @@ def native(keys: Any, arrays_are_items: bool = False) -> Any:
     return _by_first_item(keys, arrays_are_items)
 
 
-def checked(keys: Any, check: Callable[[Any], None]) -> Any:
-    """``native(keys)``. ``check`` sees it first, or each of its batches before that is read."""
+def each_batch(keys: Any, arrays_are_items: bool = False) -> Iterator[Any]:
+    """A stream's batches in turn, or else the one batch, each as ``native`` gives it."""
+    keys = native(keys, arrays_are_items)
+    return keys.each() if isinstance(keys, Batches) else iter([keys])
 
-    def passed(batch: Any) -> Any:
-        check(batch)
-        return batch
 
+def mapped(keys: Any, convert: Callable[[Any], Any]) -> Any:
+    """``convert`` of the batch as ``native`` gives it, or of each in a stream as it is read."""
     keys = native(keys)
-    return Batches(map(passed, keys.each())) if isinstance(keys, Batches) else passed(keys)
+    return Batches(map(convert, keys.each()), True) if isinstance(keys, Batches) else convert(keys)
+
+
+def checked(keys: Any, check: Callable[[Any], object]) -> Any:
+    """``native(keys)``. ``check`` sees it first, or each of its batches before that is read."""
+    return mapped(keys, lambda batch: (check(batch), batch)[1])
 
 
 def _package(keys: object) -> str:
@@ -145,7 +151,7 @@ def _may_be_batch(kind: type) -> bool:
         hasattr(kind, "__array__")
         or is_table
         or has_arrow_interface(kind)
-        or issubclass(kind, LazyBatch | Reader | Resumed)
+        or issubclass(kind, LazyBatch | Reader | Column | Resumed)
         or is_subclass("polars", kind, "LazyFrame")
         or is_subclass("pyarrow.dataset", kind, "Dataset", "Scanner")
         or is_subclass(HUGGING_FACE, kind, "Dataset", "Column")

@@ -16,10 +16,10 @@ from bloomx._errors import at_index, reindexing
 from bloomx._keys.arrays import refuse_binary
 from bloomx._keys.batches import open_batch
 from bloomx._keys.builtin import all_builtin
-from bloomx._keys.columns import Reader
+from bloomx._keys.columns import Column, Reader
 from bloomx._keys.frames import objects_in, open_frame
 from bloomx._keys.libraries import is_from, library_of
-from bloomx._keys.native import Batches, native
+from bloomx._keys.native import each_batch, native
 from bloomx._types import Keys, Mask, Rows
 
 PIECE_KEYS = 1 << 16
@@ -106,7 +106,7 @@ def pieces(keys: Keys) -> Iterator[Piece]:
     """The batch in order, at most PIECE_KEYS keys at a time."""
     start = 0
     try:
-        for parts in _stretches(native(keys)):
+        for parts in chain.from_iterable(map(_stretches, each_batch(keys))):
             for group in _groups(parts, PIECE_KEYS):
                 yield (piece := Piece(group, start))
                 start += len(piece)
@@ -135,9 +135,7 @@ def convert_all(keys: Keys, function: Callable[[Any], Any]) -> list[Any]:
 
 def _stretches(keys: Any) -> Iterator[Iterable[Any]]:
     """The batch as series of columns. No piece spans two series, so none waits for a stream."""
-    if isinstance(keys, Batches):
-        yield from (parts for batch in keys.each() for parts in _stretches(batch))
-    elif isinstance(keys, np.ndarray):
+    if isinstance(keys, np.ndarray):
         flat = (keys if is_from("numpy.ma", keys, "MaskedArray") else np.asarray(keys)).reshape(-1)
         if flat.dtype.hasobject and flat.dtype.kind != "T":
             refuse_binary(flat)
@@ -146,8 +144,8 @@ def _stretches(keys: Any) -> Iterator[Iterable[Any]]:
             yield open_batch(flat)
     elif isinstance(keys, str | bytes | bytearray | memoryview):
         yield open_batch(keys)  # which refuses a single key
-    elif isinstance(keys, Reader):
-        yield from ([column] for column in keys)
+    elif isinstance(keys, Reader | Column):
+        yield from ([column] for column in open_batch(keys))
     elif (objects := objects_in(keys)) is not None:
         yield [_Objects(objects)]
     elif (reader := open_frame(keys)) is None:

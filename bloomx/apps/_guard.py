@@ -10,7 +10,8 @@ import numpy as np
 from bloomx._arguments import check_int
 from bloomx._engine.locking import Hold
 from bloomx._errors import FilterFullError, at_index, index_of
-from bloomx._filters.base import Filter, MutableFilter
+from bloomx._filters.base import Filter
+from bloomx._filters.mutable import MutableFilter
 from bloomx._keys.builtin import builtin
 from bloomx._keys.native import native
 from bloomx._keys.pieces import Piece, mask_by_piece, pieces

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from bloomx import BloomFilter
 from bloomx._arguments import check_error_rate, check_fraction, check_seed
 from bloomx._engine.evaluator import hasher
-from bloomx._files.stored import add_key_type
+from bloomx._files.structure import add_key_type
 from bloomx._filters.base import Filter
 from bloomx._keys.builtin import builtin
 from bloomx._keys.pieces import Piece, mask_by_piece, pieces

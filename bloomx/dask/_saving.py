@@ -14,9 +14,9 @@ from typing import TypeAlias
 
 from bloomx._errors import FileLockedError, FormatError
 from bloomx._files.locks import NO_LOCKS
-from bloomx._files.remote import Remote
-from bloomx._files.writing import copy_access, replace_file, sync_folder
-from bloomx.dask._folder import MANIFEST_NAME, AnyPath, read_manifest, shard_files
+from bloomx._files.place import Place
+from bloomx._files.writing import copy_access, sync_folder
+from bloomx.dask._folder import MANIFEST_NAME, read_manifest, shard_files
 from bloomx.dask._manifest import GENERATION, Manifest
 
 _Commit: TypeAlias = Callable[[Manifest], None]
@@ -27,13 +27,13 @@ _TEMPORARY_NAME = re.compile(rf"\.({_SHARD_NAME.pattern}|{MANIFEST_NAME})\.\w+\.
 _SPOOL_NAME = re.compile(rf"spool-({GENERATION})[0-9a-f]{{16}}\.tmp")
 
 
-def saving(folder: AnyPath, generation: str) -> contextlib.AbstractContextManager[_Commit]:
+def saving(folder: Place, generation: str) -> contextlib.AbstractContextManager[_Commit]:
     """Gives the function that publishes a manifest, and clears up afterwards."""
-    return _in_store(folder, generation) if isinstance(folder, Remote) else _on_disk(folder)
+    return _on_disk(folder, Path(folder.path)) if folder.path else _in_store(folder, generation)
 
 
 @contextlib.contextmanager
-def _in_store(folder: Remote, generation: str) -> Iterator[_Commit]:
+def _in_store(folder: Place, generation: str) -> Iterator[_Commit]:
     """Without a lock, any other file may be a rival save's, so only its own are cleared up."""
     unwanted = [_SPOOL_NAME, _SHARD_NAME]
 
@@ -48,25 +48,25 @@ def _in_store(folder: Remote, generation: str) -> Iterator[_Commit]:
         yield commit
     finally:
         with contextlib.suppress(OSError):
-            found = (form.fullmatch(name) for name in folder.files(depth=1) for form in unwanted)
+            found = (form.fullmatch(name) for name, _ in folder.children() for form in unwanted)
             _delete(folder / name[0] for name in found if name and name[1] == generation)
 
 
 @contextlib.contextmanager
-def _on_disk(folder: Path) -> Iterator[_Commit]:
+def _on_disk(folder: Place, path: Path) -> Iterator[_Commit]:
     """Keep other savers out, and delete temporary files and shards that the manifest lacks."""
 
     def commit(manifest: Manifest) -> None:
         replaced = _prepare(folder, manifest)
         for model, shard in itertools.product(replaced[:1], shard_files(folder, manifest)):
-            _copy_access(folder / model.name, folder / shard.path.name)
-        with replace_file(folder / MANIFEST_NAME) as file:
+            _copy_access(path / model.name, path / shard.path.name)
+        with (folder / MANIFEST_NAME).replacing() as file:
             file.write(manifest.to_bytes())
         _delete(replaced)  # by name, as the folder may not allow listing
 
-    folder.mkdir(exist_ok=True)
-    sync_folder(folder.parent)
-    with (folder / _LOCK_NAME).open("ab") as lock, contextlib.ExitStack() as unlock:
+    path.mkdir(exist_ok=True)
+    sync_folder(path.parent)
+    with (path / _LOCK_NAME).open("ab") as lock, contextlib.ExitStack() as unlock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             # Closing is not enough: workers that were forked meanwhile share the lock.
@@ -83,7 +83,7 @@ def _on_disk(folder: Path) -> Iterator[_Commit]:
             _delete(_unlisted(folder))
 
 
-def _prepare(folder: AnyPath, manifest: Manifest) -> list[AnyPath]:
+def _prepare(folder: Place, manifest: Manifest) -> list[Place]:
     """Check the new shards, and return those that they replace."""
     for shard in shard_files(folder, manifest):
         shard.spec()  # a worker may have written to a folder of its own machine
@@ -98,24 +98,25 @@ def _copy_access(model: Path, path: Path) -> None:
         copy_access(model, model.stat(), file.fileno())
 
 
-def _delete(paths: Iterable[AnyPath]) -> None:
+def _delete(paths: Iterable[Place]) -> None:
     for path in paths:
         with contextlib.suppress(OSError):  # it then only takes space
             path.unlink()
 
 
-def _unlisted(folder: Path) -> Iterator[Path]:
+def _unlisted(folder: Place) -> Iterator[Place]:
     listed = _listed_generation(folder)
-    for path in folder.glob("*"):  # none, if the folder may not be listed
-        shard = _SHARD_NAME.fullmatch(path.name)
-        is_temporary = _TEMPORARY_NAME.fullmatch(path.name) or _SPOOL_NAME.fullmatch(path.name)
-        if is_temporary or (shard and listed is not None and shard[1] != listed):
-            yield path
+    with contextlib.suppress(OSError):  # the folder need not allow listing
+        for name, _ in folder.children():
+            shard = _SHARD_NAME.fullmatch(name)
+            is_temporary = _TEMPORARY_NAME.fullmatch(name) or _SPOOL_NAME.fullmatch(name)
+            if is_temporary or (shard and listed is not None and shard[1] != listed):
+                yield folder / name
 
 
-def _listed_generation(folder: Path) -> str | None:
+def _listed_generation(folder: Place) -> str | None:
     """None if the manifest is unreadable, as there is then no telling which shards matter."""
     try:
-        return read_manifest(folder).generation if (folder / MANIFEST_NAME).exists() else ""
+        return read_manifest(folder).generation if (folder / MANIFEST_NAME).find() else ""
     except (FormatError, OSError):
         return None

@@ -12,6 +12,7 @@ from bloomx._arguments import check_capacity, check_error_rate, check_int, check
 from bloomx._engine.evaluator import hasher
 from bloomx._errors import FormatError
 from bloomx._files.format import Scheme
+from bloomx._files.place import Place
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.plan import Plan, plan_for
 from bloomx._keys.key_type import KeyType, completed, is_recorded
@@ -19,7 +20,7 @@ from bloomx._keys.spelled import spelled
 from bloomx._memory import check_size
 from bloomx._types import FilePath, StorageOptions
 from bloomx.dask import _folder
-from bloomx.dask._folder import AnyPath, ShardFile, find_folder, shard_path
+from bloomx.dask._folder import ShardFile, find_folder, shard_path
 from bloomx.dask._graphs import (
     Collection,
     Graph,
@@ -129,7 +130,7 @@ class ShardedFilter:
         return loaded
 
     @classmethod
-    def _from_manifest(cls, folder: AnyPath, manifest: Manifest) -> Self:
+    def _from_manifest(cls, folder: Place, manifest: Manifest) -> Self:
         files = _folder.shard_files(folder, manifest)
         spec, *other_specs = {file.spec() for file in files}
         if other_specs or spec.scheme != Scheme.murmur2_64a or not _can_be_shard(spec.kind.cls):
@@ -290,7 +291,7 @@ class ShardedFilter:
         return ask_shards(graph, self._routing, shards, key_type, method, partitions, group_size)
 
 
-def _is_there(folder: AnyPath, manifest: Manifest) -> bool:
+def _is_there(folder: Place, manifest: Manifest) -> bool:
     """Under other options, the same URL may be in another store."""
     try:
         return _folder.read_manifest(folder) == manifest

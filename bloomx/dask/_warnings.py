@@ -3,8 +3,7 @@
 import sys
 
 from bloomx._errors import BloomxWarning, CapacityWarning, KeyTypeWarning, warn
-from bloomx._filters.base import MutableFilter
-from bloomx._filters.overfill import check_overfill, schedule_check
+from bloomx._filters.mutable import MutableFilter, check_overfill, schedule_check
 from bloomx._keys.key_type import KeyType, mismatch
 
 

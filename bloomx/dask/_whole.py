@@ -9,7 +9,7 @@ from dask.delayed import Delayed
 
 from bloomx._arguments import check_int
 from bloomx._engine.evaluator import hasher
-from bloomx._files.stored import key_type_of
+from bloomx._files.structure import key_type_of
 from bloomx._filters.base import Filter
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.partials import F, check_template, fill, has_contents, merge

@@ -2,7 +2,7 @@
 
 from bloomx.interop._dataset.index import ParquetIndex
 from bloomx.interop._jvm import from_guava, from_spark, to_guava, to_spark
-from bloomx.interop._parquet import ParquetFilters
+from bloomx.interop._parquet.filters import ParquetFilters
 from bloomx.interop._redis.dumps import from_redis, to_redis
 from bloomx.interop._redis.filter import RedisFilter
 from bloomx.interop._redis.transfer import download_redis, upload_redis

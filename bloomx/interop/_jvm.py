@@ -15,7 +15,7 @@ import numpy as np
 from bloomx._engine.probes import MAX_HASHES
 from bloomx._errors import FormatError
 from bloomx._files.key_record import NUMBER_KEYS, TEXT_KEYS
-from bloomx._files.stored import key_type_of
+from bloomx._files.structure import key_type_of
 from bloomx._filters.bloom import BloomFilter, copy_words, fill_with_words
 from bloomx._filters.schemes import key_type_code
 from bloomx._keys.key_type import UNKNOWN_KEYS

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from bloomx._extras import require
 from bloomx._keys.arrays import refuse_binary
 from bloomx._keys.libraries import has_arrow_interface, is_from, library_of
-from bloomx._keys.native import Batches, native
+from bloomx._keys.native import each_batch, native
 from bloomx._types import Counts, Keys, Mask
 from bloomx.interop._spark_hash_kernel import mix_bytes, mix_numbers, mix_wide_decimals
 
@@ -45,16 +45,13 @@ def spark_xxhash64(keys: Keys) -> NDArray[np.int64]:
     keys = native(keys)
     if isinstance(keys, np.ndarray):
         return _hashes(keys.size, keys.reshape(-1)).reshape(keys.shape)
-    parts = [_hashes(len(part), part) for part in _parts(keys)]
+    parts = [_hashes(len(part), part) for batch in each_batch(keys) for part in _parts(batch)]
     return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.int64), *parts])
 
 
 def _parts(keys: Any) -> Iterator[Any]:
     """Runs of rows, in the forms that ``_mix`` takes."""
-    if isinstance(keys, Batches):
-        for batch in keys.each():
-            yield from _parts(batch)
-    elif isinstance(keys, np.ndarray):
+    if isinstance(keys, np.ndarray):
         yield keys.reshape(-1)
     elif library_of(keys) == "pandas":
         yield keys

@@ -12,7 +12,7 @@ from bloomx._engine.evaluator import hash_keys
 from bloomx._errors import at_index, reindexing
 from bloomx._extras import require
 from bloomx._keys.libraries import is_from
-from bloomx._keys.native import Batches, native
+from bloomx._keys.native import each_batch
 from bloomx._threads import map_blocks
 from bloomx._types import Counts, Keys
 from bloomx.similarity._blocks import join, refuse_mapping, slices
@@ -96,10 +96,12 @@ def _baskets_by_item(
 
 def _row_blocks(rows: Any) -> Iterator[_RowBlock]:
     refuse_mapping(rows, "pass one (basket, item) pair for each item of each basket")
-    rows = native(rows, arrays_are_items=True)
-    if isinstance(rows, Batches):
-        yield from (block for table in rows.each() for block in _row_blocks(table))
-    elif isinstance(rows, np.ndarray) and (rows.ndim == 2 or rows.dtype.names):
+    for table in each_batch(rows, arrays_are_items=True):
+        yield from _blocks_of(table)
+
+
+def _blocks_of(rows: Any) -> Iterator[_RowBlock]:
+    if isinstance(rows, np.ndarray) and (rows.ndim == 2 or rows.dtype.names):
         columns = [rows[name] for name in rows.dtype.names] if rows.dtype.names else list(rows.T)
         yield from _cut(columns, _take_from_array)
     elif hasattr(rows, "iloc") and rows.ndim == 2:  # pandas

@@ -10,7 +10,7 @@ from bloomx._keys.chunk cimport bx_chunk, bx_put_missing, bx_put_word
 from bloomx._keys.columns cimport Column
 from bloomx._primitives cimport BX_INT, BX_MISSING, bx_key_size, bx_keys, bx_splitmix
 from bloomx.similarity._signers cimport (
-    Signer, bx_buffer, bx_hash_set, bx_new_set, bx_set_prefetch, bx_set_slot,
+    Signer, bx_buffer, bx_member_table, bx_new_set, bx_set_prefetch, bx_set_slot,
 )
 
 import numpy as np
@@ -115,7 +115,7 @@ def sift_paragraphs(
     cdef uint8_t[::1] kept = np.ones(count, np.uint8)
     cdef uint64_t[::1] new = np.empty(total + 1, np.uint64)
     cdef bx_buffer buffer = [NULL, 0]
-    cdef bx_hash_set earlier = bx_new_set(&buffer, &new[0], 2 * total)
+    cdef bx_member_table earlier = bx_new_set(&buffer, &new[0], 2 * total)
     cdef uint32_t* slot
     cdef int64_t seen
     cdef size_t before

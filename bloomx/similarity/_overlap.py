@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._errors import IncompatibleFiltersError
-from bloomx._files.stored import key_type_of
+from bloomx._files.structure import key_type_of
 from bloomx._filters.base import Filter
 from bloomx._keys.columns import Reader
 from bloomx._keys.key_type import excludes, of_shingles, shingle_code, spelling_of

@@ -7,7 +7,6 @@ import numpy as np
 from bloomx._arguments import check_capacity, check_error_rate, check_int, check_seed
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._filters.chains.scalable import ScalableBloomFilter
-from bloomx._filters.holder import FilterHolder
 from bloomx._keys.key_type import of_shingles
 from bloomx._keys.spelling import Rules, Spelling
 from bloomx._kinds import Kind
@@ -15,15 +14,16 @@ from bloomx._threads import map_blocks
 from bloomx._types import Counts, Keys, Mask
 from bloomx.similarity._banding import Bands, check_score, check_threshold
 from bloomx.similarity._blocks import join
-from bloomx.similarity._shingling import SHINGLE_UNITS, Shingle, Shingling
+from bloomx.similarity._shingling import Shingle, Shingling
 from bloomx.similarity._signers import MAX_HASHES, BandSigner
+from bloomx.similarity._text_filter import TextFilter
 from bloomx.similarity._texts import SizedBlock, sized_blocks
 
 _NUM_HASHES = 256
 _TIGHTENING = 0.5  # the first stage often takes all, so it gets half of the error rate
 
 
-class SeenTexts(FilterHolder[ScalableBloomFilter]):
+class SeenTexts(TextFilter):
     """Tells which texts of a stream resemble no earlier one, in under 100 bytes a text.
 
     It keeps no text, so it can neither verify a match nor say which text it was.
@@ -66,52 +66,30 @@ class SeenTexts(FilterHolder[ScalableBloomFilter]):
     ) -> None:
         capacity, threshold = check_capacity(capacity), check_threshold(threshold)
         error_rate, seed = check_error_rate(error_rate), check_seed(seed)
-        (unit, size), lowercase = Shingling.checked(shingle, lowercase)
-        shingling = SHINGLE_UNITS.index(unit), size, int(lowercase)
-        fields = float_to_field(threshold), *_bands_for(threshold), *shingling
+        shingling = Shingling.checked(shingle, lowercase)
+        fields = float_to_field(threshold), *_bands_for(threshold), *shingling.fields
         settings = Spec(
             self._KIND, seed, fields, capacity, error_rate, spelling=Spelling.named(spelling)
         )
         kind, *size_and_rate = self._held_for(settings)
         held = cast(Any, kind)(*size_and_rate, seed=seed, tightening=_TIGHTENING)
-        self._start(settings, held, of_shingles((unit, size, lowercase)))
+        self._start(settings, held, of_shingles(shingling.shingles))
 
     @classmethod
     def _held_for(cls, settings: Spec) -> tuple[type[ScalableBloomFilter], int, float]:
-        threshold, num_bands, band_size, unit, size, lowercase = settings.fields
+        threshold, num_bands, band_size, *shingling = settings.fields
         check_threshold(field_to_float(threshold))
         check_int("the number of hashes", num_bands * band_size, 1, MAX_HASHES)
-        unit, lowercase = check_int("unit", unit, 0, 1), check_int("lowercase", lowercase, 0, 1)
-        Shingling.checked((SHINGLE_UNITS[unit], size), lowercase)
+        Shingling.from_fields(shingling)
         if not settings.capacity or not settings.error_rate:
             raise ValueError("it needs a capacity and an error rate")
         rate = check_error_rate(settings.error_rate / num_bands)
         return ScalableBloomFilter, settings.capacity * num_bands, rate
 
     @property
-    def capacity(self) -> int:
-        """The number of texts that it had room for at first."""
-        return cast(int, self._settings.capacity)
-
-    @property
-    def error_rate(self) -> float:
-        """The ceiling on the chance that an unrelated text is taken for a near-duplicate."""
-        return cast(float, self._settings.error_rate)
-
-    @property
     def threshold(self) -> float:
         """The similarity that its bands were chosen for."""
         return field_to_float(self._settings.fields[0])
-
-    @property
-    def shingle(self) -> Shingle:
-        """The unit and the size of a shingle."""
-        return SHINGLE_UNITS[self._settings.fields[3]], self._settings.fields[4]
-
-    @property
-    def lowercase(self) -> bool:
-        """Whether case is ignored."""
-        return bool(self._settings.fields[5])
 
     def recall_at(self, score: float) -> float:
         """The chance that a text is dropped for one earlier text of this similarity.
@@ -131,7 +109,7 @@ class SeenTexts(FilterHolder[ScalableBloomFilter]):
         >>> seen.add_many(["cat", "dog", ""]).tolist(), seen.add_many(["dog", ""]).tolist()
         ([True, True, True], [False, True])
         """
-        shingling, (num_bands, band_size) = Shingling(self.shingle, self.lowercase), self._bands
+        shingling, (num_bands, band_size) = self._shingling, self._bands
         seed = self._settings.seed
         with self._writing():  # the texts may come only once, so refuse before them
             pass

@@ -1,6 +1,6 @@
 """How a text becomes a set: its shingles, the runs of so many words or characters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -39,6 +39,17 @@ class Shingling(NamedTuple):
         if lowercase not in (False, True):
             raise TypeError(f"lowercase must be True or False, not {lowercase!r}")
         return cls((unit, size), bool(lowercase))
+
+    @classmethod
+    def from_fields(cls, fields: Sequence[int]) -> Self:
+        unit, size, lowercase = fields
+        unit, lowercase = check_int("unit", unit, 0, 1), check_int("lowercase", lowercase, 0, 1)
+        return cls.checked((SHINGLE_UNITS[unit], size), lowercase)
+
+    @property
+    def fields(self) -> tuple[int, int, int]:
+        """As a file has it."""
+        return SHINGLE_UNITS.index(self.shingle[0]), self.shingle[1], int(self.lowercase)
 
     def spell_out(self, text: str) -> Iterator[str]:
         unit, size = self.shingle

@@ -1,17 +1,17 @@
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
 
-cdef extern from "similarity/src/hash_set.h" nogil:
+cdef extern from "similarity/src/member_table.h" nogil:
     ctypedef struct bx_buffer:
         void* data
         size_t size
 
-    ctypedef struct bx_hash_set:
+    ctypedef struct bx_member_table:
         uint32_t* slots
 
-    bx_hash_set bx_new_set(bx_buffer* buffer, const uint64_t* members, size_t count)
-    uint32_t* bx_set_slot(bx_hash_set set, uint64_t hash)
-    void bx_set_prefetch(bx_hash_set set, const uint64_t* hashes, size_t i, size_t count)
+    bx_member_table bx_new_set(bx_buffer* buffer, const uint64_t* members, size_t count)
+    uint32_t* bx_set_slot(bx_member_table set, uint64_t hash)
+    void bx_set_prefetch(bx_member_table set, const uint64_t* hashes, size_t i, size_t count)
     void* bx_room(bx_buffer* buffer, size_t size)
     int64_t bx_drop_repeats(uint64_t* hashes, size_t count, bx_buffer* buffer)
 

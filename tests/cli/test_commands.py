@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import bloomx
-from bloomx._cli.kinds import KINDS
+from bloomx._cli.options import KINDS
 from bloomx.similarity import LSHIndex, MinHash
 
 from support.command import run

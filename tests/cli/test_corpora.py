@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bloomx
-from bloomx._cli.inputs.json_lines import keep_lines_of_field
+from bloomx._tables.json_lines import keep_lines_of_field
 from bloomx.similarity import SeenTexts, _texts, shingles
 
 from support import similarity as reference

@@ -179,7 +179,7 @@ def test_parquet_that_cannot_be_read_is_named(orders, monkeypatch):
     pq.write_table(pa.table({"x": [[1]]}), "nested.parquet")
     assert "not a key" in run("dedup", "nested.parquet", "--column", "x").error
 
-    monkeypatch.delitem(sys.modules, "bloomx._cli.inputs.parquet")
+    monkeypatch.delitem(sys.modules, "bloomx._tables.parquet")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert "'arrow' extra" in run("dedup", "orders.parquet", *BOTH).error
     assert run("dedup", "orders.csv", *BOTH).code == 0

@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import bloomx
-from bloomx._cli.inputs.cells import TextCells
 from bloomx._engine.evaluator import hash_keys
 from bloomx._keys import part_types
 from bloomx._keys.converted import convert
+from bloomx._tables.cells import TextCells
 
 from support.command import run
 from support.effort import EFFORT

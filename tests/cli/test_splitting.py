@@ -8,14 +8,13 @@ import re
 import numpy as np
 import pytest
 
-from bloomx._cli.inputs.layout import Layout
-from bloomx._cli.inputs.spans import Spans
-from bloomx._cli.inputs.splitting import RowError, RowSplitter, select_rows, split_lines
-from bloomx._cli.inputs.text import read_text
-from bloomx._cli.messages import CommandError
 from bloomx._engine.evaluator import hash_keys
 from bloomx._keys.converted import convert
 from bloomx._keys.part_types import INTEGER
+from bloomx._keys.spans import Spans
+from bloomx._tables.layout import Layout
+from bloomx._tables.splitting import RowError, RowSplitter, select_rows, split_lines
+from bloomx._tables.text import read_text
 
 from support.effort import EFFORT
 
@@ -126,7 +125,7 @@ def test_any_file_under_any_layout_gives_its_own_rows_or_a_message():
                 for mask in np.eye(len(block), dtype=bool):
                     assert block.select(mask) in data + b"\n", (data, layout)
                     accepted += 1
-        except CommandError:
+        except ValueError:
             pass
     assert accepted > 100 * EFFORT
 
@@ -153,7 +152,7 @@ def test_other_text_is_no_integer(text):
 def test_old_mac_line_ends_split_lines_but_may_not_change():
     blocks = read_text("f", iter([b"a\rb\r\rc"]), Layout())
     assert [text for block in blocks for text in block.texts()] == ["a", "b", "c"]
-    with pytest.raises(CommandError, match=re.escape("from CR to LF")):
+    with pytest.raises(ValueError, match=re.escape("from CR to LF")):
         list(read_text("f", iter([b"abc\r" * 300_000, b"d\n"]), Layout()))
 
 
@@ -192,7 +191,7 @@ def test_words_and_comments_agree_with_plain_python():
         pieces = in_pieces("\n".join(lines).encode(), rng)
         blocks = read_text("f", pieces, Layout(word=word, comment="//"))
         if short := [number for number, key, _ in expected if key is None]:
-            with pytest.raises(CommandError, match=f"line {short[0]}: it has no word"):
+            with pytest.raises(ValueError, match=f"line {short[0]}: it has no word"):
                 list(blocks)
         else:
             assert_reads_as(blocks, [(n, k, f"{raw}\n".encode()) for n, k, raw in expected], rng)

@@ -12,11 +12,10 @@ from pathlib import Path
 import pytest
 
 import bloomx
-from bloomx._cli.inputs.layout import Layout
-from bloomx._cli.inputs.text import read_text
-from bloomx._cli.messages import CommandError
 from bloomx._files import state as state_file
-from bloomx._files.stored import set_notes
+from bloomx._files.structure import set_notes
+from bloomx._tables.layout import Layout
+from bloomx._tables.text import read_text
 
 from support.children import python_command
 from support.command import run, start
@@ -184,7 +183,7 @@ def test_going_on_after_bad_rows_loses_no_byte_of_any_table():
         layout = Layout(("y",), quotes=True, bad_rows="keep")
         try:
             blocks = list(read_text("f", iter(pieces), layout))
-        except CommandError as error:
+        except ValueError as error:
             assert "never closed" in str(error)
             continue
         bad += sum(len(block.bad_rows()) for block in blocks)
@@ -194,7 +193,7 @@ def test_going_on_after_bad_rows_loses_no_byte_of_any_table():
 
 
 def endless(code="", **streams):
-    prelude = f"from bloomx._cli import checkpoints, main\n{code}\nsys.exit(main(sys.argv[1:]))"
+    prelude = f"from bloomx._cli import main\nfrom bloomx._cli.dedup import checkpoints\n{code}\nsys.exit(main(sys.argv[1:]))"
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams
     return subprocess.Popen(python_command(prelude, *DEDUP, "--ttl", "52w"), bufsize=0, **pipes)
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import bloomx
-from bloomx._cli.inputs.text import MAX_LINE_BYTES
+from bloomx._tables.text import MAX_LINE_BYTES
 
 from support.command import run, zstd
 

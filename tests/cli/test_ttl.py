@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import bloomx
-from bloomx._cli.sieves.keys import KeySieve
+from bloomx._cli.dedup.keys import ByKey
 from bloomx._filters.expiring import base
 
 from support.clock import Clock
@@ -37,13 +37,13 @@ def test_a_state_forgets_between_runs_and_a_repeat_refreshes(clock):
 
 
 def test_without_a_state_keys_expire_during_the_run(clock, monkeypatch):
-    def add_and_wait(*arguments, add=KeySieve._add):
+    def add_and_wait(*arguments, add=ByKey._add):
         is_new = add(*arguments)
         clock.now += next(waits)
         return is_new
 
     waits = iter([60, 72, 0])
-    monkeypatch.setattr(KeySieve, "_add", add_and_wait)
+    monkeypatch.setattr(ByKey, "_add", add_and_wait)
     Path("in").write_text("a\na\n")
     result = run("dedup", "--ttl", "1m", "in", "in", "in")
     assert result.lines == ["a", "a"]

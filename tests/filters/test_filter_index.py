@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 import bloomx
 from bloomx import FilterIndex
-from bloomx._filters.index import catalog, shelves, view
-from bloomx._filters.spilling import pile
+from bloomx._filters.index import catalog, size_classes, view
+from bloomx._filters.spilling import sorter
 
 from support.fingerprint_models import within_rate
 from support.index_model import IndexReader
@@ -61,7 +61,7 @@ def test_any_series_of_changes_agrees_with_sets(changes, asked):
 
 @pytest.mark.parametrize("stripe_bits", [8 << 30, 40_000])
 def test_stripes_of_every_width_fill_and_empty(stripe_bits, monkeypatch):
-    monkeypatch.setattr(shelves, "_STRIPE_BITS", stripe_bits)
+    monkeypatch.setattr(size_classes, "_STRIPE_BITS", stripe_bits)
     chance, index, sets, widths = random.Random(0), FilterIndex(1e-10), {}, set()
     for step in range(2600):
         if chance.random() < (0.1 if step < 1400 else 0.9) and sets:
@@ -102,8 +102,8 @@ def test_the_rate_is_a_ceiling_for_sets_of_any_size(size, rate):
 
 def test_repeats_take_no_room_and_a_large_set_may_spill(monkeypatch):
     expected = index_of({"a": range(30_000)}, 0.01)
-    monkeypatch.setattr(pile, "_BUFFER_HASHES", 9000)
-    monkeypatch.setattr(pile, "_RANGE_HASHES", 5000)
+    monkeypatch.setattr(sorter, "_BUFFER_HASHES", 9000)
+    monkeypatch.setattr(sorter, "_RANGE_HASHES", 5000)
     index = index_of({"a": (np.arange(30_000) for _ in range(3))}, 0.01)
     assert index == expected and len(index.matches(range(30_000))[0]) == 30_000
     hits = len(index.matches(range(-100_000, 0))[0])
@@ -215,7 +215,7 @@ def test_it_knows_the_families_of_its_keys():
 def test_a_refusal_changes_nothing(monkeypatch):
     index, keys = index_of({"a": [1]}, 1e-15), iter([2])
     before = index.to_bytes()
-    monkeypatch.setattr(shelves, "MAX_SETS", 1)
+    monkeypatch.setattr(size_classes, "MAX_SETS", 1)
     for call, error, cause in [
         (lambda: index.add("a", keys), ValueError, "remove that first"),
         (lambda: index.add(5, keys), TypeError, "must be a str"),

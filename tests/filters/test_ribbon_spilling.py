@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from bloomx import RibbonFilter
-from bloomx._filters.spilling import pile, scratch
+from bloomx._filters.spilling import scratch, sorter
 
 from support.children import python_command, run_python
 
@@ -20,9 +20,9 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
 def shrink_buffers(monkeypatch):
-    monkeypatch.setattr(pile, "_BUFFER_HASHES", 9000)
-    monkeypatch.setattr(pile, "_SORTED_AT_ONCE", 4000)
-    monkeypatch.setattr(pile, "_RANGE_HASHES", 20_000)
+    monkeypatch.setattr(sorter, "_BUFFER_HASHES", 9000)
+    monkeypatch.setattr(sorter, "_SORTED_AT_ONCE", 4000)
+    monkeypatch.setattr(sorter, "_RANGE_HASHES", 20_000)
     monkeypatch.setattr(scratch, "_ROWS_AT_ONCE", 700)
 
 

@@ -15,7 +15,7 @@ import pytest
 
 from bloomx import FormatError
 from bloomx.interop import ParquetFilters
-from bloomx.interop._parquet_structs import Place, find_places, parse_header
+from bloomx.interop._parquet.structs import FilterSpan, find_spans, parse_header
 
 from support.effort import EFFORT
 from support.libraries import duckdb, pl
@@ -169,9 +169,9 @@ def test_bad_arguments(tmp_path):
 def test_an_encrypted_chunk_has_no_filter_to_read():
     # One row group of two chunks with a filter at offset 4. The second has crypto_metadata.
     footer = bytes.fromhex("491c 192c 3ce6080000 3ce608005c0000 00 00")
-    assert (find_places(footer, 0), find_places(footer, 1)) == ([Place(4, None, False)], [None])
+    assert (find_spans(footer, 0), find_spans(footer, 1)) == ([FilterSpan(4, None, False)], [None])
     with pytest.raises(FormatError, match="lacks the column"):
-        find_places(footer, 2)
+        find_spans(footer, 2)
 
 
 def test_unknown_header_fields_are_skipped():

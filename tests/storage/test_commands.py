@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import bloomx
-from bloomx._files import remote
+from bloomx._files import transfers
 
 from support.command import run
 
@@ -59,9 +59,9 @@ def test_a_folder_of_parts_in_and_parquet_out(store):
 def test_only_the_key_column_is_fetched_and_text_in_few_requests(s3, monkeypatch):
     numbers = np.random.default_rng(0).integers(0, 2**62, (9, 50_000))
     data = parquet(**{f"c{i}": column for i, column in enumerate(numbers)})
-    sizes, read = [], remote._Download.readinto
+    sizes, read = [], transfers.Download.readinto
     monkeypatch.setattr(
-        remote._Download, "readinto", lambda *args: sizes.append(read(*args)) or sizes[-1]
+        transfers.Download, "readinto", lambda *args: sizes.append(read(*args)) or sizes[-1]
     )
     options = ["--capacity", "1M", "-o", "f"]
     assert run("build", s3.write("t.parquet", data), "--column", "c4", *options).code == 0

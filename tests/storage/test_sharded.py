@@ -7,7 +7,7 @@ import pytest
 from dask.callbacks import Callback
 
 import bloomx
-from bloomx._files import remote
+from bloomx._files import transfers
 from bloomx.dask import ShardedFilter, _folder
 
 KEYS, OTHERS = da.arange(2000, chunks=1000), da.arange(2000, 4000, chunks=1000)
@@ -67,14 +67,14 @@ def test_other_processes_get_the_storage_options(s3, endpoint, dead_endpoint, mo
 @pytest.mark.parametrize("failing", ["spool-", "-00001.bloomx", MANIFEST])
 def test_a_failed_build_leaves_the_old_filter(memory, monkeypatch, failing):
     build(KEYS, memory.url)
-    names, write = memory.names(), remote._Upload.write
+    names, write = memory.names(), transfers.Upload.write
 
     def write_or_fail(file, data):
         if failing in file.name:
             raise OSError("the line is down")
         return write(file, data)
 
-    monkeypatch.setattr(remote._Upload, "write", write_or_fail)
+    monkeypatch.setattr(transfers.Upload, "write", write_or_fail)
     with pytest.raises(OSError, match="the line is down"):
         build(OTHERS, memory.url)
     assert holds(ShardedFilter.load(memory.url)) == (True, False)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import bloomx
-from bloomx._files import remote, streams
+from bloomx._files import remote, streams, transfers
 
 from support.children import run_python
 
@@ -117,14 +117,14 @@ def test_a_remembered_listing_hides_no_change(s3, large):
 def test_a_filter_that_is_replaced_during_a_download_is_not_mixed(s3, large, monkeypatch):
     large.save(s3 / "f")
     large.update(np.arange(1000, 2000))
-    read = remote._Download.readinto
+    read = transfers.Download.readinto
 
     def read_then_replace(file, buffer):
         count = read(file, buffer)
         s3.write("f", large.to_bytes())
         return count
 
-    monkeypatch.setattr(remote._Download, "readinto", read_then_replace)
+    monkeypatch.setattr(transfers.Download, "readinto", read_then_replace)
     with pytest.raises(OSError, match=s3 / "f"):
         bloomx.load(s3 / "f", verify=False)
 
@@ -223,7 +223,7 @@ def test_without_the_extra(monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_transfer_takes_the_memory_of_one_copy(s3):
     code = """
-        from bloomx._files import remote
+        from bloomx._files import transfers
 
         def peak_of(call):
             def peak():
@@ -234,7 +234,7 @@ def test_a_transfer_takes_the_memory_of_one_copy(s3):
             call()
             return (peak() - before) / f.nbytes
 
-        remote._REQUEST_BYTES = 5 << 20
+        transfers.REQUEST_BYTES = 5 << 20
         bloomx.BloomFilter(1).save(url := sys.argv[1])
         bloomx.load(url)
         f = bloomx.BloomFilter(80_000_000)

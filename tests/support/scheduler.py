@@ -15,8 +15,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bloomx._cli import checkpoints, main
-from bloomx._cli.inputs import sources
+from bloomx._cli import main
+from bloomx._cli.dedup import checkpoints
+from bloomx._tables import sources
 
 ROWS = 400
 MISHAPS = "SIGKILL", "SIGTERM", "full disk", "reader dies"

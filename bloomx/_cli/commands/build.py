@@ -2,54 +2,48 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from bloomx._cli.hints import noting_spaces
-from bloomx._cli.inputs.blocks import Block
-from bloomx._cli.inputs.layout import Layout, layout_options
-from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.inputs.sources import STDIN
-from bloomx._cli.kinds import KINDS, default_kind, is_static, kind_options, static_filter
+from bloomx import FilterFullError, MutableFilter, RibbonFilter, RotatingBloomFilter
+from bloomx._cli.files import (
+    input_place,
+    inputs_argument,
+    reading,
+    require_apart,
+    require_savable,
+    save_option,
+)
+from bloomx._cli.hints import noting_spaces, warn_of_unsplit_tables
 from bloomx._cli.messages import CommandError, warn
 from bloomx._cli.options import (
+    chosen_kind,
     count_option,
     error_rate_option,
     kind_option,
     seed_option,
     ttl_option,
 )
-from bloomx._cli.outputs.destination import require_writable
-from bloomx._cli.prose import (
-    WITHOUT_SPACES,
-    ShortTexts,
-    prose_layout,
-    shingle_option,
-    shingling_of,
-    text_spelling,
-    texts_of,
-    warn_if_common,
-)
+from bloomx._cli.read_options import layout_options
 from bloomx._cli.ribbons import ExcludingCommand, ribbon_of
-from bloomx._distinct import take_census
-from bloomx._errors import FilterFullError
-from bloomx._filters.base import Filter, MutableFilter
-from bloomx._filters.plan import counts_repeats, plan_for
-from bloomx._keys.spelled import spelled
+from bloomx._cli.texts import Shingle, ngrams, shingle_option, text_layout
+from bloomx._files.place import Place
+from bloomx._files.stored import save_at
+from bloomx._tables.blocks import Block
+from bloomx._tables.inputs import Inputs
+from bloomx._tables.layout import Layout
 from bloomx._types import Keys
+from bloomx.sizing import filter_size
 
-if TYPE_CHECKING:
-    from bloomx.similarity._shingling import Shingling
-
-_Read = Callable[[Inputs, str], Iterator[tuple[Block, Keys]]]
+_Read = Callable[[str], Iterator[tuple[Block, Keys]]]
 # It costs about a kilobyte, and gives the filters of small files one geometry, so they merge.
 _LEAST_CAPACITY = 1000
 
 
 @click.command("build", cls=ExcludingCommand)
-@click.argument("paths", nargs=-1, metavar="[INPUT]...")
-@click.option("-o", "--output", required=True, metavar="FILTER", help="The file to write.")
+@inputs_argument
+@save_option(metavar="FILTER", help="The file to write.")
 @kind_option()
 @count_option(
     "--capacity",
@@ -58,8 +52,8 @@ _LEAST_CAPACITY = 1000
 )
 @click.option(
     "--exclude",
-    "excluded",
     multiple=True,
+    type=input_place,
     metavar="FILE",
     help="Keys that must never match, read as the inputs are. Repeat it for each file. It "
     "implies --kind ribbon.",
@@ -70,98 +64,68 @@ _LEAST_CAPACITY = 1000
 @seed_option
 @layout_options()
 def command(
-    paths: tuple[str, ...],
-    output: str,
+    places: tuple[Place, ...],
+    output: Place,
     kind: str | None,
     capacity: int | None,
-    excluded: tuple[str, ...],
-    shingle: tuple[str, int] | None,
+    exclude: tuple[Place, ...],
+    shingle: Shingle | None,
     ttl: float | None,
     error_rate: float,
     seed: int,
     layout: Layout,
 ) -> None:
     """Make a filter of the lines or columns of files, or of stdin."""
-    require_writable(output)
-    kind = kind or ("ribbon" if excluded else "expiring" if ttl else default_kind(error_rate))
+    require_savable(output)
     if kind == "expiring" and not ttl:
         raise CommandError("an expiring filter needs a --ttl, such as 24h")
-    spelling = text_spelling(layout) if shingle else layout.spelling
-    options = {"seed": seed, "spelling": spelling, **kind_options(kind, ttl)}
-    if excluded and kind != "ribbon":
+    kind, cls, options = chosen_kind(kind or ("ribbon" if exclude else None), error_rate, ttl)
+    if exclude and cls is not RibbonFilter:
         raise CommandError(f"a {kind} filter cannot exclude keys: use --kind ribbon")
-    if is_static(kind) and capacity is not None:
+    if (is_static := not issubclass(cls, MutableFilter)) and capacity is not None:
         raise CommandError(f"a {kind} filter takes its size from its keys: leave out --capacity")
-    if excluded and shingle:
+    if exclude and shingle:
         raise CommandError("give only one of --exclude and --shingle")
-    read: _Read = _whole_keys
-    if shingle:
-        read = functools.partial(_ngrams, shingling_of(shingle, layout.lowercase))
-        layout = prose_layout(paths, layout)
-    must_count = capacity is None and not is_static(kind)
-    with Inputs(paths, layout, rereadable=must_count, whole_rows=False) as inputs:
-        _vet(inputs, output)
-        batches = (keys for _, keys in read(inputs, "reading"))
-        if excluded:
-            if STDIN in excluded and STDIN in (paths or [STDIN]):
-                raise CommandError("stdin cannot give both the keys and those to exclude")
-            with Inputs(excluded, layout, whole_rows=False, like=inputs) as others:
-                _vet(others, output)
-                built: Filter = ribbon_of(batches, others, error_rate, **options)
-        elif kind == "ribbon":
-            built = ribbon_of(batches, None, error_rate, **options)
-        elif is_static(kind):
-            built = static_filter(kind, batches, error_rate, **options)
+    lowercase, layout = layout.lowercase, text_layout(layout) if shingle else layout
+    options |= {"error_rate": error_rate, "seed": seed, "spelling": layout.spelling}
+    with reading(
+        places, layout, rereadable=not (capacity or is_static), whole_rows=False
+    ) as inputs:
+        require_apart(output, inputs)
+        warn_of_unsplit_tables(inputs)
+        read: _Read = functools.partial(_whole_keys, inputs)
+        if shingle:
+            read = functools.partial(ngrams, inputs, shingle, lowercase)
+        batches = (keys for _, keys in read("reading"))
+        if cls is RibbonFilter:
+            built = ribbon_of(batches, inputs, exclude, output, **options)
+        elif is_static:
+            built = cls.from_keys(batches, **options)
         else:
-            built = _fill(inputs, read, kind, capacity, error_rate, **options)
-    if not built:
-        warn("the input has no keys, so the filter is empty")
-    built.save(output)
-
-
-def _vet(inputs: Inputs, output: str) -> None:
-    if inputs.includes(output):
-        raise CommandError(f"{output} is an input too, and the filter would replace it")
-    inputs.warn_of_unsplit_tables()
+            built = _filled(cls, capacity or _counted(cls, read, options), read, options)
+        if not built:
+            warn("the input has no keys, so the filter is empty")
+        save_at(built, output)
 
 
 def _whole_keys(inputs: Inputs, label: str) -> Iterator[tuple[Block, Keys]]:
-    for block in noting_spaces(inputs.blocks(label), inputs.layout):
-        yield block, block.keys
+    return ((block, block.keys) for block in noting_spaces(inputs.blocks(label), inputs.layout))
 
 
-def _ngrams(shingling: "Shingling", inputs: Inputs, label: str) -> Iterator[tuple[Block, Keys]]:
-    from bloomx.similarity import shingles
-
-    warn_if_common(shingling.shingle)
-    short = ShortTexts(shingling.shingle)
-    for block in inputs.blocks(label):
-        texts = short.watch(texts_of(block))
-        ngrams = shingles(texts, shingling.shingle, lowercase=shingling.lowercase)
-        yield block, spelled(ngrams, inputs.layout.spelling)
-    if short.share >= 0.01:
-        warn(
-            f"{short.share:.0%} of the texts are shorter than one shingle, and will not be "
-            f"found within longer ones: try a smaller one; {WITHOUT_SPACES}"
-        )
+def _counted(cls: Any, read: _Read, options: dict[str, Any]) -> int:
+    size = filter_size(cls, keys=(keys for _, keys in read("counting")), **options)
+    return max(size.capacity, _LEAST_CAPACITY)
 
 
-def _fill(
-    inputs: Inputs, read: _Read, kind: str, capacity: int | None, error_rate: float, **options: Any
-) -> Filter:
-    if capacity is None:
-        plan_for(KINDS[kind], _LEAST_CAPACITY, error_rate, **options)  # refuses a rate early
-        census = take_census(keys for _, keys in read(inputs, "counting"))
-        capacity = max(census.capacity(counts_repeats(KINDS[kind])), _LEAST_CAPACITY)
-    built: MutableFilter = KINDS[kind](capacity, error_rate, **options)
-    count = 0
-    for block, keys in read(inputs, "adding"):
+def _filled(cls: Any, capacity: int, read: _Read, options: dict[str, Any]) -> Any:
+    built, count = cls(capacity, **options), 0
+    for block, keys in read("adding"):
         try:
             built.update(keys)
         except FilterFullError as error:
-            place = block.source if inputs.layout.is_prose else block.place(error.index)
-            raise CommandError(f"{place}: {error}") from error
+            where = block.source if block.layout.is_text else block.where(error.index)
+            raise CommandError(f"{where}: {error}") from error
         count += len(block)
-    if kind == "rotating" and count > capacity:
+    if cls is RotatingBloomFilter and count > capacity:
         warn(f"a rotating filter keeps only the last {capacity:,} of these {count:,} keys for sure")
     return built

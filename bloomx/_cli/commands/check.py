@@ -1,36 +1,39 @@
 """``bloomx check``"""
 
-import dataclasses
+import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import click
 import numpy as np
 
-from bloomx._cli.bad_rows import BadRows
-from bloomx._cli.hints import note_unknown_types, noting_case, noting_spaces
-from bloomx._cli.inputs.blocks import Block
-from bloomx._cli.inputs.layout import Layout, bad_rows_option, layout_options
-from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.key_types import found_in, layout_for, require_matching
-from bloomx._cli.kinds import load_filter
-from bloomx._cli.messages import CommandError, escaped, warn
+from bloomx import Filter
+from bloomx._cli.files import inputs_argument, load, output_option, output_place, reading
+from bloomx._cli.hints import (
+    BadRows,
+    note_unknown_types,
+    noting_case,
+    noting_spaces,
+    warn_of_unsplit_tables,
+)
+from bloomx._cli.messages import CommandError, escaped
 from bloomx._cli.options import share_option
-from bloomx._cli.outputs.destination import open_output, output_option
-from bloomx._cli.paths import identity
-from bloomx._cli.prose import matching_shingling, prose_layout, shingle_option, texts_of
-from bloomx._cli.reports import format_rate
-from bloomx._files.stored import key_type_of
-from bloomx._filters.base import Filter
+from bloomx._cli.read_options import layout_options
+from bloomx._cli.texts import Shingle, by_overlap, shingle_option, text_layout
+from bloomx._files.locate import locate
+from bloomx._files.place import Place
+from bloomx._files.structure import key_type_of
 from bloomx._keys.key_type import widths
+from bloomx._tables.blocks import Block
+from bloomx._tables.layout import Layout
+from bloomx._tables.outputs import open_output
+from bloomx._tables.recorded import found_in, layout_for, require_matching
 from bloomx._types import Mask
-
-_Selector = Callable[[Iterator[Block]], Iterator[tuple[Block, Mask]]]
 
 
 @click.command("check")
-@click.argument("filter_path", metavar="FILTER")
-@click.argument("paths", nargs=-1, metavar="[INPUT]...")
+@click.argument("filter_place", metavar="FILTER", type=locate)
+@inputs_argument
 @click.option(
     "-v", "--invert-match", is_flag=True, help="Print the rows that are certainly absent instead."
 )
@@ -42,17 +45,15 @@ _Selector = Callable[[Iterator[Block]], Iterator[tuple[Block, Mask]]]
     "Select the texts with at least this share of their n-grams in the filter; 0 means any one.  "
     "[default: 0.5]",
 )
-@bad_rows_option
 @output_option
-@layout_options()
+@layout_options(without=())
 def command(
-    filter_path: str,
-    paths: tuple[str, ...],
+    filter_place: Place,
+    places: tuple[Place, ...],
     invert_match: bool,
     count: bool,
-    shingle: tuple[str, int] | None,
+    shingle: Shingle | None,
     min_overlap: float | None,
-    bad_rows: str,
     output: str | None,
     layout: Layout,
 ) -> int:
@@ -60,39 +61,35 @@ def command(
 
     The exit code is 0 if any were selected, 1 if none were, and 2 after an error.
     """
+    target, name = output_place(output), str(filter_place)
     if output is not None and count:
         raise CommandError("--count writes no rows, so it takes no --output")
-    if output is not None and identity(output) == identity(filter_path):
-        raise CommandError(f"{output} is the filter, and the rows would replace it")
-    known = load_filter(filter_path)
-    held, bad = key_type_of(known), BadRows(bad_rows)
-    layout = dataclasses.replace(layout, long_rows="cut" if count else "refuse", bad_rows=bad_rows)
+    if output is not None and target.identity() == filter_place.identity():
+        raise CommandError(f"{target} is the filter, and the rows would replace it")
+    known = load(filter_place, Filter)
+    held, bad, layout = key_type_of(known), BadRows(layout.bad_rows), layout.writing_to(target)
     if shingle or min_overlap is not None or (held.shingles and not widths(held)):
-        select = _overlap_selector(known, filter_path, shingle, layout.lowercase, min_overlap)
-        layout = prose_layout(paths, layout, held, filter_path)
+        select = by_overlap(known, name, shingle, layout.lowercase, min_overlap)
+        layout = text_layout(layout, held, name)
     else:
-        layout = layout_for(layout, held, filter_path)
-        select = functools.partial(_by_key, known, filter_path, layout)
-    with Inputs(paths, layout, whole_rows=not count) as inputs:
-        inputs.warn_of_unsplit_tables()
+        layout = layout_for(layout, held, name)
+        select = functools.partial(_by_key, known, name, layout)
+    with (
+        reading(places, layout, whole_rows=not count) as inputs,
+        contextlib.nullcontext() if count else open_output(target, inputs) as rows,
+    ):
+        warn_of_unsplit_tables(inputs)
         counts = [0] * len(inputs.names)
-
-        def selections(label: str | None) -> Iterator[tuple[Block, Mask]]:
-            for block, found in select(inputs.blocks(label)):
-                selected = bad.decide(block, ~found if invert_match else found)
-                counts[inputs.current] += int(np.count_nonzero(selected))
-                yield block, selected
-
-        if count:
-            for _ in selections("checking"):
-                pass
-            for name, selected_rows in zip(inputs.names, counts, strict=True):
-                prefix = f"{click.format_filename(escaped(name))}:" if len(counts) > 1 else ""
-                click.echo(f"{prefix}{selected_rows}")
-        else:
-            with open_output(output, inputs) as writer:
-                for block, selected in selections(writer.label("checking")):
-                    writer.write(block, selected)
+        for block, found in select(
+            inputs.blocks(None if rows and rows.is_terminal else "checking")
+        ):
+            selected = bad.decide(block, ~found if invert_match else found)
+            counts[inputs.part.argument] += int(np.count_nonzero(selected))
+            if rows:
+                rows.write(block, selected)
+    for source, selected_rows in zip(inputs.names, counts, strict=True) if count else ():
+        prefix = f"{click.format_filename(escaped(source))}:" if counts[1:] else ""
+        click.echo(f"{prefix}{selected_rows}")
     bad.report()
     return 0 if any(counts) else 1
 
@@ -107,29 +104,3 @@ def _by_key(
             is_first = False
             note_unknown_types(block, known, name)
         yield block, found_in(known, block.readings(), len(block))
-
-
-def _overlap_selector(
-    known: Filter, name: str, shingle: tuple[str, int] | None, lowercase: bool, share: float | None
-) -> _Selector:
-    from bloomx.similarity import overlap  # which plain keys should not wait for
-
-    if not (shingling := matching_shingling(held := key_type_of(known), name, shingle, lowercase)):
-        if held.shingles:
-            raise CommandError(f"{name} holds {held}: choose among them with --shingle")
-        raise CommandError("--min-overlap needs a filter that was built with --shingle")
-    least, rate = 0.5 if share is None else share, known.estimated_error_rate()
-    if rate > max(least / 3, 1e-5):
-        warn(
-            f"{format_rate(rate)} of all n-grams match {name} by chance, which will select "
-            "unrelated texts: raise --min-overlap, or build it with a lower --error-rate"
-        )
-
-    def select(blocks: Iterator[Block]) -> Iterator[tuple[Block, Mask]]:
-        for block in blocks:
-            shares = overlap(
-                known, texts_of(block), shingling.shingle, lowercase=shingling.lowercase
-            )
-            yield block, (shares >= least) & (shares > 0)
-
-    return select

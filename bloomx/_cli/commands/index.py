@@ -2,16 +2,20 @@
 
 import click
 
-from bloomx._cli.inputs.layout import Layout, layout_options
-from bloomx._cli.key_types import with_recorded_spelling
-from bloomx._cli.kinds import load_parquet_index
-from bloomx._cli.messages import CommandError, on_terminal
+from bloomx._cli.files import load, require_savable, save_option
+from bloomx._cli.messages import CommandError, on_terminal, report
 from bloomx._cli.options import error_rate_option
-from bloomx._cli.outputs.destination import require_writable
-from bloomx._cli.paths import exists
-from bloomx._files.stored import key_type_of
+from bloomx._cli.read_options import layout_options
+from bloomx._files.place import Place
+from bloomx._files.stored import save_at
+from bloomx._files.structure import key_type_of
 from bloomx._keys.key_type import is_recorded
+from bloomx._tables.columns import loose_name
+from bloomx._tables.folders import passed_over
+from bloomx._tables.layout import Layout
+from bloomx._tables.recorded import with_recorded_spelling
 from bloomx.interop import ParquetIndex
+from bloomx.interop._dataset.index import dataset_root, passed_over_by
 
 
 @click.command("index")
@@ -23,13 +27,13 @@ from bloomx.interop import ParquetIndex
     metavar="NAME",
     help="The key's column. Repeat it to use several. An index that exists knows its own.",
 )
-@click.option("-o", "--output", required=True, metavar="INDEX", help="The file to make or refresh.")
+@save_option(metavar="INDEX", help="The file to make or refresh.")
 @error_rate_option("The most that the chance may be for one key and file.  [default: 1e-6]", None)
 @layout_options("trim", "lowercase", "normalize")
 def command(
     dataset: tuple[str, ...],
     columns: tuple[str, ...],
-    output: str,
+    output: Place,
     error_rate: float | None,
     layout: Layout,
 ) -> None:
@@ -38,10 +42,11 @@ def command(
     DATASET is a folder, a quoted glob, a URL or some files. If INDEX exists, only the files that
     are new or have changed are read.
     """
-    require_writable(output)
-    if exists(output):
-        index = load_parquet_index(output)
-        if columns not in ((), index.columns) or error_rate not in (None, index.error_rate):
+    require_savable(output)
+    if output.find():
+        index = load(output, ParquetIndex, "an index of Parquet files")
+        is_other = list(map(loose_name, columns)) not in ([], list(map(loose_name, index.columns)))
+        if is_other or error_rate not in (None, index.error_rate):
             flags = " ".join(f"--column {name!r}" for name in index.columns)
             raise CommandError(
                 f"{output} was built with {flags} --error-rate {index.error_rate:g}: "
@@ -49,7 +54,7 @@ def command(
             )
         if layout.spelling and not is_recorded(key_type_of(index)):
             raise CommandError(f"{output} has no spelling: to give it one, delete it first")
-        with_recorded_spelling(layout, key_type_of(index), output)
+        with_recorded_spelling(layout, key_type_of(index), str(output))
         index.relocate(dataset)
         index.refresh(progress=on_terminal())
     elif columns:
@@ -58,4 +63,7 @@ def command(
         )
     else:
         raise click.UsageError("A new index needs a --column.")
-    index.save(output)
+    others = passed_over_by(index)
+    save_at(index, output)
+    if others:
+        report(f"{dataset_root(index)}: {passed_over(others)}")

@@ -6,37 +6,40 @@ from typing import Any
 
 import click
 
-from bloomx import CountMinSketch, Filter
-from bloomx._cli.kinds import load
+from bloomx import CountMinSketch, Filter, FilterIndex
+from bloomx._cli.dedup.state_notes import describe_notes
+from bloomx._cli.files import load
 from bloomx._cli.messages import escaped
 from bloomx._cli.reports import json_option, print_figures
-from bloomx._cli.state_notes import describe_notes
+from bloomx._files.geometry import geometry_of
 from bloomx._files.key_record import family_names
-from bloomx._files.stored import Stored, key_type_of
-from bloomx._filters.holder import FilterHolder
-from bloomx._filters.index.base import SetIndex
-from bloomx._filters.plan import plan_of
+from bloomx._files.locate import locate
+from bloomx._files.place import Place
+from bloomx._files.stored import Stored
+from bloomx._files.structure import key_type_of, spec_of
 from bloomx._keys.key_type import is_recorded, is_unknown, notes_of
 
-_OF_SEEN_TEXTS = ("seed", "capacity", "error_rate", "threshold", "shingle", "lowercase", "nbytes")
+_OF_TEXTS = "seed capacity error_rate threshold min_overlap shingle lowercase nbytes"
 
 
 @click.command("info")
-@click.argument("path", metavar="FILTER")
+@click.argument("place", metavar="FILTER", type=locate)
 @json_option
-def command(path: str, as_json: bool) -> None:
+def command(place: Place, as_json: bool) -> None:
     """Verify the file of a filter or an index, and print its kind, size and fill."""
-    with load(path, "r") as stored:
+    with load(place, Stored, mmap_mode="r") as stored:
         if isinstance(stored, Filter):
             figures = _of_filter(stored)
-        elif isinstance(stored, SetIndex):
-            figures = _of_sets(stored, as_json)
-        elif isinstance(stored, FilterHolder):
-            figures = {name: getattr(stored, name) for name in _OF_SEEN_TEXTS}
-        else:
+        elif hasattr(stored, "family"):
             figures = _of_index(stored)
-        if isinstance(stored, Filter | SetIndex | FilterHolder):
-            figures |= _of_keys(stored, path, as_json)
+        elif hasattr(stored, "shingle"):
+            figures = {
+                one: getattr(stored, one) for one in _OF_TEXTS.split() if hasattr(stored, one)
+            }
+        else:
+            figures = _of_sets(stored, as_json)
+        if "family" not in figures:
+            figures |= _of_keys(stored, str(place), as_json)
     print_figures({"kind": type(stored).__name__, **figures}, as_json)
 
 
@@ -57,25 +60,25 @@ def _of_keys(stored: Stored, path: str, as_json: bool) -> dict[str, object]:
 
 
 def _of_filter(stored: Filter) -> dict[str, object]:
-    plan, count = plan_of(stored), stored.estimated_count()
+    spec, count = spec_of(stored), stored.estimated_count()
     total = {"total": stored.total} if isinstance(stored, CountMinSketch) else {}
     return {
-        "scheme": plan.spec.scheme.name,
+        "scheme": spec.scheme.name,
         "seed": stored.seed,
         "capacity": stored.capacity,
         "error_rate": stored.error_rate,
-        **dict(sorted((plan.geometry | total).items())),
+        **dict(sorted((geometry_of(type(stored), spec) | total).items())),
         "nbytes": stored.nbytes,
         "estimated_count": round(count) if math.isfinite(count) else None,
         "estimated_error_rate": stored.estimated_error_rate(),
     }
 
 
-def _of_sets(index: SetIndex, as_json: bool) -> dict[str, object]:
-    from bloomx.interop._dataset.index import ParquetIndex, dataset_root
+def _of_sets(index: Any, as_json: bool) -> dict[str, object]:
+    from bloomx.interop._dataset.index import dataset_root
 
     figures: dict[str, object] = {"seed": index.seed, "num_sets": len(index)}
-    if isinstance(index, ParquetIndex):
+    if not isinstance(index, FilterIndex):
         shown = str if as_json else lambda name: click.format_filename(escaped(name))
         place, columns = shown(dataset_root(index)), list(map(shown, index.columns))
         figures = {"dataset": place, "columns": columns, "num_files": len(index)}
@@ -88,6 +91,6 @@ def _of_index(index: Any) -> dict[str, object]:
         "family": type(index.family).__name__,
         **dataclasses.asdict(index.family),
         "threshold": index.threshold,
-        **plan_of(index).geometry,
+        **dict(sorted(geometry_of(type(index), spec_of(index)).items())),
         "nbytes": index.nbytes,
     }

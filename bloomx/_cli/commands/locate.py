@@ -9,46 +9,51 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from bloomx._cli.hints import noting_spaces
-from bloomx._cli.inputs.blocks import Block
-from bloomx._cli.inputs.folders import with_names
-from bloomx._cli.inputs.layout import Layout, layout_options
-from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.key_types import with_recorded_types
-from bloomx._cli.kinds import as_stream, load_parquet_index
-from bloomx._cli.messages import CommandError, escaped, plural, warn
-from bloomx._files.stored import key_type_of
+from bloomx._cli.files import inputs_argument, load, reading
+from bloomx._cli.hints import noting_spaces, warn_of_unsplit_tables
+from bloomx._cli.messages import CommandError, escaped, warn
+from bloomx._cli.read_options import layout_options
+from bloomx._errors import plural
+from bloomx._files.locate import locate
+from bloomx._files.place import Place
+from bloomx._files.structure import key_type_of
 from bloomx._keys.part_types import ANY, BYTES, FLOAT, FLOAT32, TEXT
+from bloomx._tables.blocks import Block
+from bloomx._tables.folders import expanded
+from bloomx._tables.formats import format_of
+from bloomx._tables.layout import Layout
+from bloomx._tables.recorded import with_recorded_types
 from bloomx._types import Keys
+from bloomx.interop import ParquetIndex
 from bloomx.interop._dataset.index import column_types, locate_files
-from bloomx.interop._dataset.questions import require_order
+from bloomx.interop._dataset.query import require_order
 
 
 @click.command("locate")
-@click.argument("index_path", metavar="INDEX")
-@click.argument("paths", nargs=-1, metavar="[INPUT]...")
+@click.argument("saved", metavar="INDEX", type=locate)
+@inputs_argument
 @click.option("--dataset", metavar="PLACE", help="Where the dataset is, if it has moved.")
 @click.option(
     "--unchanged", is_flag=True, help="Do not list the dataset: no file has changed, come or gone."
 )
 @layout_options()
 def command(
-    index_path: str, paths: tuple[str, ...], dataset: str | None, unchanged: bool, layout: Layout
+    saved: Place, places: tuple[Place, ...], dataset: str | None, unchanged: bool, layout: Layout
 ) -> int:
     """Print the Parquet files that may hold any key of the input.
 
     Keys are converted to the types and the spelling of the index. The exit code is 0 if any file
     was printed, 1 if none was, and 2 after an error.
     """
-    index = load_parquet_index(index_path, "r")
+    index = load(saved, ParquetIndex, "an index of Parquet files", "r")
     if dataset is not None:
         index.relocate(dataset)
     types = list(map(_type_for_text, column_types(index)))
-    layout = _layout_for(index.columns, paths, layout)
-    layout = with_recorded_types(layout, key_type_of(index), types, index_path)
-    with Inputs(paths, layout, whole_rows=False) as inputs:
-        inputs.warn_of_unsplit_tables()
-        keys = as_stream(_keys(noting_spaces(inputs.blocks(), layout), index.columns))
+    layout = _layout_for(index.columns, places, layout)
+    layout = with_recorded_types(layout, key_type_of(index), types, str(saved))
+    with reading(places, layout, whole_rows=False) as inputs:
+        warn_of_unsplit_tables(inputs)
+        keys = _keys(noting_spaces(inputs.blocks(), layout), index.columns)
         files, stale = locate_files(index, keys, unchanged, None)
     if stale:
         warn(
@@ -60,18 +65,22 @@ def command(
     return 0 if files else 1
 
 
-def _layout_for(columns: tuple[str, ...], paths: Sequence[str], layout: Layout) -> Layout:
+def _layout_for(columns: tuple[str, ...], places: Sequence[Place], layout: Layout) -> Layout:
     """Unless the user names others, a table's columns are called as the dataset's are."""
-    if not (layout.part_names or layout.word or layout.zero_terminated):
-        layout = with_names(layout, columns, paths)
-        if columns[1:] and not layout.part_names:
-            layout = dataclasses.replace(layout, columns=columns)
+    is_named = layout.part_names or layout.word or layout.zero_terminated
+    if not is_named and (columns[1:] or layout.format or all(map(_is_table, expanded(places)))):
+        layout = dataclasses.replace(layout, columns=columns)
     if max(len(layout.part_names), 1) != len(columns):
         raise CommandError(
             f"the index is of {', '.join(map(repr, columns))}: give a --column or --field for each"
         )
     require_order(layout.part_names, columns)
     return layout
+
+
+def _is_table(match: tuple[Place, object]) -> bool:
+    names = match[0].files().files if match[0].entry().is_folder else [str(match[0])]
+    return any(map(format_of, names))
 
 
 def _type_for_text(in_files: set[int]) -> int:

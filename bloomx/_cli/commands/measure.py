@@ -11,14 +11,17 @@ import numpy as np
 
 import bloomx
 from bloomx import sizing
-from bloomx._cli.inputs.layout import Layout, layout_options
-from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.kinds import KINDS, is_static, kind_options, static_filter
-from bloomx._cli.messages import CommandError, escaped, plural, progress
-from bloomx._cli.options import count_option, error_rate_option, kind_option
+from bloomx._cli.files import input_place, reading
+from bloomx._cli.messages import CommandError, escaped, on_terminal
+from bloomx._cli.options import chosen_kind, count_option, error_rate_option, kind_option
+from bloomx._cli.read_options import layout_options
 from bloomx._cli.reports import format_bytes, format_rate, print_table
-from bloomx._distinct import Census, take_census
-from bloomx._filters.plan import counts_repeats, plan_for
+from bloomx._distinct import KeyCount, count_keys
+from bloomx._errors import plural
+from bloomx._files.place import Place
+from bloomx._progress import progress_bar
+from bloomx._tables.inputs import Inputs
+from bloomx._tables.layout import Layout
 from bloomx._threads import thread_count
 from bloomx._types import Keys
 
@@ -30,13 +33,13 @@ _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
 
 class _Sample(NamedTuple):
     description: str
-    census: Census
+    counted: KeyCount
     present: Callable[[], Iterator[Keys]]
     absent: Callable[[], Iterator[Keys]]
 
 
 @click.command("measure")
-@click.argument("path", required=False, metavar="[FILE]")
+@click.argument("place", required=False, metavar="[FILE]", type=input_place)
 @count_option("--keys", help="How many keys to generate without a FILE.  [default: 10M]")
 @error_rate_option()
 @kind_option("chosen", "blocked and bloom", multiple=True)
@@ -46,9 +49,9 @@ class _Sample(NamedTuple):
     metavar="N",
     help="How many threads a batch may use.  [default: one for each CPU]",
 )
-@layout_options(without=("columns", "types", "delimiter", "no_header", "quotes", "format"))
+@layout_options()
 def command(
-    path: str | None,
+    place: Place | None,
     keys: int | None,
     error_rate: float,
     chosen: tuple[str, ...],
@@ -60,14 +63,14 @@ def command(
     It inserts the lines of FILE, or ten million generated integers, and then checks them and as
     many keys that are certainly absent. Only the time inside the filter counts.
     """
-    if path is not None and keys is not None:
+    if place is not None and keys is not None:
         raise CommandError("give a FILE or --keys, not both")
     chosen = chosen or _default_kinds(error_rate)
     with contextlib.ExitStack() as stack:
-        if path is None:
+        if place is None:
             sample = _generated_sample(keys or _GENERATED_KEYS)
         else:
-            sample = _file_sample(stack.enter_context(Inputs([path], layout, rereadable=True)))
+            sample = _file_sample(stack.enter_context(reading([place], layout, rereadable=True)))
         results = [_measure(kind, sample, error_rate, threads) for kind in chosen]
     click.echo(
         f"{sample.description} and as many absent keys, at error rate {format_rate(error_rate)}; "
@@ -78,7 +81,7 @@ def command(
 
 def _default_kinds(error_rate: float) -> tuple[str, ...]:
     try:
-        plan_for(bloomx.BlockedBloomFilter, _GENERATED_KEYS, error_rate)
+        sizing.filter_size(bloomx.BlockedBloomFilter, _GENERATED_KEYS, error_rate)
     except ValueError:  # too strict a rate for it
         return ("bloom",)
     return "blocked", "bloom"
@@ -96,26 +99,26 @@ def _distinct_words(first: int, count: int) -> Iterator[Any]:
 def _generated_sample(count: int) -> _Sample:
     return _Sample(
         plural(count, "generated integer"),
-        Census(count, count),
+        KeyCount(count, count),
         lambda: _distinct_words(0, count),
         lambda: _distinct_words(count, count),
     )
 
 
 def _file_sample(inputs: Inputs) -> _Sample:
-    census = take_census(block.keys for block in inputs.blocks("counting"))
-    if not census.total:
+    counted = count_keys(block.keys for block in inputs.blocks("counting"))
+    if not counted.total:
         raise CommandError(f"{inputs.names[0]} has no lines to measure with")
 
     def absent() -> Iterator[Keys]:
-        for words in _distinct_words(0, census.total):
+        for words in _distinct_words(0, counted.total):
             keys = np.full((len(words), _ABSENT_KEY_BYTES), ord("\n"), np.uint8)  # no line has one
             keys.view(np.uint64)[:, 0] = words
             yield keys.view(f"V{_ABSENT_KEY_BYTES}").ravel()
 
     return _Sample(
-        f"{plural(census.total, 'line')} of {click.format_filename(escaped(inputs.names[0]))}",
-        census,
+        f"{plural(counted.total, 'line')} of {click.format_filename(escaped(inputs.names[0]))}",
+        counted,
         lambda: (block.keys for block in inputs.blocks(None)),
         absent,
     )
@@ -143,15 +146,19 @@ class _Stopwatch:
 
 
 def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None) -> dict[str, str]:
-    count, capacity = sample.census.total, sample.census.capacity(counts_repeats(KINDS[kind]))
+    _, cls, options = chosen_kind(kind, error_rate)
+    count = capacity = sample.counted.total
+    if sample.counted.distinct < count:
+        capacity = sizing.filter_size(
+            cls, None, error_rate, keys=sample.present(), **options
+        ).capacity
     speeds, matches = {}, {}
-    with progress(kind, 3 * count, " keys") as advance:
+    with progress_bar(on_terminal(), kind, 3 * count, " keys") as advance:
         batches = _Stopwatch(sample.present(), advance)
-        measured: Any
-        if is_static(kind):
-            measured = static_filter(kind, batches, error_rate, threads=threads)
+        if not issubclass(cls, bloomx.MutableFilter):
+            measured = cls.from_keys(iter(batches), error_rate, threads=threads)
         else:
-            measured = KINDS[kind](capacity, error_rate, **kind_options(kind, None))
+            measured = cls(capacity, error_rate, **options)
             for keys in batches:
                 measured.update(keys, threads=threads)
         speeds["insert"] = batches.speed(count)
@@ -163,14 +170,14 @@ def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None)
                 matches[name] = sum(map(np.count_nonzero, found))
             speeds[f"check {name}"] = batches.speed(count)
     return {
-        "kind": KINDS[kind].__name__,
+        "kind": cls.__name__,
         "memory": format_bytes(measured.nbytes),
         "bits per key": f"{8 * measured.nbytes / capacity:.2f}",
         **speeds,
         "false negatives": f"{count - matches['present']:,}",
         "false positives": f"{matches['absent']:,}",
         "measured rate": format_rate(matches["absent"] / count),
-        "predicted rate": format_rate(_predicted_rate(kind, measured, sample.census.distinct)),
+        "predicted rate": format_rate(_predicted_rate(kind, measured, sample.counted.distinct)),
     }
 
 

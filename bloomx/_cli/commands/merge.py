@@ -1,59 +1,57 @@
 """``bloomx merge``"""
 
+from typing import Any
+
 import click
 
-from bloomx._cli.kinds import load_filter
-from bloomx._cli.messages import CommandError, progress, warn
-from bloomx._cli.outputs.destination import require_writable
-from bloomx._cli.paths import expanded
-from bloomx._errors import IncompatibleFiltersError
-from bloomx._files.stored import key_type_of
-from bloomx._filters.mixins import SupportsMerge
+from bloomx import Filter, IncompatibleFiltersError
+from bloomx._cli.files import load, require_savable, save_option
+from bloomx._cli.messages import CommandError, on_terminal, warn
+from bloomx._files.locate import locate
+from bloomx._files.place import Place
+from bloomx._files.stored import save_at
+from bloomx._files.structure import key_type_of
 from bloomx._keys.key_type import excludes, in_words
+from bloomx._progress import progress_bar
+from bloomx._tables.folders import expanded
 
 
 @click.command("merge")
-@click.argument("paths", nargs=-1, required=True, metavar="FILTER...")
-@click.option(
-    "-o", "--output", required=True, metavar="FILTER", help="The file to write; it may be an input."
-)
-def command(paths: tuple[str, ...], output: str) -> None:
+@click.argument("places", nargs=-1, required=True, metavar="FILTER...", type=locate)
+@save_option(metavar="FILTER", help="The file to write; it may be an input.")
+def command(places: tuple[Place, ...], output: Place) -> None:
     """Combine filters into one that holds all their keys.
 
     They must have been built with the same kind, capacity, error rate, seed and spelling.
     """
-    require_writable(output)
-    paths = tuple(expanded(paths))
-    merged = load_filter(paths[0])
-    if not isinstance(merged, SupportsMerge):
+    require_savable(output)
+    first, *others = (place for place, _ in expanded(places))
+    if not hasattr(merged := load(first, Filter), "merge"):
         raise CommandError(
-            f"{paths[0]} is of the kind {type(merged).__name__}, which cannot be merged: "
+            f"{first} is of the kind {type(merged).__name__}, which cannot be merged: "
             "build one filter from all the inputs"
         )
-    with progress("merging", len(paths) - 1, " filters") as advance:
-        for path in paths[1:]:
-            _merge_file(merged, paths[0], path)
+    with progress_bar(on_terminal(), "merging", len(others), " filters") as advance:
+        for place in others:
+            _merge_file(merged, first, place)
             advance(1)
-    merged.save(output)
+    save_at(merged, output)
 
 
-def _merge_file(merged: SupportsMerge, first_path: str, path: str) -> None:
-    with load_filter(path, "r") as other:
+def _merge_file(merged: Any, first: Place, place: Place) -> None:
+    with load(place, Filter, mmap_mode="r") as other:
         ours, theirs = key_type_of(merged), key_type_of(other)
         try:
-            merged.merge(other)  # type: ignore[arg-type]  # it checks the kind itself
+            merged.merge(other)
         except IncompatibleFiltersError as error:
+            flags = "--capacity (that of all their keys together), --error-rate, --kind and --seed"
             if ours.spelling != theirs.spelling:
-                raise CommandError(
-                    f"cannot merge {first_path} and {path}: {error}; build them with the same "
-                    "--trim, --lowercase and --normalize"
-                ) from error
+                flags = "--trim, --lowercase and --normalize"
             raise CommandError(
-                f"cannot merge {first_path} and {path}: {error}; build them with the same "
-                "--capacity (that of all their keys together), --error-rate, --kind and --seed"
+                f"cannot merge {first} and {place}: {error}; build them with the same {flags}"
             ) from error
     if excludes(ours, theirs):
         warn(
-            f"{path} holds {in_words(theirs)}, but the filters before it hold "
+            f"{place} holds {in_words(theirs)}, but the filters before it hold "
             f"{in_words(ours)}; keys of different types never match one another"
         )

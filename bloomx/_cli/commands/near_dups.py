@@ -1,30 +1,38 @@
 """``bloomx near-dups``"""
 
 import dataclasses
-import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import click
 import numpy as np
 
-from bloomx._cli.inputs.compression import format_suffix
-from bloomx._cli.inputs.documents import Rows, find_files, read_files
-from bloomx._cli.inputs.layout import Layout, layout_options
-from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.messages import CommandError, escaped, plural, report
+from bloomx._cli.files import inputs_argument, output_option, output_place, quiet_option, reading
+from bloomx._cli.hints import warn_of_unsplit_tables
+from bloomx._cli.messages import CommandError, escaped, on_terminal, report
 from bloomx._cli.options import seed_option, share_option
-from bloomx._cli.outputs.destination import open_output, output_option
-from bloomx._cli.paths import identity, is_folder
-from bloomx._cli.prose import ShortTexts, shingle_option
-from bloomx._types import Keys
+from bloomx._cli.read_options import layout_options
+from bloomx._cli.texts import ShortTexts, shingle_option, texts_of
+from bloomx._errors import plural
+from bloomx._files.local import OpenFile
+from bloomx._files.place import Place
+from bloomx._progress import progress_bar
+from bloomx._tables.blocks import Block
+from bloomx._tables.cells import TextCells
+from bloomx._tables.documents import find_files, read_document
+from bloomx._tables.folders import expanded
+from bloomx._tables.inputs import Inputs
+from bloomx._tables.layout import Layout
+from bloomx._tables.outputs import is_folder, open_output
+from bloomx._types import Keys, Mask
 from bloomx.similarity import NearDuplicates, near_duplicates
 
+_Find = Callable[[Keys], NearDuplicates]
 _PREVIEW_CHARACTERS = 60
 
 
 @click.command("near-dups")
-@click.argument("paths", nargs=-1, metavar="[INPUT]...")
+@inputs_argument
 @click.option(
     "--print",
     "shown",
@@ -59,11 +67,11 @@ _PREVIEW_CHARACTERS = 60
 @click.option(
     "--files", is_flag=True, help="Compare whole files, as it does if given only a folder."
 )
-@click.option("-q", "--quiet", is_flag=True, help="Do not report the totals.")
+@quiet_option
 @output_option
-@layout_options(without=("types", "trim", "lowercase"))
+@layout_options(without=("types", "trim", "lowercase", "bad_rows"))
 def command(
-    paths: tuple[str, ...],
+    places: tuple[Place, ...],
     shown: str,
     files: bool,
     quiet: bool,
@@ -73,18 +81,26 @@ def command(
 ) -> None:
     """Find nearly equal files, lines, JSON Lines or cells of a column.
 
-    For .jsonl and .ndjson files, --field is 'text' by default.
+    The text of JSON Lines and Parquet is in 'text' by default.
     """
 
     def find(texts: Keys) -> NearDuplicates:
         return near_duplicates(texts, pairs=shown == "pairs", **options)
 
     find([])  # refuse bad options before reading
-    files = files or (any(map(is_folder, paths)) and not layout.part_names)
+    has_folder = any(place.entry().is_folder for place, _ in expanded(places))
+    files = files or (has_folder and not (layout.part_names or layout.format))
     if files and (layout.part_names or layout.word or layout.comment):
         raise CommandError("whole files have no --column, --field, --word or --comment")
-    short = ShortTexts(options["shingle"])
-    found = (_compare_files if files else _compare_rows)(paths, layout, find, short, shown, output)
+    short, target = ShortTexts(options["shingle"]), output_place(output)
+    if is_folder(target) and (files or shown not in ("keep", "drop")):
+        raise CommandError("only rows can go to a folder, with --print keep or drop")
+    if files:
+        found = _compare_files(places, layout, target, find, short, shown)
+    else:
+        layout = dataclasses.replace(layout.writing_to(target), is_text=True)
+        with reading(places, layout, quiet, rereadable=True) as inputs:
+            found = _compare_rows(inputs, target, find, short, shown)
     short.report()
     if not quiet:
         clusters = np.count_nonzero(np.bincount(found.labels) > 1)
@@ -95,60 +111,71 @@ def command(
 
 
 def _compare_files(
-    paths: tuple[str, ...],
+    places: tuple[Place, ...],
     layout: Layout,
-    find: Callable[[Keys], NearDuplicates],
+    target: Place,
+    find: _Find,
     short: ShortTexts,
     shown: str,
-    output: str | None,
 ) -> NearDuplicates:
-    if not paths or "-" in paths:
+    if any(isinstance(place, OpenFile) for place in places):
         raise CommandError("whole files cannot come from stdin: name them, or their folder")
-    files = find_files(paths)
-    if output and identity(output) in map(identity, files):
-        raise CommandError(f"{output} is one of the files to compare: write somewhere else")
-    with open_output(output, Inputs([os.devnull], layout)) as writer:
+    if target.identity() in (files := find_files(places)):
+        raise CommandError(f"{target} is one of the files to compare: write somewhere else")
+
+    def documents() -> Iterator[bytes]:
         # Here -z is for the names that are printed, which then need no escapes.
-        found = find(read_files(files, dataclasses.replace(layout, zero_terminated=False), short))
-        is_exact = layout.zero_terminated and shown in ("keep", "drop")
-        names = {row: file if is_exact else escaped(file) for row, file in enumerate(files)}
-        if shown in ("keep", "drop"):
-            rows = np.flatnonzero(found.keep == (shown == "keep"))
-            writer.write_lines((names[row] for row in rows.tolist()), _line_end(layout))
-        else:
-            writer.write_lines(_table(found, shown, names, names), _line_end(layout))
+        of_files = dataclasses.replace(layout, zero_terminated=False)
+        with progress_bar(on_terminal(), "reading", len(files), " files") as advance:
+            for file in files.values():
+                short.watch(TextCells.of([text := read_document(file, of_files)], None).spans)
+                yield text
+                advance(1)
+
+    with open_output(target, Inputs([], layout)) as output:
+        found, is_list = find(documents()), shown in ("keep", "drop")
+        show = str if layout.zero_terminated and is_list else escaped
+        names = {row: show(str(file)) for row, file in enumerate(files.values())}
+        listed = (names[row] for row in np.flatnonzero(found.keep == (shown == "keep")).tolist())
+        output.write_lines(
+            listed if is_list else _table(found, shown, names, names), _line_end(layout)
+        )
     return found
 
 
 def _compare_rows(
-    paths: tuple[str, ...],
-    layout: Layout,
-    find: Callable[[Keys], NearDuplicates],
-    short: ShortTexts,
-    shown: str,
-    output: str | None,
+    inputs: Inputs, target: Place, find: _Find, short: ShortTexts, shown: str
 ) -> NearDuplicates:
-    layout = dataclasses.replace(layout.keeping_long_rows(output), is_prose=True)
-    is_json = {".jsonl", ".ndjson"}.intersection(map(format_suffix, paths))
-    if is_json and not (layout.part_names or layout.word):
-        layout = dataclasses.replace(layout, fields=("text",))
-    with Inputs(paths, layout, rereadable=True) as inputs, open_output(output, inputs) as writer:
-        if shown != "keep" and output and inputs.includes(output):
-            raise CommandError(f"{output} is an input, which only --print keep may replace")
-        rows = Rows(inputs)
-        found = find(rows.texts(short))
+    with open_output(target, inputs) as output:
+        if shown != "keep" and output.replaces_input:
+            raise CommandError(f"{target} is an input, which only --print keep may replace")
+        warn_of_unsplit_tables(inputs)
+        found = find(map(short.watch, map(texts_of, inputs.blocks())))
         if shown in ("keep", "drop"):
-            for block, _, mask in rows.again(found.keep == (shown == "keep")):
-                writer.write(block, mask)
+            for block, _, mask in _again(inputs, found.keep == (shown == "keep")):
+                output.write(block, mask)
             return found
         is_paired = np.bincount(found.labels)[found.labels] > 1
         is_paired[found.pairs] = True
         places, members = {}, {}
-        for row, place, text in rows.describe(is_paired):
-            places[row] = escaped(place)
-            members[row] = f"{places[row]}\t{_preview(text)}"
-        writer.write_lines(_table(found, shown, places, members), _line_end(layout))
+        for block, first, mask in _again(inputs, is_paired):
+            texts = block.texts() if mask.any() else []
+            for row in np.flatnonzero(mask).tolist():
+                places[first + row] = where = escaped(block.where(row))
+                members[first + row] = f"{where}\t{_preview(texts[row])}"
+        output.write_lines(_table(found, shown, places, members), _line_end(inputs.layout))
     return found
+
+
+def _again(inputs: Inputs, mask: Mask) -> Iterator[tuple[Block, int, Mask]]:
+    """A second pass: each block, the number of its first row, and its part of the mask."""
+    first = 0
+    for block in inputs.blocks(None):
+        if len(part := mask[first : first + len(block)]) == len(block):
+            yield block, first, part
+        first += len(block)
+    if first != len(mask):
+        raise CommandError("an input changed while it was being read")
 
 
 def _line_end(layout: Layout) -> str:

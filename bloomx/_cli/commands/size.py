@@ -2,17 +2,17 @@
 
 import click
 
-from bloomx._cli.kinds import KINDS, default_kind, kind_options
-from bloomx._cli.messages import CommandError, warn
+from bloomx._cli.messages import warn
 from bloomx._cli.options import (
     bytes_option,
+    chosen_kind,
     count_option,
     error_rate_option,
     kind_option,
     ttl_option,
 )
-from bloomx._cli.reports import format_bytes, json_option, print_figures
-from bloomx._filters.plan import largest_plan, plan_for
+from bloomx._cli.reports import json_option, print_figures
+from bloomx.sizing import filter_size
 
 
 @click.command("size")
@@ -31,27 +31,20 @@ def command(
     as_json: bool,
 ) -> None:
     """Print the geometry and memory of the filter that build would make."""
-    kind = kind or ("expiring" if ttl else default_kind(error_rate))
-    options = kind_options(kind, ttl)
-    if capacity and not memory:
-        planned = plan_for(KINDS[kind], capacity, error_rate, **options)
-    elif memory and not capacity:
-        planned = largest_plan(KINDS[kind], memory, error_rate, **options)
-        capacity = planned.spec.capacity or 1
-        if planned.nbytes > memory:
-            raise CommandError(f"the smallest {kind} filter takes {format_bytes(planned.nbytes)}")
-        try:
-            plan_for(KINDS[kind], capacity + 1, error_rate, **options)
-        except ValueError as error:
-            warn(f"memory is not the limit: {error}")
-    else:
+    if bool(capacity) == bool(memory):
         raise click.UsageError("Give either --capacity or --memory.")
+    _, cls, options = chosen_kind(kind, error_rate, ttl)
+    size = filter_size(cls, capacity, error_rate, memory=memory, **options)
+    try:
+        filter_size(cls, size.capacity + bool(memory), error_rate, **options)
+    except ValueError as error:
+        warn(f"memory is not the limit: {error}")
     figures = {
-        "kind": KINDS[kind].__name__,
-        "capacity": capacity,
+        "kind": cls.__name__,
+        "capacity": size.capacity,
         "error_rate": error_rate,
-        **{name: value for name, value in planned.geometry.items() if name not in options},
-        "nbytes": planned.nbytes,
-        "bits_per_key": 8 * planned.nbytes / capacity,
+        **{name: value for name, value in size.geometry.items() if name not in options},
+        "nbytes": size.nbytes,
+        "bits_per_key": 8 * size.nbytes / size.capacity,
     }
     print_figures(figures, as_json)

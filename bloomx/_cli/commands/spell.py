@@ -9,26 +9,28 @@ from typing import cast
 import click
 import numpy as np
 
-from bloomx._cli.inputs.layout import Layout, check_encoding, layout_options
-from bloomx._cli.inputs.reader import Inputs
-from bloomx._cli.inputs.sources import STDIN, is_regular, status_of
-from bloomx._cli.inputs.text import TextBlock
+from bloomx._cli.files import filter_place, input_place, reading, require_savable
 from bloomx._cli.messages import CommandError, escaped
 from bloomx._cli.options import error_rate_option
-from bloomx._cli.outputs.destination import require_writable
-from bloomx._cli.paths import starts_with
+from bloomx._cli.read_options import check_encoding, layout_options
 from bloomx._files.format import MAGIC
+from bloomx._files.local import OpenFile
+from bloomx._files.place import Place
+from bloomx._tables.inputs import Inputs
+from bloomx._tables.layout import Layout
+from bloomx._tables.text import TextBlock
 from bloomx.apps import SpellChecker
 
 _SYSTEM_WORDS = "/usr/share/dict/words"
 
 
 @click.command("spell", short_help="Flag the words that are not in a word list.")
-@click.argument("files", nargs=-1)
+@click.argument("files", nargs=-1, type=input_place)
 @click.option(
     "-d",
     "--dictionary",
     "dictionaries",
+    type=input_place,
     multiple=True,
     metavar="FILE",
     help="A list with one word on each line, or a saved dictionary. Repeat it to use several. "
@@ -37,7 +39,10 @@ _SYSTEM_WORDS = "/usr/share/dict/words"
 @error_rate_option("The share of misspellings that the word lists may let through.", "1e-6")
 @click.option("--words", "only_words", is_flag=True, help="Print each word once, without places.")
 @click.option(
-    "--save", metavar="FILE", help="Save the word lists as one dictionary, and check nothing."
+    "--save",
+    type=filter_place,
+    metavar="FILE",
+    help="Save the word lists as one dictionary, and check nothing.",
 )
 @layout_options("encoding", "zero_terminated")
 @click.option(
@@ -48,11 +53,11 @@ _SYSTEM_WORDS = "/usr/share/dict/words"
     help="The same for the word lists.",
 )
 def command(
-    files: Sequence[str],
-    dictionaries: Sequence[str],
+    files: Sequence[Place],
+    dictionaries: Sequence[Place],
     error_rate: float,
     only_words: bool,
-    save: str | None,
+    save: Place | None,
     layout: Layout,
     dictionary_encoding: str,
 ) -> int:
@@ -63,8 +68,8 @@ def command(
     """
     if not dictionaries and not os.path.exists(_SYSTEM_WORDS):
         raise CommandError(f"there is no {_SYSTEM_WORDS}: name a word list with --dictionary")
-    dictionaries = dictionaries or [_SYSTEM_WORDS]
-    layout = dataclasses.replace(layout, must_decode=True)
+    dictionaries = dictionaries or [input_place(_SYSTEM_WORDS)]
+    layout = dataclasses.replace(layout, must_decode=True, lines_only=True)
     list_layout = dataclasses.replace(
         layout,
         encoding=None if dictionary_encoding == "utf-8" else dictionary_encoding,
@@ -76,14 +81,15 @@ def command(
     if save is not None:
         if files or saved:
             raise CommandError("--save takes only word lists, each named with --dictionary")
-        require_writable(save)
-        if Inputs(lists, Layout()).includes(save):
+        require_savable(save)
+        if Inputs(lists, Layout()).part_at(save):
             raise CommandError(f"{save} is one of the word lists: save under another name")
-        SpellChecker(_listed_words(lists, list_layout), error_rate).save(save)
+        SpellChecker(_listed_words(lists, list_layout), error_rate).save(save.address)
         return 0
-    if STDIN in lists and STDIN in (files or [STDIN]):
+    files = files or [input_place("-")]
+    if all(any(isinstance(place, OpenFile) for place in side) for side in (lists, files)):
         raise CommandError("stdin cannot be both a word list and the text")
-    checkers = [SpellChecker.load(path) for path in saved]
+    checkers = [SpellChecker.load(path.address) for path in saved]
     if lists:
         checkers.append(SpellChecker(_listed_words(lists, list_layout), error_rate))
     flagged: set[str] = set()
@@ -98,13 +104,14 @@ def command(
     return 1 if flagged else 0
 
 
-def _is_filter(path: str) -> bool:
-    return path != STDIN and is_regular(status_of(path)) and starts_with(path, MAGIC)
+def _is_filter(place: Place) -> bool:
+    is_file = not isinstance(place, OpenFile) and place.entry().is_file
+    return is_file and place.read_range(0, len(MAGIC)).startswith(MAGIC)
 
 
-def _lines(paths: Sequence[str], layout: Layout) -> Iterator[TextBlock]:
+def _lines(paths: Sequence[Place], layout: Layout) -> Iterator[TextBlock]:
     """Blocks of lines. Other commands can pass bytes on unread; here they must be text."""
-    with Inputs(paths, layout) as inputs:
+    with reading(paths, layout) as inputs:
         for block in inputs.blocks(None):
             data = cast(TextBlock, block).select(np.ones(len(block), bool))
             try:
@@ -112,13 +119,13 @@ def _lines(paths: Sequence[str], layout: Layout) -> Iterator[TextBlock]:
             except UnicodeDecodeError as error:
                 row = next(row for row, line in enumerate(block.texts()) if "\ufffd" in line)
                 raise CommandError(
-                    f"{block.place(row)} is not UTF-8: pass its {layout.encoding_flag}, such as "
+                    f"{block.where(row)} is not UTF-8: pass its {layout.encoding_flag}, such as "
                     "cp1252"
                 ) from error
             yield cast(TextBlock, block)
 
 
-def _listed_words(paths: Sequence[str], layout: Layout) -> list[str]:
+def _listed_words(paths: Sequence[Place], layout: Layout) -> list[str]:
     words: list[str] = []
     for path in paths:
         blocks = _lines([path], layout)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Self
 
-from bloomx import sizing
+from bloomx import _formulas
 from bloomx._arguments import check_int
 from bloomx._engine.kernel import Kernel
 from bloomx._files.format import Spec
@@ -61,7 +61,7 @@ class BlockedBloomFilter(BitFilter):
                 f"a BlockedBloomFilter cannot give an error_rate below {MIN_ERROR_RATE}; "
                 "BloomFilter can"
             )
-        num_bits, num_hashes = sizing.blocked_size(capacity, error_rate)
+        num_bits, num_hashes = _formulas.blocked_size(capacity, error_rate)
         if num_bits > BLOCK_BITS * MAX_BLOCKS:
             raise ValueError(
                 "this passes a BlockedBloomFilter's limit of 256 GiB; use a BloomFilter"

@@ -6,7 +6,7 @@ A link of the chain is a stage in a scalable filter, and a generation in a rotat
 from collections.abc import Sequence
 
 from bloomx._files.format import Spec
-from bloomx._filters.base import MutableFilter
+from bloomx._filters.mutable import MutableFilter
 from bloomx._filters.sections import TALLY_BITS, read_tally
 from bloomx._types import Section
 

@@ -3,8 +3,8 @@
 import math
 from typing import Self
 
-from bloomx import sizing
-from bloomx._files.stored import key_type_of
+from bloomx import _formulas
+from bloomx._files.structure import key_type_of
 from bloomx._filters.chains.scalable import ScalableBloomFilter
 from bloomx._filters.partitioned import partitioned_geometry
 
@@ -18,7 +18,7 @@ def fewer_probes(capacity: int, error_rate: float, least: int, share: float) -> 
     """Bits and hashes with no higher a rate than the smallest geometry has."""
     num_bits, num_hashes = partitioned_geometry(capacity, error_rate)
     probes = max(math.ceil(share * num_hashes), least)
-    rate = sizing.partitioned_error_rate(num_bits, num_hashes, capacity)
+    rate = _formulas.partitioned_error_rate(num_bits, num_hashes, capacity)
     if probes >= num_hashes or not rate:
         return num_bits, num_hashes
     fill = rate ** (1 / probes)

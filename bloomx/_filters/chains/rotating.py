@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from bloomx import sizing
+from bloomx import _formulas
 from bloomx._arguments import check_capacity, check_int
 from bloomx._core import BitArray
 from bloomx._engine.probes import Probes
@@ -107,7 +107,7 @@ class RotatingBloomFilter(ChainFilter):
         num_bits, num_hashes, _, _ = self._spec.fields
 
         def count_at(fill: float) -> float:
-            return sizing.estimated_count(num_bits, num_hashes, round(fill * num_bits))
+            return _formulas.estimated_count(num_bits, num_hashes, round(fill * num_bits))
 
         # Each generation adds only what the one before it lacks, as keys often recur.
         generations = self._sections[1:]

@@ -11,7 +11,7 @@ from bloomx._engine.probes import splitmix64
 from bloomx._errors import FilterFullError
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.geometry import Figure
-from bloomx._files.stored import key_type_of
+from bloomx._files.structure import key_type_of
 from bloomx._filters.cells import share_in_use
 from bloomx._filters.chains import ChainFilter
 from bloomx._filters.chains.kernel import MAX_LINKS, GrowingChain

@@ -7,7 +7,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from bloomx import sizing
+from bloomx import _formulas
 from bloomx._arguments import check_fraction, check_int, check_seed
 from bloomx._engine.kernel import Kernel, Op
 from bloomx._engine.probes import MAX_HASHES, Probes
@@ -258,7 +258,7 @@ class CountMinSketch(WeightedAdd, SupportsCount, SupportsPlus):
     def _estimate(self, quick: bool) -> tuple[float, float]:
         counters = self._sections[0]
         fill = share_in_use(counters, counters, self.width * self.depth, quick, self.counter_bits)
-        return sizing.estimated_count(self.width, 1, round(fill * self.width)), fill**self.depth
+        return _formulas.estimated_count(self.width, 1, round(fill * self.width)), fill**self.depth
 
     def _merge_sections(self, other: Self) -> None:
         # The total goes first: after Ctrl-C in between, no counter may exceed it.

@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Sequence
 from typing import Self
 
-from bloomx import sizing
+from bloomx import _formulas
 from bloomx._arguments import check_fraction, check_int
 from bloomx._engine.probes import Probes
 from bloomx._files.format import Spec
@@ -25,7 +25,9 @@ def _check_fields(num_bits: object, num_hashes: object, regions: object) -> tupl
 def _fewest_regions(num_bits: int, num_hashes: int, capacity: int, deletability: float) -> int:
     def too_coarse(region_bits: int) -> bool:
         regions = -(-num_bits // region_bits)
-        return sizing.deletability(num_bits, num_hashes, capacity, regions=regions) < deletability
+        return (
+            _formulas.deletability(num_bits, num_hashes, capacity, regions=regions) < deletability
+        )
 
     widest = bisect.bisect_left(range(1, num_bits + 1), True, key=too_coarse)
     return -(-num_bits // max(widest, 1))
@@ -92,7 +94,7 @@ class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsOr):
         if self.capacity is None:
             return None
         geometry = self.num_bits, self.num_hashes
-        return sizing.deletability(*geometry, self.capacity, regions=self.regions)
+        return _formulas.deletability(*geometry, self.capacity, regions=self.regions)
 
     @property
     def bits(self) -> Section:

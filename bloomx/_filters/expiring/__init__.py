@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, cast
 
-from bloomx import sizing
+from bloomx import _formulas
+from bloomx._arguments import check_ttl
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import CapacityWarning, warn
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.geometry import field, remembered
-from bloomx._files.stored import is_shared
+from bloomx._files.structure import is_shared
 from bloomx._filters.cells import SAMPLE_BYTES, check_geometry, classic_geometry
 from bloomx._filters.expiring.base import (
     ExpiringFilter,
@@ -20,10 +21,9 @@ from bloomx._filters.expiring.base import (
     check_times,
     has_own_clock,
 )
-from bloomx._filters.expiring.base import check_ttl as check_ttl
 from bloomx._filters.expiring.kernel import GRAIN, LINE_CELLS, StampArray
 from bloomx._filters.expiring.timed import INSTANT_LIMIT, TIMES_BITS
-from bloomx._filters.overfill import check_overfill, plan_next_check, schedule_check
+from bloomx._filters.mutable import check_overfill, plan_next_check, schedule_check
 from bloomx._filters.sections import TALLY_BITS
 from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
@@ -38,14 +38,14 @@ _ADVICE = "use a larger capacity or a shorter ttl"
 
 @remembered
 def _room_in(cells: int, error_rate: float) -> int:
-    return sizing.strict_capacity(cells, error_rate)
+    return _formulas.strict_capacity(cells, error_rate)
 
 
 def estimate_cells(stamps: StampArray, spec: Spec, tick: int, quick: bool) -> tuple[float, float]:
     """The number of live keys, and the error rate."""
     cells, num_hashes = spec.fields[:2]
     fill = stamps.share_live(tick, SAMPLE_BYTES // 64 if quick else _MAX_LINES)
-    return sizing.estimated_count(cells, num_hashes, round(fill * cells)), fill**num_hashes
+    return _formulas.estimated_count(cells, num_hashes, round(fill * cells)), fill**num_hashes
 
 
 class ExpiringBloomFilter(ExpiringFilter):

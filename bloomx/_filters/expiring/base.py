@@ -4,40 +4,24 @@ In each of them fields 2 and 3 are the ttl and whether the clock is the user's o
 holds the times of timed.pyx.
 """
 
-import numbers
 import time
 from collections.abc import Callable
-from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, TypeAlias, cast
 
-import numpy as np
-
+from bloomx._arguments import check_ttl
 from bloomx._engine.locking import Hold
 from bloomx._errors import FilterAccessError, IncompatibleFiltersError
 from bloomx._files.format import Spec, field_to_float
 from bloomx._files.geometry import Figure
-from bloomx._files.stored import is_shared
-from bloomx._filters.base import MutableFilter
+from bloomx._files.structure import is_shared
 from bloomx._filters.expiring.timed import INSTANT_LIMIT, TimedKernel
+from bloomx._filters.mutable import MutableFilter
 from bloomx._types import Keys, Mask, Section
 
 Clock: TypeAlias = Callable[[], float]
 
-_SHORTEST_TTL, _LONGEST_TTL = 0.001, 1e12
 _DEFAULT_CLOCK = time.time
 _CLOCKS = "the default clock, time.time", "a clock of its own"
-
-
-def check_ttl(ttl: Any) -> float:
-    """``ttl`` in seconds."""
-    if isinstance(ttl, timedelta):
-        ttl = ttl.total_seconds()
-    # NumPy counts its timedelta among the integers, whatever its unit.
-    if isinstance(ttl, bool | np.timedelta64) or not isinstance(ttl, numbers.Real):
-        raise TypeError(f"ttl must be seconds or a datetime.timedelta, not {type(ttl).__name__}")
-    if ttl < _SHORTEST_TTL or not ttl <= _LONGEST_TTL:
-        raise ValueError(f"ttl must be from {_SHORTEST_TTL} to {_LONGEST_TTL:g} seconds")
-    return float(ttl)
 
 
 def check_time_fields(spec: Spec) -> None:

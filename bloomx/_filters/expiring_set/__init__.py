@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, cast
 
-from bloomx._arguments import check_int
+from bloomx._arguments import check_int, check_ttl
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import FilterFullError
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.geometry import field
-from bloomx._files.stored import key_type_of
+from bloomx._files.structure import key_type_of
 from bloomx._filters.expiring import ExpiringBloomFilter, estimate_cells
-from bloomx._filters.expiring.base import ExpiringFilter, check_time_fields, check_times, check_ttl
+from bloomx._filters.expiring.base import ExpiringFilter, check_time_fields, check_times
 from bloomx._filters.expiring.kernel import GRAIN as CELL_GRAIN
 from bloomx._filters.expiring.timed import TIMES_BITS
 from bloomx._filters.expiring_set.kernel import CENSUS_BITS, GRAIN, TimedSet

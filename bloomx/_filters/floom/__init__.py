@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
-from bloomx import sizing
+from bloomx import _formulas
 from bloomx._arguments import check_int
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
@@ -97,4 +97,4 @@ class FloomFilter(BitFilter):
     def _estimate(self, quick: bool) -> tuple[float, float]:
         count, _ = super()._estimate(quick)
         geometry = self.num_bits, self.num_hashes
-        return count, sizing.floom_error_rate(*geometry, count, regions=self.regions)
+        return count, _formulas.floom_error_rate(*geometry, count, regions=self.regions)

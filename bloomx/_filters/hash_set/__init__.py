@@ -9,8 +9,8 @@ from bloomx._engine.probes import Probes
 from bloomx._errors import FilterFullError
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
-from bloomx._filters.base import MutableFilter
 from bloomx._filters.hash_set.kernel import HashSetKernel
+from bloomx._filters.mutable import MutableFilter
 from bloomx._filters.sections import TALLY_BITS, read_tally
 from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind

@@ -1,11 +1,11 @@
-"""One batch against thousands of filters. stripes.h and shelves.py have the design."""
+"""One batch against thousands of filters. stripes.h and size_classes.py have the design."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._engine.evaluator import hasher
 from bloomx._errors import KeyTypeWarning, warn
-from bloomx._files.stored import add_key_type, key_type_of
+from bloomx._files.structure import add_key_type, key_type_of
 from bloomx._filters.index.base import SetIndex
 from bloomx._filters.index.view import View
 from bloomx._keys.key_type import KeyType, mismatch
@@ -63,7 +63,7 @@ class FilterIndex(SetIndex):
         with self._writing():
             self._require_new(name)
             add_key_type(self, new.key_type)
-            self._shelves.put(str.__str__(name), new.column)
+            self._size_classes.put(str.__str__(name), new.column)
 
     def remove(self, name: str) -> None:
         """Take a set out. An unknown name is a KeyError.
@@ -75,7 +75,7 @@ class FilterIndex(SetIndex):
         0
         """
         with self._writing():
-            self._shelves.remove(name)
+            self._size_classes.remove(name)
 
     def candidates(self, keys: Keys, threads: int | None = None) -> list[str]:
         """The names of the sets that may hold any of the keys, in the order of :attr:`names`.
@@ -113,12 +113,12 @@ class FilterIndex(SetIndex):
 
     def _view(self) -> View:
         with self._reading():
-            return self._shelves.view()
+            return self._size_classes.view()
 
     def _require_new(self, name: object) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a set's name must be a str, not {type(name).__name__}")
-        if name in self._shelves:
+        if name in self._size_classes:
             raise ValueError(f"the index has a set named {name!r} already: remove that first")
 
     def _note_types(self, asked: KeyType) -> None:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from bloomx import sizing
+from bloomx import _formulas
 from bloomx._arguments import check_error_rate, check_one_hash_rate, check_seed
 from bloomx._engine.evaluator import hasher
 from bloomx._engine.kernel import Kernel
@@ -16,9 +16,9 @@ from bloomx._files.geometry import remembered
 from bloomx._files.stored import Stored
 from bloomx._filters.index import packing
 from bloomx._filters.index.kernel import Stripe
-from bloomx._filters.index.shelves import Shelves
+from bloomx._filters.index.size_classes import SizeClasses
 from bloomx._filters.index.view import View
-from bloomx._filters.spilling.pile import HashPile
+from bloomx._filters.spilling.sorter import HashSorter
 from bloomx._keys.key_type import NO_KEYS, KeyType
 from bloomx._keys.spelled import spelled
 from bloomx._keys.spelling import Rules, Spelling
@@ -41,17 +41,17 @@ class Found(NamedTuple):
 class SetIndex(Stored):
     """Its spec and sections are put together when they are wanted, so an add stays cheap."""
 
-    _OWN = Stored._OWN | {"_seed", "_error_rate", "_shelves", "_notes"}
+    _OWN = Stored._OWN | {"_seed", "_error_rate", "_size_classes", "_notes"}
 
     _seed: int
     _error_rate: float
-    _shelves: Shelves
+    _size_classes: SizeClasses
     _notes: Any
 
     def _start(self, error_rate: float, seed: int, spelling: Rules, notes: dict[str, Any]) -> None:
         error_rate, seed = check_error_rate(error_rate), check_seed(seed)
         check_one_hash_rate(type(self).__name__, 1, error_rate)
-        fields, sections = packing.pack(Shelves().view(), notes)
+        fields, sections = packing.pack(SizeClasses().view(), notes)
         spec = Spec(self._KIND, seed, fields, None, error_rate, spelling=Spelling.named(spelling))
         self._set_contents(spec, sections)
 
@@ -81,18 +81,18 @@ class SetIndex(Stored):
         kernel: Kernel | None = None,
     ) -> None:
         try:
-            shelves, notes = packing.unpack(spec, sections)
-            notes = self._parse_notes(notes, shelves.view().names)
+            size_classes, notes = packing.unpack(spec, sections)
+            notes = self._parse_notes(notes, size_classes.view().names)
         except ValueError as error:
             raise FormatError(f"the payload is no valid {spec.kind.name}: {error}") from None
         with Hold(write=self):
             self._seed, self._error_rate = spec.seed, spec.error_rate or 0.0
-            self._shelves, self._notes = shelves, notes
+            self._size_classes, self._notes = size_classes, notes
             super()._set_contents(spec, sections, key_type, writable)
 
     def _packed(self) -> tuple[tuple[int, ...], tuple[Section, ...]]:
         with Hold(read=[self]):
-            view = self._shelves.view()
+            view = self._size_classes.view()
             return packing.pack(view, self._notes_for(view.names))
 
     @property
@@ -111,7 +111,7 @@ class SetIndex(Stored):
     @_sections.setter
     def _sections(self, sections: tuple[Section, ...]) -> None:
         if not sections:  # it is being closed
-            self._shelves = Shelves()
+            self._size_classes = SizeClasses()
 
     @property
     def error_rate(self) -> float:
@@ -120,26 +120,26 @@ class SetIndex(Stored):
 
     def __len__(self) -> int:
         with self._reading():
-            return len(self._shelves)
+            return len(self._size_classes)
 
     def _new_set(self, keys: Keys, threads: int | None) -> NewSet:
         """Nothing of the index changes, so it needs no lock."""
         hashing = hasher(self._seed)
-        with contextlib.closing(HashPile(thread_count(threads))) as pile:
-            pile.gather(spelled(keys, self._spelling), hashing)
-            count = pile.finish()
+        with contextlib.closing(HashSorter(thread_count(threads))) as sorter:
+            sorter.gather(spelled(keys, self._spelling), hashing)
+            count = sorter.finish()
             check_one_hash_rate("set", count, self._error_rate)
-            column = Stripe(_size_for(_shelf_capacity(count), self._error_rate), 1)
-            for hashes in pile.ranges():
+            column = Stripe(_size_for(_class_capacity(count), self._error_rate), 1)
+            for hashes in sorter.ranges():
                 column.add(hashes)
         return NewSet(column, hashing.key_type)
 
     def _candidates(self, view: View, keys: Keys, threads: int | None) -> Found:
         hashing, workers = hasher(self._seed), thread_count(threads)
-        with contextlib.closing(HashPile(workers)) as pile:
-            pile.gather(spelled(keys, self._spelling), hashing)
-            count = pile.finish()
-            names = view.candidates(pile.ranges(), workers)
+        with contextlib.closing(HashSorter(workers)) as sorter:
+            sorter.gather(spelled(keys, self._spelling), hashing)
+            count = sorter.finish()
+            names = view.candidates(sorter.ranges(), workers)
         chance = -math.expm1(count * math.log1p(-self._error_rate))
         # Most sets have room to spare and do better than the ceiling, so look at the result too.
         if chance > 0.5 and 10 * len(names) > len(view.names):
@@ -152,11 +152,11 @@ class SetIndex(Stored):
         return Found(names, hashing.key_type)
 
 
-def _shelf_capacity(count: int) -> int:
+def _class_capacity(count: int) -> int:
     """The next power of the square root of 2. Finer steps would mean more stripes to ask."""
     return math.isqrt(1 << (max(count, 1) ** 2 - 1).bit_length())
 
 
 @remembered
-def _size_for(capacity: int, error_rate: float) -> sizing.Size:
-    return sizing.partitioned_size(capacity, _SHARE_FOR_PROBES * error_rate)
+def _size_for(capacity: int, error_rate: float) -> _formulas.Size:
+    return _formulas.partitioned_size(capacity, _SHARE_FOR_PROBES * error_rate)

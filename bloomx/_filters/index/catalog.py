@@ -1,4 +1,4 @@
-"""What a search needs to know of the shelves, kept up to date at a small cost for each change.
+"""What a search needs to know of the size classes, kept up to date at a small cost a change.
 
 A set's position in the names shifts when an earlier set goes, so stripes know their sets by
 numbers that stay. A removal leaves a gap in these numbers.
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from bloomx._filters.index.kernel import NumberedStripe, Stripe
 from bloomx._filters.index.view import View
-from bloomx.sizing import Size
+from bloomx._formulas import Size
 
 
 class Member:
@@ -31,7 +31,7 @@ class Owned(NamedTuple):
 
 
 class Catalog:
-    """A change that is cut short leaves it useless, but a new one can be made of the shelves."""
+    """A change that is cut short leaves it useless, but a new one can be made of the classes."""
 
     def __init__(self, members: Iterable[Member], stripes: Iterable[Owned]) -> None:
         self._numbers: dict[Member, int] = dict(zip(members, itertools.count()))

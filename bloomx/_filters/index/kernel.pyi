@@ -4,8 +4,8 @@ from typing import Self, final
 import numpy as np
 from numpy.typing import NDArray
 
+from bloomx._formulas import Size
 from bloomx._types import Counts, Section
-from bloomx.sizing import Size
 
 WIDEST: int
 NARROW: int

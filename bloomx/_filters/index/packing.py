@@ -13,12 +13,12 @@ import numpy as np
 from bloomx._arguments import check_int, check_one_hash_rate
 from bloomx._files.format import Spec
 from bloomx._filters.index.kernel import Stripe, stripe_bytes
-from bloomx._filters.index.shelves import MAX_STRIPES, Shelves
+from bloomx._filters.index.size_classes import MAX_STRIPES, SizeClasses
 from bloomx._filters.index.view import View
 from bloomx._filters.sections import check_unused_bits
+from bloomx._formulas import Size
 from bloomx._memory import MAX_BYTES
 from bloomx._types import Section
-from bloomx.sizing import Size
 
 
 def pack(view: View, notes: dict[str, Any]) -> tuple[tuple[int, ...], tuple[Section, ...]]:
@@ -44,7 +44,7 @@ def check_stripes(spec: Spec, sections: Sequence[Section]) -> None:
     check_unused_bits(sections[2:], [size.num_bits * width for size, width in _geometries(spec)])
 
 
-def unpack(spec: Spec, sections: Sequence[Section]) -> tuple[Shelves, dict[str, Any]]:
+def unpack(spec: Spec, sections: Sequence[Section]) -> tuple[SizeClasses, dict[str, Any]]:
     """The sets and the notes. What does not fit together is a ValueError."""
     try:
         notes = json.loads(sections[0].tobytes().decode(errors="surrogatepass"))
@@ -58,7 +58,7 @@ def unpack(spec: Spec, sections: Sequence[Section]) -> tuple[Shelves, dict[str, 
         raise ValueError("not every set has one column")
     parts = zip(_geometries(spec), sections[2:], strict=True)
     stripes = [Stripe(size, width, section) for (size, width), section in parts]
-    return Shelves.of(names, stripes, owners.tolist()), notes
+    return SizeClasses.of(names, stripes, owners.tolist()), notes
 
 
 def is_list_of(kind: type, value: Any) -> bool:

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import Self
 
-from bloomx import sizing
+from bloomx import _formulas
 from bloomx._arguments import MAX_CAPACITY, check_int, check_one_hash_rate
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import FilterFullError, FormatError
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
-from bloomx._files.stored import key_type_of
+from bloomx._files.structure import key_type_of
 from bloomx._filters.cells import share_in_use
 from bloomx._filters.mixins import SupportsCount, SupportsPlus, SupportsRemove
 from bloomx._filters.quotient.kernel import QuotientKernel
@@ -144,7 +144,7 @@ class QuotientFilter(SupportsRemove, SupportsCount, SupportsPlus):
         held, slots, occupied = self._held(), self.num_slots, self._sections[0]
         # Repeats do not raise the rate, and the homes in use tell how many keys are distinct.
         homes = round(share_in_use(occupied, occupied, slots, quick) * slots)
-        distinct = min(held, sizing.estimated_count(slots, 1, homes))
+        distinct = min(held, _formulas.estimated_count(slots, 1, homes))
         return float(held), _rate(distinct, slots, self.remainder_bits)
 
     def _make_room(self, kernel: Kernel, /) -> None:

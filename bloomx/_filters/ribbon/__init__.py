@@ -4,13 +4,13 @@ import itertools
 import math
 import os
 from collections.abc import Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from bloomx._arguments import check_error_rate, check_int, check_one_hash_rate, check_seed
 from bloomx._engine.probes import Probes
 from bloomx._files.format import Spec
 from bloomx._filters.base import Filter
-from bloomx._filters.ribbon.building import Build, Progress, build_plain
+from bloomx._filters.ribbon.building import Build, build_plain
 from bloomx._filters.ribbon.exclusion import build_exact
 from bloomx._filters.ribbon.kernel import MAX_LEVELS, RibbonKernel
 from bloomx._filters.ribbon.levels import Level, expected_levels, levels_in, stage_rate, stages_of
@@ -51,6 +51,7 @@ class RibbonFilter(Filter):
         exclude: Keys | None = None,
         temp_dir: FilePath | None = None,
         spelling: Rules = (),
+        progress: bool = False,
     ) -> Self:
         """The filter of these keys, whatever their order and repeats.
 
@@ -64,11 +65,13 @@ class RibbonFilter(Filter):
         error_rate, seed, spelling
             As for :class:`BloomFilter`.
         exclude : array, column, table or iterable, optional
-            Keys that must never match, read once after the others. A key in both is a ValueError,
-            and keys of another type than the others are a TypeError.
+            Keys that must never match, read once after the others. A key in both is a ValueError
+            with its ``index``, and keys of another type than the others are a TypeError.
         temp_dir : str or path, optional
             Where the hashes of many millions of keys wait, at 9 bytes a key, or about three times
             that with ``exclude``. By default, the system's folder for temporary files.
+        progress : bool
+            Whether to show a bar on stderr, once the keys have been read.
 
         Examples
         --------
@@ -76,9 +79,21 @@ class RibbonFilter(Filter):
         >>> f.capacity, int(f.contains_many(range(10_000)).sum())
         (100, 100)
         """
-        return build_ribbon(
-            cls, keys, error_rate, seed, threads, exclude, temp_dir, spelling=spelling
-        )
+        error_rate, seed = check_error_rate(error_rate), check_seed(seed)
+        rules = Spelling.named(spelling)
+        # The keys may come only once, so what can be refused is refused before them.
+        check_one_hash_rate(cls.__name__, 1, error_rate)
+        # It must not be opened yet: a DuckDB connection streams one relation at a time.
+        given: object = exclude
+        if isinstance(given, str | bytes | bytearray | memoryview | os.PathLike | int | float):
+            raise TypeError(f"exclude must be a batch of keys, not one {type(given).__name__}")
+        with Build(seed, thread_count(threads), temp_dir, progress) as build:
+            if exclude is None:
+                count = build_plain(build, spelled(keys, rules), error_rate)
+            else:
+                count = build_exact(build, keys, exclude, error_rate, rules)
+        spec = _spec(seed, count, error_rate, build.levels)._replace(spelling=rules)
+        return cls._from_parts(spec, build.sections, build.naming.key_type)
 
     @classmethod
     def _sized_spec(cls, capacity: int, error_rate: float) -> Spec:
@@ -117,38 +132,6 @@ class RibbonFilter(Filter):
         count, *rest = self._spec.fields
         rate = math.prod(map(stage_rate, stages_of(levels_in(rest), self._sections)))
         return float(count), min(rate + count / 2**63, 1.0) if count else 0.0
-
-
-_R = TypeVar("_R", bound=RibbonFilter)
-
-
-def build_ribbon(
-    cls: type[_R],
-    keys: Keys,
-    error_rate: float,
-    seed: int,
-    threads: int | None = None,
-    exclude: Keys | None = None,
-    temp_dir: FilePath | None = None,
-    progress: Progress | None = None,
-    spelling: Rules = (),
-) -> _R:
-    """:meth:`RibbonFilter.from_keys`, for a caller that shows progress."""
-    error_rate, seed = check_error_rate(error_rate), check_seed(seed)
-    rules = Spelling.named(spelling)
-    # The keys may come only once, so what can be refused is refused before them.
-    check_one_hash_rate(cls.__name__, 1, error_rate)
-    # It must not be opened yet: a DuckDB connection streams one relation at a time.
-    given: object = exclude
-    if isinstance(given, str | bytes | bytearray | memoryview | os.PathLike | int | float):
-        raise TypeError(f"exclude must be a batch of keys, not one {type(given).__name__}")
-    with Build(seed, thread_count(threads), temp_dir, progress) as build:
-        if exclude is None:
-            count = build_plain(build, spelled(keys, rules), error_rate)
-        else:
-            count = build_exact(build, keys, exclude, error_rate, rules)
-    spec = _spec(seed, count, error_rate, build.levels)._replace(spelling=rules)
-    return cls._from_parts(spec, build.sections, build.naming.key_type)
 
 
 def _spec(seed: int, count: int, error_rate: float, levels: Sequence[Level]) -> Spec:

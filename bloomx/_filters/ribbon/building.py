@@ -4,7 +4,6 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from typing import TypeAlias
 
 from bloomx._arguments import check_one_hash_rate
 from bloomx._engine.evaluator import Evaluator
@@ -12,30 +11,24 @@ from bloomx._engine.probes import Probes
 from bloomx._filters.ribbon.kernel import NameKernel, RibbonKernel
 from bloomx._filters.ribbon.levels import Level, rate_for_names
 from bloomx._filters.sections import section_bytes
-from bloomx._filters.spilling.pile import HashPile
 from bloomx._filters.spilling.scratch import RowLog
+from bloomx._filters.spilling.sorter import HashSorter
 from bloomx._keys.columns import Column
 from bloomx._memory import allocate
+from bloomx._progress import progress_bar
 from bloomx._types import Counts, FilePath, Keys, Section
-
-# From a label and a total to a block in which a function reports how much more is done.
-Progress: TypeAlias = Callable[
-    [str, int], contextlib.AbstractContextManager[Callable[[int], object]]
-]
 
 
 class Build(contextlib.ExitStack):
     """The levels so far, and the temporary files, which go when it is left."""
 
-    def __init__(
-        self, seed: int, threads: int, temp_dir: FilePath | None, progress: Progress | None
-    ) -> None:
+    def __init__(self, seed: int, threads: int, temp_dir: FilePath | None, progress: bool) -> None:
         super().__init__()
         self.seed, self.threads = seed, threads
         self.levels: list[Level] = []
         self.sections: list[Section] = []
         self.naming = Evaluator(NameKernel(Probes(seed)))
-        self._progress = progress or (lambda *_: contextlib.nullcontext(lambda count: None))
+        self._progress = progress
         self._folder = None if temp_dir is None else os.path.abspath(os.fsdecode(temp_dir))
         if self._folder is not None:  # fail now, and not after the first few million keys
             import tempfile  # slow to import
@@ -45,26 +38,28 @@ class Build(contextlib.ExitStack):
             except OSError as error:
                 raise OSError(error.errno, error.strerror, self._folder) from None
 
-    def new_pile(self) -> HashPile:
-        return self.enter_context(contextlib.closing(HashPile(self.threads, self._folder)))
+    def new_sorter(self) -> HashSorter:
+        return self.enter_context(contextlib.closing(HashSorter(self.threads, self._folder)))
 
     def new_log(self, width: int) -> RowLog:
         return self.enter_context(contextlib.closing(RowLog(width, self._folder)))
 
-    def gather(self, keys: Keys, note: Callable[[Column, Counts], None] | None = None) -> HashPile:
+    def gather(
+        self, keys: Keys, note: Callable[[Column, Counts], None] | None = None
+    ) -> HashSorter:
         """The names of the keys. ``note`` also gets to see each run of them."""
-        names = self.new_pile()
+        names = self.new_sorter()
         names.gather(keys, self.naming, note)
         return names
 
-    def solve(self, stage: int, names: HashPile, count: int, rate: Fraction) -> RibbonKernel:
+    def solve(self, stage: int, names: HashSorter, count: int, rate: Fraction) -> RibbonKernel:
         """Add a stage of these names, which it uses up, and return that stage's kernel."""
         first = len(self.levels)
-        with self._progress("solving", count) as advance:
+        with progress_bar(self._progress, "solving", count, " keys") as advance:
             while count:
                 level = Level.sized(stage, count, rate)
                 sections = [allocate(section_bytes(bits)) for bits in level.section_bits]
-                bumped = self.new_pile()
+                bumped = self.new_sorter()
                 for taken, rest in self._solve_level(level, sections, names):
                     bumped.add(rest)
                     advance(taken - len(rest))
@@ -79,7 +74,7 @@ class Build(contextlib.ExitStack):
         return RibbonKernel(Probes(self.seed), self.levels[first:], self.sections[2 * first :])
 
     def _solve_level(
-        self, level: Level, sections: list[Section], names: HashPile
+        self, level: Level, sections: list[Section], names: HashSorter
     ) -> Iterator[tuple[int, Counts]]:
         """How many names each range of shards had, with the bumped ones."""
         kernel = RibbonKernel(Probes(self.seed), [level], sections)
@@ -89,7 +84,7 @@ class Build(contextlib.ExitStack):
         return self.enter_context(contextlib.closing(results))
 
 
-def finish_members(names: HashPile, error_rate: float) -> tuple[int, Fraction]:
+def finish_members(names: HashSorter, error_rate: float) -> tuple[int, Fraction]:
     """Their number, and the rate that the levels may have."""
     count = names.finish()
     check_one_hash_rate("RibbonFilter", count, error_rate)

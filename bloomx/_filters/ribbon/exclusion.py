@@ -16,11 +16,11 @@ import numpy as np
 
 from bloomx._engine.evaluator import Evaluator
 from bloomx._engine.probes import Probes
-from bloomx._errors import at_index
+from bloomx._errors import SharedKeyError, at_index
 from bloomx._filters.ribbon.building import Build, finish_members
 from bloomx._filters.ribbon.kernel import NameKernel, RibbonKernel, SecondHashKernel, stage_names
-from bloomx._filters.spilling.pile import HashPile
 from bloomx._filters.spilling.scratch import RowLog
+from bloomx._filters.spilling.sorter import HashSorter
 from bloomx._keys.columns import Column
 from bloomx._keys.key_type import advice, has_strangers, in_words
 from bloomx._keys.spelled import spelled
@@ -30,10 +30,6 @@ from bloomx._types import Counts, Keys
 
 _THINNING_STAGE, _FIRST_EXACT_STAGE = 1, 2
 _POSITION = 2  # in a survivor's row, after its name and its second hash
-
-
-class SharedKeyError(ValueError):
-    index: int  # the key's position among the excluded
 
 
 def build_exact(
@@ -131,8 +127,8 @@ def _names(log: RowLog, stage: int) -> Iterator[Counts]:
     return (stage_names(rows, stage) for rows in log)
 
 
-def _gathered(build: Build, batches: Iterable[Counts]) -> HashPile:
-    names = build.new_pile()
+def _gathered(build: Build, batches: Iterable[Counts]) -> HashSorter:
+    names = build.new_sorter()
     for batch in batches:
         names.add(batch)
     return names

@@ -6,19 +6,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from bloomx._engine.locking import Hold
-from bloomx._errors import BloomxWarning, KeyTypeWarning, warn
+from bloomx._errors import KeyTypeWarning, warn
 from bloomx._extras import require
-from bloomx._files.stored import add_key_type
+from bloomx._files.place import Place
+from bloomx._files.structure import add_key_type
+from bloomx._files.transfers import public_url
 from bloomx._filters.index.base import NewSet, SetIndex
-from bloomx._keys.mappings import index_keys
 from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
+from bloomx._progress import progress_bar
 from bloomx._threads import map_blocks, thread_count
 from bloomx._types import FilePath, Keys, StorageOptions
-from bloomx.interop._dataset.listing import Dataset, Pattern, Version, outwait
+from bloomx.interop._dataset.listing import Access, Dataset, Pattern, Version, outwait
 from bloomx.interop._dataset.notes import Notes, Record
-from bloomx.interop._dataset.questions import Question
-from bloomx.interop._dataset.reading import keys_of
+from bloomx.interop._dataset.query import Query
+from bloomx.interop._dataset.reading import keys_of, names_in
 
 Source: TypeAlias = FilePath | Iterable[FilePath]
 
@@ -44,7 +46,9 @@ class ParquetIndex(SetIndex):
     _KIND = Kind.ParquetIndex
 
     _notes: Notes
-    _storage_options: StorageOptions = None  # they may be secret, so no file gets them
+    # These may be secret, so no file gets them.
+    _storage_options: StorageOptions = None
+    _secret_urls: dict[str, str] | None = None
 
     def __init__(self, *args: Any, **options: Any) -> None:
         raise TypeError("call ParquetIndex.build(source, columns), or bloomx.load for a saved one")
@@ -69,6 +73,7 @@ class ParquetIndex(SetIndex):
             A folder, a glob or a file, or a list of those. Each may be a URL.
         columns : str or list of str
             With several, a key is a row of them, in this order. Hive partitions count as columns.
+            A file that lacks one has missing values there.
         error_rate : float
             As for :class:`FilterIndex`.
         threads : int, optional
@@ -88,11 +93,15 @@ class ParquetIndex(SetIndex):
         1
         """
         require("pyarrow.parquet", "arrow")
-        names = _checked_columns(columns)
-        made = cls.__new__(cls)
-        notes = Notes(Dataset.of(source, storage_options), names, {})
-        made._set_up(error_rate, spelling, notes, storage_options)
-        made._catch_up(threads, progress, strict=True)
+        wanted, made = _checked_columns(columns), cls.__new__(cls)
+        dataset, access = Dataset.of(source, storage_options)
+        listed = dataset.files(access, strict=True)
+        names = names_in(dict(zip(listed, dataset.places(listed, access), strict=True)), wanted)
+        made._start(
+            error_rate, 0, spelling, Notes(dataset, _checked_columns(names), {}).to_json(())
+        )
+        made._storage_options, made._secret_urls = access
+        made._catch_up(listed, threads, progress)
         return made
 
     @property
@@ -128,12 +137,15 @@ class ParquetIndex(SetIndex):
         >>> index.refresh()
         ['.../b.parquet']
         """
-        return self._catch_up(threads, progress, strict=False)
+        with self._writing():
+            dataset, known = self._notes.dataset, set(self._notes.records)
+        return self._catch_up(dataset.files(self._access, known), threads, progress)
 
     def relocate(self, source: Source, *, storage_options: StorageOptions = None) -> None:
         """Say where the dataset is now, as for :meth:`build`, or just give its new folder.
 
-        It is also the way to give ``storage_options`` to a loaded index, as they are never saved.
+        It is also the way to give a loaded index what is never saved: ``storage_options``, and
+        a URL's password or signature.
 
         >>> import os, pyarrow as pa, pyarrow.parquet as pq
         >>> pq.write_to_dataset(pa.table({"id": [5]}), "old")
@@ -143,11 +155,11 @@ class ParquetIndex(SetIndex):
         >>> index.files([5]), index.files([6])
         (['.../new/...parquet'], [])
         """
-        dataset, old = Dataset.of(source, storage_options), self._notes.dataset
-        dataset.files(storage_options, self._notes.records, strict=True)
-        if isinstance(source, str | os.PathLike) and dataset.patterns == (Pattern("", ""),):
+        (dataset, access), old = Dataset.of(source, storage_options), self._notes.dataset
+        dataset.files(access, self._notes.records, strict=True)
+        if isinstance(source, str | os.PathLike | Place) and dataset.patterns == (Pattern("", ""),):
             alike = old._replace(root=dataset.root)
-            dataset = alike if alike != dataset and alike.files(storage_options) else dataset
+            dataset = alike if alike != dataset and alike.files(access) else dataset
         with Hold(write=self):  # the sets do not change, so a read-only map allows it
             self._require_access(False)
             records = self._notes.records
@@ -157,17 +169,19 @@ class ParquetIndex(SetIndex):
                     for name, (version, types) in records.items()
                 }
             self._notes = Notes(dataset, self.columns, records)
-            self._storage_options = storage_options
+            self._storage_options, self._secret_urls = access
+
+    @property
+    def _access(self) -> Access:
+        return Access(self._storage_options, self._secret_urls or {})
 
     def _locate(self, keys: Keys, unchanged: bool, threads: int | None) -> Located:
         with self._reading():
-            view, records = self._shelves.view(), dict(self._notes.records)
-            dataset, options = self._notes.dataset, self._storage_options
-        question = Question(index_keys(keys, self.columns), self.columns)
-        names = set(self._candidates(view, question.keys, threads).names)
-        misfits = {
-            types: question.misfit(types) for types in {one.types for one in records.values()}
-        }
+            view, records = self._size_classes.view(), dict(self._notes.records)
+            dataset, access = self._notes.dataset, self._access
+        query = Query(keys, self.columns)
+        names = set(self._candidates(view, query.keys, threads).names)
+        misfits = {types: query.misfit(types) for types in {one.types for one in records.values()}}
         if unsure := [name for name in view.names if misfits[records[name].types]]:
             warn(
                 f"{misfits[records[unsure[0]].types]}, so {len(unsure):,} files are named whatever "
@@ -177,29 +191,21 @@ class ParquetIndex(SetIndex):
         names.update(unsure)
         stale = []
         if not unchanged:
-            listed = dataset.files(options, records)
+            listed = dataset.files(access, records)
             if records and not listed:
-                warn(f"no file of the dataset is left in {dataset.root}", BloomxWarning)
+                warn(f"no file of the dataset is left in {dataset_root(self)}")
             stale = _stale(listed, records)
             names = names.intersection(listed).union(stale)
-        return Located(list(map(str, dataset.paths(sorted(names), options))), len(stale))
+        return Located([one.address for one in dataset.places(sorted(names), access)], len(stale))
 
-    def _set_up(
-        self, error_rate: float, spelling: Rules, notes: Notes, storage_options: StorageOptions
-    ) -> None:
-        self._start(error_rate, 0, spelling, notes.to_json(()))
-        self._storage_options = storage_options
-
-    def _catch_up(self, threads: int | None, progress: bool, strict: bool) -> list[str]:
-        from tqdm import tqdm  # slow to import
-
+    def _catch_up(
+        self, listed: dict[str, Version], threads: int | None, progress: bool
+    ) -> list[str]:
         workers = min(thread_count(threads), _MOST_THREADS)
         with self._writing():
-            dataset, records = self._notes.dataset, dict(self._notes.records)
-        listed = dataset.files(self._storage_options, records, strict)
-        stale = _stale(listed, records)
+            dataset, stale = self._notes.dataset, _stale(listed, self._notes.records)
         outwait(listed[name] for name in stale)
-        places = dict(zip(stale, dataset.paths(stale, self._storage_options), strict=True))
+        places = dict(zip(stale, dataset.places(stale, self._access), strict=True))
 
         def read(name: str) -> tuple[str, NewSet, tuple[int, ...]]:
             with keys_of(places[name], name, self.columns) as (keys, types):
@@ -209,26 +215,24 @@ class ParquetIndex(SetIndex):
             self._forget_all_but(listed, set(stale))
         with (
             contextlib.closing(map_blocks(read, stale, workers)) as results,
-            tqdm(
-                desc="indexing", total=len(stale), unit=" files", leave=False, disable=not progress
-            ) as bar,
+            progress_bar(progress, "indexing", len(stale), " files") as advance,
         ):
             for name, new, types in results:
                 with self._writing():  # in an order in which Ctrl-C leaves the file stale
                     self._notes.records[name] = Record(_UNKNOWN, types)
                     add_key_type(self, new.key_type)
-                    self._shelves.put(name, new.column)
+                    self._size_classes.put(name, new.column)
                     self._notes.records[name] = Record(listed[name], types)
-                bar.update()
-        return list(map(str, places.values()))
+                advance(1)
+        return [place.address for place in places.values()]
 
     def _forget_all_but(self, listed: dict[str, Version], stale: set[str]) -> None:
         records = self._notes.records
         for name in list(records):
             if name not in listed:
                 records[name] = records[name]._replace(version=_UNKNOWN)
-                if name in self._shelves:
-                    self._shelves.remove(name)
+                if name in self._size_classes:
+                    self._size_classes.remove(name)
                 del records[name]
             elif name not in stale:  # after a move, this gives it a change time again
                 records[name] = records[name]._replace(version=listed[name])
@@ -251,7 +255,11 @@ def locate_files(index: ParquetIndex, keys: Keys, unchanged: bool, threads: int 
 
 
 def dataset_root(index: ParquetIndex) -> str:
-    return index._notes.dataset.root
+    return public_url(index._notes.dataset.root)
+
+
+def passed_over_by(index: ParquetIndex) -> list[str]:
+    return index._notes.dataset.parts(index._access, index._notes.records).passed_over
 
 
 def column_types(index: ParquetIndex) -> list[set[int]]:

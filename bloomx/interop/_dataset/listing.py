@@ -1,33 +1,26 @@
 """Where a dataset is, which files it has now, and how to tell that one has changed."""
 
 import errno
-import glob
-import io
 import itertools
 import os
-import re
-import stat
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from bloomx._files.folders import is_hidden, walk
-from bloomx._files.places import Place, locate
-from bloomx._files.remote import Entry, Remote
+from bloomx._files.locate import locate
+from bloomx._files.place import Listing, Place
+from bloomx._files.remote import REQUESTS_AT_ONCE
+from bloomx._files.transfers import public_url
+from bloomx._tables.folders import Parts, parquet_parts
 from bloomx._threads import map_blocks
 from bloomx._types import StorageOptions
-
-_SUFFIXES = (".parquet", ".parq", ".pq")
-_WILDCARD = re.compile(r"[*?[]")
-_REQUESTS_AT_ONCE = 16
 
 
 class Version(NamedTuple):
     """If either part differs, so may the contents."""
 
     portable: str | None  # it survives a move; None if the store does not tell
-    # The inode's change time, which no program can set back. It says nothing after a move.
-    changed: int | None = None
+    changed: int | None = None  # it says nothing after a move
 
     def still_holds(self, now: "Version") -> bool:
         return self.portable is not None and (self == now or self == (now.portable, None))
@@ -38,6 +31,13 @@ class Pattern(NamedTuple):
     wildcards: str  # what to match in that folder, if not everything
 
 
+class Access(NamedTuple):
+    """What it takes to reach a dataset, and may be secret."""
+
+    options: StorageOptions
+    urls: dict[str, str]  # those with a password or a signature, by their paths from the root
+
+
 class Dataset(NamedTuple):
     """Files are named by their paths from the root, so that only the root changes in a move."""
 
@@ -45,53 +45,73 @@ class Dataset(NamedTuple):
     patterns: tuple[Pattern, ...]
 
     @classmethod
-    def of(cls, source: Any, options: StorageOptions) -> "Dataset":
+    def of(cls, source: Any, options: StorageOptions) -> tuple["Dataset", Access]:
         """From a folder, file or glob, or several. Each must exist."""
-        items: Any = [source] if isinstance(source, str | bytes | os.PathLike) else source
+        items: Any = [source] if isinstance(source, str | bytes | os.PathLike | Place) else source
         if not isinstance(items, Iterable):
             raise TypeError(f"source must be a path, a URL or a list, not {type(source).__name__}")
-        found = [_parsed(locate(item, options)) for item in items]
-        if len({str(top) for top, _, _ in found}) != 1:
+        found = [locate(item, options).split_glob() for item in items]
+        paths = [str(base).rstrip("/").split("/") for base, _ in found]
+        if len({steps[0] for steps in paths}) != 1:
             raise ValueError("the source must have some paths, all on this machine or in one store")
-        top, levels = found[0][0], zip(*(steps for _, steps, _ in found), strict=False)
-        common = [same[0] for same in itertools.takewhile(lambda at: len(set(at)) == 1, levels)]
-        if not _is_folder(_under(top, "/".join(common))):
-            common.pop()
-        while common and "=" in common[-1]:  # a partition's folder is part of a file's name
-            common.pop()
-        patterns = {Pattern("/".join(steps[len(common) :]), rest) for _, steps, rest in found}
-        return cls(str(_under(top, "/".join(common))), tuple(sorted(patterns)))
+        levels, root = zip(*paths, strict=False), found[0][0]
+        depth = len(list(itertools.takewhile(lambda steps: len(set(steps)) == 1, levels)))
+        root.require_direct()
+        depth -= all(len(steps) == depth for steps in paths) and not root.entry().is_folder
+        while "=" in paths[0][depth - 1]:  # a partition's folder is part of a file's name
+            depth -= 1
+        for _ in paths[0][depth:]:
+            root = root.parent
+        patterns, urls = set(), {"": root.address}
+        for (base, wildcards), steps in zip(found, paths, strict=True):
+            patterns.add(Pattern(path := "/".join(filter(None, steps[depth:])), wildcards))
+            if urls.setdefault(path, base.address) != base.address:
+                raise ValueError(f"{base} is given twice, with different queries or passwords")
+        urls = {path: url for path, url in urls.items() if url != public_url(url)}
+        return cls(str(root), tuple(sorted(patterns))), Access(options, urls)
 
-    def paths(self, names: Iterable[str], options: StorageOptions) -> list[Place]:
-        root = locate(self.root, options)
-        return [_under(root, name) for name in names]
+    def places(self, names: Iterable[str], access: Access) -> list[Place]:
+        root = locate(access.urls.get("", self.root), access.options)
+
+        def place(name: str) -> Place:
+            head = name if access.urls else ""
+            while head and head not in access.urls:
+                head = head.rpartition("/")[0]
+            base = locate(access.urls[head], access.options) if head else root
+            return base / name[len(head) :].lstrip("/")
+
+        return list(map(place, names))
+
+    def parts(self, access: Access, known: Collection[str] = (), strict: bool = False) -> Parts:
+        """The Parquet files, in order. Unless ``strict``, a pattern may find nothing."""
+        root, *bases = self.places(["", *(path for path, _ in self.patterns)], access)
+
+        def find(pair: tuple[Pattern, Place]) -> Parts:
+            (path, wildcards), base = pair
+            listing, prefix = _matching(base, wildcards), f"{path}/" if path else ""
+            if "" in listing.files:  # a file that was named is never passed over
+                return Parts({path: listing.files[""]}, [])
+            ours = {name for name in listing.files if prefix + name in known}
+            files, others = parquet_parts(base, listing, ours)
+            if strict and not files:
+                where = str(base / wildcards)
+                raise FileNotFoundError(errno.ENOENT, "No Parquet file is there", where)
+            named = {prefix + name: entry for name, entry in files.items()}
+            return Parts(named, [prefix + name for name in others])
+
+        pairs = zip(self.patterns, bases, strict=True)
+        found = list(map_blocks(find, pairs, 1 if root.path else REQUESTS_AT_ONCE))
+        files = dict(sorted(itertools.chain(*(one.files.items() for one in found))))
+        if not files and not root.find():
+            advice = "The dataset is gone; if it has moved, give the index its new place"
+            raise FileNotFoundError(errno.ENOENT, advice, str(root))
+        return Parts(files, sorted({name for one in found for name in one.passed_over} - {*files}))
 
     def files(
-        self, options: StorageOptions, known: Collection[str] = (), strict: bool = False
+        self, access: Access, known: Collection[str] = (), strict: bool = False
     ) -> dict[str, Version]:
-        """The Parquet files, in order. Unless ``strict``, a pattern may find nothing."""
-        root = locate(self.root, options)
-
-        def find(pattern: Pattern) -> list[tuple[str, Version]]:
-            base, prefix = _under(root, pattern.path), pattern.path and f"{pattern.path}/"
-            files = [
-                (name, version)
-                for rest, version in _find(base, pattern.wildcards)
-                if (name := (prefix + rest).rstrip("/")) in known
-                or not rest
-                or _is_parquet(_under(base, rest))
-            ]
-            if strict and not files:
-                where = str(_under(base, pattern.wildcards))
-                raise FileNotFoundError(errno.ENOENT, "No Parquet file is there", where)
-            return files
-
-        threads = _REQUESTS_AT_ONCE if isinstance(root, Remote) else 1
-        files = dict(sorted(itertools.chain(*map_blocks(find, self.patterns, threads))))
-        if not files and not _exists(root):
-            advice = "The dataset is gone; if it has moved, give the index its new place"
-            raise FileNotFoundError(errno.ENOENT, advice, self.root)
-        return files
+        found = self.parts(access, known, strict).files
+        return {name: Version(entry.version, entry.changed) for name, entry in found.items()}
 
 
 def outwait(versions: Iterable[Version]) -> None:
@@ -101,78 +121,14 @@ def outwait(versions: Iterable[Version]) -> None:
     time.sleep(min(max(newest / 1e9 + tick - time.time(), 0), tick))
 
 
-def open_file(place: Place) -> io.BufferedIOBase:
-    return place.open(seekable=True) if isinstance(place, Remote) else open(place, "rb")
-
-
-def _parsed(place: Place) -> tuple[Place, list[str], str]:
-    """The top of its store, the steps from there up to any wildcard, and the rest."""
-    top: Place
-    if isinstance(place, Remote):
-        place.require_direct()
-        top, path = place.split()
-        steps = path.rstrip("/").split("/")
-        plain = list(itertools.takewhile(lambda step: "*" not in step, steps))
-    else:
-        # After a link, ".." leads elsewhere than abspath assumes.
-        absolute = os.path.realpath if ".." in place.split("/") else os.path.abspath
-        top, steps = "/", absolute(place).split("/")[1:]
-        plain = steps[:]
-        while _WILDCARD.search(path := "/" + "/".join(plain)) and not os.path.lexists(path):
-            plain.pop()  # a name that exists means itself, even if it has brackets
-    return top, plain, "/".join(steps[len(plain) :])
-
-
-def _under(place: Place, name: str) -> Place:
-    if not name:
-        return place
-    return place / name if isinstance(place, Remote) else os.path.join(place, name)
-
-
-def _is_folder(place: Place) -> bool:
-    if isinstance(place, Remote):
-        return not place.name or place.entry().is_folder
-    return stat.S_ISDIR(os.stat(place).st_mode)
-
-
-def _exists(place: Place) -> bool:
-    try:
-        return _is_folder(place)
-    except FileNotFoundError:
-        return False
-
-
-def _is_parquet(place: Place) -> bool:
-    """Hive's files have no suffix, and a folder may hold notes or the index itself."""
-    if (place.name if isinstance(place, Remote) else place).lower().endswith(_SUFFIXES):
-        return True
-    try:
-        with open_file(place) as file:
-            return file.read(4) == b"PAR1"
-    except FileNotFoundError:
-        return False
-
-
-def _find(base: Place, wildcards: str) -> Iterator[tuple[str, Version]]:
-    """Files by their paths from the base, which is "" for the base itself."""
-    if isinstance(base, Remote):
-        for name, entry in _remote_matches(base, wildcards).items():
-            inner = (base / name if name else base).files() if entry.is_folder else {"": entry}
-            for rest, file in inner.items():
-                if not any(map(is_hidden, rest.split("/"))):
-                    yield f"{name}/{rest}".strip("/"), Version(file.version)
-        return
-    for name in glob.glob(wildcards, root_dir=base, recursive=True) if wildcards else [""]:
-        top = (name.rstrip("/"),) if name else ()
-        for steps, _, found in walk(os.path.join(base, name) if name else base, top):
-            yield (
-                "/".join(steps),
-                Version(f"{found.st_size} {found.st_mtime_ns}", found.st_ctime_ns),
-            )
-
-
-def _remote_matches(base: Remote, wildcards: str) -> dict[str, Entry]:
-    try:
-        return base.glob(wildcards) if wildcards else {"": base.entry()}
-    except FileNotFoundError:
-        return {}
+def _matching(base: Place, wildcards: str) -> Listing:
+    """The files that match, and those under folders that do. The base itself is ""."""
+    found, listing = base.find(), Listing({}, {})
+    for name, entry in base.glob(wildcards) if found and wildcards else [("", found)]:
+        if entry and entry.is_folder:
+            prefix = f"{name}/" if name else ""
+            for ours, theirs in zip(listing, (base / name).files(), strict=True):
+                ours.update({prefix + inner: one for inner, one in theirs.items()})
+        elif entry:
+            listing.files[name] = entry
+    return listing

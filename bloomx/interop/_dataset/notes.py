@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from bloomx._files.transfers import public_url
 from bloomx._filters.index.packing import is_list_of
 from bloomx._keys.part_types import ANY, BYTES, DURATION, FLOAT, FLOAT32, INTEGER, TEXT, TIME, UUID
 from bloomx.interop._dataset.listing import Dataset, Pattern, Version
@@ -32,7 +33,7 @@ class Notes:
     def to_json(self, names: Sequence[str]) -> dict[str, Any]:
         records = (self.records[name] for name in names)
         return {
-            "root": self.dataset.root,
+            "root": public_url(self.dataset.root),
             "patterns": self.dataset.patterns,
             "columns": self.columns,
             "files": [[*version, *map(_STORED_NAMES.get, types)] for version, types in records],

@@ -2,55 +2,47 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from bloomx._errors import FormatError
-from bloomx._files.folders import partition_values
-from bloomx._files.places import Place
+from bloomx._files.place import Place
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.part_types import ANY, FLOAT32, type_of_column
 from bloomx._keys.readings import read_as
 from bloomx._keys.tables import zip_columns
-from bloomx.interop._dataset.listing import open_file
+from bloomx._tables.columns import find_column
+from bloomx._tables.folders import partition_values
 
 
 @contextlib.contextmanager
 def keys_of(place: Place, name: str, columns: Sequence[str]) -> Iterator[tuple[Reader, list[int]]]:
     """The keys, and each column's type. Any error in the block names the file."""
-    from bloomx.interop._parquet_batches import ParquetFile, pa  # which needs the extra
+    from bloomx._tables.parquet_file import ParquetFile, naming_errors  # which needs the extra
 
-    try:
-        with open_file(place) as opened:
-            file = ParquetFile(str(place), opened, {}, with_index=False)
-            partition = partition_values(name.split("/")[:-1])
-            _require_columns(file, columns, list(partition))
-            stored = [column for column in columns if column in file.names]
-            types = {field.name: type_of_column(field.type) for field in file.schema(stored)}
-            constants = {one: _meanings(partition[one]) for one in columns if one in partition}
-            yield (
-                Reader(_rows(file, columns, constants)),
-                [types.get(column, ANY) for column in columns],
-            )
-    except (pa.ArrowException, OSError, TypeError, ValueError) as error:
-        if isinstance(error, MemoryError) or str(place) in str(error):
-            raise
-        is_ours = type(error) in (TypeError, ValueError)
-        problem = "" if is_ours else " cannot be read as Parquet"
-        raise (type(error) if is_ours else FormatError)(f"{place}{problem}: {error}") from error
+    with naming_errors(str(place)), place.open(seekable=True) as opened:
+        file, partition = ParquetFile(str(place), opened, {}, False), partition_values(name)
+        names, values = list(map(file.find, columns)), list(partition.values())
+        in_path = [find_column(column, list(partition), file.name) for column in columns]
+        constants = [[] if at is None else _meanings(values[at]) for at in in_path]
+        types = [
+            ANY if one is None else type_of_column(file.schema([one])[0].type) for one in names
+        ]
+        yield Reader(_rows(file, names, constants)), types
 
 
-def _require_columns(file: Any, columns: Sequence[str], partition: list[str]) -> None:
-    names = list(dict.fromkeys([*file.names, *partition]))
-    for column in columns:
-        if column not in names:
-            shown = ", ".join(map(repr, names[:20])) + (", ..." if names[20:] else "")
-            raise ValueError(f"{file.name} has no column {column!r}; it has {shown}")
-        if file.names.count(column) > 1:
-            raise ValueError(f"{file.name} has several columns named {column!r}")
+def names_in(files: Mapping[str, Place], columns: Sequence[str]) -> tuple[str, ...]:
+    """The columns as the files spell them. One that none of them has is an error."""
+    from bloomx._tables.parquet_file import ParquetFile, spelled_names
+
+    def opened() -> Iterator[ParquetFile]:
+        for name, place in files.items():
+            with place.open(seekable=True) as file:
+                yield ParquetFile(str(place), file, partition_values(name), False)
+
+    return spelled_names(columns, opened())
 
 
 def _meanings(text: str | None) -> list[Any]:
@@ -62,16 +54,16 @@ def _meanings(text: str | None) -> list[Any]:
     return list(values | dict.fromkeys([None] * (text.upper() == "NULL")))
 
 
-def _rows(file: Any, columns: Sequence[str], constants: dict[str, list[Any]]) -> Iterator[Column]:
-    if stored := [column for column in columns if column in file.names]:
-        batches = ((len(batch), batch) for batch in file.batches(stored))
+def _rows(file: Any, names: list[str | None], constants: list[list[Any]]) -> Iterator[Column]:
+    if any(names):
+        batches = (keys for _, keys in file.key_batches(names))
     else:
-        batches = ((1, None) for rows in file.group_rows if rows)
-    for count, batch in batches:
+        batches = ([[None]] * len(names) for rows in file.group_rows if rows)
+    for keys in batches:
         choices = [  # a column may be in both places, and engines differ in which they believe
-            (_forms(batch[name]) if name in stored else [])
-            + [[one] * count for one in constants.get(name, ())]
-            for name in columns
+            (_forms(array) if name else [] if values else [array])
+            + [[value] * len(array) for value in values]
+            for name, array, values in zip(names, keys, constants, strict=True)
         ]
         for parts in itertools.product(*choices):
             yield from zip_columns(list(map(open_batch, parts)))

@@ -11,9 +11,9 @@ from bloomx._engine.kernel import Kernel
 from bloomx._errors import FilterFullError
 from bloomx._files.format import Scheme, Spec
 from bloomx._files.geometry import Figure, field
-from bloomx._filters.base import MutableFilter
 from bloomx._filters.cell_sums import count_cells
 from bloomx._filters.cells import share_in_use
+from bloomx._filters.mutable import MutableFilter
 from bloomx._filters.sections import TALLY_BITS, section_bytes
 from bloomx._keys.key_type import UNKNOWN_KEYS
 from bloomx._kinds import Kind

@@ -11,7 +11,7 @@ import numpy as np
 
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column, Reader
-from bloomx._keys.native import Batches, native
+from bloomx._keys.native import mapped
 from bloomx._keys.pieces import PIECE_KEYS, pieces
 from bloomx._keys.scalars import held_by, is_zero_dimensional
 from bloomx.interop._redis.kernel import are_plain
@@ -33,10 +33,10 @@ def as_sent(key: Any) -> Any:
 
 
 def batch_as_sent(keys: Any) -> Any:
-    keys = native(keys)
-    if isinstance(keys, Batches):
-        readers = (open_batch(batch_as_sent(batch)) for batch in keys.each())
-        return Reader(column for reader in readers for column in reader)
+    return mapped(keys, _one_as_sent)
+
+
+def _one_as_sent(keys: Any) -> Any:
     is_array = isinstance(keys, np.ndarray)
     if isinstance(keys, range) or (is_array and keys.dtype.kind in "iuSUT"):
         return keys

@@ -6,7 +6,7 @@
 typedef struct {
     const bx_buckets *all;
     size_t row, size;
-    bx_hash_set members; /* made when it first has a candidate */
+    bx_member_table members; /* made when it first has a candidate */
     bx_buffer buffer;
     int out_of_memory;
 } walker;
@@ -61,7 +61,7 @@ BX_INLINE double score_of(walker *w, size_t other, size_t band) {
     if (jaccard(most, w->size, size) < all->threshold || !is_candidate(w, other, band)) return 0;
     if (!w->members.slots && !fill_members(w)) return 0;
     const uint64_t *hashes = all->hashes + all->offsets[other];
-    const bx_hash_set members = w->members;
+    const bx_member_table members = w->members;
     size_t shared = 0;
     for (size_t i = 0; i < size;) {
         for (size_t end = size - i < STRETCH ? size : i + STRETCH; i < end; i++) {

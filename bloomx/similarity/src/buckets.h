@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "hash_set.h"
+#include "member_table.h"
 
 /* The buckets of one band that have two or more members, end to end. */
 typedef struct {

@@ -1,0 +1,66 @@
+"""The ways in which ``dedup`` decides what it has seen before, and its handling of a state."""
+
+from typing import Any, NamedTuple
+
+from bloomx._cli.messages import CommandError
+from bloomx._files.place import Place
+from bloomx._files.stored import Stored
+from bloomx._tables.blocks import Block
+from bloomx._tables.layout import Layout
+from bloomx._types import Mask
+
+
+class Options(NamedTuple):
+    """What a state has decided already may be left out."""
+
+    state: Place | None
+    capacity: int | None
+    error_rate: float | None
+    ttl: float | None
+    no_refresh: bool
+    dedup_missing: bool
+    near: float | None
+    paragraphs: bool
+    min_overlap: float | None
+    shingle: Any
+
+    def unchangeable(self, made: str, flag: str) -> CommandError:
+        return CommandError(
+            f"{self.state} was made {made}, which cannot be changed: leave out {flag}, or start a "
+            "new state"
+        )
+
+
+class Deduplicator:
+    """It makes its filter only once the first rows show how large the input is."""
+
+    layout: Layout  # how the inputs are to be read
+    notes_repeats = False  # whether its state changes even if no row is kept
+    _LEAST_CAPACITY: int
+    _CAPACITY_FOR_PIPES: int
+    _MOST_CAPACITY: int
+
+    def __init__(self, seen: Any, options: Options) -> None:
+        self._seen, self._options = seen, options
+
+    def select(self, block: Block, share_done: float | None) -> tuple[Block, Mask]:
+        """The rows as they are to be written, and which of them are."""
+        raise NotImplementedError
+
+    def summary(self, rows: int, kept: int) -> str:
+        """What to add to the totals."""
+        raise NotImplementedError
+
+    def state(self) -> Stored:
+        self._make(0, 1)
+        return self._seen  # type: ignore[no-any-return]
+
+    def _new(self, capacity: int) -> Stored:
+        raise NotImplementedError
+
+    def _make(self, first_count: int, share_done: float | None) -> None:
+        """Growing costs time, so it should hold the whole input; but that may be mostly repeats."""
+        if self._seen is None:
+            guess = 1.02 * first_count / share_done if share_done else self._CAPACITY_FOR_PIPES
+            guess = min(max(guess, self._LEAST_CAPACITY), self._MOST_CAPACITY)
+            self._seen = self._new(self._options.capacity or int(guess))

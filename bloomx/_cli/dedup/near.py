@@ -1,0 +1,61 @@
+"""``dedup --near``"""
+
+from bloomx._cli.dedup import Deduplicator, Options
+from bloomx._cli.messages import CommandError
+from bloomx._cli.texts import ShortTexts, in_flags, text_layout, texts_of
+from bloomx._files.stored import Stored
+from bloomx._files.structure import key_type_of
+from bloomx._tables.blocks import Block
+from bloomx._tables.layout import Layout
+from bloomx._types import Mask
+from bloomx.similarity import SeenTexts
+
+
+class ByText(Deduplicator):
+    notes_repeats = True
+    _LEAST_CAPACITY, _CAPACITY_FOR_PIPES, _MOST_CAPACITY = 20_000, 200_000, 16_000_000
+
+    def __init__(self, seen: Stored | None, options: Options, layout: Layout) -> None:
+        super().__init__(seen, options)
+        if seen is not None and not isinstance(seen, SeenTexts):
+            raise CommandError(
+                f"{options.state} is a {type(seen).__name__}, and no state of --near"
+            )
+        if seen is not None:
+            _require_same(seen, options, layout.lowercase)
+        held = None if seen is None else key_type_of(seen)
+        self._lowercase, self.layout = (
+            layout.lowercase,
+            text_layout(layout, held, str(options.state)),
+        )
+        # A tiny one refuses bad options before the input's size is known.
+        self._short = ShortTexts((self._new(1) if seen is None else seen).shingle)
+
+    def select(self, block: Block, share_done: float | None) -> tuple[Block, Mask]:
+        self._make(len(block), share_done if len(block) else None)
+        return block, self._seen.add_many(self._short.watch(texts_of(block)))
+
+    def summary(self, rows: int, kept: int) -> str:
+        self._short.report()
+        return ""
+
+    def _new(self, capacity: int) -> SeenTexts:
+        assert self._options.near is not None
+        return SeenTexts(
+            capacity,
+            self._options.near,
+            shingle=self._options.shingle or ("word", 5),
+            lowercase=self._lowercase,
+            error_rate=self._options.error_rate or 1e-6,
+            spelling=self.layout.spelling,
+        )
+
+
+def _require_same(seen: SeenTexts, options: Options, lowercase: bool) -> None:
+    if options.near not in (None, seen.threshold):
+        raise options.unchangeable(f"with --near {seen.threshold}", "--near")
+    if options.shingle not in (None, seen.shingle) or lowercase > seen.lowercase:
+        made = f"with {in_flags(*seen.shingle, seen.lowercase)}"
+        raise options.unchangeable(made, "--shingle and --lowercase")
+    if options.error_rate not in (None, seen.error_rate):
+        raise options.unchangeable(f"with the error rate {seen.error_rate}", "--error-rate")

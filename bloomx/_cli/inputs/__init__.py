@@ -1,1 +1,0 @@
-"""From a path to batches of keys and rows. ``reader.py`` is the way in."""

@@ -1,1 +1,0 @@
-"""From chosen rows to stdout or a file. ``destination.py`` is the way in."""

@@ -1,0 +1,172 @@
+"""Arrow values as text: as keys, as CSV and as JSON."""
+
+import io
+import json
+from typing import Any
+
+import numpy as np
+
+from bloomx._extras import require
+from bloomx._tables.parquet_file import pa
+from bloomx._types import Mask
+
+_TEXT = pa.large_string()
+_ESCAPES = {chr(code): json.dumps(chr(code))[1:-1] for code in (*b'\\"', *range(32))}
+
+
+def written_out(array: Any) -> Any:
+    """Numbers and times as strings. A whole float is written like the integer that it equals."""
+    if not pa.types.is_floating(array.type):
+        return array.cast(pa.string())
+    compute = require("pyarrow.compute", "arrow")
+    array = array.cast(pa.float64())
+    whole = compute.and_(
+        compute.equal(compute.floor(array), array), compute.less(compute.abs(array), 2.0**63)
+    )
+    digits = compute.if_else(whole, array, 0.0).cast(pa.int64(), safe=False).cast(pa.string())
+    others = compute.if_else(compute.is_nan(array), None, array).cast(pa.string())
+    return compute.if_else(whole, digits, others)
+
+
+def uuid_texts(storage: Any) -> Any:
+    start = 16 * storage.offset
+    data = memoryview(storage.buffers()[1] or b"")[start : start + 16 * len(storage)]
+    digits = np.frombuffer(data.hex().encode(), np.uint8).reshape(-1, 32)
+    texts = np.insert(digits, [8, 12, 16, 20], ord("-"), axis=1).view("S36").ravel()
+    return pa.array(texts, pa.binary(), mask=np.asarray(storage.is_null())).cast(pa.string())
+
+
+def _without_views(array: Any) -> Any:
+    """pyarrow can neither filter nor print the view types."""
+    plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(
+        str(array.type)
+    )
+    return array if plain is None else array.cast(plain)
+
+
+def chosen_rows(batch: Any, mask: Mask) -> Any:
+    columns = [_filtered(column, mask) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+
+
+def _filtered(array: Any, mask: Mask) -> Any:
+    try:
+        return _without_views(array).filter(mask)
+    except pa.ArrowNotImplementedError:  # views within lists or structs
+        runs = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+        return pa.concat_arrays([array[:0], *(array[start:end] for start, end in runs.tolist())])
+
+
+def _printable(array: Any) -> Any:
+    extension = getattr(array.type, "extension_name", None)
+    if extension == "arrow.uuid":
+        return uuid_texts(array.storage)
+    return _without_views(array.storage if extension == "arrow.json" else array)
+
+
+def as_csv(batch: Any, names: list[str], delimiter: str, source: str) -> tuple[bytes, bytes]:
+    """The header and the rows. They get those of the ``names`` that they lack, as empty cells."""
+    csv, texts = require("pyarrow.csv", "arrow"), (io.BytesIO(), io.BytesIO())
+    columns, own = batch.columns, batch.schema.names
+    if own != names and set(own) <= set(names):
+        columns, own = [batch[n] if n in own else pa.nulls(len(batch)) for n in names], names
+    try:
+        batch = pa.record_batch(list(map(_printable, columns)), own)
+        for rows, text in zip((batch[:0], batch), texts, strict=True):
+            options = csv.WriteOptions(include_header=text is texts[0], delimiter=delimiter)
+            csv.write_csv(rows, text, options)
+    except pa.ArrowException as error:
+        raise ValueError(
+            f"the rows of {source} cannot be printed as CSV ({error}): "
+            "pass --output with a name that ends in .parquet or .jsonl"
+        ) from error
+    return texts[0].getvalue(), texts[1].getvalue()
+
+
+def as_json_lines(batch: Any, source: str) -> bytes:
+    members = []
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        try:
+            members.append(_json(column))
+        except pa.ArrowException as error:
+            raise ValueError(
+                f"{source}: column {name!r} cannot be written as JSON ({error}): pass --output "
+                "with a name that ends in .parquet"
+            ) from error
+    lines = _object(batch.schema.names, members, "}\n")
+    _, offsets, data = lines.buffers()
+    return bytes(data[: np.frombuffer(offsets, np.int64)[len(lines)]]) if len(lines) else b""
+
+
+def _json(array: Any) -> Any:
+    """Each value as JSON. As in Python and DuckDB, a float may be NaN or Infinity."""
+    compute, types = require("pyarrow.compute", "arrow"), pa.types
+    if getattr(array.type, "extension_name", None) == "arrow.json":
+        return compute.replace_substring_regex(_text(array.storage), "[\r\n]", " ").fill_null(
+            "null"
+        )
+    array = getattr(printable := _printable(array), "storage", printable)
+    kind = array.type
+    if types.is_dictionary(kind):
+        return _json(array.dictionary).take(array.indices).fill_null("null")
+    if types.is_struct(kind):
+        texts = _object(kind.names, list(map(_json, array.flatten())), "}")
+    elif types.is_map(kind):
+        array = array.view(pa.list_(kind.field(0)))
+        keys, values = array.flatten().flatten()
+        if not _is_quoted(keys.type):
+            return _json(array)
+        texts = _joined("{", _listed(array, _joined(_json(keys), ":", _json(values))), "}")
+    elif types.is_nested(kind):
+        texts = _joined("[", _listed(array, _json(array.flatten())), "]")
+    elif types.is_floating(kind):
+        texts = _text(array)
+        for pattern, text in (r"^(-?\d+)$", r"\1.0"), ("inf", "Infinity"), ("-?nan", "NaN"):
+            texts = compute.replace_substring_regex(texts, pattern, text)
+    else:
+        texts = _quoted(_text(array)) if _is_quoted(kind) else _text(array)
+    return compute.if_else(array.is_valid(), texts, pa.scalar("null", _TEXT))
+
+
+def _is_quoted(kind: Any) -> bool:
+    types = pa.types
+    bare = (
+        types.is_integer,
+        types.is_floating,
+        types.is_boolean,
+        types.is_decimal,
+        types.is_duration,
+    )
+    return not any(is_so(kind) for is_so in (*bare, types.is_nested))
+
+
+def _text(array: Any) -> Any:
+    return array.cast(_TEXT)
+
+
+def _quoted(texts: Any) -> Any:
+    compute = require("pyarrow.compute", "arrow")
+    data = (texts.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+    for character, escape in _ESCAPES.items():
+        if character.encode() in data:
+            texts = compute.replace_substring(texts, character, escape)
+    return _joined('"', texts, '"')
+
+
+def _listed(lists: Any, items: Any) -> Any:
+    """The items of each list, with commas between them."""
+    compute = require("pyarrow.compute", "arrow")
+    ends = np.cumsum(np.asarray(compute.list_value_length(lists).fill_null(0)), dtype=np.int64)
+    grouped = pa.LargeListArray.from_arrays(np.concatenate([[0], ends]), items)
+    return compute.binary_join(grouped, pa.scalar(",", _TEXT))
+
+
+def _object(names: list[str], members: list[Any], end: str) -> Any:
+    labels = [json.dumps(name, ensure_ascii=False) for name in names]
+    starts = [f"{',' if at else '{'}{label}:" for at, label in enumerate(labels)]
+    return _joined(*(piece for pair in zip(starts, members, strict=True) for piece in pair), end)
+
+
+def _joined(*pieces: Any) -> Any:
+    texts = (pa.scalar(one, _TEXT) if isinstance(one, str) else one for one in (*pieces, ""))
+    return require("pyarrow.compute", "arrow").binary_join_element_wise(*texts)

@@ -1,0 +1,208 @@
+"""Reads Parquet in blocks, through pyarrow."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bloomx._engine.evaluator import hash_keys
+from bloomx._extras import require
+from bloomx._keys.batches import open_batch
+from bloomx._keys.columns import Column
+from bloomx._keys.part_types import (
+    BYTES,
+    DURATION,
+    FLOATS,
+    INTEGER,
+    TEXT,
+    TIME,
+    UUID,
+    may_equal,
+    type_name,
+    type_of_column,
+)
+from bloomx._tables.arrow_text import uuid_texts, written_out
+from bloomx._tables.blocks import Block, join_lines
+from bloomx._tables.cells import Cells, TextCells
+from bloomx._tables.columns import list_columns
+from bloomx._tables.layout import Layout
+from bloomx._tables.parquet_file import ParquetFile, naming_errors, pa
+from bloomx._types import Mask
+
+
+class ArrowCells(Cells):
+    """An Arrow array, whose values are the keys that they would be in Python.
+
+    A time that ``is_far`` came as INT96 but is held in microseconds.
+    """
+
+    def __init__(self, array: Any, is_far: bool) -> None:
+        if pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        if pa.types.is_null(array.type):
+            array = array.cast(pa.string())
+        self._type = type_of_column(array.type)
+        self._is_string = self._type == TEXT
+        self.own_type = 0 if array.null_count == len(array) else self._type
+        self._array, self._is_far = array, is_far
+
+    def keys(self) -> Column:
+        (column,) = open_batch(self._array)
+        return column
+
+    def as_text(self) -> TextCells:
+        return self._text
+
+    def strings(self) -> TextCells | None:
+        return self._text if self._is_string else None
+
+    def blanks(self) -> Mask:
+        if self._type in (TEXT, BYTES):
+            return self._text.blanks()
+        array = getattr(self._array, "storage", self._array)
+        return np.asarray(array.is_null(nan_is_null=True))
+
+    def trimmed(self) -> Cells:
+        return self._text.without_empty_strings().trimmed() if self._is_string else self
+
+    @cached_property
+    def _text(self) -> TextCells:
+        array = getattr(self._array, "storage", self._array)
+        if self._type == UUID:
+            array = uuid_texts(array)
+        elif self._type not in (TEXT, BYTES):
+            try:
+                array = written_out(array)
+            except pa.ArrowException as error:
+                raise ValueError(f"values of type {array.type} have no text: {error}") from error
+        if self._is_far:  # with nine places, as the same time is in a file without far years
+            array = require("pyarrow.compute", "arrow").binary_join_element_wise(array, "000", "")
+        present = np.asarray(array.is_valid())
+        array = array.cast(pa.binary()).fill_null(b"")
+        _, offsets, data = array.buffers()
+        bounds = np.frombuffer(offsets, np.uint32, len(array) + 1, 4 * array.offset)
+        return TextCells(np.frombuffer(data or b"", np.uint8), bounds[:-1], bounds[1:], present)
+
+
+def _needs_text(array: Any) -> bool:
+    if pa.types.is_time(array.type) or pa.types.is_decimal(array.type):
+        try:
+            hash_keys(array)
+        except TypeError:
+            return True
+    return False
+
+
+class ParquetBlock(Block):
+    """``keys`` has an array for each of the ``names``, which are None for absent columns."""
+
+    def __init__(
+        self,
+        file: ParquetFile,
+        batch: Any,
+        keys: list[Any],
+        names: list[Any],
+        layout: Layout,
+        first_row: int,
+    ) -> None:
+        source, are_far = file.name, [name in file.far_columns for name in names]
+        self._cells = list(map(ArrowCells, keys, are_far))
+        super().__init__(source, batch.num_rows, [cells.own_type for cells in self._cells], layout)
+        self.file, self.batch, self._first_row, self._names = file, batch, first_row, names
+        for name, array, own, types in zip(names, keys, self._own_types, self.types, strict=True):
+            if types == own and _needs_text(array):
+                raise ValueError(
+                    f"{source}: column {name!r} has times of day or decimals with a fraction, "
+                    "which are keys only as text: pass --type text"
+                )
+
+    def _type_for(self, own: int, wanted: int) -> int:
+        """Values that are no text stay as they are, if they can match."""
+        if own == UUID and self.layout.is_unrecorded:  # such a file has their bytes, in any case
+            return own
+        return own if own not in (0, TEXT, BYTES) and may_equal(own, wanted) else wanted or own
+
+    def _forms(self, part: int) -> list[Column]:
+        cells, own, types = self.cells[part], self._own_types[part], self.types[part]
+        self._require_same_unit(part)
+        if 0 < own == types or (
+            own == BYTES and may_equal(own, types) and not self._spells_uuids(part)
+        ):
+            return [cells.keys()]
+        if own not in (0, TEXT, BYTES):
+            self._require_one_text(part)
+        return super()._forms(part)
+
+    def _require_same_unit(self, part: int) -> None:
+        """A time is the integer of its nanoseconds, but an integer may count anything."""
+        own, held = self._own_types[part], sum(self.layout.recorded_types[part : part + 1])
+        times = TIME | DURATION
+        if self.layout.part_types[part] == "auto" and (
+            (own == INTEGER and held & times and not held & (INTEGER | FLOATS))
+            or (own & times and held & INTEGER and not held & times)
+        ):
+            raise ValueError(
+                f"{self._describe(part)}, but the keys are {type_name(held, plural=True)}: pass "
+                "--type int if the integers count nanoseconds"
+            )
+
+    def _describe(self, part: int) -> str:
+        name = self._names[part]
+        return f"{self.source}: column {name!r} is of type {self.batch[name].type}"
+
+    def _spells_uuids(self, part: int) -> bool:
+        spans = self.cells[part].as_text().spans
+        return self.types[part] == UUID and spans.nbytes > 16 * int(
+            np.count_nonzero(~self.cells[part].blanks())
+        )
+
+    def _require_one_text(self, part: int) -> None:
+        """Only a UUID has one usual text. Even 7 may have been written 007."""
+        column, types = self._describe(part), self.types[part]
+        if not types & (TEXT | BYTES):
+            raise ValueError(f"{column}, which never matches {type_name(types)}")
+        if self.layout.part_types[part] != "text" and self._own_types[part] != UUID:
+            texts = self.cells[part].as_text().spans.texts()
+            raise ValueError(
+                f"{column}, but the keys are text, which can spell its values in several ways: "
+                f"pass --type text if they are written like {max(texts, key=len)!r}"
+            )
+
+    def where(self, row: int) -> str:
+        return f"{self.source}, row {self._first_row + row}"
+
+    def _read_cells(self) -> list[ArrowCells]:
+        return self._cells
+
+    def keeping_lines(self, lines: Mapping[int, Sequence[bool]]) -> "ParquetBlock":
+        values, stored = self._cells[0].as_text().spans.values(), self.batch[self._names[0]]
+        for row, keep in lines.items():
+            values[row] = join_lines(values[row].split(b"\n"), keep, b"\r", b"\n")
+        is_null = np.asarray(stored.is_null())
+        texts = pa.array(values, pa.large_binary(), mask=is_null)
+        if self._cells[0].strings():
+            texts = texts.view(pa.large_string())
+        if pa.types.is_dictionary(stored.type):
+            texts = texts.cast(stored.type.value_type).dictionary_encode()
+        block, columns = copy.copy(self), self.batch.columns
+        columns[self.batch.schema.get_field_index(self._names[0])] = texts.cast(stored.type)
+        block.batch = pa.RecordBatch.from_arrays(columns, schema=self.batch.schema)
+        return block
+
+
+def read_parquet(
+    file: ParquetFile, layout: Layout, whole_rows: bool
+) -> Iterator[tuple[ParquetBlock, float]]:
+    """Each block, with the share of the file that is done after it."""
+    if not layout.columns:
+        raise ValueError(
+            f"{file.name} is a Parquet file: choose a --column from {list_columns(file.names)}"
+        )
+    names, done = list(map(file.find, layout.columns)), 0
+    with naming_errors(file.name):
+        for batch, keys in file.key_batches(names, whole_rows):
+            block = ParquetBlock(file, batch, keys, names, layout, done + 1)
+            done += len(block)
+            yield block, done / max(sum(file.group_rows), done) if done else 1

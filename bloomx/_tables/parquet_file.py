@@ -1,0 +1,197 @@
+"""A Parquet file as record batches that hold its true values."""
+
+import contextlib
+import io
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bloomx._errors import FormatError
+from bloomx._extras import require
+from bloomx._tables.columns import find_column, missing_columns
+
+pa = require("pyarrow", "arrow")
+pq = require("pyarrow.parquet", "arrow")
+
+_BLOCK_ROWS = 1 << 16
+_BLOCK_BYTES = 16 << 20
+
+
+class ParquetFile:
+    """``partition`` has the columns that are in its path instead of in the file.
+
+    pandas keeps an evenly spaced index only as a note, which holds for no subset of the rows.
+    ``with_index`` makes a column of it, if it has a name.
+
+    An INT96 time has nanoseconds and any year, but Arrow's times have one or the other, and
+    pyarrow wraps a far year around silently. So each such column is first read through, and then
+    taken in nanoseconds if they reach, or else in microseconds.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        file: io.BufferedIOBase,
+        partition: Mapping[str, str | None],
+        with_index: bool,
+    ) -> None:
+        self.name, self.file = name, file
+        with naming_errors(name):
+            self._read_footer(partition, with_index)
+
+    def _read_footer(self, partition: Mapping[str, str | None], with_index: bool) -> None:
+        self._fine = self._coarse = self._open("ns")
+        self.metadata = self._fine.metadata
+        if any(leaf.physical_type == "INT96" for leaf in self._fine.schema):
+            self._coarse = self._open("us")
+        self._stored = self._fine.schema_arrow
+        self.partition = {k: v for k, v in partition.items() if k not in self._stored.names}
+        self.names: list[str] = [*self._stored.names, *self.partition]
+        self.far_columns: set[str] = set()
+        groups = [self.metadata.row_group(i) for i in range(self.metadata.num_row_groups)]
+        self.group_rows = [group.num_rows for group in groups]
+        self._index = _named_range(self._stored, sum(self.group_rows)) if with_index else None
+        size = max(sum(group.total_byte_size for group in groups), 1)
+        self._block_rows = min(max(_BLOCK_BYTES * sum(self.group_rows) // size, 1), _BLOCK_ROWS)
+
+    def find(self, wanted: str) -> str | None:
+        """What this file calls a column, if it has it."""
+        at = find_column(wanted, self.names, self.name)
+        return None if at is None else self.names[at]
+
+    def key_batches(
+        self, names: Sequence[str | None], whole_rows: bool = False
+    ) -> Iterator[tuple[Any, list[Any]]]:
+        """Each batch with these columns of it. None stands for one of missing values."""
+        present = list(dict.fromkeys(name for name in names if name is not None))
+        for field in self.schema(present):
+            if pa.types.is_nested(field.type):
+                raise TypeError(f"{self.name}: column {field.name!r} is a {field.type}, not a key")
+        for batch in self.batches(None if whole_rows else present):
+            yield batch, [pa.nulls(len(batch)) if one is None else batch[one] for one in names]
+
+    def schema(self, names: list[str] | None = None) -> Any:
+        """The types of these columns, or of all."""
+        schema = self._stored
+        for place, (fine, coarse) in enumerate(zip(schema, self._coarse.schema_arrow, strict=True)):
+            is_wanted = names is None or fine.name in names
+            if is_wanted and fine.type != coarse.type and self._has_far_years(fine.name):
+                self.far_columns.add(fine.name)
+                schema = schema.set(place, coarse)
+        for name in self.partition:
+            schema = schema.append(pa.field(name, pa.string()))
+        if self._index:
+            schema = _with_index_column(schema, self._index["name"])
+        return schema if names is None else pa.schema(map(schema.field, names))
+
+    def batches(self, names: list[str] | None = None) -> Iterator[Any]:
+        """At least one batch, of these columns or of all."""
+        schema, rows = self.schema(names), 0
+        stored = names and [name for name in names if name not in self.partition]
+        far = [name for name in schema.names if name in self.far_columns]
+        coarse = self._read(self._coarse, far)
+        for batch in self._read(self._fine, stored):
+            columns = dict(zip(far, next(coarse).columns, strict=True)) if far else {}
+            for name, value in self.partition.items():
+                columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
+            if (index := self._index) and names is None:
+                numbers = np.arange(rows, rows + len(batch))
+                columns[schema.names[-1]] = pa.array(index["start"] + index["step"] * numbers)
+            if columns:
+                columns = dict(zip(batch.schema.names, batch.columns, strict=True)) | columns
+                batch = pa.record_batch([columns[name] for name in schema.names], schema=schema)
+            rows += len(batch)
+            yield batch
+        # Some writers leave the footer's total at 0, so only the row groups' own are relied on.
+        if rows < (stated := max(self.metadata.num_rows, sum(self.group_rows))):
+            raise FormatError(f"it is damaged: it has {rows:,} of its {stated:,} rows")
+        if not rows:
+            yield pa.RecordBatch.from_pylist([], schema)
+
+    def is_all_null(self, name: str) -> bool:
+        batches = self.batches([name]) if name in self.names else ()
+        return all(batch[0].null_count == len(batch) for batch in batches)
+
+    def _open(self, unit: str) -> Any:
+        return pq.ParquetFile(
+            self.file, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit=unit
+        )
+
+    def _read(self, parquet: Any, names: list[str] | None) -> Iterator[Any]:
+        if sum(self.group_rows):
+            yield from parquet.iter_batches(self._block_rows, columns=names, use_threads=False)
+
+    def _has_far_years(self, name: str) -> bool:
+        has_far = has_nanoseconds = False
+        both = zip(self._read(self._fine, [name]), self._read(self._coarse, [name]), strict=True)
+        for fine, coarse in both:
+            for nanos, micros in zip(_ticks(fine[0]), _ticks(coarse[0]), strict=True):
+                if not np.array_equal(nanos, micros):  # else it is no INT96, and has one unit
+                    has_far |= bool((nanos // 1000 != micros).any())
+                    has_nanoseconds |= bool((nanos != micros * 1000).any())  # both wrap alike
+        if has_far and has_nanoseconds:
+            raise ValueError(
+                f"{self.name}: column {name!r} has INT96 times with nanoseconds and others outside "
+                "the years 1677 to 2262, which no one type holds: write it in microseconds"
+            )
+        return has_far
+
+
+def spelled_names(wanted: Sequence[str], files: Iterable[ParquetFile]) -> tuple[str, ...]:
+    """Each column's name in the first file that has it. One that no file has is an error."""
+    found: dict[str, str | None] = dict.fromkeys(wanted)
+    first, others = None, set()
+    for file in files:
+        found = {one: name or file.find(one) for one, name in found.items()}
+        if None not in found.values():
+            return tuple(str(found[one]) for one in wanted)
+        first = first or file
+        others.add(file.name)
+    assert first is not None
+    absent = [one for one, name in found.items() if name is None]
+    rest = ". No other file has it either" if len(others) > 1 else ""
+    raise ValueError(missing_columns(absent, first.names, first.name) + rest)
+
+
+@contextlib.contextmanager
+def naming_errors(source: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, TypeError, ValueError) as error:
+        has_name = str(error).startswith(source) or getattr(error, "filename", None)
+        if has_name or isinstance(error, MemoryError):
+            raise
+        if type(error) in (TypeError, ValueError):
+            raise type(error)(f"{source}: {error}") from error
+        raise FormatError(f"{source} cannot be read as Parquet: {error}") from error
+
+
+def _named_range(schema: Any, rows: int) -> dict[str, Any] | None:
+    for index in (schema.pandas_metadata or {}).get("index_columns", ()):
+        is_named = isinstance(index, dict) and index["name"] is not None
+        if is_named and len(range(index["start"], index["stop"], index["step"])) == rows:
+            return dict(index)
+    return None
+
+
+def _with_index_column(schema: Any, name: object) -> Any:
+    """As pandas would have stored any other index."""
+    field = "__index_level_0__" if str(name) in schema.names else str(name)
+    notes = schema.pandas_metadata | {"index_columns": [field]}
+    types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+    notes["columns"].append({"name": name, "field_name": field, **types})
+    metadata = schema.metadata | {b"pandas": json.dumps(notes)}
+    return schema.append(pa.field(field, pa.int64())).with_metadata(metadata)
+
+
+def _ticks(array: Any) -> Iterator[Any]:
+    """The values of each time within a column."""
+    if pa.types.is_timestamp(array.type):
+        yield array.drop_null().cast(pa.int64()).to_numpy()
+    elif pa.types.is_struct(array.type):
+        for child in array.flatten():
+            yield from _ticks(child)
+    elif pa.types.is_nested(array.type):
+        yield from _ticks(array.values)

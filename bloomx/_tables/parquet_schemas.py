@@ -1,0 +1,92 @@
+"""One schema for Parquet files whose columns, or the types of those, differ a little."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bloomx._tables.parquet_file import ParquetFile, pa
+
+_WIDEST = {
+    **dict.fromkeys(("string", "large_string", "string_view"), pa.large_string()),
+    **dict.fromkeys(("binary", "large_binary", "binary_view"), pa.large_binary()),
+}
+
+
+class CommonSchema:
+    def __init__(self, schema: Any, source: str) -> None:
+        self.schema, self._origins = schema, dict.fromkeys(schema.names, source)
+
+    def include(self, other: ParquetFile, were_all_null: Callable[[str], bool]) -> None:
+        """Widen it for another file. A column without values has no type to keep."""
+        theirs = other.schema()
+        if theirs.names != self.schema.names:
+            for field in (field for field in theirs if field.name not in self._origins):
+                self.schema = self.schema.append(field.with_nullable(True))
+                self._origins[field.name] = other.name
+            known = {field.name: field for field in theirs}
+            theirs = [known.get(name, pa.field(name, pa.null())) for name in self.schema.names]
+        for at, (ours, field) in enumerate(zip(self.schema, theirs, strict=True)):
+            kind = _common(ours.type, field.type)
+            if kind is None and other.is_all_null(field.name):
+                kind = ours.type
+            elif kind is None and were_all_null(field.name):
+                kind = field.type
+            elif kind is None:
+                raise ValueError(
+                    f"{other.name} and {self._origins[field.name]} differ in their columns "
+                    f"({field.name!r} is {field.type} and {ours.type}), so their rows cannot share "
+                    "one output: write to a folder, as in -o out/"
+                )
+            if kind != ours.type:
+                self._origins[field.name] = other.name
+            self.schema = self.schema.set(at, _retyped(ours, field, kind))
+
+
+def conformed(batch: Any, schema: Any, source: str) -> Any:
+    """With the schema's columns, and missing values in those that it lacks."""
+    given, own = batch.columns, batch.schema.names
+    if own != schema.names:
+        given = [batch[name] if name in own else pa.nulls(len(batch)) for name in schema.names]
+    columns = []
+    for column, field in zip(given, schema, strict=True):
+        try:
+            if column.type != field.type:
+                is_empty = column.null_count == len(column)
+                column = pa.nulls(len(column), field.type) if is_empty else column.cast(field.type)
+        except pa.ArrowException as error:
+            raise ValueError(
+                f"{source}: column {field.name!r} does not fit the other inputs' type: {error}"
+            ) from error
+        columns.append(column)
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _retyped(ours: Any, theirs: Any, kind: Any) -> Any:
+    return ours.with_type(kind).with_nullable(ours.nullable or theirs.nullable)
+
+
+def _common(ours: Any, theirs: Any) -> Any:
+    """The type that holds the values of both as they are, or None."""
+    types, both = pa.types, (ours, theirs)
+    if ours == theirs or types.is_null(theirs):
+        return ours
+    if types.is_null(ours):
+        return theirs
+    if any(map(types.is_dictionary, both)):
+        return _common(*(kind.value_type if types.is_dictionary(kind) else kind for kind in both))
+    if str(ours) in _WIDEST:
+        return _WIDEST[str(ours)] if _WIDEST.get(str(theirs)) == _WIDEST[str(ours)] else None
+    if set(both) == {pa.timestamp("ns"), pa.timestamp("us")}:  # as INT96 is read; the cast checks
+        return pa.timestamp("us")
+    is_list = all(types.is_list(kind) or types.is_large_list(kind) for kind in both)
+    is_struct = all(map(types.is_struct, both)) and ours.names == theirs.names
+    is_map = all(map(types.is_map, both))
+    if not (is_list or is_struct or is_map):
+        return None
+    pairs = [(ours.field(i), theirs.field(i)) for i in range(ours.num_fields)]
+    kinds = [_common(a.type, b.type) for a, b in pairs]
+    if any(kind is None for kind in kinds):
+        return None
+    fields = [_retyped(a, b, kind) for (a, b), kind in zip(pairs, kinds, strict=True)]
+    if is_map:
+        return pa.map_(*fields[0].type)
+    return pa.large_list(fields[0]) if is_list else pa.struct(fields)

@@ -1,0 +1,90 @@
+"""Writes rows as text."""
+
+import io
+import itertools
+import select
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+from bloomx._tables.formats import DELIMITED, JSON_LINES, PARQUET, TITLES, TSV
+from bloomx._tables.inputs import Inputs
+from bloomx._types import Mask
+
+
+class WholeWrites(io.RawIOBase):
+    """An unbuffered file may take only a part of what it is given."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        whole = rest = memoryview(data).cast("B")
+        while rest:
+            if not (written := self._file.write(rest)):
+                select.select([], [self._file], [])
+            rest = rest[written or 0 :]
+        if whole:
+            self._file.flush()
+        return len(whole)
+
+
+class TextWriter:
+    """Writes text as it came, under one header, and Parquet rows as CSV or JSON Lines.
+
+    ``with_notes`` keeps titles and comments too.
+    """
+
+    def __init__(self, file: Any, format: str | None, inputs: Inputs, with_notes: bool) -> None:
+        self._file, self._format, self._inputs, self._with_notes = file, format, inputs, with_notes
+        self._first: tuple[str, bytes] | None = None
+        self._names: list[str] = []  # the columns of all Parquet inputs
+
+    def write(self, block: Any, mask: Mask) -> None:
+        own, title = block.layout.format, b""
+        if own == PARQUET:
+            header, rows = self._from_parquet(block, mask)
+        elif (self._format == JSON_LINES and block.header) or (
+            self._format in DELIMITED and own == JSON_LINES
+        ):
+            raise ValueError(
+                f"{block.source} is {TITLES[own]}, so its rows cannot be written as "
+                f"{TITLES[self._format]}"
+            )
+        else:
+            header, rows = block.header, block.printed(mask, self._with_notes)
+            title = block.title if self._with_notes else b""
+        columns = header.rstrip(b"\r\n").replace(b'"', b"")
+        if mark := block.layout.comment_bytes:
+            columns = columns.partition(mark)[0].rstrip()
+        if self._first is None:
+            self._first = block.source, columns
+            self._file.write(title + header)
+        elif self._first[1] != columns:
+            raise ValueError(
+                f"{block.source} and {self._first[0]} differ in their columns or delimiter, so "
+                "their rows cannot share one output: write to a folder, as in -o out/"
+            )
+        self._file.write(rows)
+
+    def write_lines(self, lines: Iterable[str], end: str) -> None:
+        """File names keep their bytes."""
+        lines = iter(lines)
+        while some := list(itertools.islice(lines, 1000)):
+            self._file.write(end.join([*some, ""]).encode(errors="surrogateescape"))
+
+    def _from_parquet(self, block: Any, mask: Mask) -> tuple[bytes, bytes]:
+        from bloomx._tables import arrow_text  # which needs the extra
+
+        rows = arrow_text.chosen_rows(block.batch, mask)
+        if self._format == JSON_LINES:
+            return b"", arrow_text.as_json_lines(rows, block.source)
+        if not self._names:
+            self._names = rows.schema.names
+            for file in self._inputs.parquet_files(self._inputs.index + 1):
+                known = set(self._names)
+                self._names += [name for name in file.names if name not in known]
+        delimiter = "\t" if self._format == TSV else ","
+        return arrow_text.as_csv(rows, self._names, delimiter, block.source)

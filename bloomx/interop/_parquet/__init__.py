@@ -1,0 +1,1 @@
+"""The Bloom filters that Parquet files carry."""
