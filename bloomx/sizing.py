@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from bloomx._arguments import check_capacity, check_error_rate, check_int
 from bloomx._distinct import count_keys
 from bloomx._filters.base import Filter
+from bloomx._filters.count_min import CountMinSketch
 from bloomx._filters.plan import counts_repeats, largest_plan, plan_for
 from bloomx._formulas import (
     Size,
@@ -96,6 +97,8 @@ def filter_size(
     """
     if not (isinstance(kind, type) and issubclass(kind, Filter) and hasattr(kind, "_KIND")):
         raise TypeError(f"kind must be a class such as bloomx.BloomFilter, not {kind!r}")
+    if issubclass(kind, CountMinSketch):
+        raise TypeError("a CountMinSketch has no capacity: its size follows from epsilon and delta")
     if (capacity is not None) + (memory is not None) + (keys is not None) != 1:
         raise TypeError("give exactly one of capacity, memory and keys")
     error_rate = check_error_rate(error_rate)

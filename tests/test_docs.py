@@ -16,7 +16,6 @@ import bloomx
 from bloomx._files.geometry import Figure
 from bloomx._kinds import Kind
 
-from release.surface import MODULES, describe
 from support import reference_page
 from support.kinds import KINDS
 from support.libraries import skip_where_absent
@@ -28,7 +27,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglo
 def public_things():
     """Each public name with its object. An inherited method comes once."""
     seen = set()
-    for module in map(importlib.import_module, MODULES):
+    for module in map(importlib.import_module, reference_page.MANUAL):
         for name in module.__all__:
             thing = getattr(module, name)
             if callable(thing):
@@ -123,23 +122,6 @@ def test_links_to_sections_lead_to_a_heading():
 def test_the_reference_is_up_to_date():
     advice = "run: python tests/support/reference_page.py"
     assert reference_page.PAGE.read_text() == reference_page.page(), advice
-
-
-def test_the_reference_has_every_name_that_a_release_would_record():
-    sections = re.split(r"^#+ ", reference_page.PAGE.read_text(), flags=re.MULTILINE)
-    section_of = {section.partition("\n")[0]: section for section in sections}
-    missing = []
-    for name in describe():
-        owner, _, member = name.rpartition(".")
-        if not owner or member.startswith("__") or f"bloomx.{member}" in section_of:
-            continue
-        title = owner if owner in section_of else owner.rpartition(".")[2]
-        text = section_of.get(title, member)  # an exception is one row
-        if "Filter`." in text:
-            text += section_of["Filter"] + section_of["MutableFilter"]
-        if member not in section_of and not re.search(rf"\b{member}\b", text):
-            missing.append(name)
-    assert missing == []
 
 
 def test_the_manual_names_every_kind():

@@ -20,7 +20,7 @@ def locate(
         raise TypeError(f"storage_options must be a dict, not {type(storage_options).__name__}")
     if use and (isinstance(given, io.IOBase) or not isinstance(given, str | bytes | os.PathLike)):
         if isinstance(given, io.TextIOBase):
-            raise TypeError(f"the file is open for text: open it with mode '{use[0]}b'")
+            raise TypeError(f"the file is open for text: open it as binary, with mode '{use[0]}b'")
         if not hasattr(given, use):
             raise TypeError(f"expected a path, a URL or a binary file, not {type(given).__name__}")
         if storage_options:

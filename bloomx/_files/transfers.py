@@ -55,7 +55,7 @@ class Upload(io.RawIOBase):
     """Unlike fsspec's own file, it publishes nothing when a writer closes it."""
 
     def __init__(self, file: Any, url: str) -> None:
-        self._file, self._url = file, url
+        self._file, self._url, self.name = file, url, public_url(url)
 
     def writable(self) -> bool:
         return True

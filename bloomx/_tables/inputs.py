@@ -23,6 +23,8 @@ from bloomx._tables.text import read_text
 if TYPE_CHECKING:
     from bloomx._tables.parquet_file import ParquetFile
 
+_CHOOSE = ": choose a --column"
+
 
 class Part(NamedTuple):
     place: Place
@@ -187,7 +189,8 @@ class Inputs(contextlib.ExitStack):
         parquet = ParquetFile(str(part.place), file, part.partition, self.with_pandas_index)
         if None in map(parquet.find, layout.columns):
             if not self._lacking:
-                spelled_names(layout.columns, itertools.chain([parquet], self.parquet_files()))
+                files = itertools.chain([parquet], self.parquet_files())
+                spelled_names(layout.columns, files, "" if self.layout.part_names else _CHOOSE)
             self._lacking.add(self.index)
         for block, share in read_parquet(parquet, layout, self._whole_rows):
             yield block, round(share * size)

@@ -78,6 +78,8 @@ def _parsed(data: bytes, schema: Any) -> Any:
     reading = arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     parsing = arrow_json.ParseOptions(explicit_schema=schema)
     table = arrow_json.read_json(pa.BufferReader(data), reading, parsing)
+    if len(table) > data.count(b"\n"):
+        raise ValueError("it has more than one object")
     table.validate(full=True)  # or bytes that are not UTF-8 would pass for text
     return table
 

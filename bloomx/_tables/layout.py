@@ -63,7 +63,7 @@ class Layout:
     def for_input(self, name: object, is_parquet: bool = False) -> "Layout":
         """With that input's format, and the key's names as the columns or fields that it has."""
         told = (None if self.format == PARQUET else self.format) or format_of(name)
-        if is_parquet or told == PARQUET:
+        if is_parquet or format_of(name) == PARQUET:
             format: str | None = PARQUET
         elif self.lines_only or (self.zero_terminated and told in DELIMITED):
             format = None

@@ -139,7 +139,9 @@ class ParquetFile:
         return has_far
 
 
-def spelled_names(wanted: Sequence[str], files: Iterable[ParquetFile]) -> tuple[str, ...]:
+def spelled_names(
+    wanted: Sequence[str], files: Iterable[ParquetFile], advice: str = ""
+) -> tuple[str, ...]:
     """Each column's name in the first file that has it. One that no file has is an error."""
     found: dict[str, str | None] = dict.fromkeys(wanted)
     first, others = None, set()
@@ -152,7 +154,7 @@ def spelled_names(wanted: Sequence[str], files: Iterable[ParquetFile]) -> tuple[
     assert first is not None
     absent = [one for one, name in found.items() if name is None]
     rest = ". No other file has it either" if len(others) > 1 else ""
-    raise ValueError(missing_columns(absent, first.names, first.name) + rest)
+    raise ValueError(missing_columns(absent, first.names, first.name) + rest + advice)
 
 
 @contextlib.contextmanager

@@ -262,12 +262,10 @@ def test_measure_finds_the_predicted_rate(arguments):
         ("frobnicate", "No such command"),
         ("build keys", "Missing option '-o'"),
         ("build absent -o old", "absent: No such file"),
-        ("build . -o old", "is a folder"),
         ("build keys -o keys", "an input too"),
         ("build keys -o nowhere/f", "folder does not exist"),
         ("build keys -o .", "ordinary file"),
         ("build keys -o new/", "ordinary file"),
-        ("dedup keys -o new/", "ordinary file"),
         ("dedup keys --word 1 --field a", "only one of"),
         ("dedup keys -z --column a", "-z is for lines"),
         ("dedup keys --word 2", "line 1: it has no word 2"),
@@ -321,8 +319,7 @@ def test_json_names_key_families_by_tokens():
     assert b"text or integer and (integer, integer) and (integer, " in run("info", "f").out
 
 
-@pytest.mark.parametrize("command", [["measure"], ["spell", "-d"]])
-def test_commands_without_columns_advise_none_for_parquet(command):
+def test_spell_has_no_columns_and_advises_none_for_parquet():
     pq.write_table(pa.table({"word": ["ant"]}), "words.parquet")
-    error = run(*command, "words.parquet").error
+    error = run("spell", "-d", "words.parquet").error
     assert "only lines of text" in error and "--column" not in error

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import random
 from pathlib import Path
 
 import pyarrow as pa
@@ -18,11 +17,7 @@ from bloomx.similarity import SeenTexts, _texts, shingles
 from support import similarity as reference
 from support.command import run
 from support.effort import EFFORT
-
-
-def words(first, count):
-    return " ".join(f"w{n}" for n in range(first, first + count))
-
+from support.paragraphs import by_the_manual, corpus, words
 
 A, B, C = words(0, 60), words(100, 60), words(200, 60)
 
@@ -41,33 +36,6 @@ def cleaned(texts, *flags):
     done = run("dedup", "-q", "--paragraphs", "--field", "text", *flags, stdin=jsonl(texts))
     assert done.code == 0, done.err
     return texts_in(done.out)
-
-
-def corpus(seed, count=300):
-    chance = random.Random(seed)
-
-    def paragraph():
-        return words(chance.randrange(0, 4000, 4), chance.choice([0, 3, 6, 14, 30, 60, 100]))
-
-    return ["\n".join(paragraph() for _ in range(chance.randrange(1, 6))) for _ in range(count)]
-
-
-def by_the_manual(texts):
-    seen, wholes = set(), set()
-    for text in texts:
-        kept = []
-        for line in text.split("\n"):
-            ngrams = frozenset(reference.shingles(line, ("word", 13)) if line.split()[4:] else ())
-            if len(ngrams) < 6:
-                is_repeat = ngrams in wholes
-                wholes.update([ngrams] if ngrams else [])
-            else:
-                is_repeat = len(ngrams & seen) >= 0.8 * len(ngrams)
-            if not is_repeat:
-                kept.append(line)
-                seen |= ngrams
-        if "".join(kept).strip() or len(kept) == text.count("\n") + 1:
-            yield "\n".join(kept)
 
 
 @pytest.mark.parametrize("block_bytes", [900, 1 << 19])
@@ -258,7 +226,7 @@ def test_a_share_that_chance_could_reach_is_pointed_out():
         ("dedup a --paragraphs --error-rate 1e-13", "at least 1e-12"),
         ("dedup t.csv --paragraphs --column text", "cannot rewrite the cells of CSV"),
         ("dedup t.jsonl --paragraphs --field id", "not a string"),
-        ("dedup t.parquet --near 0.8", "choose a --column from 'body'"),
+        ("dedup t.parquet --near 0.8", "it has 'body': choose a --column"),
         ("dedup a --near 0.9 --state near", "--near 0.8"),
         ("dedup a --near 0.8 --state near --lowercase", "with --shingle word:5,"),
         ("dedup a --near 0.8 --state near --error-rate 1e-3", "leave out --error-rate"),

@@ -114,7 +114,7 @@ def test_sizes_are_read_as_people_write_them(text, nbytes):
     [
         ("", "either --capacity or --memory"),
         ("--memory 1G --capacity 5", "either --capacity or --memory"),
-        ("--memory 5", "the smallest blocked filter takes 64 bytes"),
+        ("--memory 5", "the smallest BlockedBloomFilter takes 64 bytes"),
         ("--memory 1G --kind fuse --error-rate 1e-12", "BloomFilter can"),
         *(
             (f"--memory {text}", "not a size")

@@ -179,7 +179,8 @@ def test_parquet_that_cannot_be_read_is_named(orders, monkeypatch):
     pq.write_table(pa.table({"x": [[1]]}), "nested.parquet")
     assert "not a key" in run("dedup", "nested.parquet", "--column", "x").error
 
-    monkeypatch.delitem(sys.modules, "bloomx._tables.parquet")
+    for name in "parquet", "parquet_file":
+        monkeypatch.delitem(sys.modules, f"bloomx._tables.{name}")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert "'arrow' extra" in run("dedup", "orders.parquet", *BOTH).error
     assert run("dedup", "orders.csv", *BOTH).code == 0

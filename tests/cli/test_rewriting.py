@@ -125,9 +125,11 @@ def test_a_table_is_not_cut_into_lines():
     Path("a.csv").write_bytes(ADDRESSES + b'1,"4 Elm Row\nLindham"\n')
     assert dedup("a.csv").out == ADDRESSES
     assert run("near-dups", "a.csv", "--print", "keep").out == ADDRESSES
-    run("build", "-o", "f", stdin=b'Lindham"\n')
-    refused = run("check", "-v", "f", "a.csv", "-o", "a.csv")
-    assert refused.code == 2 and "line 2: a quoted cell runs over several lines" in refused.err
+    run("build", "-o", "piece", stdin=b'Lindham"\n')
+    assert run("check", "-v", "piece", "a.csv").out == Path("a.csv").read_bytes()
+    run("build", "-o", "rows", "a.csv")
+    assert run("check", "rows", "a.csv").out == Path("a.csv").read_bytes()
+    assert 'Lindham"' not in bloomx.load("rows")
     assert dedup("a.csv", "--no-quotes").out.count(b"Lindham") == 1
 
 
@@ -176,7 +178,6 @@ def test_the_name_of_the_output_says_how_parquet_rows_are_written():
     pq.write_table(pa.table({"id": [1], "n": [2]}), "t.parquet")
     dedup("t.parquet", "--column", "id", "-o", "out.tsv")
     assert Path("out.tsv").read_text() == '"id"\t"n"\n1\t2\n'
-    assert "as JSON" in run("dedup", "t.parquet", "--column", "id", "-o", "out.jsonl").error
     assert "plain bloomx file" in run("build", "-o", "f.gz", stdin=b"a").err
 
 

@@ -107,7 +107,7 @@ def test_a_state_remembers_its_key():
     assert run(*DEDUP, "more.jsonl").lines == ['{"user": 4}']
     for flags in ["--column", "order"], ["--word", "1"], ["--field", "user", "--comment", "#"]:
         error = run(*DEDUP, *flags, stdin=table).error
-        assert "by --field user, not" in error and "--renamed" in error
+        assert "by --column user, not" in error and "--renamed" in error
     assert run(*DEDUP, "--column", "id", "--renamed", stdin=b"id\n1\n").out == b"id\n"
     assert run(*DEDUP, stdin=b"id\n1\n9\n").out == b"id\n9\n"
     assert ["state", "key", "--column", "id"] in [line.split() for line in run("info", "s").lines]
@@ -193,7 +193,8 @@ def test_going_on_after_bad_rows_loses_no_byte_of_any_table():
 
 
 def endless(code="", **streams):
-    prelude = f"from bloomx._cli import main\nfrom bloomx._cli.dedup import checkpoints\n{code}\nsys.exit(main(sys.argv[1:]))"
+    imports = "from bloomx._cli import main\nfrom bloomx._cli.dedup import checkpoints"
+    prelude = f"{imports}\n{code}\nsys.exit(main(sys.argv[1:]))"
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams
     return subprocess.Popen(python_command(prelude, *DEDUP, "--ttl", "52w"), bufsize=0, **pipes)
 

@@ -53,11 +53,19 @@ def seen_texts():
     return seen
 
 
+def seen_paragraphs():
+    seen = bloomx.similarity.SeenParagraphs(20, 0.5, shingle=("word", 3), lowercase=True, seed=42)
+    seen.add_many([*TEXTS, "one two three four five"])
+    return seen
+
+
 def ngram_filter():
     return bloomx.BloomFilter.from_keys(bloomx.similarity.shingles(TEXTS))
 
 
-@pytest.mark.parametrize("make", [exact_ribbon, filter_index, seen_texts, ngram_filter])
+@pytest.mark.parametrize(
+    "make", [exact_ribbon, filter_index, seen_texts, seen_paragraphs, ngram_filter]
+)
 def test_other_golden_files_are_rebuilt_bit_for_bit(make):
     path = GOLDEN / f"{make.__name__}.bloomx"
     assert bloomx.load(path).to_bytes() == path.read_bytes()

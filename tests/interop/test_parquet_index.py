@@ -265,7 +265,7 @@ def scramble(path):
 @pytest.mark.parametrize(
     ("spoil", "error", "cause"),
     [
-        (lambda path: write(path, {"ID": [1]}), ValueError, "no column 'id'; it has 'ID'"),
+        (lambda path: write(path, {"ID": [1], "Id": [2]}), ValueError, "2 columns named 'id'"),
         (lambda path: write(path, [[1]]), TypeError, "holds no keys"),
         (lambda path: write(path, [Decimal("0.5")]), TypeError, "fraction"),
         (cut(0), bloomx.FormatError, "cannot be read as Parquet"),

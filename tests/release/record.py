@@ -1,7 +1,6 @@
 """Records the installed bloomx as a release: ``PYTHONPATH=tests python -m release.record``."""
 
 import hashlib
-import json
 import pickle
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import bloomx
 from bloomx.apps import SearchClient, SpellChecker
 from bloomx.dask import ShardedFilter
 
-from release import samples, surface
+from release import samples
 from support.command import run
 
 
@@ -28,8 +27,6 @@ def record(folder):
     folder.mkdir()  # fails if the release is on record
     for part in ("files", "pickles", "states", "search"):
         (folder / part).mkdir()
-    entries = (f"{json.dumps(name)}: {json.dumps(x)}" for name, x in surface.describe().items())
-    (folder / "surface.json").write_text("{\n" + ",\n".join(sorted(entries)) + "\n}\n")
 
     for name, stored in (samples.filters() | samples.indexes()).items():
         stored.save(folder / "files" / f"{name}.bloomx")

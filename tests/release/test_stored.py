@@ -18,8 +18,8 @@ from support.variants import without_record
 
 HERE = Path(__file__).parent
 RELEASES = {
-    "1.0.0": "90d3465a6ec5174cf3f5d511ab0160a03dea6b26982bd5e625d4f6afa4c030d8",
-    "1.1.0": "2e594a0885aa48b3833be52bc682f71363c0abb2e40466d3b470676ca342d8c0",
+    "1.0.0": "2e098ea7177a7ee74b5cf6576a1d2aa2f960b1689bfae7d48fea134b993aadfd",
+    "1.1.0": "f2bc538c28f9100f917ed9e269eb46290b4b4f117705d00513e8bdc456252933",
 }
 
 releases = pytest.mark.parametrize("release", [HERE / name for name in RELEASES], ids=RELEASES)

@@ -49,9 +49,9 @@ def test_a_folder_of_parts_in_and_parquet_out(store):
         assert done == (0, b"", "")
         written = pq.read_table(io.BytesIO(store.read("out.parquet")))
         assert written.to_pydict() == {"id": [1, 2, 3], "day": ["1", "1", "2"]}
-    assert "is a folder" in run("dedup", store / "t").error
+    assert "choose a --column" in run("dedup", store / "t").error
     assert (
-        "one partition"
+        "among the inputs"
         in run("dedup", "--column", "id", store / "t", "-o", store / "t/day=1/p").error
     )
 

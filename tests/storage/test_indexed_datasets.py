@@ -64,6 +64,7 @@ def test_a_copy_in_a_bucket_keeps_its_versions_and_options_are_not_saved(s3):
 
 def test_the_commands(store):
     urls = filled(store)
-    assert run("index", store / "t", "--column", "id", "-o", store / "t/index") == (0, b"", "")
+    summary = f"bloomx: {store / 't'}: passed over 2 names: _temporary/, notes.txt\n"
+    assert run("index", store / "t", "--column", "id", "-o", store / "t/index") == (0, b"", summary)
     Path("keys").write_text("2\n")
     assert run("locate", store / "t/index", "keys") == (0, f"{urls[2]}\n".encode(), "")

@@ -23,7 +23,7 @@ OLD = bloomx.BloomFilter.from_keys(["old"])
 @pytest.fixture
 def large(monkeypatch):
     """A filter that takes three requests each way."""
-    monkeypatch.setattr(remote, "_REQUEST_BYTES", 5 << 20)  # the least that S3 allows
+    monkeypatch.setattr(transfers, "REQUEST_BYTES", 5 << 20)  # the least that S3 allows
     f = bloomx.BloomFilter(10_000_000)
     f.update(np.arange(1000))
     return f

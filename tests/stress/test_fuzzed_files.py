@@ -133,3 +133,15 @@ def test_each_mutant_of_an_index_works_or_is_a_format_error(family, verify, tmp_
     chance = random.Random(f"{family}{verify}")
     for mutant in loaded_mutants(originals, chance, verify, tmp_path / "f"):
         exercise_index(mutant, sound=verify)
+
+
+@pytest.mark.parametrize("verify", [True, False])
+def test_each_mutant_of_seen_paragraphs_works_or_is_a_format_error(verify, tmp_path):
+    seen, originals = bloomx.similarity.SeenParagraphs(2, shingle=("word", 1)), []
+    for count in 0, 9:
+        seen.add_many(map(str, range(count)))
+        originals.append(seen.to_bytes())
+    for mutant in loaded_mutants(originals, random.Random(verify), verify, tmp_path / "f"):
+        assert repr(mutant) and mutant.copy() == mutant and 0 <= mutant.min_overlap <= 1
+        with contextlib.suppress(bloomx.FilterFullError):
+            assert mutant.add_many(["", "a b c d e f"])[0]

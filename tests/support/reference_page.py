@@ -5,6 +5,10 @@ import inspect
 import re
 from pathlib import Path
 
+import click
+
+from bloomx._cli import _bloomx
+
 PAGE = Path(__file__).parents[2] / "docs/reference.md"
 MANUAL = {
     "bloomx": "[Using a filter](filters.md) and [Choosing a filter](choosing.md)",
@@ -125,10 +129,24 @@ def module_section(name):
         yield from class_section(cls)
 
 
+def commands_section():
+    yield "## Commands"
+    yield "See [The command line](command-line.md). `bloomx COMMAND --help` explains each option."
+    context, rows = click.Context(_bloomx), []
+    for name in _bloomx.list_commands(context):
+        options = [
+            one for one in _bloomx.get_command(context, name).params if one.opts[0][0] == "-"
+        ]
+        flags = (f"`{flag}`" for one in options for flag in (*one.opts, *one.secondary_opts))
+        rows.append(row(name, " ".join(flags)))
+    yield "\n".join(["| command | options |\n|---|---|", *rows])
+
+
 def page():
     contents = ", ".join(f"[`{name}`](#{name.replace('.', '')})" for name in MANUAL)
     sections = [paragraph for name in MANUAL for paragraph in module_section(name)]
-    return "\n\n".join([INTRODUCTION.strip(), f"Modules: {contents}.", *sections]) + "\n"
+    start = [INTRODUCTION.strip(), f"Modules: {contents}. The [commands](#commands) come last."]
+    return "\n\n".join([*start, *sections, *commands_section()]) + "\n"
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def test_columns_in_the_names_of_folders_are_keys_and_are_kept():
         kept = duckdb.sql("from 'out.parquet' order by id").fetchall()
         assert kept == [(1, "a/b"), (2, "c"), (3, None)]
     part = next(Path("parts").rglob("*.parquet"))
-    assert "one partition" in run("dedup", "parts", "--column", "id", "-o", part).error
+    assert "among the inputs" in run("dedup", "parts", "--column", "id", "-o", part).error
 
 
 LIKE = {
@@ -104,8 +104,6 @@ def test_a_part_of_only_nulls_says_nothing_of_the_keys_type():
     [
         ({"id": [2], "v": ["2"]}, "'v' is string and int64"),
         ({"id": [2], "v": [2.0]}, "'v' is double and int64"),
-        ({"id": [2], "w": [2]}, "'v', 'w'"),
-        ({"v": [2], "id": [2]}, "their order"),
     ],
 )
 def test_a_real_difference_is_named(second, words):

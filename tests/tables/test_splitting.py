@@ -18,6 +18,8 @@ from bloomx._tables.text import read_text
 
 from support.effort import EFFORT
 
+pytestmark = pytest.mark.filterwarnings("ignore::bloomx.BloomxWarning")  # random files are doubtful
+
 BOM = b"\xef\xbb\xbf"
 
 
@@ -225,7 +227,7 @@ def test_whole_rows_agree_with_what_the_csv_module_wrote():
             raw = text.getvalue().encode()
             expected.append((data.count(b"\n") + 1, raw[:-2], raw))
             data += raw
-        blocks = read_text("f.csv", in_pieces(data, rng), Layout(long_rows="keep"))
+        blocks = read_text("f.csv", in_pieces(data, rng), Layout(format="csv"))
         assert_reads_as(blocks, expected, rng)
 
 
@@ -236,7 +238,7 @@ def test_whole_rows_of_any_bytes_lose_none_and_do_not_depend_on_the_pieces():
         rows = [
             [
                 block.select(mask)
-                for block in read_text("f.csv", pieces, Layout(long_rows="keep"))
+                for block in read_text("f.csv", pieces, Layout(format="csv"))
                 for mask in np.eye(len(block), dtype=bool)
             ]
             for pieces in (iter([data]), in_pieces(data, rng))
