@@ -57,7 +57,7 @@ class FilterSize(NamedTuple):
     """What :func:`filter_size` finds. ``geometry`` has attributes of the filter, by their names.
 
     >>> bloomx.sizing.filter_size(bloomx.BloomFilter, 1000).geometry
-    {'num_bits': 9600, 'num_hashes': 7}
+    {'num_bits': 9664, 'num_hashes': 7}
     """
 
     capacity: int

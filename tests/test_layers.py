@@ -1,6 +1,7 @@
 """The layers of docs/architecture.md hold for ``import``, ``cimport`` and ``#include`` alike."""
 
 import ast
+import graphlib
 import re
 from pathlib import Path
 
@@ -90,6 +91,33 @@ def test_nothing_uses_a_later_layer():
 )
 def test_each_way_of_breaking_a_layer_is_seen(path, line, place):
     assert upward_uses(path, line) == [place]
+
+
+def modules_used_by(path):
+    """Other Python and Cython modules of the package, also those that are imported lazily."""
+    modules = {re.sub(r"(/__init__)?\.\w+$", "", one) for one in SOURCES}
+    used = used_by(path, SOURCES[path])
+    return {
+        name if name in modules else name.rpartition("/")[0] for name in used if "." not in name
+    }
+
+
+@pytest.mark.parametrize("package", ["_files", "_filters", "_tables", "_cli"])
+def test_a_package_has_no_import_circle(package):
+    graph = {
+        re.sub(r"(/__init__)?\.py$", "", path): modules_used_by(path)
+        for path in SOURCES
+        if path.startswith(f"{package}/") and path.endswith(".py")
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > len(graph) > 10
+
+
+def test_commands_call_the_public_library_and_only_they_know_click():
+    commands = [path for path in SOURCES if path.startswith("_cli/")]
+    used = set().union(*map(modules_used_by, commands))
+    assert {"similarity", "sizing"} <= used
+    assert [name for name in used if name.startswith(("_filters", "similarity/"))] == []
+    assert {path for path, text in SOURCES.items() if "import click" in text} <= set(commands)
 
 
 def private_names(sources):

@@ -116,7 +116,7 @@ class SeenParagraphs(TextFilter):
             shingle, lowercase = cast(Shingle, known[0][:2]), lowercase or known[0][2]
         held, defaults = copy, (0.8, 1e-9)
         if isinstance(copy, SeenParagraphs):
-            held, defaults = copy._held, (copy.min_overlap, copy.error_rate)
+            held, defaults = copy._filter(), (copy.min_overlap, copy.error_rate)
         made._take(
             cast(ScalableBloomFilter, held),
             defaults[0] if min_overlap is None else min_overlap,
@@ -126,6 +126,9 @@ class SeenParagraphs(TextFilter):
             key_type_of(copy),
         )
         return made
+
+    def _filter(self) -> ScalableBloomFilter:
+        return self._held
 
     def _take(
         self,

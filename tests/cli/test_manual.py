@@ -2,11 +2,13 @@
 
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 from support.command import run
 
-PAGES = [Path(__file__).parents[2] / "docs" / name for name in ("command-line.md", "corpus.md")]
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES = [DOCS / name for name in ("command-line.md", "tables.md", "corpus.md")]
 
 
 def test_the_examples_are_true():
@@ -24,5 +26,7 @@ def test_the_examples_are_true():
                 with open(*words, "wb" if operator == ">" else "ab") as file:
                     file.write(stdin)
                 continue
-        assert words[0] == "bloomx"
-        assert run(*words[1:], stdin=stdin) == (0, shown.encode(), ""), line
+        if words[0] == "bloomx":
+            assert run(*words[1:], stdin=stdin) == (0, shown.encode(), ""), line
+        else:
+            assert subprocess.check_output(words, text=True) == shown, line

@@ -128,11 +128,14 @@ TYPED = [
     (pa.array(["x"]).dictionary_encode(), "x"),
     (pa.array([uuid.UUID(int=1).bytes], pa.uuid()), str(uuid.UUID(int=1))),
     (pa.array(['{"a":\n1}'], pa.json_()), {"a": 1}),
-    (pa.array([[("k", [1]), ("l", None)]], pa.map_(pa.string(), pa.list_(pa.int8()))), {"k": [1], "l": None}),
+    (
+        pa.array([[("k", [1]), ("l", None)]], pa.map_(pa.string(), pa.list_(pa.int8()))),
+        {"k": [1], "l": None},
+    ),
     (pa.array([[(1, "v")]], pa.map_(pa.int8(), pa.string())), [{"key": 1, "value": "v"}]),
     (pa.array([["a", None]], pa.large_list(pa.string())), ["a", None]),
     (pa.array([{"t": [MOMENT.date()], "n": None}]), {"t": ["2020-01-02"], "n": None}),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("column", "value"), TYPED, ids=[str(column.type) for column, _ in TYPED])

@@ -97,10 +97,7 @@ class ParquetIndex(SetIndex):
         dataset, access = Dataset.of(source, storage_options)
         listed = dataset.files(access, strict=True)
         names = names_in(dict(zip(listed, dataset.places(listed, access), strict=True)), wanted)
-        made._start(
-            error_rate, 0, spelling, Notes(dataset, _checked_columns(names), {}).to_json(())
-        )
-        made._storage_options, made._secret_urls = access
+        made._set_up(error_rate, spelling, Notes(dataset, _checked_columns(names), {}), access)
         made._catch_up(listed, threads, progress)
         return made
 
@@ -170,6 +167,10 @@ class ParquetIndex(SetIndex):
                 }
             self._notes = Notes(dataset, self.columns, records)
             self._storage_options, self._secret_urls = access
+
+    def _set_up(self, error_rate: float, spelling: Rules, notes: Notes, access: Access) -> None:
+        self._start(error_rate, 0, spelling, notes.to_json(()))
+        self._storage_options, self._secret_urls = access
 
     @property
     def _access(self) -> Access:
