@@ -1,23 +1,20 @@
 """The files on a command line: where they are, and how filters and rows get in and out."""
 
 import contextlib
-import functools
+import dataclasses
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, TypeVar, cast
 
-import click
-
 import bloomx
-from bloomx._cli.messages import CommandError, on_terminal, report, warn
+from bloomx._cli.messages import on_terminal, report, warn
 from bloomx._files.local import OpenFile
 from bloomx._files.locate import locate
 from bloomx._files.place import Place
 from bloomx._files.stored import Stored
+from bloomx._tables import Inputs, Layout
 from bloomx._tables.compression import format_suffix, is_compressed_name
-from bloomx._tables.formats import format_of
-from bloomx._tables.inputs import Inputs
-from bloomx._tables.layout import Layout
+from bloomx._tables.formats import DELIMITED, JSON_LINES, format_of
 from bloomx._tables.outputs import FOREIGN_SUFFIXES, require_outside
 
 _Kind = TypeVar("_Kind", bound=Stored)
@@ -25,7 +22,7 @@ _Kind = TypeVar("_Kind", bound=Stored)
 
 def _standard(name: str) -> OpenFile:
     if (stream := getattr(sys, name)) is None:
-        raise CommandError(f"{name} is closed")
+        raise ValueError(f"{name} is closed")
     unbuffered = getattr(stream.buffer, "raw", stream.buffer)
     return OpenFile(stream.buffer if name == "stdin" else unbuffered, name)
 
@@ -42,32 +39,34 @@ def filter_place(given: Any) -> Place:
     return OpenFile(None, "-") if given == "-" else locate(given)
 
 
-inputs_argument = click.argument(
-    "places",
-    nargs=-1,
-    metavar="[INPUT]...",
-    callback=lambda context, argument, paths: tuple(map(input_place, paths or ["-"])),
-)
-output_option = click.option(
-    "-o",
-    "--output",
-    metavar="FILE",
-    help="Write the rows here instead of printing them. The name decides the format, as in "
-    ".parquet or .jsonl.gz. A folder, as in out/, gets one file for each input.",
-)
-save_option = functools.partial(click.option, "-o", "--output", required=True, type=filter_place)
-quiet_option = click.option("-q", "--quiet", is_flag=True, help="Do not report the totals.")
-
-
 @contextlib.contextmanager
 def reading(
-    places: Sequence[Place], layout: Layout, quiet: bool = False, **options: Any
+    places: Sequence[Place],
+    layout: Layout,
+    quiet: bool = False,
+    wants_key: bool = True,
+    **options: Any,
 ) -> Iterator[Inputs]:
-    """The inputs, with a summary afterwards of what was passed over."""
+    """The inputs, with a summary afterwards of what was passed over.
+
+    Unless it ``wants_key``, whole rows of a table are as likely to be meant as a column.
+    """
     with Inputs(places, layout, progress=on_terminal(), **options) as inputs:
+        if wants_key:
+            _warn_of_unsplit_tables(inputs)
         yield inputs
     for line in () if quiet else inputs.summary:
         report(line)
+
+
+def _warn_of_unsplit_tables(inputs: Inputs) -> None:
+    """Whole rows hardly ever match what was meant, so a forgotten --column must not pass."""
+    named = dataclasses.replace(inputs.layout, default_format=None)
+    for argument, part in {part.argument: part for part in inputs.parts}.items():
+        layout, name = named.for_input(part.place), inputs.names[argument]
+        if layout.format in (*DELIMITED, JSON_LINES) and not (layout.part_names or layout.word):
+            noun = "field" if layout.format == JSON_LINES else "column"
+            warn(f"whole lines of {name} are compared; to use one {noun}, pass --{noun}")
 
 
 def load(
@@ -82,9 +81,9 @@ def load(
             loaded = bloomx.load(cast(str, place), mmap_mode if place.path else None)
     except bloomx.FormatError as error:
         has_name = str(place) in str(error)
-        raise CommandError(str(error) if has_name else f"{place}: {error}") from error
+        raise ValueError(str(error) if has_name else f"{place}: {error}") from error
     if not isinstance(loaded, kind):
-        raise CommandError(f"{place} holds a {type(loaded).__name__}, which is not {title}")
+        raise ValueError(f"{place} holds a {type(loaded).__name__}, which is not {title}")
     return loaded
 
 
@@ -98,6 +97,6 @@ def require_savable(place: Place) -> None:
 def require_apart(saved: Place, inputs: Inputs) -> None:
     """A folder's listing passes over a bloomx file, unless it is named like data."""
     if inputs.part_at(saved):
-        raise CommandError(f"{saved} is an input too, and would be replaced")
+        raise ValueError(f"{saved} is an input too, and would be replaced")
     if format_of(saved):
         require_outside(saved, inputs)

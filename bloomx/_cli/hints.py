@@ -1,6 +1,5 @@
 """Tells of what looks wrong in the input: bad rows, stray spaces, or a flag that is missing."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Iterator
 
@@ -14,11 +13,8 @@ from bloomx._files.structure import key_type_of
 from bloomx._keys.part_types import INTEGER, NUMBERS, TEXT
 from bloomx._keys.readings import read_as
 from bloomx._keys.spelling import Spelling
-from bloomx._tables.blocks import Block
+from bloomx._tables import Block, Layout
 from bloomx._tables.cells import TextCells
-from bloomx._tables.formats import DELIMITED, JSON_LINES
-from bloomx._tables.inputs import Inputs
-from bloomx._tables.layout import Layout
 from bloomx._types import Keys, Mask
 
 _SAMPLE_ROWS = 100_000
@@ -44,16 +40,6 @@ class BadRows:
     def report(self) -> None:
         if self._count:
             report(f"{'kept' if self._keeps else 'dropped'} {plural(self._count, 'bad row')}")
-
-
-def warn_of_unsplit_tables(inputs: Inputs) -> None:
-    """Whole rows hardly ever match what was meant, so a forgotten --column must not pass."""
-    named = dataclasses.replace(inputs.layout, default_format=None)
-    for argument, part in {part.argument: part for part in inputs.parts}.items():
-        layout, name = named.for_input(part.place), inputs.names[argument]
-        if layout.format in (*DELIMITED, JSON_LINES) and not (layout.part_names or layout.word):
-            noun = "field" if layout.format == JSON_LINES else "column"
-            warn(f"whole lines of {name} are compared; to use one {noun}, pass --{noun}")
 
 
 def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:

@@ -17,10 +17,6 @@ _UNSAFE = [
 _ESCAPES = {code: ascii(chr(code))[1:-1].replace("udc", "x") for code in _UNSAFE}
 
 
-class CommandError(Exception):
-    """Ends the command with its message on one line and exit code 2."""
-
-
 def describe(error: Exception) -> str:
     """An exception in words for someone who does not write Python."""
     if isinstance(error, click.UsageError):
@@ -34,9 +30,7 @@ def describe(error: Exception) -> str:
         return f"{name}: {error.strerror}" if name else error.strerror
     if isinstance(error, MemoryError):
         return f"out of memory: {error}" if str(error) else "out of memory"
-    if isinstance(
-        error, CommandError | BloomxError | OSError | ImportError | ValueError | TypeError
-    ):
+    if isinstance(error, BloomxError | OSError | ImportError | ValueError | TypeError):
         return str(error)
     return f"unexpected {type(error).__name__}: {error} (BLOOMX_TRACEBACK=1 shows where)"
 

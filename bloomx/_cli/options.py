@@ -1,18 +1,20 @@
-"""The options that describe a filter."""
+"""The options that several commands have, and the notation of their values."""
 
+import functools
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, cast
 
 import click
 
+import bloomx
 from bloomx._arguments import MAX_CAPACITY, check_error_rate, check_ttl
-from bloomx._cli.messages import CommandError
+from bloomx._cli import files
 from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Decorator: TypeAlias = Callable[[Callable[..., Any]], Any]
 
 KINDS: dict[str, Any] = {kind.option: kind.cls for kind in Kind if kind.option}
 # Down to this rate the fastest kind takes less than a tenth more memory than the classic one.
@@ -23,9 +25,27 @@ _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 60480
 _BYTES = re.compile(r"([0-9]{0,15}\.?[0-9]{1,15}(?:e[0-9]{1,2})?) ?(?:([kmgt])(i)?)?b?")
 _SPAN = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,15})?) ?(ms|[smhdw]|$) ?")
 
-seed_option = click.option(
+seed = click.option(
     "--seed", type=click.IntRange(0, 2**64 - 1), default=0, metavar="N", help="The hashes' seed."
 )
+inputs = click.argument(
+    "places",
+    nargs=-1,
+    metavar="[INPUT]...",
+    callback=lambda context, argument, paths: tuple(map(files.input_place, paths or ["-"])),
+)
+output = click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    help="Write the rows here instead of printing them. The name decides the format, as in "
+    ".parquet or .jsonl.gz. A folder, as in out/, gets one file for each input.",
+)
+saved_output = functools.partial(
+    click.option, "-o", "--output", required=True, type=files.filter_place
+)
+quiet = click.option("-q", "--quiet", is_flag=True, help="Do not report the totals.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def _parse_count(text: str) -> int:
@@ -41,7 +61,7 @@ def _parse_count(text: str) -> int:
     )
 
 
-def _parse_bytes(text: str) -> int:
+def parse_bytes(text: str) -> int:
     if found := _BYTES.fullmatch(text.strip().lower()):
         number, prefix, is_binary = found.groups("")
         unit: int = (1024 if is_binary else 1000) ** " kmgt".index(prefix)
@@ -82,27 +102,35 @@ def _parse_ttl(text: str) -> float:
     return check_ttl(round(seconds, 6))  # so that 1.1h is 66m
 
 
-def ttl_option(help: str) -> Callable[[_Function], _Function]:
+def _parse_shingle(text: str) -> tuple[Any, int]:
+    unit, _, size = text.partition(":")
+    if unit not in ("word", "char") or not size.isdecimal():
+        raise ValueError(f"{text!r} is not like word:5 or char:10")
+    bloomx.similarity.shingles([], shingle := (cast(Any, unit), int(size)))  # which checks the size
+    return shingle
+
+
+def shingle(help: str, **settings: Any) -> _Decorator:
+    return click.option("--shingle", type=_parse_shingle, metavar="UNIT:N", help=help, **settings)
+
+
+def ttl(help: str) -> _Decorator:
     return click.option("--ttl", type=_parse_ttl, metavar="SPAN", help=help)
 
 
-def count_option(*names: str, help: str, **settings: Any) -> Callable[[_Function], _Function]:
+def count(*names: str, help: str, **settings: Any) -> _Decorator:
     return click.option(*names, type=_parse_count, metavar="N", help=help, **settings)
 
 
-def bytes_option(name: str, help: str) -> Callable[[_Function], _Function]:
-    return click.option(name, type=_parse_bytes, metavar="SIZE", help=help)
-
-
-def share_option(name: str, default: str | None, help: str) -> Callable[[_Function], _Function]:
+def share(name: str, default: str | None, help: str) -> _Decorator:
     return click.option(
         name, type=_parse_fraction, metavar="SHARE", default=default, show_default=True, help=help
     )
 
 
-def error_rate_option(
+def error_rate(
     help: str = "The most that the chance of a false match may be.", default: str | None = "0.01"
-) -> Callable[[_Function], _Function]:
+) -> _Decorator:
     return click.option(
         "--error-rate",
         type=_parse_rate,
@@ -113,11 +141,11 @@ def error_rate_option(
     )
 
 
-def kind_option(
+def kind(
     name: str = "kind",
     default_words: str = f"blocked, or bloom for error rates below {LEAST_BLOCKED_RATE}",
     **settings: Any,
-) -> Callable[[_Function], _Function]:
+) -> _Decorator:
     return click.option(
         "--kind",
         name,
@@ -132,9 +160,8 @@ def chosen_kind(
     kind: str | None, error_rate: float, ttl: float | None = None
 ) -> tuple[str, Any, dict[str, Any]]:
     """Its name, its class, and what its constructor needs besides. Any ttl gives the same size."""
-    kind = kind or (
-        "expiring" if ttl else "bloom" if error_rate < LEAST_BLOCKED_RATE else "blocked"
-    )
+    fastest = "blocked" if error_rate >= LEAST_BLOCKED_RATE else "bloom"
+    kind = kind or ("expiring" if ttl else fastest)
     if ttl and kind != "expiring":
-        raise CommandError(f"the keys of a {kind} filter do not expire: use --kind expiring")
+        raise ValueError(f"the keys of a {kind} filter do not expire: use --kind expiring")
     return kind, KINDS[kind], {"ttl": ttl or 86_400} if kind == "expiring" else {}

@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
+from bloomx._tables import Layout
 from bloomx._tables.formats import FORMATS
-from bloomx._tables.layout import TYPE_FLAGS, Layout
+from bloomx._tables.layout import TYPE_FLAGS
 
 
 def check_encoding(context: object, option: object, name: str | None) -> str | None:

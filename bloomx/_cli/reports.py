@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
 _UNITS = ("bytes", "kB", "MB", "GB", "TB", "PB")
 
 

@@ -9,13 +9,13 @@ import click
 
 from bloomx import RibbonFilter
 from bloomx._cli.files import reading, require_apart
-from bloomx._cli.hints import noting_spaces, warn_of_unsplit_tables
-from bloomx._cli.messages import CommandError, warn
+from bloomx._cli.hints import noting_spaces
+from bloomx._cli.messages import warn
 from bloomx._errors import SharedKeyError
 from bloomx._files.local import OpenFile
 from bloomx._files.place import Place
 from bloomx._files.transfers import public_url
-from bloomx._tables.inputs import Inputs
+from bloomx._tables import Inputs
 from bloomx._types import Keys
 
 
@@ -69,18 +69,15 @@ def ribbon_of(
         return RibbonFilter.from_keys(keys, **options)
     sides = exclude, [part.place for part in inputs.parts]
     if all(any(isinstance(place, OpenFile) for place in side) for side in sides):
-        raise CommandError("stdin cannot give both the keys and those to exclude")
+        raise ValueError("stdin cannot give both the keys and those to exclude")
     with reading(exclude, inputs.layout, whole_rows=False, like=inputs) as others:
         require_apart(output, others)
-        warn_of_unsplit_tables(others)
         excluded = _Excluded(others)
         try:
             built = RibbonFilter.from_keys(keys, exclude=excluded.batches(), **options)
         except SharedKeyError as error:
             where = excluded.where(error.index)
-            raise CommandError(
-                f"{where} is to be excluded, but it is among the keys too"
-            ) from error
+            raise ValueError(f"{where} is to be excluded, but it is among the keys too") from error
     if not excluded.rows:
         warn("--exclude gave no keys, so none is excluded")
     return built

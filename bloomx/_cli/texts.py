@@ -3,42 +3,26 @@
 import dataclasses
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias
 
-import click
 import numpy as np
 
 import bloomx
-from bloomx._cli.messages import CommandError, warn
+from bloomx._cli.messages import warn
 from bloomx._cli.reports import format_rate
 from bloomx._files.structure import key_type_of
 from bloomx._keys.key_type import KeyType, excludes, in_words, of_shingles
 from bloomx._keys.spans import Spans
 from bloomx._keys.spelled import spelled
-from bloomx._tables.blocks import Block
+from bloomx._tables import Block, Inputs, Layout
 from bloomx._tables.cells import TextCells
-from bloomx._tables.inputs import Inputs
-from bloomx._tables.layout import Layout
 from bloomx._tables.recorded import with_recorded_spelling
 from bloomx._types import Keys, Mask
 
 Shingle: TypeAlias = tuple[Any, int]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 # Runs of fewer characters, such as the five that suit near-duplicates, recur in unrelated text.
 WITHOUT_SPACES = "for a script without spaces, try --shingle char:20"
 _LEAST_RARE = {"word": 4, "char": 12}
-
-
-def _parse_shingle(text: str) -> Shingle:
-    unit, _, size = text.partition(":")
-    if unit not in ("word", "char") or not size.isdecimal():
-        raise ValueError(f"{text!r} is not like word:5 or char:10")
-    bloomx.similarity.shingles([], shingle := (cast(Any, unit), int(size)))  # which checks the size
-    return shingle
-
-
-def shingle_option(help: str, **settings: Any) -> Callable[[_Function], _Function]:
-    return click.option("--shingle", type=_parse_shingle, metavar="UNIT:N", help=help, **settings)
 
 
 def warn_if_common(shingle: Shingle) -> None:
@@ -63,14 +47,14 @@ def matching_shingles(
         shingle, lowercase = known[0][:2], lowercase or known[0][2]
     if shingle and excludes(held, asked := of_shingles((*shingle, lowercase))):
         fix = f"pass {in_flags(*known[0])}" if known else "build it with --shingle"
-        raise CommandError(f"{name} holds {in_words(held)}, which {asked} cannot match: {fix}")
+        raise ValueError(f"{name} holds {in_words(held)}, which {asked} cannot match: {fix}")
     return shingle, lowercase
 
 
 def text_layout(layout: Layout, held: KeyType | None = None, name: str = "") -> Layout:
     """Shingles fold the case by themselves."""
     if others := set(layout.types) - {"auto", "text"}:
-        raise CommandError(f"only text has shingles: leave out --type {others.pop()}")
+        raise ValueError(f"only text has shingles: leave out --type {others.pop()}")
     layout = dataclasses.replace(layout, is_text=True, lowercase=False, types=("text",))
     return layout if held is None else with_recorded_spelling(layout, held, name)
 
@@ -99,8 +83,8 @@ def by_overlap(
     shingle, lowercase = matching_shingles(held := key_type_of(known), name, asked, lowercase)
     if shingle is None:
         if held.shingles:
-            raise CommandError(f"{name} holds {held}: choose among them with --shingle")
-        raise CommandError("--min-overlap needs a filter that was built with --shingle")
+            raise ValueError(f"{name} holds {held}: choose among them with --shingle")
+        raise ValueError("--min-overlap needs a filter that was built with --shingle")
     least, rate = 0.5 if share is None else share, known.estimated_error_rate()
     if rate > max(least / 3, 1e-5):
         warn(

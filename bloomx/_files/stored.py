@@ -20,10 +20,7 @@ from bloomx._files.reading import read_bytes
 from bloomx._files.sharing import SharedFile, join
 from bloomx._files.streams import write_stream
 from bloomx._files.structure import Structure, is_shared, key_type_of
-from bloomx._keys.key_type import (
-    KeyType,
-    is_recorded,
-)
+from bloomx._keys.key_type import KeyType, is_recorded
 from bloomx._memory import copy_of
 from bloomx._types import FilePath, Readable, StorageOptions, Writable
 

@@ -30,22 +30,19 @@ def table_parts(folder: Place, layout: Layout) -> Parts:
     """The files of the folder's one format, or of the layout's if there are several."""
     listing = folder.files()
     formats = _formats(folder, listing, lambda name: format_of(name) is None)
-    firsts = {TITLES[one]: name for name, one in reversed(formats.items()) if one != _NO_DATA}
-    if layout.format and TITLES[layout.format] in firsts:
-        firsts = {TITLES[layout.format]: ""}
+    groups: dict[str, list[str]] = {}
+    for name, format in formats.items():
+        if format != _NO_DATA:
+            groups.setdefault(TITLES[format], []).append(name)
+    if layout.format and (title := TITLES[layout.format]) in groups:
+        groups = {title: groups[title]}
     # Beside records, other files are notes. Beside whole lines they would do as well.
-    records = [
-        name
-        for name in firsts.values()
-        if name and formats[name] and layout.for_input(name, formats[name] == PARQUET).part_names
-    ]
-    if records:
-        firsts.pop(TITLES[None], None)
-    if len(firsts) > 1:
-        kinds = " and ".join(f"{title} ({name})" for title, name in sorted(firsts.items()))
+    if any(_has_records(formats[names[0]], layout) for names in groups.values()):
+        groups.pop(TITLES[None], None)
+    if len(groups) > 1:
+        kinds = " and ".join(f"{title} ({names[0]})" for title, names in sorted(groups.items()))
         raise ValueError(f"{folder} holds {kinds}: choose one with --format, or name the files")
-    chosen = [name for name, one in formats.items() if TITLES.get(one) in firsts]
-    parts = _parts(listing, chosen)
+    parts = _parts(listing, next(iter(groups.values()), []))
     if not parts.files:
         others = f"; {passed_over(parts.passed_over)}" if parts.passed_over else ""
         raise ValueError(f"the folder {folder} holds no files to read{others}")
@@ -83,6 +80,10 @@ def expanded(places: Iterable[Place]) -> Iterator[tuple[Place, str | None]]:
         if not names:
             raise ValueError(f"nothing matches {place}")
         yield from ((base / name, name) for name in names)
+
+
+def _has_records(format: str | None, layout: Layout) -> bool:
+    return format is not None and bool(layout.for_input(f"part.{format}").part_names)
 
 
 def _formats(

@@ -48,7 +48,8 @@ def test_a_run_never_reads_its_own_output():
     bloomx.BloomFilter(10).save("f")
     os.symlink("crawl", "link")
     for output in "crawl/clean.jsonl", "link/clean.jsonl", "crawl/clean/", "crawl/a.jsonl":
-        assert "among the inputs" in run("check", "-v", "f", "crawl", "-o", output).error
+        refused = run("check", "-v", "f", "crawl", "--field", "id", "-o", output)
+        assert "among the inputs" in refused.error
     assert "among the inputs" in run("dedup", "crawl", "--state", "crawl/seen.json").error
     assert os.listdir("crawl") == ["a.jsonl"]
     for _ in range(3):

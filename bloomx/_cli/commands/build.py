@@ -7,32 +7,16 @@ from typing import Any
 import click
 
 from bloomx import FilterFullError, MutableFilter, RibbonFilter, RotatingBloomFilter
-from bloomx._cli.files import (
-    input_place,
-    inputs_argument,
-    reading,
-    require_apart,
-    require_savable,
-    save_option,
-)
-from bloomx._cli.hints import noting_spaces, warn_of_unsplit_tables
-from bloomx._cli.messages import CommandError, warn
-from bloomx._cli.options import (
-    chosen_kind,
-    count_option,
-    error_rate_option,
-    kind_option,
-    seed_option,
-    ttl_option,
-)
+from bloomx._cli import options
+from bloomx._cli.files import input_place, reading, require_apart, require_savable
+from bloomx._cli.hints import noting_spaces
+from bloomx._cli.messages import warn
 from bloomx._cli.read_options import layout_options
 from bloomx._cli.ribbons import ExcludingCommand, ribbon_of
-from bloomx._cli.texts import Shingle, ngrams, shingle_option, text_layout
+from bloomx._cli.texts import Shingle, ngrams, text_layout
 from bloomx._files.place import Place
 from bloomx._files.stored import save_at
-from bloomx._tables.blocks import Block
-from bloomx._tables.inputs import Inputs
-from bloomx._tables.layout import Layout
+from bloomx._tables import Block, Inputs, Layout
 from bloomx._types import Keys
 from bloomx.sizing import filter_size
 
@@ -42,10 +26,10 @@ _LEAST_CAPACITY = 1000
 
 
 @click.command("build", cls=ExcludingCommand)
-@inputs_argument
-@save_option(metavar="FILTER", help="The file to write.")
-@kind_option()
-@count_option(
+@options.inputs
+@options.saved_output(metavar="FILTER", help="The file to write.")
+@options.kind()
+@options.count(
     "--capacity",
     help="How many keys to make room for. Without it they are counted first. Filters that are "
     "to be merged need the same capacity: that of all their keys together.",
@@ -58,10 +42,10 @@ _LEAST_CAPACITY = 1000
     help="Keys that must never match, read as the inputs are. Repeat it for each file. It "
     "implies --kind ribbon.",
 )
-@shingle_option("Add the n-grams of each text, such as word:13, for 'check --shingle'.")
-@ttl_option("How long the keys live, such as 15m or 7d. It implies --kind expiring.")
-@error_rate_option()
-@seed_option
+@options.shingle("Add the n-grams of each text, such as word:13, for 'check --shingle'.")
+@options.ttl("How long the keys live, such as 15m or 7d. It implies --kind expiring.")
+@options.error_rate()
+@options.seed
 @layout_options()
 def command(
     places: tuple[Place, ...],
@@ -78,31 +62,31 @@ def command(
     """Make a filter of the lines or columns of files, or of stdin."""
     require_savable(output)
     if kind == "expiring" and not ttl:
-        raise CommandError("an expiring filter needs a --ttl, such as 24h")
-    kind, cls, options = chosen_kind(kind or ("ribbon" if exclude else None), error_rate, ttl)
+        raise ValueError("an expiring filter needs a --ttl, such as 24h")
+    kind, cls, settings = options.chosen_kind(
+        kind or ("ribbon" if exclude else None), error_rate, ttl
+    )
     if exclude and cls is not RibbonFilter:
-        raise CommandError(f"a {kind} filter cannot exclude keys: use --kind ribbon")
+        raise ValueError(f"a {kind} filter cannot exclude keys: use --kind ribbon")
     if (is_static := not issubclass(cls, MutableFilter)) and capacity is not None:
-        raise CommandError(f"a {kind} filter takes its size from its keys: leave out --capacity")
+        raise ValueError(f"a {kind} filter takes its size from its keys: leave out --capacity")
     if exclude and shingle:
-        raise CommandError("give only one of --exclude and --shingle")
+        raise ValueError("give only one of --exclude and --shingle")
     lowercase, layout = layout.lowercase, text_layout(layout) if shingle else layout
-    options |= {"error_rate": error_rate, "seed": seed, "spelling": layout.spelling}
-    with reading(
-        places, layout, rereadable=not (capacity or is_static), whole_rows=False
-    ) as inputs:
+    settings |= {"error_rate": error_rate, "seed": seed, "spelling": layout.spelling}
+    must_count = not (capacity or is_static)
+    with reading(places, layout, rereadable=must_count, whole_rows=False) as inputs:
         require_apart(output, inputs)
-        warn_of_unsplit_tables(inputs)
         read: _Read = functools.partial(_whole_keys, inputs)
         if shingle:
             read = functools.partial(ngrams, inputs, shingle, lowercase)
         batches = (keys for _, keys in read("reading"))
         if cls is RibbonFilter:
-            built = ribbon_of(batches, inputs, exclude, output, **options)
+            built = ribbon_of(batches, inputs, exclude, output, **settings)
         elif is_static:
-            built = cls.from_keys(batches, **options)
+            built = cls.from_keys(batches, **settings)
         else:
-            built = _filled(cls, capacity or _counted(cls, read, options), read, options)
+            built = _filled(cls, capacity or _counted(cls, read, settings), read, settings)
         if not built:
             warn("the input has no keys, so the filter is empty")
         save_at(built, output)
@@ -112,19 +96,19 @@ def _whole_keys(inputs: Inputs, label: str) -> Iterator[tuple[Block, Keys]]:
     return ((block, block.keys) for block in noting_spaces(inputs.blocks(label), inputs.layout))
 
 
-def _counted(cls: Any, read: _Read, options: dict[str, Any]) -> int:
-    size = filter_size(cls, keys=(keys for _, keys in read("counting")), **options)
+def _counted(cls: Any, read: _Read, settings: dict[str, Any]) -> int:
+    size = filter_size(cls, keys=(keys for _, keys in read("counting")), **settings)
     return max(size.capacity, _LEAST_CAPACITY)
 
 
-def _filled(cls: Any, capacity: int, read: _Read, options: dict[str, Any]) -> Any:
-    built, count = cls(capacity, **options), 0
+def _filled(cls: Any, capacity: int, read: _Read, settings: dict[str, Any]) -> Any:
+    built, count = cls(capacity, **settings), 0
     for block, keys in read("adding"):
         try:
             built.update(keys)
         except FilterFullError as error:
             where = block.source if block.layout.is_text else block.where(error.index)
-            raise CommandError(f"{where}: {error}") from error
+            raise ValueError(f"{where}: {error}") from error
         count += len(block)
     if cls is RotatingBloomFilter and count > capacity:
         warn(f"a rotating filter keeps only the last {capacity:,} of these {count:,} keys for sure")

@@ -8,44 +8,36 @@ import click
 import numpy as np
 
 from bloomx import Filter
-from bloomx._cli.files import inputs_argument, load, output_option, output_place, reading
-from bloomx._cli.hints import (
-    BadRows,
-    note_unknown_types,
-    noting_case,
-    noting_spaces,
-    warn_of_unsplit_tables,
-)
-from bloomx._cli.messages import CommandError, escaped
-from bloomx._cli.options import share_option
+from bloomx._cli import options
+from bloomx._cli.files import load, output_place, reading
+from bloomx._cli.hints import BadRows, note_unknown_types, noting_case, noting_spaces
+from bloomx._cli.messages import escaped
 from bloomx._cli.read_options import layout_options
-from bloomx._cli.texts import Shingle, by_overlap, shingle_option, text_layout
+from bloomx._cli.texts import Shingle, by_overlap, text_layout
 from bloomx._files.locate import locate
 from bloomx._files.place import Place
 from bloomx._files.structure import key_type_of
 from bloomx._keys.key_type import widths
-from bloomx._tables.blocks import Block
-from bloomx._tables.layout import Layout
-from bloomx._tables.outputs import open_output
+from bloomx._tables import Block, Layout, open_output
 from bloomx._tables.recorded import found_in, layout_for, require_matching
 from bloomx._types import Mask
 
 
 @click.command("check")
 @click.argument("filter_place", metavar="FILTER", type=locate)
-@inputs_argument
+@options.inputs
 @click.option(
     "-v", "--invert-match", is_flag=True, help="Print the rows that are certainly absent instead."
 )
 @click.option("-c", "--count", is_flag=True, help="Print only the number of rows, for each input.")
-@shingle_option("The n-grams to look up, if the filter was built with several kinds.")
-@share_option(
+@options.shingle("The n-grams to look up, if the filter was built with several kinds.")
+@options.share(
     "--min-overlap",
     None,
     "Select the texts with at least this share of their n-grams in the filter; 0 means any one.  "
     "[default: 0.5]",
 )
-@output_option
+@options.output
 @layout_options(without=())
 def command(
     filter_place: Place,
@@ -63,9 +55,9 @@ def command(
     """
     target, name = output_place(output), str(filter_place)
     if output is not None and count:
-        raise CommandError("--count writes no rows, so it takes no --output")
+        raise ValueError("--count writes no rows, so it takes no --output")
     if output is not None and target.identity() == filter_place.identity():
-        raise CommandError(f"{target} is the filter, and the rows would replace it")
+        raise ValueError(f"{target} is the filter, and the rows would replace it")
     known = load(filter_place, Filter)
     held, bad, layout = key_type_of(known), BadRows(layout.bad_rows), layout.writing_to(target)
     if shingle or min_overlap is not None or (held.shingles and not widths(held)):
@@ -78,11 +70,9 @@ def command(
         reading(places, layout, whole_rows=not count) as inputs,
         contextlib.nullcontext() if count else open_output(target, inputs) as rows,
     ):
-        warn_of_unsplit_tables(inputs)
         counts = [0] * len(inputs.names)
-        for block, found in select(
-            inputs.blocks(None if rows and rows.is_terminal else "checking")
-        ):
+        label = None if rows and rows.is_terminal else "checking"
+        for block, found in select(inputs.blocks(label)):
             selected = bad.decide(block, ~found if invert_match else found)
             counts[inputs.part.argument] += int(np.count_nonzero(selected))
             if rows:

@@ -4,29 +4,20 @@ from typing import Any
 
 import click
 
+from bloomx._cli import options
 from bloomx._cli.dedup import Options
 from bloomx._cli.dedup.run import Run, opened_state, require_empty
-from bloomx._cli.files import (
-    filter_place,
-    inputs_argument,
-    output_option,
-    output_place,
-    quiet_option,
-    reading,
-    require_apart,
-)
+from bloomx._cli.files import filter_place, output_place, reading, require_apart
 from bloomx._cli.messages import report
-from bloomx._cli.options import count_option, error_rate_option, share_option, ttl_option
 from bloomx._cli.read_options import layout_options
-from bloomx._cli.texts import shingle_option
 from bloomx._errors import plural
 from bloomx._files.place import Place
-from bloomx._tables.layout import Layout
-from bloomx._tables.outputs import is_folder, open_output
+from bloomx._tables import Layout, open_output
+from bloomx._tables.outputs import is_folder
 
 
 @click.command("dedup")
-@inputs_argument
+@options.inputs
 @click.option(
     "--state",
     type=filter_place,
@@ -42,16 +33,16 @@ from bloomx._tables.outputs import is_folder, open_output
 @click.option(
     "--renamed", is_flag=True, help="The --column or --field is the state's key under a new name."
 )
-@error_rate_option(
+@options.error_rate(
     "The most that the chance of dropping a new row may be.  [default: 1e-9, or 1e-6 with --near]",
     None,
 )
-@count_option(
+@options.count(
     "--capacity",
     help="How many distinct keys to expect, or with --paragraphs how many words. It grows beyond "
     "that.",
 )
-@ttl_option("Forget a key that has not come for this long, such as 90s, 15m, 24h or 7d.")
+@options.ttl("Forget a key that has not come for this long, such as 90s, 15m, 24h or 7d.")
 @click.option(
     "--no-refresh",
     is_flag=True,
@@ -63,16 +54,16 @@ from bloomx._tables.outputs import is_folder, open_output
     help="Take rows whose whole key is missing or empty for repeats of one another. By default "
     "all are kept.",
 )
-@share_option("--near", None, "Drop the texts that are about this similar to an earlier one.")
+@options.share("--near", None, "Drop the texts that are about this similar to an earlier one.")
 @click.option(
     "--paragraphs",
     is_flag=True,
     help="Remove the lines of each text whose n-grams have mostly come before, and keep the rest.",
 )
-@share_option("--min-overlap", None, "What 'mostly' means for --paragraphs.  [default: 0.8]")
-@shingle_option("The n-grams.  [default: word:5 with --near, and word:13 with --paragraphs]")
-@quiet_option
-@output_option
+@options.share("--min-overlap", None, "What 'mostly' means for --paragraphs.  [default: 0.8]")
+@options.shingle("The n-grams.  [default: word:5 with --near, and word:13 with --paragraphs]")
+@options.quiet
+@options.output
 @layout_options(without=())
 def command(
     places: tuple[Place, ...],
@@ -87,14 +78,14 @@ def command(
 
     With --near or --paragraphs, the text of JSON Lines and Parquet is in 'text' by default.
     """
-    options, target = Options(**given), output_place(output)
-    with opened_state(options.state, target) as state:
+    chosen, target = Options(**given), output_place(output)
+    with opened_state(chosen.state, target) as state:
         if is_guarded := state is not None and not overwrite:
             require_empty(target)
-        run = Run(state, options, layout.writing_to(target), renamed)
-        with reading(places, run.deduplicator.layout, quiet) as inputs:
-            if options.state:
-                require_apart(options.state, inputs)
+        run = Run(state, chosen, layout.writing_to(target), renamed)
+        with reading(places, run.layout, quiet, wants_key=run.layout.is_text) as inputs:
+            if chosen.state:
+                require_apart(chosen.state, inputs)
             with open_output(target, inputs, durable=state is not None) as rows:
                 run.copy_new_rows(inputs, rows)
                 if is_guarded and not is_folder(target):  # another run may have had the same idea

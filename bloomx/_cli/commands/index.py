@@ -2,17 +2,17 @@
 
 import click
 
-from bloomx._cli.files import load, require_savable, save_option
-from bloomx._cli.messages import CommandError, on_terminal, report
-from bloomx._cli.options import error_rate_option
+from bloomx._cli import options
+from bloomx._cli.files import load, require_savable
+from bloomx._cli.messages import on_terminal, report
 from bloomx._cli.read_options import layout_options
 from bloomx._files.place import Place
 from bloomx._files.stored import save_at
 from bloomx._files.structure import key_type_of
 from bloomx._keys.key_type import is_recorded
+from bloomx._tables import Layout
 from bloomx._tables.columns import loose_name
 from bloomx._tables.folders import passed_over
-from bloomx._tables.layout import Layout
 from bloomx._tables.recorded import with_recorded_spelling
 from bloomx.interop import ParquetIndex
 from bloomx.interop._dataset.index import dataset_root, passed_over_by
@@ -27,8 +27,8 @@ from bloomx.interop._dataset.index import dataset_root, passed_over_by
     metavar="NAME",
     help="The key's column. Repeat it to use several. An index that exists knows its own.",
 )
-@save_option(metavar="INDEX", help="The file to make or refresh.")
-@error_rate_option("The most that the chance may be for one key and file.  [default: 1e-6]", None)
+@options.saved_output(metavar="INDEX", help="The file to make or refresh.")
+@options.error_rate("The most that the chance may be for one key and file.  [default: 1e-6]", None)
 @layout_options("trim", "lowercase", "normalize")
 def command(
     dataset: tuple[str, ...],
@@ -48,12 +48,12 @@ def command(
         is_other = list(map(loose_name, columns)) not in ([], list(map(loose_name, index.columns)))
         if is_other or error_rate not in (None, index.error_rate):
             flags = " ".join(f"--column {name!r}" for name in index.columns)
-            raise CommandError(
+            raise ValueError(
                 f"{output} was built with {flags} --error-rate {index.error_rate:g}: "
                 "to change that, delete it first"
             )
         if layout.spelling and not is_recorded(key_type_of(index)):
-            raise CommandError(f"{output} has no spelling: to give it one, delete it first")
+            raise ValueError(f"{output} has no spelling: to give it one, delete it first")
         with_recorded_spelling(layout, key_type_of(index), str(output))
         index.relocate(dataset)
         index.refresh(progress=on_terminal())

@@ -7,10 +7,11 @@ from typing import Any
 import click
 
 from bloomx import CountMinSketch, Filter, FilterIndex
+from bloomx._cli import options
 from bloomx._cli.dedup.state_notes import describe_notes
 from bloomx._cli.files import load
 from bloomx._cli.messages import escaped
-from bloomx._cli.reports import json_option, print_figures
+from bloomx._cli.reports import print_figures
 from bloomx._files.geometry import geometry_of
 from bloomx._files.key_record import family_names
 from bloomx._files.locate import locate
@@ -24,7 +25,7 @@ _OF_TEXTS = "seed capacity error_rate threshold min_overlap shingle lowercase nb
 
 @click.command("info")
 @click.argument("place", metavar="FILTER", type=locate)
-@json_option
+@options.as_json
 def command(place: Place, as_json: bool) -> None:
     """Verify the file of a filter or an index, and print its kind, size and fill."""
     with load(place, Stored, mmap_mode="r") as stored:

@@ -9,19 +9,19 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from bloomx._cli.files import inputs_argument, load, reading
-from bloomx._cli.hints import noting_spaces, warn_of_unsplit_tables
-from bloomx._cli.messages import CommandError, escaped, warn
+from bloomx._cli import options
+from bloomx._cli.files import load, reading
+from bloomx._cli.hints import noting_spaces
+from bloomx._cli.messages import escaped, warn
 from bloomx._cli.read_options import layout_options
 from bloomx._errors import plural
 from bloomx._files.locate import locate
 from bloomx._files.place import Place
 from bloomx._files.structure import key_type_of
 from bloomx._keys.part_types import ANY, BYTES, FLOAT, FLOAT32, TEXT
-from bloomx._tables.blocks import Block
+from bloomx._tables import Block, Layout
 from bloomx._tables.folders import expanded
 from bloomx._tables.formats import format_of
-from bloomx._tables.layout import Layout
 from bloomx._tables.recorded import with_recorded_types
 from bloomx._types import Keys
 from bloomx.interop import ParquetIndex
@@ -31,7 +31,7 @@ from bloomx.interop._dataset.query import require_order
 
 @click.command("locate")
 @click.argument("saved", metavar="INDEX", type=locate)
-@inputs_argument
+@options.inputs
 @click.option("--dataset", metavar="PLACE", help="Where the dataset is, if it has moved.")
 @click.option(
     "--unchanged", is_flag=True, help="Do not list the dataset: no file has changed, come or gone."
@@ -52,7 +52,6 @@ def command(
     layout = _layout_for(index.columns, places, layout)
     layout = with_recorded_types(layout, key_type_of(index), types, str(saved))
     with reading(places, layout, whole_rows=False) as inputs:
-        warn_of_unsplit_tables(inputs)
         keys = _keys(noting_spaces(inputs.blocks(), layout), index.columns)
         files, stale = locate_files(index, keys, unchanged, None)
     if stale:
@@ -71,7 +70,7 @@ def _layout_for(columns: tuple[str, ...], places: Sequence[Place], layout: Layou
     if not is_named and (columns[1:] or layout.format or all(map(_is_table, expanded(places)))):
         layout = dataclasses.replace(layout, columns=columns)
     if max(len(layout.part_names), 1) != len(columns):
-        raise CommandError(
+        raise ValueError(
             f"the index is of {', '.join(map(repr, columns))}: give a --column or --field for each"
         )
     require_order(layout.part_names, columns)

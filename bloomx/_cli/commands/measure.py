@@ -11,17 +11,16 @@ import numpy as np
 
 import bloomx
 from bloomx import sizing
+from bloomx._cli import options
 from bloomx._cli.files import input_place, reading
-from bloomx._cli.messages import CommandError, escaped, on_terminal
-from bloomx._cli.options import chosen_kind, count_option, error_rate_option, kind_option
+from bloomx._cli.messages import escaped, on_terminal
 from bloomx._cli.read_options import layout_options
 from bloomx._cli.reports import format_bytes, format_rate, print_table
 from bloomx._distinct import KeyCount, count_keys
 from bloomx._errors import plural
 from bloomx._files.place import Place
 from bloomx._progress import progress_bar
-from bloomx._tables.inputs import Inputs
-from bloomx._tables.layout import Layout
+from bloomx._tables import Inputs, Layout
 from bloomx._threads import thread_count
 from bloomx._types import Keys
 
@@ -40,9 +39,9 @@ class _Sample(NamedTuple):
 
 @click.command("measure")
 @click.argument("place", required=False, metavar="[FILE]", type=input_place)
-@count_option("--keys", help="How many keys to generate without a FILE.  [default: 10M]")
-@error_rate_option()
-@kind_option("chosen", "blocked and bloom", multiple=True)
+@options.count("--keys", help="How many keys to generate without a FILE.  [default: 10M]")
+@options.error_rate()
+@options.kind("chosen", "blocked and bloom", multiple=True)
 @click.option(
     "--threads",
     type=click.IntRange(1),
@@ -64,13 +63,15 @@ def command(
     many keys that are certainly absent. Only the time inside the filter counts.
     """
     if place is not None and keys is not None:
-        raise CommandError("give a FILE or --keys, not both")
+        raise ValueError("give a FILE or --keys, not both")
     chosen = chosen or _default_kinds(error_rate)
     with contextlib.ExitStack() as stack:
         if place is None:
             sample = _generated_sample(keys or _GENERATED_KEYS)
         else:
-            sample = _file_sample(stack.enter_context(reading([place], layout, rereadable=True)))
+            sample = _file_sample(
+                stack.enter_context(reading([place], layout, wants_key=False, rereadable=True))
+            )
         results = [_measure(kind, sample, error_rate, threads) for kind in chosen]
     click.echo(
         f"{sample.description} and as many absent keys, at error rate {format_rate(error_rate)}; "
@@ -108,7 +109,7 @@ def _generated_sample(count: int) -> _Sample:
 def _file_sample(inputs: Inputs) -> _Sample:
     counted = count_keys(block.keys for block in inputs.blocks("counting"))
     if not counted.total:
-        raise CommandError(f"{inputs.names[0]} has no lines to measure with")
+        raise ValueError(f"{inputs.names[0]} has no lines to measure with")
 
     def absent() -> Iterator[Keys]:
         for words in _distinct_words(0, counted.total):
@@ -146,11 +147,11 @@ class _Stopwatch:
 
 
 def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None) -> dict[str, str]:
-    _, cls, options = chosen_kind(kind, error_rate)
+    _, cls, settings = options.chosen_kind(kind, error_rate)
     count = capacity = sample.counted.total
     if sample.counted.distinct < count:
         capacity = sizing.filter_size(
-            cls, None, error_rate, keys=sample.present(), **options
+            cls, None, error_rate, keys=sample.present(), **settings
         ).capacity
     speeds, matches = {}, {}
     with progress_bar(on_terminal(), kind, 3 * count, " keys") as advance:
@@ -158,7 +159,7 @@ def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None)
         if not issubclass(cls, bloomx.MutableFilter):
             measured = cls.from_keys(iter(batches), error_rate, threads=threads)
         else:
-            measured = cls(capacity, error_rate, **options)
+            measured = cls(capacity, error_rate, **settings)
             for keys in batches:
                 measured.update(keys, threads=threads)
         speeds["insert"] = batches.speed(count)

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from bloomx import Filter, IncompatibleFiltersError
-from bloomx._cli.files import load, require_savable, save_option
-from bloomx._cli.messages import CommandError, on_terminal, warn
+from bloomx._cli import options
+from bloomx._cli.files import load, require_savable
+from bloomx._cli.messages import on_terminal, warn
 from bloomx._files.locate import locate
 from bloomx._files.place import Place
 from bloomx._files.stored import save_at
@@ -18,7 +19,7 @@ from bloomx._tables.folders import expanded
 
 @click.command("merge")
 @click.argument("places", nargs=-1, required=True, metavar="FILTER...", type=locate)
-@save_option(metavar="FILTER", help="The file to write; it may be an input.")
+@options.saved_output(metavar="FILTER", help="The file to write; it may be an input.")
 def command(places: tuple[Place, ...], output: Place) -> None:
     """Combine filters into one that holds all their keys.
 
@@ -27,7 +28,7 @@ def command(places: tuple[Place, ...], output: Place) -> None:
     require_savable(output)
     first, *others = (place for place, _ in expanded(places))
     if not hasattr(merged := load(first, Filter), "merge"):
-        raise CommandError(
+        raise ValueError(
             f"{first} is of the kind {type(merged).__name__}, which cannot be merged: "
             "build one filter from all the inputs"
         )
@@ -47,7 +48,7 @@ def _merge_file(merged: Any, first: Place, place: Place) -> None:
             flags = "--capacity (that of all their keys together), --error-rate, --kind and --seed"
             if ours.spelling != theirs.spelling:
                 flags = "--trim, --lowercase and --normalize"
-            raise CommandError(
+            raise ValueError(
                 f"cannot merge {first} and {place}: {error}; build them with the same {flags}"
             ) from error
     if excludes(ours, theirs):

@@ -7,23 +7,20 @@ from typing import Any
 import click
 import numpy as np
 
-from bloomx._cli.files import inputs_argument, output_option, output_place, quiet_option, reading
-from bloomx._cli.hints import warn_of_unsplit_tables
-from bloomx._cli.messages import CommandError, escaped, on_terminal, report
-from bloomx._cli.options import seed_option, share_option
+from bloomx._cli import options
+from bloomx._cli.files import output_place, reading
+from bloomx._cli.messages import escaped, on_terminal, report
 from bloomx._cli.read_options import layout_options
-from bloomx._cli.texts import ShortTexts, shingle_option, texts_of
+from bloomx._cli.texts import ShortTexts, texts_of
 from bloomx._errors import plural
 from bloomx._files.local import OpenFile
 from bloomx._files.place import Place
 from bloomx._progress import progress_bar
-from bloomx._tables.blocks import Block
+from bloomx._tables import Block, Inputs, Layout, open_output
 from bloomx._tables.cells import TextCells
 from bloomx._tables.documents import find_files, read_document
 from bloomx._tables.folders import expanded
-from bloomx._tables.inputs import Inputs
-from bloomx._tables.layout import Layout
-from bloomx._tables.outputs import is_folder, open_output
+from bloomx._tables.outputs import is_folder
 from bloomx._types import Keys, Mask
 from bloomx.similarity import NearDuplicates, near_duplicates
 
@@ -32,7 +29,7 @@ _PREVIEW_CHARACTERS = 60
 
 
 @click.command("near-dups")
-@inputs_argument
+@options.inputs
 @click.option(
     "--print",
     "shown",
@@ -42,18 +39,18 @@ _PREVIEW_CHARACTERS = 60
     help="The members of each cluster, the matching pairs with their scores, or the rows or file "
     "names to keep (the first of each cluster, and all that match nothing) or to drop.",
 )
-@share_option(
+@options.share(
     "--threshold",
     default="0.8",
     help="The least share of their shingles that two documents must have in common (Jaccard).",
 )
-@shingle_option(
+@options.shingle(
     "Compare runs of N words, or with char:N of N characters, which suits short texts.",
     default="word:5",
     show_default=True,
 )
 @click.option("--lowercase", is_flag=True, help="Ignore case.")
-@share_option(
+@options.share(
     "--recall", default="0.99", help="The least chance of finding a pair right at the threshold."
 )
 @click.option(
@@ -63,12 +60,12 @@ _PREVIEW_CHARACTERS = 60
     show_default=True,
     help="Let matches chain, or have every member match the first of its cluster.",
 )
-@seed_option
+@options.seed
 @click.option(
     "--files", is_flag=True, help="Compare whole files, as it does if given only a folder."
 )
-@quiet_option
-@output_option
+@options.quiet
+@options.output
 @layout_options(without=("types", "trim", "lowercase", "bad_rows"))
 def command(
     places: tuple[Place, ...],
@@ -77,7 +74,7 @@ def command(
     quiet: bool,
     output: str | None,
     layout: Layout,
-    **options: Any,
+    **settings: Any,
 ) -> None:
     """Find nearly equal files, lines, JSON Lines or cells of a column.
 
@@ -85,16 +82,16 @@ def command(
     """
 
     def find(texts: Keys) -> NearDuplicates:
-        return near_duplicates(texts, pairs=shown == "pairs", **options)
+        return near_duplicates(texts, pairs=shown == "pairs", **settings)
 
     find([])  # refuse bad options before reading
     has_folder = any(place.entry().is_folder for place, _ in expanded(places))
     files = files or (has_folder and not (layout.part_names or layout.format))
     if files and (layout.part_names or layout.word or layout.comment):
-        raise CommandError("whole files have no --column, --field, --word or --comment")
-    short, target = ShortTexts(options["shingle"]), output_place(output)
+        raise ValueError("whole files have no --column, --field, --word or --comment")
+    short, target = ShortTexts(settings["shingle"]), output_place(output)
     if is_folder(target) and (files or shown not in ("keep", "drop")):
-        raise CommandError("only rows can go to a folder, with --print keep or drop")
+        raise ValueError("only rows can go to a folder, with --print keep or drop")
     if files:
         found = _compare_files(places, layout, target, find, short, shown)
     else:
@@ -119,9 +116,9 @@ def _compare_files(
     shown: str,
 ) -> NearDuplicates:
     if any(isinstance(place, OpenFile) for place in places):
-        raise CommandError("whole files cannot come from stdin: name them, or their folder")
+        raise ValueError("whole files cannot come from stdin: name them, or their folder")
     if target.identity() in (files := find_files(places)):
-        raise CommandError(f"{target} is one of the files to compare: write somewhere else")
+        raise ValueError(f"{target} is one of the files to compare: write somewhere else")
 
     def documents() -> Iterator[bytes]:
         # Here -z is for the names that are printed, which then need no escapes.
@@ -148,8 +145,7 @@ def _compare_rows(
 ) -> NearDuplicates:
     with open_output(target, inputs) as output:
         if shown != "keep" and output.replaces_input:
-            raise CommandError(f"{target} is an input, which only --print keep may replace")
-        warn_of_unsplit_tables(inputs)
+            raise ValueError(f"{target} is an input, which only --print keep may replace")
         found = find(map(short.watch, map(texts_of, inputs.blocks())))
         if shown in ("keep", "drop"):
             for block, _, mask in _again(inputs, found.keep == (shown == "keep")):
@@ -175,7 +171,7 @@ def _again(inputs: Inputs, mask: Mask) -> Iterator[tuple[Block, int, Mask]]:
             yield block, first, part
         first += len(block)
     if first != len(mask):
-        raise CommandError("an input changed while it was being read")
+        raise ValueError("an input changed while it was being read")
 
 
 def _line_end(layout: Layout) -> str:

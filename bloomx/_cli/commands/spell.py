@@ -9,15 +9,14 @@ from typing import cast
 import click
 import numpy as np
 
+from bloomx._cli import options
 from bloomx._cli.files import filter_place, input_place, reading, require_savable
-from bloomx._cli.messages import CommandError, escaped
-from bloomx._cli.options import error_rate_option
+from bloomx._cli.messages import escaped
 from bloomx._cli.read_options import check_encoding, layout_options
 from bloomx._files.format import MAGIC
 from bloomx._files.local import OpenFile
 from bloomx._files.place import Place
-from bloomx._tables.inputs import Inputs
-from bloomx._tables.layout import Layout
+from bloomx._tables import Inputs, Layout
 from bloomx._tables.text import TextBlock
 from bloomx.apps import SpellChecker
 
@@ -36,7 +35,7 @@ _SYSTEM_WORDS = "/usr/share/dict/words"
     help="A list with one word on each line, or a saved dictionary. Repeat it to use several. "
     f"The default is {_SYSTEM_WORDS}.",
 )
-@error_rate_option("The share of misspellings that the word lists may let through.", "1e-6")
+@options.error_rate("The share of misspellings that the word lists may let through.", "1e-6")
 @click.option("--words", "only_words", is_flag=True, help="Print each word once, without places.")
 @click.option(
     "--save",
@@ -67,7 +66,7 @@ def command(
     The exit code is 0 if every word is known, 1 if some are flagged, and 2 after an error.
     """
     if not dictionaries and not os.path.exists(_SYSTEM_WORDS):
-        raise CommandError(f"there is no {_SYSTEM_WORDS}: name a word list with --dictionary")
+        raise ValueError(f"there is no {_SYSTEM_WORDS}: name a word list with --dictionary")
     dictionaries = dictionaries or [input_place(_SYSTEM_WORDS)]
     layout = dataclasses.replace(layout, must_decode=True, lines_only=True)
     list_layout = dataclasses.replace(
@@ -80,15 +79,15 @@ def command(
     lists = [path for path in dictionaries if path not in saved]
     if save is not None:
         if files or saved:
-            raise CommandError("--save takes only word lists, each named with --dictionary")
+            raise ValueError("--save takes only word lists, each named with --dictionary")
         require_savable(save)
         if Inputs(lists, Layout()).part_at(save):
-            raise CommandError(f"{save} is one of the word lists: save under another name")
+            raise ValueError(f"{save} is one of the word lists: save under another name")
         SpellChecker(_listed_words(lists, list_layout), error_rate).save(save.address)
         return 0
     files = files or [input_place("-")]
     if all(any(isinstance(place, OpenFile) for place in side) for side in (lists, files)):
-        raise CommandError("stdin cannot be both a word list and the text")
+        raise ValueError("stdin cannot be both a word list and the text")
     checkers = [SpellChecker.load(path.address) for path in saved]
     if lists:
         checkers.append(SpellChecker(_listed_words(lists, list_layout), error_rate))
@@ -118,7 +117,7 @@ def _lines(paths: Sequence[Place], layout: Layout) -> Iterator[TextBlock]:
                 data.decode()
             except UnicodeDecodeError as error:
                 row = next(row for row, line in enumerate(block.texts()) if "\ufffd" in line)
-                raise CommandError(
+                raise ValueError(
                     f"{block.where(row)} is not UTF-8: pass its {layout.encoding_flag}, such as "
                     "cp1252"
                 ) from error
@@ -131,7 +130,7 @@ def _listed_words(paths: Sequence[Place], layout: Layout) -> list[str]:
         blocks = _lines([path], layout)
         listed = [line for block in blocks for line in block.texts() if line.strip()]
         if not listed:
-            raise CommandError(f"the word list {path} is empty")
+            raise ValueError(f"the word list {path} is empty")
         words += listed
     return words
 

@@ -2,11 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from bloomx._cli.messages import CommandError
 from bloomx._files.place import Place
 from bloomx._files.stored import Stored
-from bloomx._tables.blocks import Block
-from bloomx._tables.layout import Layout
+from bloomx._tables import Block, Layout
 from bloomx._types import Mask
 
 
@@ -24,8 +22,8 @@ class Options(NamedTuple):
     min_overlap: float | None
     shingle: Any
 
-    def unchangeable(self, made: str, flag: str) -> CommandError:
-        return CommandError(
+    def unchangeable(self, made: str, flag: str) -> ValueError:
+        return ValueError(
             f"{self.state} was made {made}, which cannot be changed: leave out {flag}, or start a "
             "new state"
         )

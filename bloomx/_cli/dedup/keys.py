@@ -9,7 +9,7 @@ import numpy as np
 from bloomx import CapacityWarning, Filter, KeyTypeWarning, MutableFilter, RotatingBloomFilter
 from bloomx._cli.dedup import Deduplicator, Options
 from bloomx._cli.hints import note_unknown_types
-from bloomx._cli.messages import CommandError, warn
+from bloomx._cli.messages import warn
 from bloomx._cli.reports import format_rate, format_span
 from bloomx._deduplication import (
     DEFAULT_ERROR_RATE,
@@ -24,8 +24,7 @@ from bloomx._files.stored import Stored
 from bloomx._files.structure import key_type_of
 from bloomx._keys.key_type import notes_of
 from bloomx._keys.spelling import AS_GIVEN
-from bloomx._tables.blocks import Block
-from bloomx._tables.layout import Layout
+from bloomx._tables import Block, Layout
 from bloomx._tables.recorded import found_in, layout_for, require_matching
 from bloomx._types import Keys, Mask
 
@@ -49,7 +48,7 @@ class ByKey(Deduplicator):
             self._CAPACITY_FOR_PIPES = _SAVED_CAPACITY_FOR_PIPES
         has_ttl = options.ttl is not None or hasattr(seen, "ttl")
         if options.no_refresh and not has_ttl:
-            raise CommandError("--no-refresh needs --ttl")
+            raise ValueError("--no-refresh needs --ttl")
         self.notes_repeats = has_ttl or isinstance(seen, RotatingBloomFilter)
 
     def select(self, block: Block, share_done: float | None) -> tuple[Block, Mask]:
@@ -105,7 +104,7 @@ class ByKey(Deduplicator):
             try:
                 is_new: Mask = self._seen.add_many(keys, **options)
             except CapacityWarning:
-                raise CommandError(
+                raise ValueError(
                     "the state is overfull and would drop new rows, so it is left as it was; make "
                     f"one that grows with {_STRICT_STATE}"
                 ) from None
@@ -115,9 +114,9 @@ class ByKey(Deduplicator):
 def _checked_state(seen: Stored, options: Options) -> MutableFilter:
     state, kind = options.state, type(seen).__name__
     if not isinstance(seen, Filter):
-        raise CommandError(f"{state} holds a {kind}, which is not a filter")
+        raise ValueError(f"{state} holds a {kind}, which is not a filter")
     if not isinstance(seen, MutableFilter):
-        raise CommandError(f"{state} is a {kind}, which cannot take more keys")
+        raise ValueError(f"{state} is a {kind}, which cannot take more keys")
     if options.ttl not in (None, own_ttl := getattr(seen, "ttl", None)):
         made = "without --ttl" if own_ttl is None else f"with a ttl of {format_span(own_ttl)}"
         raise options.unchangeable(made, "--ttl")
@@ -125,7 +124,7 @@ def _checked_state(seen: Stored, options: Options) -> MutableFilter:
     if options.error_rate is not None or not notes_of(key_type_of(seen)):
         rate = min(rate := highest_rate(seen), float(f"{rate:g}"))  # so that this one is accepted
         if rate > (options.error_rate or DEFAULT_ERROR_RATE):
-            raise CommandError(
+            raise ValueError(
                 f"{state} drops a new row with a chance of up to {format_rate(rate)}: pass "
                 f"--error-rate {rate:g} to accept that, or start a new state, as from "
                 + _STRICT_STATE

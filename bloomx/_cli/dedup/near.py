@@ -1,12 +1,10 @@
 """``dedup --near``"""
 
 from bloomx._cli.dedup import Deduplicator, Options
-from bloomx._cli.messages import CommandError
 from bloomx._cli.texts import ShortTexts, in_flags, text_layout, texts_of
 from bloomx._files.stored import Stored
 from bloomx._files.structure import key_type_of
-from bloomx._tables.blocks import Block
-from bloomx._tables.layout import Layout
+from bloomx._tables import Block, Layout
 from bloomx._types import Mask
 from bloomx.similarity import SeenTexts
 
@@ -18,9 +16,7 @@ class ByText(Deduplicator):
     def __init__(self, seen: Stored | None, options: Options, layout: Layout) -> None:
         super().__init__(seen, options)
         if seen is not None and not isinstance(seen, SeenTexts):
-            raise CommandError(
-                f"{options.state} is a {type(seen).__name__}, and no state of --near"
-            )
+            raise ValueError(f"{options.state} is a {type(seen).__name__}, and no state of --near")
         if seen is not None:
             _require_same(seen, options, layout.lowercase)
         held = None if seen is None else key_type_of(seen)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bloomx import ScalableBloomFilter
 from bloomx._cli.dedup import Deduplicator, Options
-from bloomx._cli.messages import CommandError, warn
+from bloomx._cli.messages import warn
 from bloomx._cli.texts import (
     WITHOUT_SPACES,
     ShortTexts,
@@ -20,9 +20,8 @@ from bloomx._errors import plural
 from bloomx._files.stored import Stored
 from bloomx._files.structure import key_type_of
 from bloomx._keys.key_type import has_keys
-from bloomx._tables.blocks import Block
+from bloomx._tables import Block, Layout
 from bloomx._tables.formats import DELIMITED
-from bloomx._tables.layout import Layout
 from bloomx._types import Mask
 from bloomx.similarity import SeenParagraphs
 
@@ -37,7 +36,7 @@ class ByParagraph(Deduplicator):
         super().__init__(seen, options)
         name, held = str(options.state), None if seen is None else key_type_of(seen)
         if seen is not None and not isinstance(seen, SeenParagraphs | ScalableBloomFilter):
-            raise CommandError(f"{name} is a {type(seen).__name__}, and no state of --paragraphs")
+            raise ValueError(f"{name} is a {type(seen).__name__}, and no state of --paragraphs")
         shingle, lowercase = options.shingle, layout.lowercase
         if held is not None and has_keys(held):
             asked = shingle if held.shingles else shingle or ("word", 13)  # so that it is refused
@@ -58,7 +57,7 @@ class ByParagraph(Deduplicator):
 
     def select(self, block: Block, share_done: float | None) -> tuple[Block, Mask]:
         if block.layout.format in DELIMITED:
-            raise CommandError(
+            raise ValueError(
                 f"--paragraphs cannot rewrite the cells of CSV: convert {block.source} to JSON "
                 "Lines and pass --field, or to Parquet"
             )
@@ -85,7 +84,7 @@ class ByParagraph(Deduplicator):
 
 def _checked(layout: Layout) -> Layout:
     if layout.part_names[1:] or layout.word or layout.comment or layout.trim:
-        raise CommandError(
+        raise ValueError(
             "--paragraphs rewrites one whole text: give one --field or --column, and no --word, "
             "--comment or --trim"
         )

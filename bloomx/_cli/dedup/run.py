@@ -10,16 +10,15 @@ from bloomx._cli.dedup.checkpoints import Checkpoints
 from bloomx._cli.dedup.keys import ByKey
 from bloomx._cli.dedup.state_notes import continued, to_notes
 from bloomx._cli.files import load, require_savable
-from bloomx._cli.hints import BadRows, warn_of_unsplit_tables
-from bloomx._cli.messages import CommandError, report
+from bloomx._cli.hints import BadRows
+from bloomx._cli.messages import report
 from bloomx._files.place import Place
 from bloomx._files.state import State, locked_state
 from bloomx._files.stored import Stored
 from bloomx._files.structure import key_type_of, set_notes
 from bloomx._keys.key_type import is_recorded, notes_of
-from bloomx._tables.inputs import Inputs
-from bloomx._tables.layout import Layout
-from bloomx._tables.outputs import Output, holds_anything
+from bloomx._tables import Inputs, Layout, Output
+from bloomx._tables.outputs import holds_anything
 
 
 @contextlib.contextmanager
@@ -28,7 +27,7 @@ def opened_state(place: Place | None, output: Place) -> Iterator[State | None]:
         yield None
         return
     if place.identity() == output.identity():
-        raise CommandError("--state and --output name the same file")
+        raise ValueError("--state and --output name the same file")
     require_savable(place)
     with locked_state(
         place, lambda: report(f"waiting for another run to finish with {place}")
@@ -38,7 +37,7 @@ def opened_state(place: Place | None, output: Place) -> Iterator[State | None]:
 
 def require_empty(output: Place) -> None:
     if holds_anything(output):
-        raise CommandError(
+        raise ValueError(
             f"{output} is not empty, and rows that a state has seen cannot be made again: give "
             "another --output, or pass --overwrite to replace it"
         )
@@ -55,6 +54,7 @@ class Run:
         is_older = held is not None and not is_recorded(held)
         self._state, self._notes = state, to_notes(layout, with_spelling=is_older) if state else ""
         self.deduplicator = way(seen, options, layout)
+        self.layout = self.deduplicator.layout
         self.bad_rows, self.rows, self.kept = BadRows(layout.bad_rows), 0, 0
         self._is_unsaved = renamed or self.deduplicator.notes_repeats or seen is None
 
@@ -73,8 +73,6 @@ class Run:
         output: Output,
         turn: Callable[[], contextlib.AbstractContextManager[None]],
     ) -> None:
-        if inputs.layout.is_text:
-            warn_of_unsplit_tables(inputs)
         for block in inputs.blocks(None if output.is_terminal else "deduplicating"):
             with turn():
                 written, is_kept = self.deduplicator.select(block, inputs.share_done)
@@ -97,18 +95,18 @@ def _way(
     """The one that the flags say, or else the state's."""
     is_near, is_paragraphs = options.near is not None, options.paragraphs
     if (named := (options.ttl is not None) + is_near + is_paragraphs) > 1:
-        raise CommandError("give only one of --ttl, --near and --paragraphs")
+        raise ValueError("give only one of --ttl, --near and --paragraphs")
     if seen is not None and not named:
         is_near = hasattr(seen, "threshold") and bool(key_type_of(seen).shingles)
         is_paragraphs = not is_near and bool(key_type_of(seen).shingles)
     if options.min_overlap is not None and not is_paragraphs:
-        raise CommandError("--min-overlap needs --paragraphs")
+        raise ValueError("--min-overlap needs --paragraphs")
     if not (is_near or is_paragraphs):
         if options.shingle:
-            raise CommandError("--shingle needs --near or --paragraphs")
+            raise ValueError("--shingle needs --near or --paragraphs")
         return ByKey
     if options.no_refresh or options.dedup_missing:
-        raise CommandError("--no-refresh and --dedup-missing are for keys, not for texts")
+        raise ValueError("--no-refresh and --dedup-missing are for keys, not for texts")
     # These load the similarity package, which plain keys should not wait for.
     from bloomx._cli.dedup.near import ByText
     from bloomx._cli.dedup.paragraphs import ByParagraph

@@ -6,11 +6,11 @@ from typing import Any, cast
 
 import click
 
-from bloomx._cli.messages import CommandError
 from bloomx._cli.read_options import layout_options
 from bloomx._files.key_record import MAX_NOTES_BYTES
+from bloomx._tables import Layout
 from bloomx._tables.columns import loose_name
-from bloomx._tables.layout import TEXT_COLUMN, Layout
+from bloomx._tables.layout import TEXT_COLUMN
 
 # These say how to read a file. A run that names its key may have another kind of file.
 _OF_THE_FILE = ("no_header", "delimiter", "quotes", "format", "zero_terminated")
@@ -26,7 +26,7 @@ def to_notes(layout: Layout, with_spelling: bool) -> str:
     flags += ["--no-header"] * layout.no_header + ["-z"] * layout.zero_terminated
     flags += [] if layout.quotes is None else ["--quotes" if layout.quotes else "--no-quotes"]
     if len(notes := json.dumps(flags, separators=(",", ":"))) > MAX_NOTES_BYTES:
-        raise CommandError(f"a state can record only {MAX_NOTES_BYTES:,} bytes of column names")
+        raise ValueError(f"a state can record only {MAX_NOTES_BYTES:,} bytes of column names")
     return notes
 
 
@@ -43,7 +43,7 @@ def continued(layout: Layout, notes: str, state: str, is_text: bool) -> Layout:
         given |= {"word": earlier.word, "columns": earlier.columns, "fields": earlier.fields}
     later = dataclasses.replace(layout, **given)
     if _key_of(later, is_text) != _key_of(earlier, is_text):
-        raise CommandError(
+        raise ValueError(
             f"{state} remembers rows by {describe_key(earlier)}, not by {describe_key(later)}: use "
             "another state, or pass --renamed if it is the same key under a new name"
         )
@@ -83,7 +83,7 @@ def _from_notes(notes: str, state: str) -> Layout:
         if not isinstance(flags, list) or not all(isinstance(flag, str) for flag in flags):
             raise ValueError("it is no list of flags")
         return cast(Layout, _parser.invoke(_parser.make_context("dedup", flags)))
-    except (ValueError, RecursionError, click.ClickException, CommandError) as error:
-        raise CommandError(
+    except (ValueError, RecursionError, click.ClickException) as error:
+        raise ValueError(
             f"{state} names its key in a way that is damaged, or from a newer bloomx: {error}"
         ) from None
