@@ -11,10 +11,10 @@ from bloomx.similarity._duplicates import NearDuplicates, near_duplicates
 from bloomx.similarity._hash_family import Signatures
 from bloomx.similarity._hyperplanes import Hyperplanes
 from bloomx.similarity._index import LSHIndex
-from bloomx.similarity._matches import Matches
 from bloomx.similarity._minhash import MinHash
 from bloomx.similarity._overlap import overlap, shingles
 from bloomx.similarity._paragraphs import SeenParagraphs
+from bloomx.similarity._search import Matches
 from bloomx.similarity._seen import SeenTexts
 
 __all__ = [

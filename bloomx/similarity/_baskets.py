@@ -16,8 +16,7 @@ from bloomx._keys.native import each_batch
 from bloomx._threads import map_blocks
 from bloomx._types import Counts, Keys
 from bloomx.similarity._blocks import join, refuse_mapping, slices
-from bloomx.similarity._matches import Matches, sorted_matches
-from bloomx.similarity._search import all_matches, make_plan, search
+from bloomx.similarity._search import Matches, all_matches, make_plan, search, sorted_matches
 from bloomx.similarity._sets import offset_slices
 from bloomx.similarity._signers import Signer
 

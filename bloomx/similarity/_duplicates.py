@@ -11,8 +11,7 @@ from bloomx._arguments import check_seed
 from bloomx._keys.native import native
 from bloomx._threads import map_blocks
 from bloomx._types import Keys, Mask
-from bloomx.similarity._matches import Matches
-from bloomx.similarity._search import all_matches, make_plan, search
+from bloomx.similarity._search import Matches, all_matches, make_plan, search
 from bloomx.similarity._shingling import Shingle, Shingling
 from bloomx.similarity._signers import Signer
 from bloomx.similarity._texts import text_blocks

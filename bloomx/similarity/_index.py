@@ -20,8 +20,7 @@ from bloomx.similarity._banding import check_score, check_threshold, choose_band
 from bloomx.similarity._blocks import join, slices
 from bloomx.similarity._hash_family import HashFamily, Signatures, check_family
 from bloomx.similarity._index_shape import IndexShape, check_bands, widest_band
-from bloomx.similarity._matches import MAX_ROWS, Matches, sorted_matches
-from bloomx.similarity._search import SEARCHED_ROWS
+from bloomx.similarity._search import MAX_ROWS, SEARCHED_ROWS, Matches, sorted_matches
 
 if TYPE_CHECKING:  # without a default, what `load` returns would need an annotation
     from typing_extensions import TypeVar as _TypeVar

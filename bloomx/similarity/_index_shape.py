@@ -14,8 +14,8 @@ from bloomx.similarity._banding import Bands, check_threshold
 from bloomx.similarity._bit_sampling import BitSampling
 from bloomx.similarity._hash_family import HashFamily, SetHashFamily
 from bloomx.similarity._hyperplanes import Hyperplanes
-from bloomx.similarity._matches import MAX_ROWS
 from bloomx.similarity._minhash import MinHash
+from bloomx.similarity._search import MAX_ROWS
 from bloomx.similarity._shingling import SHINGLE_UNITS
 from bloomx.similarity._tables import BandTable
 

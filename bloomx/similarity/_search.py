@@ -16,12 +16,34 @@ from bloomx._threads import map_blocks
 from bloomx.similarity._banding import Bands, check_threshold, choose_bands, fewest_matches
 from bloomx.similarity._blocks import join, slices
 from bloomx.similarity._buckets import PAIR, Buckets, lone_counts
-from bloomx.similarity._matches import MAX_ROWS, Matches, sorted_matches
 from bloomx.similarity._signers import MAX_HASHES, DigestSigner, SetKeeper, Signer
 
+MAX_ROWS = 2**32 - 1  # links between rows have 32 bits
 SEARCHED_ROWS = 256
 _CACHED_ROWS = 2048
 _HALF = np.uint64(32)
+
+
+class Matches(NamedTuple):
+    """``pairs``, an n by 2 array, and ``scores``, the similarity of each pair.
+
+    >>> rows = [(1, "gin"), (1, "tonic"), (2, "milk")]
+    >>> pairs, scores = bloomx.similarity.similar_items(rows)
+    >>> pairs.tolist(), scores.tolist()
+    ([['gin', 'tonic']], [1.0])
+    """
+
+    pairs: NDArray[Any]
+    scores: NDArray[np.float64]
+
+
+def sorted_matches(
+    one: NDArray[np.int64], other: NDArray[np.int64], scores: NDArray[np.float64]
+) -> Matches:
+    """Pairs of row numbers with the lower first, in ascending order."""
+    low, high = np.minimum(one, other), np.maximum(one, other)
+    order = np.argsort(low.astype(np.uint64) << _HALF | high.astype(np.uint64))
+    return Matches(np.column_stack([low[order], high[order]]), scores[order])
 
 
 class SearchPlan(NamedTuple):
