@@ -14,7 +14,7 @@ from bloomx._types import Keys, Mask
 from bloomx.similarity._search import Matches, all_matches, make_plan, search
 from bloomx.similarity._shingling import Shingle, Shingling
 from bloomx.similarity._signers import Signer
-from bloomx.similarity._texts import text_blocks
+from bloomx.similarity._texts import TextBlock, text_blocks
 
 _LONG_TEXT = 2048
 
@@ -102,12 +102,10 @@ def near_duplicates(
         count = sum(block.column.length for block in held)
 
     def feed(signer: Signer) -> None:
-        blocks = text_blocks(texts) if held is None else held
-        list(
-            map_blocks(
-                lambda block: shingling.feed(block, seed, signer, block.first), blocks, threads
-            )
-        )
+        def sign(block: TextBlock) -> None:
+            shingling.feed(block, seed, signer, block.first)
+
+        list(map_blocks(sign, text_blocks(texts) if held is None else held, threads))
 
     buckets, originals = search(plan, count, feed, seed)
     originals[list(known_copies)] = originals[list(known_copies.values())]

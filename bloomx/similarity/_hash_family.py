@@ -77,12 +77,10 @@ class HashFamily:
                 "wrap a stored matrix as Signatures(family, matrix)"
             )
         if signatures.family != self:
-            theirs = _settings(signatures.family)
-            name, value = next(
-                item for item in _settings(self).items() if item not in theirs.items()
-            )
+            ours, theirs = _settings(self), _settings(signatures.family)
+            name = next(name for name in ours if ours[name] != theirs.get(name))
             raise IncompatibleFiltersError(
-                f"the signatures differ in {name}: {value} and {theirs.get(name)}"
+                f"the signatures differ in {name}: {ours[name]} and {theirs.get(name)}"
             )
         return signatures.matrix
 

@@ -175,9 +175,8 @@ class LSHIndex(Stored, Generic[_F]):
 
         with self._reading():
             table = self._shape.table(self._sections)
-            found = join(
-                map_blocks(find, slices(len(queries), SEARCHED_ROWS), threads), np.int64, 3
-            )
+            parts = slices(len(queries), SEARCHED_ROWS)
+            found = join(map_blocks(find, parts, threads), np.int64, 3)
         return Matches(found[:, :2].copy(), self.family._score(found[:, 2]))
 
     def pairs(self, *, min_score: float | None = None, threads: int | None = None) -> Matches:

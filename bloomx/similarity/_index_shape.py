@@ -16,7 +16,7 @@ from bloomx.similarity._hash_family import HashFamily, SetHashFamily
 from bloomx.similarity._hyperplanes import Hyperplanes
 from bloomx.similarity._minhash import MinHash
 from bloomx.similarity._search import MAX_ROWS
-from bloomx.similarity._shingling import SHINGLE_UNITS
+from bloomx.similarity._shingling import SHINGLE_UNITS, Shingling
 from bloomx.similarity._tables import BandTable
 
 _FAMILIES = (MinHash, Hyperplanes, BitSampling)  # by their codes in files
@@ -79,11 +79,7 @@ class IndexShape(NamedTuple):
     def to_spec(self) -> Spec:
         family, shingling = self.family, (0, 0, 0)
         if isinstance(family, SetHashFamily):
-            shingling = (
-                SHINGLE_UNITS.index(family.shingle[0]),
-                family.shingle[1],
-                int(family.lowercase),
-            )
+            shingling = Shingling(family.shingle, family.lowercase).fields
         code = [isinstance(family, known) for known in _FAMILIES].index(True)
         dimensions = getattr(family, "dimensions", None) or 0
         fields = self.num_rows, *self.bands, float_to_field(self.threshold or 0.0)

@@ -94,6 +94,5 @@ def overlap(
         hits = np.diff(np.flatnonzero(found).searchsorted(sets.offsets))
         return hits / np.maximum(np.diff(sets.offsets), 1)
 
-    return join(
-        map_blocks(shares, sized_blocks(texts, spelling_of(held) or 0), threads), np.float64
-    )
+    blocks = sized_blocks(texts, spelling_of(held) or 0)
+    return join(map_blocks(shares, blocks, threads), np.float64)
