@@ -1,6 +1,5 @@
 """Dask's side: the partitions of a collection, and task graphs over them."""
 
-import sys
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 
 from bloomx._arguments import check_int
+from bloomx._keys.libraries import is_from
 
 Collection: TypeAlias = Any  # a Dask array, series, index, dataframe or bag
 Form: TypeAlias = Literal["array", "bag", "dataframe"]
@@ -28,8 +28,7 @@ _CLASSES: dict[Form, tuple[str, ...]] = {
 def form_of(keys: Collection) -> Form:
     """The Dask package that ``keys`` come from. None is imported just to find out."""
     for form, names in _CLASSES.items():
-        module = sys.modules.get(f"dask.{form}")
-        if module and isinstance(keys, tuple(getattr(module, name) for name in names)):
+        if is_from(f"dask.{form}", keys, *names):
             return form
     raise TypeError(
         f"keys must be a Dask array, series, dataframe or bag, not {type(keys).__name__}"

@@ -1,6 +1,5 @@
 """Filters that fit on one worker: built by a tree of merges, and sent once to each for lookups."""
 
-import sys
 from typing import Any
 
 import dask
@@ -15,6 +14,7 @@ from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.partials import F, check_template, fill, has_contents, merge
 from bloomx._filters.plan import plan_of
 from bloomx._keys.key_type import KeyType, excludes, has_keys
+from bloomx._keys.libraries import is_from
 from bloomx.dask._graphs import (
     Collection,
     Graph,
@@ -93,7 +93,7 @@ def count_many(filter: Any, keys: Collection) -> Collection:
 
 def _look_up(filter: Any, keys: Collection, method: str, dtype: type) -> Collection:
     form = form_of(keys)
-    if not _is_lazy(filter):
+    if not (isinstance(filter, Delayed) or is_from("distributed", filter, "Future")):
         _check_answers(filter, method)
     node = filter if isinstance(filter, Delayed) else _as_node(filter)
     if form == "dataframe":
@@ -103,11 +103,6 @@ def _look_up(filter: Any, keys: Collection, method: str, dtype: type) -> Collect
     graph = Graph()
     answers = [graph.add("ask", _ask, part, node, method) for part in partitions_of(keys)]
     return graph.to_answers(answers, keys, dtype)
-
-
-def _is_lazy(filter: object) -> bool:
-    distributed = sys.modules.get("distributed")
-    return isinstance(filter, (Delayed, distributed.Future) if distributed else Delayed)
 
 
 def _as_node(filter: object) -> Delayed:
