@@ -10,7 +10,7 @@ from redis.crc import key_slot
 
 import bloomx
 from bloomx.interop import RedisFilter, download_redis, to_redis, upload_redis
-from bloomx.interop._redis.slots import temporary_name
+from bloomx.interop._redis.transfer import temporary_name
 
 from support.redis_model import Model
 

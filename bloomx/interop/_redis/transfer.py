@@ -1,17 +1,20 @@
 """Moving a filter to and from a server that others are using, through a redis-py client."""
 
+import binascii
 import contextlib
 import hashlib
+import itertools
 import re
+import secrets
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bloomx._errors import FormatError
 from bloomx.interop._redis.dumps import from_redis, to_redis
 from bloomx.interop._redis.filter import RedisFilter
-from bloomx.interop._redis.slots import temporary_name
 
 _ATTEMPTS = 3
+_SLOTS = 16384  # of a cluster
 _ABANDONED_SECONDS = 3600  # after its latest chunk, the server drops an unfinished upload
 # In the words of a server, and of a cluster's client, which looks commands up before it sends them.
 _UNKNOWN_COMMAND = re.compile(r"unknown command \W?BF\.|^BF\.\w+ command doesn't exist", re.I)
@@ -98,6 +101,23 @@ def upload_redis(client: Any, key: str | bytes, f: RedisFilter) -> None:
         with contextlib.suppress(Exception):
             client.delete(draft, loaded)
         raise
+
+
+def temporary_name(key: bytes) -> bytes:
+    """A new name in the key's slot, as RENAME requires. It starts like the key, for ACLs."""
+    suffix = b":bloomx-upload-" + secrets.token_hex(8).encode()
+    if _hashed_part(tagged := b"%s:{%s}%s" % (key, key, suffix)) == _hashed_part(key):
+        return tagged
+    # No tag can stand for a key such as a}b, which is hashed whole. One ending in 16,384 fits.
+    slot, start = binascii.crc_hqx(key, 0) % _SLOTS, binascii.crc_hqx(key + suffix, 0)
+    endings = (b"-%x" % number for number in itertools.count())
+    return key + suffix + next(e for e in endings if binascii.crc_hqx(e, start) % _SLOTS == slot)
+
+
+def _hashed_part(name: bytes) -> bytes:
+    """What stands between the first ``{`` and the next ``}``, or else the whole name."""
+    tag, closing, _ = name.partition(b"{")[2].partition(b"}")
+    return tag if tag and closing else name
 
 
 def _digest(chunks: Iterable[tuple[int, bytes]]) -> bytes:
