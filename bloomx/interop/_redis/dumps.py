@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from bloomx._errors import FormatError
+from bloomx._keys.tables import row_ranges
 from bloomx._types import Section
 from bloomx.interop._redis.filter import RedisFilter
 from bloomx.interop._redis.layout import Layout, Stage
@@ -48,9 +49,8 @@ def _pack(
 ) -> list[tuple[int, bytes]]:
     chunks = [(HEADER_CURSOR, _pack_header(layout, counts))]
     for stage, bits in zip(layout.stages, arrays, strict=True):
-        for start in range(0, size := stage.num_bits // 8, _CHUNK_BYTES):
-            data = bits[start : min(start + _CHUNK_BYTES, size)].tobytes()
-            chunks.append((chunks[-1][0] + len(data), data))
+        for part in row_ranges(bits[: stage.num_bits // 8], _CHUNK_BYTES):
+            chunks.append((chunks[-1][0] + len(part), part.tobytes()))
     return chunks
 
 
@@ -93,10 +93,8 @@ def _checked_pair(pair: Any) -> tuple[int, Section] | None:
     """None for the pair that ends a dump."""
     try:
         cursor, data = pair
-        cursor, data = (
-            operator.index(cursor),
-            np.frombuffer(b"" if data is None else data, np.uint8),
-        )
+        cursor = operator.index(cursor)
+        data = np.frombuffer(b"" if data is None else data, np.uint8)
     except (TypeError, ValueError, BufferError) as error:
         raise FormatError(f"a dump is made of (cursor, bytes) pairs: {error}") from None
     return (cursor, data) if cursor or len(data) else None
@@ -120,10 +118,8 @@ def _parse_header(header: bytes) -> tuple[Layout, list[int]]:
     stages = [
         Stage(capacity, bits, rate, per_key) for _, bits, _, rate, per_key, _, capacity, _ in rows
     ]
-    layout, counts = (
-        Layout(expansion, bool(options & _NONSCALING), stages),
-        [row[2] for row in rows],
-    )
+    layout = Layout(expansion, bool(options & _NONSCALING), stages)
+    counts = [row[2] for row in rows]
     layout.check()
     if total != sum(counts) or _pack_header(layout, counts) != header:
         raise ValueError("the sizes, counts or hashes in its header do not agree")
