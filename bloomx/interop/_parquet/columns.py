@@ -4,19 +4,15 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from bloomx._keys.times import TICK_NS
 from bloomx.interop._parquet.kernel import MAX_DECIMAL_BYTES
 
 _INTEGER_BYTES = {"INT32": 4, "INT64": 8}
 _FLOAT_BYTES = {"FLOAT": 4, "DOUBLE": 8}
 _BYTE_STRINGS = ("NONE", "STRING", "ENUM", "JSON", "BSON", "UUID")
 _PARQUET_UNITS = {"milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
-_ARROW_DURATIONS = {
-    "duration[s]": 10**9,
-    "duration[ms]": 10**6,
-    "duration[us]": 10**3,
-    "duration[ns]": 1,
-}
-_DAY_NS = 86_400 * 10**9
+_ARROW_DURATIONS = {f"duration[{unit}]": TICK_NS[unit] for unit in ("s", "ms", "us", "ns")}
+_DAY_NS = TICK_NS["D"]
 # Under this key Spark has stored earlier days by the Julian calendar (before 15 October 1582),
 # and earlier times also by old local offsets (until 1900 had begun everywhere).
 _HYBRID = b"org.apache.spark.legacyDateTime"
