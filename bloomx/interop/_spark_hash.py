@@ -5,7 +5,7 @@ The readers of ``_keys`` are no use here, as they give equal values the same byt
 
 import contextlib
 import datetime
-from collections.abc import Iterator
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -44,41 +44,28 @@ def spark_xxhash64(keys: Keys) -> NDArray[np.int64]:
         raise TypeError(f"a bare {type(keys).__name__} is one key, not a batch: put it in a list")
     keys = native(keys)
     if isinstance(keys, np.ndarray):
-        return _hashes(keys.size, keys.reshape(-1)).reshape(keys.shape)
-    parts = [_hashes(len(part), part) for batch in each_batch(keys) for part in _parts(batch)]
+        return _hashes(keys).reshape(keys.shape)
+    parts = [_hashes(batch) for batch in each_batch(keys)]
     return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.int64), *parts])
 
 
-def _parts(keys: Any) -> Iterator[Any]:
-    """Runs of rows, in the forms that ``_mix`` takes."""
+def _hashes(keys: Any) -> NDArray[np.int64]:
+    """Of one batch, flat. Each ``mix`` takes a column into each row's hash, or several in turn."""
+    mix: Callable[[Counts, Any], None]
+    column: Any
     if isinstance(keys, np.ndarray):
-        yield keys.reshape(-1)
+        mix, column = _mix_numpy, keys.reshape(-1)
     elif library_of(keys) == "pandas":
-        yield keys
+        mix, column = _mix_pandas, keys
     elif not has_arrow_interface(keys):
-        yield list(keys)
+        mix, column = _mix_objects, list(keys)
     elif hasattr(keys, "__arrow_c_stream__"):
-        yield from require("pyarrow", "arrow").chunked_array(keys).chunks
+        mix, column = _mix_arrow, require("pyarrow", "arrow").chunked_array(keys)
     else:
-        yield require("pyarrow", "arrow").array(keys)
-
-
-def _hashes(count: int, column: Any) -> NDArray[np.int64]:
-    hashes = np.full(count, _SEED, np.uint64)
-    _mix(hashes, column)
+        mix, column = _mix_arrow, require("pyarrow", "arrow").array(keys)
+    hashes = np.full(len(column), _SEED, np.uint64)
+    mix(hashes, column)
     return hashes.view(np.int64)
-
-
-def _mix(hashes: Counts, column: Any) -> None:
-    """Take a column into each row's hash. Several columns go in one after another."""
-    if isinstance(column, np.ndarray):
-        _mix_numpy(hashes, column)
-    elif isinstance(column, list):
-        _mix_objects(hashes, column)
-    elif library_of(column) == "pandas":
-        _mix_pandas(hashes, column)
-    else:
-        _mix_arrow(hashes, column)
 
 
 def _no_spark_type(name: object) -> TypeError:
