@@ -56,7 +56,7 @@ def _digests(data: Section, width: int, starts: Rows | slice) -> NDArray[np.int6
     return digests
 
 
-class _Sieve:
+class _Prefilter:
     """A filter of the first ``width`` bytes of some signatures."""
 
     def __init__(self, signatures: list[bytes], width: int, seed: int) -> None:
@@ -81,7 +81,7 @@ class _Sieve:
         passed = self._filter.contains_many(self._keys(block, slice(None)), threads=threads)
         return np.flatnonzero(passed) + first
 
-    def sift(self, data: Section, starts: Rows, threads: int | None) -> Rows:
+    def passing(self, data: Section, starts: Rows, threads: int | None) -> Rows:
         """Those of ``starts`` that pass."""
         return starts[self._filter.contains_many(self._keys(data, starts), threads=threads)]
 
@@ -92,7 +92,7 @@ class _Length:
     def __init__(self, signatures: list[bytes], seed: int) -> None:
         self._length = len(signatures[0])
         self._table = dict(zip(signatures, signatures, strict=True))
-        self._sieve = _Sieve(signatures, self._length, seed)
+        self._prefilter = _Prefilter(signatures, self._length, seed)
         self._whole = None  # turns away near misses in the bytes that a digest leaves out
         if self._length > _DIGESTED_BYTES:
             self._whole = BlockedBloomFilter.from_keys(signatures, _ERROR_RATE, seed=seed)
@@ -103,11 +103,11 @@ class _Length:
         """The matches that start from ``first`` up to ``stop``."""
         windows = _windows(data, self._length)
         if self._length < _LEAST_GATED:
-            starts = self._sieve.search(data, first, stop, threads)
+            starts = self._prefilter.search(data, first, stop, threads)
         else:
             starts = gated[gated.searchsorted(first) : gated.searchsorted(len(windows))]
             if len(starts) > _FEW_HITS:
-                starts = self._sieve.sift(data, starts, threads)
+                starts = self._prefilter.passing(data, starts, threads)
         if self._whole is not None and len(starts) > _FEW_HITS:
             parts = _gathered(windows, starts)
             masks = [self._whole.contains_many(part, threads=threads) for part in parts]
@@ -142,7 +142,7 @@ class SignatureScanner:
         self._short = [length for length in self._lengths if length < _LEAST_GATED]
         gated = [signature for signature in distinct if len(signature) >= _LEAST_GATED]
         self._head_bytes = min([_MOST_HEAD_BYTES, *map(len, gated)])
-        self._gate = _Sieve(gated, self._head_bytes, seed ^ 1) if gated else None
+        self._gate = _Prefilter(gated, self._head_bytes, seed ^ 1) if gated else None
         self._lengths_by_head: dict[bytes, set[int]] = {}
         for signature in gated:
             head = signature[: self._head_bytes]
