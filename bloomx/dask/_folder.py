@@ -34,7 +34,7 @@ class ShardFile(NamedTuple):
     def spec(self) -> file_format.Spec:
         """The shard's spec, after a check that this is the file that the manifest means."""
         with self._expecting_file():
-            header, checksum = _read_header(locate(self.path))
+            header, checksum = _read_header(self.path)
         if checksum != self.checksum:
             raise FormatError(f"{self.path} is not the shard that the manifest lists")
         return header.spec
@@ -43,7 +43,7 @@ class ShardFile(NamedTuple):
         """A map of a local file. A download is always verified, which costs little beside it."""
         self.spec()
         with self._expecting_file(), _naming(self.path):
-            is_local = locate(self.path).path is not None
+            is_local = self.path.path is not None
             return load_as(object, self.path, "r" if is_local else None, verify or not is_local)
 
     def verify(self) -> None:
