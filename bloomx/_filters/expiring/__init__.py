@@ -1,9 +1,7 @@
 """A Bloom filter whose keys expire by the clock."""
 
 import math
-import time
-from collections.abc import Callable, Sequence
-from datetime import timedelta
+from collections.abc import Sequence
 from typing import Any, cast
 
 from bloomx import _formulas
@@ -25,7 +23,6 @@ from bloomx._filters.expiring.kernel import GRAIN, LINE_CELLS, StampArray
 from bloomx._filters.expiring.timed import INSTANT_LIMIT, TIMES_BITS
 from bloomx._filters.mutable import check_overfill, plan_next_check, schedule_check
 from bloomx._filters.sections import TALLY_BITS
-from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._memory import allocate, round_up
 from bloomx._types import Section
@@ -83,19 +80,6 @@ class ExpiringBloomFilter(ExpiringFilter):
 
     num_cells = field(0, "The number of cells, each of which holds a time.")
     num_hashes = field(1, "The number of cells that each key touches.")
-
-    def __init__(
-        self,
-        capacity: int,
-        error_rate: float = 0.01,
-        *,
-        ttl: float | timedelta,
-        seed: int = 0,
-        clock: Callable[[], float] = time.time,
-        spelling: Rules = (),
-    ) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed, spelling, ttl=check_ttl(ttl)))
-        self.clock = clock
 
     @classmethod
     def _fields_for(cls, capacity: int, error_rate: float, ttl: Any = None) -> tuple[int, ...]:

@@ -6,6 +6,7 @@ holds the times of timed.pyx.
 
 import time
 from collections.abc import Callable
+from datetime import timedelta
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 from bloomx._arguments import check_ttl
@@ -16,6 +17,7 @@ from bloomx._files.geometry import Figure
 from bloomx._files.structure import is_shared
 from bloomx._filters.expiring.timed import INSTANT_LIMIT, TimedKernel
 from bloomx._filters.mutable import MutableFilter
+from bloomx._keys.spelling import Rules
 from bloomx._types import Keys, Mask, Section
 
 Clock: TypeAlias = Callable[[], float]
@@ -79,6 +81,19 @@ class ExpiringFilter(MutableFilter):
         def add_many(
             self, keys: Keys, *, refresh: bool = True, threads: int | None = None
         ) -> Mask: ...
+
+    def __init__(
+        self,
+        capacity: int,
+        error_rate: float = 0.01,
+        *,
+        ttl: float | timedelta,
+        seed: int = 0,
+        clock: Clock = time.time,
+        spelling: Rules = (),
+    ) -> None:
+        self._create(self._sized_spec(capacity, error_rate, seed, spelling, ttl=check_ttl(ttl)))
+        self.clock = clock
 
     @property
     def clock(self) -> Clock:

@@ -1,9 +1,7 @@
 """A set of hashes that grows as keys come, and shrinks as they expire."""
 
 import math
-import time
-from collections.abc import Callable, Sequence
-from datetime import timedelta
+from collections.abc import Sequence
 from typing import Any, cast
 
 from bloomx._arguments import check_int, check_ttl
@@ -19,7 +17,6 @@ from bloomx._filters.expiring.kernel import GRAIN as CELL_GRAIN
 from bloomx._filters.expiring.timed import TIMES_BITS
 from bloomx._filters.expiring_set.kernel import CENSUS_BITS, GRAIN, TimedSet
 from bloomx._filters.sections import TALLY_BITS
-from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._memory import MAX_BYTES, allocate, copy_of
 from bloomx._types import Section
@@ -56,11 +53,8 @@ class ExpiringHashSetFilter(ExpiringFilter):
 
     Parameters
     ----------
-    capacity : int
-        The number of distinct keys to make room for at first.
-    error_rate : float
-        It changes neither size nor speed. The key that would take the rate beyond it raises
-        :class:`FilterFullError`; at 1e-18 that comes after a billion live keys.
+    capacity, error_rate
+        As for :class:`HashSetFilter`. At a rate of 1e-18 it is full after a billion live keys.
     ttl : float or timedelta
         A key is found for at least so many seconds after its last add, and is gone after 1.05
         times as many. A lookup does not refresh it.
@@ -82,19 +76,6 @@ class ExpiringHashSetFilter(ExpiringFilter):
     _CAN_OVERFILL = False
 
     num_buckets = field(4, "The number of buckets just now. Each has room for five hashes.")
-
-    def __init__(
-        self,
-        capacity: int,
-        error_rate: float = 0.01,
-        *,
-        ttl: float | timedelta,
-        seed: int = 0,
-        clock: Callable[[], float] = time.time,
-        spelling: Rules = (),
-    ) -> None:
-        self._create(self._sized_spec(capacity, error_rate, seed, spelling, ttl=check_ttl(ttl)))
-        self.clock = clock
 
     @classmethod
     def _fields_for(cls, capacity: int, error_rate: float, ttl: Any = None) -> tuple[int, ...]:
