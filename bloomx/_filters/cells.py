@@ -8,7 +8,6 @@ import numpy as np
 from bloomx import _formulas
 from bloomx._arguments import check_int
 from bloomx._engine.probes import MAX_HASHES
-from bloomx._files.format import Spec
 from bloomx._files.geometry import field
 from bloomx._files.structure import add_key_type, key_type_of
 from bloomx._filters.cell_sums import count_cells
@@ -52,20 +51,15 @@ class CellFilter(MutableFilter):
 
     num_hashes = field(1, "The number of cells that each key touches.")
 
-    @classmethod
-    def _cell_bits(cls, spec: Spec) -> int:
+    @property
+    def _cell_bits(self) -> int:
         """The bits in a cell: 1, 4, 8, 16, 32 or 64."""
         return 1
-
-    def _view_of_bits(self) -> Section:
-        with self._reading():
-            used = self._sections[0][: -(-self._spec.fields[0] // 8)]
-        return np.frombuffer(used.data.toreadonly(), np.uint8)
 
     def _fill(self, quick: bool, other: "CellFilter | None" = None) -> float:
         """The share of cells in use, here or in ``other``."""
         ours, theirs = self._sections[0], (self if other is None else other)._sections[0]
-        return share_in_use(ours, theirs, self._spec.fields[0], quick, self._cell_bits(self._spec))
+        return share_in_use(ours, theirs, self._spec.fields[0], quick, self._cell_bits)
 
     def _count_at(self, fill: float) -> float:
         """The number of distinct keys that is expected to give this fill."""
@@ -95,15 +89,21 @@ class CellFilter(MutableFilter):
         return min(max(total - union, 0.0) / union, 1.0) if union else 1.0
 
 
-class BitFilter(CellFilter, SupportsOr):
-    """Cells of one bit, in sections that ``|`` and ``&`` combine bit by bit."""
+class OneBitCells(CellFilter):
+    """Each cell is a bit."""
 
     num_bits = field(0, "The number of bits that probes fall on.")
 
     @property
     def bits(self) -> Section:
         """A read-only view of the bits: bit i is bit ``i % 8`` of byte ``i // 8``."""
-        return self._view_of_bits()
+        with self._reading():
+            used = self._sections[0][: -(-self._spec.fields[0] // 8)]
+        return np.frombuffer(used.data.toreadonly(), np.uint8)
+
+
+class BitFilter(OneBitCells, SupportsOr):
+    """``|`` and ``&`` combine its sections bit by bit."""
 
     def _merge_sections(self, other: Self) -> None:
         for ours, theirs in zip(self._sections, other._sections, strict=True):

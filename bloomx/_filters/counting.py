@@ -105,9 +105,9 @@ class CountingBloomFilter(CellFilter, SupportsRemove, SupportsCount, SupportsPlu
             add_key_type(bits, key_type_of(self))
         return bits
 
-    @classmethod
-    def _cell_bits(cls, spec: Spec) -> int:
-        return spec.fields[2]
+    @property
+    def _cell_bits(self) -> int:
+        return self._spec.fields[2]
 
     @classmethod
     def _section_bits(cls, spec: Spec) -> Sequence[int]:

@@ -9,7 +9,7 @@ from bloomx._arguments import check_fraction, check_int
 from bloomx._engine.probes import Probes
 from bloomx._files.format import Spec
 from bloomx._files.geometry import field
-from bloomx._filters.cells import CellFilter, check_geometry, classic_geometry
+from bloomx._filters.cells import OneBitCells, check_geometry, classic_geometry
 from bloomx._filters.deletable.kernel import DeletableBits
 from bloomx._filters.mixins import SupportsOr, SupportsRemove
 from bloomx._keys.spelling import Rules
@@ -33,7 +33,7 @@ def _fewest_regions(num_bits: int, num_hashes: int, capacity: int, deletability:
     return -(-num_bits // max(widest, 1))
 
 
-class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsOr):
+class DeletableBloomFilter(OneBitCells, SupportsRemove, SupportsOr):
     """A Bloom filter from which most keys can be removed, in far less memory than counters take.
 
     The bits are cut into regions, each with a flag for "two probes met here". A removal clears
@@ -51,7 +51,6 @@ class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsOr):
 
     _KIND = Kind.DeletableBloomFilter
 
-    num_bits = field(0, "The number of bits that probes fall on.")
     regions = field(2, "The number of regions, each of ``ceil(num_bits / regions)`` bits.")
 
     def __init__(
@@ -95,11 +94,6 @@ class DeletableBloomFilter(CellFilter, SupportsRemove, SupportsOr):
             return None
         geometry = self.num_bits, self.num_hashes
         return _formulas.deletability(*geometry, self.capacity, regions=self.regions)
-
-    @property
-    def bits(self) -> Section:
-        """A read-only view of the bits: bit i is bit ``i % 8`` of byte ``i // 8``."""
-        return self._view_of_bits()
 
     def remove(self, key: object, /) -> bool:
         """Try to take out a key that was added. True means that it is gone.
