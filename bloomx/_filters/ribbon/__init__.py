@@ -10,7 +10,7 @@ from bloomx._arguments import check_error_rate, check_int, check_one_hash_rate, 
 from bloomx._engine.probes import Probes
 from bloomx._files.format import Spec
 from bloomx._filters.base import Filter
-from bloomx._filters.ribbon.building import Build, build_plain
+from bloomx._filters.ribbon.building import Build
 from bloomx._filters.ribbon.exclusion import build_exact
 from bloomx._filters.ribbon.kernel import MAX_LEVELS, RibbonKernel
 from bloomx._filters.ribbon.levels import Level, expected_levels, levels_in, stage_rate, stages_of
@@ -89,7 +89,7 @@ class RibbonFilter(Filter):
             raise TypeError(f"exclude must be a batch of keys, not one {type(given).__name__}")
         with Build(seed, thread_count(threads), temp_dir, progress) as build:
             if exclude is None:
-                count = build_plain(build, spelled(keys, rules), error_rate)
+                count, _ = build.first_stage(spelled(keys, rules), error_rate)
             else:
                 count = build_exact(build, keys, exclude, error_rate, rules)
         spec = _spec(seed, count, error_rate, build.levels)._replace(spelling=rules)

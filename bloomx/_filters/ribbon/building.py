@@ -44,13 +44,22 @@ class Build(contextlib.ExitStack):
     def new_log(self, width: int) -> RowLog:
         return self.enter_context(contextlib.closing(RowLog(width, self._folder)))
 
-    def gather(
-        self, keys: Keys, note: Callable[[Column, Counts], None] | None = None
-    ) -> HashSorter:
-        """The names of the keys. ``note`` also gets to see each run of them."""
+    def first_stage(
+        self,
+        keys: Keys,
+        error_rate: float,
+        slack: int = 1,
+        note: Callable[[Column, Counts], None] | None = None,
+    ) -> tuple[int, RibbonKernel]:
+        """The number of distinct keys, and their stage at ``slack`` times the rate.
+
+        ``note`` gets to see each run of keys with their names.
+        """
         names = self.new_sorter()
         names.gather(keys, self.naming, note)
-        return names
+        count = names.finish()
+        check_one_hash_rate("RibbonFilter", count, error_rate)
+        return count, self.solve(0, names, count, slack * rate_for_names(error_rate, count))
 
     def solve(self, stage: int, names: HashSorter, count: int, rate: Fraction) -> RibbonKernel:
         """Add a stage of these names, which it uses up, and return that stage's kernel."""
@@ -82,18 +91,3 @@ class Build(contextlib.ExitStack):
         bounds = [level.first_name(n * level.shards // ranges) for n in range(ranges + 1)]
         results = names.map_ranges(lambda entries: (len(entries), kernel.solve(entries)), bounds)
         return self.enter_context(contextlib.closing(results))
-
-
-def finish_members(names: HashSorter, error_rate: float) -> tuple[int, Fraction]:
-    """Their number, and the rate that the levels may have."""
-    count = names.finish()
-    check_one_hash_rate("RibbonFilter", count, error_rate)
-    return count, rate_for_names(error_rate, count)
-
-
-def build_plain(build: Build, keys: Keys, error_rate: float) -> int:
-    """Returns the number of distinct keys."""
-    names = build.gather(keys)
-    count, rate = finish_members(names, error_rate)
-    build.solve(0, names, count, rate)
-    return count

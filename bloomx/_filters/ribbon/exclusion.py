@@ -17,7 +17,7 @@ import numpy as np
 from bloomx._engine.evaluator import Evaluator
 from bloomx._engine.probes import Probes
 from bloomx._errors import SharedKeyError, at_index
-from bloomx._filters.ribbon.building import Build, finish_members
+from bloomx._filters.ribbon.building import Build
 from bloomx._filters.ribbon.kernel import NameKernel, RibbonKernel, SecondHashKernel, stage_names
 from bloomx._filters.spilling.scratch import RowLog
 from bloomx._filters.spilling.sorter import HashSorter
@@ -37,12 +37,11 @@ def build_exact(
 ) -> int:
     """Returns the number of distinct keys."""
     second, members = Evaluator(SecondHashKernel(Probes(build.seed))), build.new_log(2)
-    names = build.gather(
-        spelled(keys, spelling),
-        lambda column, names: members.append(names, second.values(column, build.threads)),
-    )
-    count, rate = finish_members(names, error_rate)
-    first_stage = build.solve(0, names, count, 2 * rate)
+
+    def note(column: Column, names: Counts) -> None:
+        members.append(names, second.values(column, build.threads))
+
+    count, first_stage = build.first_stage(spelled(keys, spelling), error_rate, slack=2, note=note)
     survivors = _survivors(build, exclude, spelling, first_stage, second)
     if count:
         _tell_apart(build, members, _thinned(build, members, count, survivors))
