@@ -1,7 +1,6 @@
 """The filter that remembers a stream's keys, where a false match drops a real row."""
 
-from bloomx._filters.chains.fast_stages import FastScalableFilter
-from bloomx._filters.chains.scalable import ScalableBloomFilter
+from bloomx._filters.chains.scalable import FastScalableFilter, ScalableBloomFilter
 from bloomx._filters.expiring import ExpiringBloomFilter
 from bloomx._filters.expiring_set import ExpiringHashSetFilter, drop_expired, growing_from
 from bloomx._filters.hash_set import HashSetFilter

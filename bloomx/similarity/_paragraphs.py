@@ -16,8 +16,7 @@ from bloomx._arguments import check_capacity, check_error_rate, check_seed
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.structure import key_type_of, spec_of
-from bloomx._filters.chains.fast_stages import FastScalableFilter, fewer_probes
-from bloomx._filters.chains.scalable import ScalableBloomFilter
+from bloomx._filters.chains.scalable import FastScalableFilter, ScalableBloomFilter, fewer_probes
 from bloomx._keys.columns import Reader
 from bloomx._keys.key_type import KeyType, excludes, of_shingles, union
 from bloomx._keys.pieces import pieces

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
+from bloomx import _formulas
 from bloomx._arguments import check_fraction, check_number
 from bloomx._core import BitArray
 from bloomx._engine.kernel import Kernel
@@ -24,6 +25,10 @@ from bloomx._types import Section
 
 _MAX_GROWTH = 64
 _RATIO_FIELDS = 2  # growth and tightening; the stages follow
+# At 1e-9 the smallest stage needs over 30 probes a key, and each misses the cache. Size hardly
+# depends on their number near that optimum: this share of them costs about a sixth more memory.
+_SHARE_OF_PROBES = 0.55
+_LEAST_PROBES = 8
 
 
 class _Stage(NamedTuple):
@@ -183,3 +188,26 @@ class ScalableBloomFilter(ChainFilter):
         count, rate = self._estimate(quick=True)
         stages = f"{self.num_stages} stage{'s' * (self.num_stages > 1)}"
         return f"{self.nbytes:,} bytes, about {count:,.0f} keys in {stages}, error rate {rate:.2g}"
+
+
+def fewer_probes(capacity: int, error_rate: float, least: int, share: float) -> tuple[int, int]:
+    """Bits and hashes with no higher a rate than the smallest geometry has."""
+    num_bits, num_hashes = partitioned_geometry(capacity, error_rate)
+    probes = max(math.ceil(share * num_hashes), least)
+    rate = _formulas.partitioned_error_rate(num_bits, num_hashes, capacity)
+    if probes >= num_hashes or not rate:
+        return num_bits, num_hashes
+    fill = rate ** (1 / probes)
+    return probes * (math.floor(-1 / math.expm1(math.log1p(-fill) / capacity)) + 1), probes
+
+
+class FastScalableFilter(ScalableBloomFilter):
+    """Trades memory for speed. It is saved as an ordinary scalable filter."""
+
+    @staticmethod
+    def _stage_geometry(capacity: int, error_rate: float) -> tuple[int, int]:
+        return fewer_probes(capacity, error_rate, _LEAST_PROBES, _SHARE_OF_PROBES)
+
+    @classmethod
+    def taking_over(cls, loaded: ScalableBloomFilter) -> Self:
+        return cls._from_parts(loaded._spec, loaded._sections, key_type_of(loaded))
