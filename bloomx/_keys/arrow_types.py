@@ -53,10 +53,7 @@ _ELEMENTS = "explode it to use its elements, or join them into text"
 # By the start of the format, or by extension name where storage and value differ.
 _REFUSED = {
     "tt": ("times of day", "cast it to a duration, to integers or to text"),
-    "+l": ("lists", _ELEMENTS),
-    "+L": ("lists", _ELEMENTS),
-    "+v": ("lists", _ELEMENTS),
-    "+w": ("lists", _ELEMENTS),
+    **dict.fromkeys(("+l", "+L", "+v", "+w"), ("lists", _ELEMENTS)),
     "+m": ("maps", "use its keys or its values, or cast it to text"),
     "+u": ("unions", "cast it to one type"),
     "pandas.period": ("periods", "convert it to timestamps or to text"),
@@ -133,10 +130,10 @@ def _time_decoder(code: str, as_pandas: bool) -> Decoder:
     unit, width = _TIME_UNITS[code[2]], 4 if code == "tdD" else 8
     if code[1] == "s":
         convert = partial(times.moment, unit, code[4:] or None, as_pandas)
+    elif code[1] == "d":
+        convert = partial(times.day, unit)
     else:
-        convert = (
-            partial(times.day, unit) if code[1] == "d" else partial(times.duration, unit, as_pandas)
-        )
+        convert = partial(times.duration, unit, as_pandas)
     return lambda array: TimeColumn(array, width, times.TICK_NS[unit]).typed(convert)
 
 
@@ -155,9 +152,8 @@ def _extension_decoder(field: Field) -> Decoder | None:
         truths = array_column(np.arange(256) != 0)
         return lambda array: DictionaryColumn(truths, array.numbers("u1"))
     if code == "w:16" and (wide := _DUCKDB_WIDE.search(field.extension_metadata)):
-        return lambda array: DecimalColumn(array, 16, 0, not wide[1]).typed(
-            int if wide[1] else Decimal
-        )
+        convert = int if wide[1] else Decimal
+        return lambda array: DecimalColumn(array, 16, 0, not wide[1]).typed(convert)
     return None
 
 

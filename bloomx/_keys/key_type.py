@@ -66,12 +66,8 @@ class KeyType:
         return hash(self._bits)
 
     def __str__(self) -> str:
-        return ", ".join(
-            [
-                in_words(self, plural=False) or "none yet",
-                *map(_SPELLING_WORDS.__getitem__, self.spelling),
-            ]
-        )
+        rules = [_SPELLING_WORDS[rule] for rule in self.spelling]
+        return ", ".join([in_words(self, plural=False) or "none yet", *rules])
 
     def __repr__(self) -> str:
         return f"<KeyType: {self}>"

@@ -24,12 +24,12 @@ def rows(matrix: ArrayLike) -> NDArray[Any]:
     True
     """
     cells = _as_matrix(matrix)
-    join = _as_bytes if cells.dtype == np.uint8 else _as_records
-    keys = join(np.asarray(cells))
+    plain, is_bytes = np.asarray(cells), cells.dtype == np.uint8
+    keys = _joined(plain, np.dtype(f"V{cells.shape[1]}")) if is_bytes else _as_records(plain)
     if not (is_from("numpy.ma", cells, "MaskedArray") and np.ma.is_masked(cells)):
         return keys
     mask = np.asarray(np.ma.getmaskarray(cells))
-    if join is _as_records:
+    if not is_bytes:
         return np.ma.masked_array(keys, _as_records(mask))
     if (mask != mask[:, :1]).any():
         raise ValueError("a row of uint8 is one key of bytes, so mask all of it or none")
@@ -48,10 +48,6 @@ def _as_matrix(matrix: Any) -> NDArray[Any]:
     if cells.dtype.names is not None:
         raise TypeError("rows cannot be nested: each cell of a structured array is a row already")
     return cells
-
-
-def _as_bytes(cells: NDArray[Any]) -> NDArray[Any]:
-    return _joined(cells, np.dtype(f"V{cells.shape[1]}"))
 
 
 def _as_records(cells: NDArray[Any]) -> NDArray[Any]:

@@ -9,7 +9,7 @@ from bloomx._arguments import check_fraction, check_number
 from bloomx._core import BitArray
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import splitmix64
-from bloomx._errors import FilterFullError
+from bloomx._errors import FilterFullError, plural
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.geometry import Figure
 from bloomx._files.structure import key_type_of
@@ -186,7 +186,7 @@ class ScalableBloomFilter(ChainFilter):
 
     def _summary(self) -> str:
         count, rate = self._estimate(quick=True)
-        stages = f"{self.num_stages} stage{'s' * (self.num_stages > 1)}"
+        stages = plural(self.num_stages, "stage")
         return f"{self.nbytes:,} bytes, about {count:,.0f} keys in {stages}, error rate {rate:.2g}"
 
 

@@ -81,9 +81,8 @@ class HashSetFilter(MutableFilter):
         check_int("num_buckets", buckets, 1, _MOST_BUCKETS)
         if spec.capacity is None or spec.error_rate is None:
             raise ValueError("it needs a capacity and an error rate")
-        if (
-            buckets < cls._fields_for(spec.capacity, spec.error_rate)[0]
-        ):  # clear() goes back to that
+        (at_first,) = cls._fields_for(spec.capacity, spec.error_rate)
+        if buckets < at_first:  # clear() goes back to that
             raise ValueError("it has too few buckets for its capacity")
         return [8 * _BUCKET_BYTES * buckets, TALLY_BITS]
 
