@@ -195,10 +195,12 @@ def excludes(held: KeyType, asked: KeyType) -> bool:
     )
 
 
-def has_strangers(held: KeyType, asked: KeyType) -> bool:
+def partly_excludes(held: KeyType, asked: KeyType) -> bool:
     """Whether some of the keys that are asked are of a type that could not match."""
-    if excludes(held, asked) or held._shingles or not has_keys(held):
-        return excludes(held, asked)
+    if excludes(held, asked):
+        return True
+    if held._shingles or not has_keys(held):
+        return False
     return any(
         width not in widths(held) or not all(may_equal(ours, theirs & one) for one in NAMES)
         for width in widths(asked)

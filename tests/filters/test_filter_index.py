@@ -155,7 +155,7 @@ def test_a_change_costs_no_step_for_each_other_set():
     assert len(index) == 0
 
 
-@pytest.mark.parametrize("step", ["move", "strike"])
+@pytest.mark.parametrize("step", ["move", "remove"])
 def test_a_change_that_is_cut_short_leaves_the_answers_right(step, monkeypatch):
     sets = {str(n): {n, 100} for n in range(40)}
     index, finish = index_of(sets, 1e-12), getattr(catalog.Catalog, step)

@@ -56,7 +56,7 @@ class Catalog:
             self._view = View(self._names, gaps, tuple(self._stripes.values()))
         return self._view
 
-    def enter(self, new: Member, replaced: Member | None) -> None:
+    def add(self, new: Member, replaced: Member | None) -> None:
         """Number a set, before it moves into a stripe."""
         if replaced:
             self._numbers[new] = self._numbers[replaced]
@@ -75,7 +75,7 @@ class Catalog:
                     numbers[column], self._homes[owner] = self._numbers[owner], owned
             self._stripes[owned.stripe] = NumberedStripe(owned.stripe, np.array(numbers, np.int32))
 
-    def strike(self, dead: Member, is_replaced: bool) -> tuple[Owned, int]:
+    def remove(self, dead: Member, is_replaced: bool) -> tuple[Owned, int]:
         """Returns the stripe that it was in, and how many sets are left there."""
         number, home, self._view = self._numbers.pop(dead), self._homes.pop(dead), None
         if not is_replaced:

@@ -63,7 +63,7 @@ class SizeClasses:
             widest = _widest(size)
             moving = [owned for owned in peers if owned.stripe.width < widest]
         catalog = self._take_catalog()
-        catalog.enter(new, old)
+        catalog.add(new, old)
         self._repack(catalog, size, moving, (column, 0, new))
         self._members[name] = new
         if old:
@@ -91,7 +91,7 @@ class SizeClasses:
 
     def _reclaim(self, catalog: Catalog, dead: Member) -> None:
         """Repack its stripe if over a quarter is dead, so that many removals share the cost."""
-        home, left = catalog.strike(dead, is_replaced=dead.name in self._members)
+        home, left = catalog.remove(dead, is_replaced=dead.name in self._members)
         if 4 * left < 3 * home.stripe.width:
             limit = NARROW if home.stripe.width < NARROW else _widest(dead.size)
             moving = [o for o in self._by_size[dead.size] if o is home or o.stripe.width < limit]

@@ -2,7 +2,7 @@
 
 Stage 0 is a plain filter, at twice the error rate. Only the excluded keys that pass it, the
 survivors, are kept. If they outnumber the members, stage 1 thins them out further. The last stage
-has one bit for each member and survivor, which tells them apart and stops half of the strangers.
+has one bit for each member and survivor, which tells them apart and stops half of all other keys.
 
 Names may collide by chance or by design, so the later stages derive theirs from two hashes. If a
 member and a survivor still share one, another number for the last stage gives them new names.
@@ -22,7 +22,7 @@ from bloomx._filters.ribbon.kernel import NameKernel, RibbonKernel, SecondHashKe
 from bloomx._filters.spilling.scratch import RowLog
 from bloomx._filters.spilling.sorter import HashSorter
 from bloomx._keys.columns import Column
-from bloomx._keys.key_type import advice, has_strangers, in_words
+from bloomx._keys.key_type import advice, in_words, partly_excludes
 from bloomx._keys.spelled import spelled
 from bloomx._keys.spelling import Spelling
 from bloomx._keys.streams import read_in_windows
@@ -65,7 +65,7 @@ def _survivors(
     except Exception as error:
         error.add_note("while exclude= was being read")
         raise
-    if has_strangers(ours := build.naming.key_type, theirs := naming.key_type):
+    if partly_excludes(ours := build.naming.key_type, theirs := naming.key_type):
         raise TypeError(
             f"the keys to exclude are {in_words(theirs)}, but the others are {in_words(ours)}, "
             f"so they would not all be excluded; {advice(ours, theirs)}"

@@ -27,7 +27,7 @@ class Level(NamedTuple):
 
     @classmethod
     def sized(cls, stage: int, count: int, rate: Fraction) -> "Level":
-        """For so many keys. A stranger passes at no more than ``rate``, unless it is bumped."""
+        """For so many keys. An absent key passes at up to ``rate``, unless it is bumped."""
         slots = count * 15 // 16 if count > _FEW_KEYS else count + count // 8 + 32
         blocks = -(-slots // 64)
         if (shards := -(-blocks // MOST_BLOCKS)) > 1:
@@ -70,7 +70,7 @@ class Level(NamedTuple):
         return 2 * -(-(shard << 63) // self.shards)
 
     def outcomes(self, codes: Section) -> tuple[Fraction, Fraction]:
-        """The shares of strangers that pass here, and that go on to the next level."""
+        """The shares of absent keys that pass here, and that go on to the next level."""
         whole, rest = divmod(self.split, self.blocks)
         narrow, total = whole * self.shard_starts + 64 * rest, self.shards * self.shard_starts
         middle = -(-self.split // 2)
@@ -102,7 +102,7 @@ def stage_rate(stage: Sequence[tuple[Level, Section]]) -> float:
 
 
 def rate_for_names(error_rate: float, count: int) -> Fraction:
-    """What is left of the rate, as a stranger also passes if it has a member's name."""
+    """What is left of the rate, as an absent key also passes if it has a member's name."""
     return Fraction(error_rate) - Fraction(count, 2**63)
 
 
