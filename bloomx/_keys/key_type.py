@@ -66,12 +66,8 @@ class KeyType:
         return hash(self._bits)
 
     def __str__(self) -> str:
-        return ", ".join(
-            [
-                in_words(self, plural=False) or "none yet",
-                *map(_SPELLING_WORDS.__getitem__, self.spelling),
-            ]
-        )
+        rules = [_SPELLING_WORDS[rule] for rule in self.spelling]
+        return ", ".join([in_words(self, plural=False) or "none yet", *rules])
 
     def __repr__(self) -> str:
         return f"<KeyType: {self}>"
@@ -199,10 +195,12 @@ def excludes(held: KeyType, asked: KeyType) -> bool:
     )
 
 
-def has_strangers(held: KeyType, asked: KeyType) -> bool:
+def partly_excludes(held: KeyType, asked: KeyType) -> bool:
     """Whether some of the keys that are asked are of a type that could not match."""
-    if excludes(held, asked) or held._shingles or not has_keys(held):
-        return excludes(held, asked)
+    if excludes(held, asked):
+        return True
+    if held._shingles or not has_keys(held):
+        return False
     return any(
         width not in widths(held) or not all(may_equal(ours, theirs & one) for one in NAMES)
         for width in widths(asked)
