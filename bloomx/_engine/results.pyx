@@ -22,7 +22,7 @@ cdef class Results:
         cdef cnp.npy_intp length
         self.expected, self.expected_by = reader.length, "the batch's own length"
         if weights is not None:
-            self.weight_array = np.require(weights, np.uint64, "CAE")
+            self.weight_array = np.require(weights, np.uint64, ["C", "A", "E"])
             self.weights = <const uint64_t*>cnp.PyArray_DATA(self.weight_array)
             self.expect(self.weight_array.size, "weights")
         if op == UPDATE:

@@ -36,8 +36,8 @@ def has_contents(template: SupportsMerge) -> bool:
     return has_keys(key_type) or not is_recorded(key_type) or bool(template)
 
 
-def fill(plan: Plan[F], *batches: Keys) -> F:
-    filled = plan.build()
+def fill(blank: Callable[[], F], *batches: Keys) -> F:
+    filled = blank()
     mute_overfill(filled)  # only the final result warns, once
     for batch in batches:
         filled.update(batch, threads=1)  # the cluster already runs a task on each core
@@ -50,7 +50,7 @@ def blanks_like(template: F) -> Callable[[], F]:
 
 
 def _blank(plan: Plan[F], attributes: dict[str, Any]) -> F:
-    blank = fill(plan)
+    blank = fill(plan.build)
     vars(blank).update(attributes)
     return blank
 

@@ -51,7 +51,7 @@ def gather_spools(*parts: Spooled) -> Spooled:
 
 def build_shard(plan: Plan[SupportsMerge], number: int, spooled: Spooled, path: Place) -> int:
     """Fill and save a shard, and return its checksum."""
-    shard = fill(plan)
+    shard = fill(plan.build)
     for spool, size in spooled.files:
         shard.update(_read_piece(spool, size, number), threads=1)
     return write_shard(shard, path)

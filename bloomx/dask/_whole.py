@@ -11,8 +11,7 @@ from bloomx._engine.evaluator import hasher
 from bloomx._files.structure import key_type_of
 from bloomx._filters.base import Filter
 from bloomx._filters.mixins import SupportsMerge
-from bloomx._filters.partials import F, check_template, fill, has_contents, merge
-from bloomx._filters.plan import plan_of
+from bloomx._filters.partials import F, blanks_like, check_template, fill, has_contents, merge
 from bloomx._keys.key_type import KeyType, excludes, has_keys
 from bloomx._keys.libraries import is_from
 from bloomx.dask._graphs import (
@@ -45,9 +44,9 @@ def build(
     check_template(template)
     group_size = check_partitions_per_task(partitions_per_task)
     split_every = check_int("split_every", split_every, 2, 2**31)
-    graph, plan = Graph(), plan_of(template)
+    graph, blank = Graph(), blanks_like(template)
     level = [
-        graph.add("fill", fill, plan, *group)
+        graph.add("fill", fill, blank, *group)
         for group in groups_of(partitions_of(keys), group_size)
     ]
     if has_contents(template):

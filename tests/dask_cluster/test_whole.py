@@ -159,3 +159,14 @@ def test_bad_arguments_are_refused():
 
 def test_the_class_names_its_public_home():
     assert bloomx.dask.ShardedFilter.__module__ == "bloomx.dask"
+
+
+class Tagged(bloomx.BloomFilter):
+    def __init__(self, capacity, tag):
+        super().__init__(capacity)
+        self.tag = tag
+
+
+def test_a_subclass_keeps_its_attributes():
+    built = bloomx.dask.build(Tagged(100, "x"), da.arange(100, chunks=10)).compute()
+    assert (type(built), built.tag, 99 in built) == (Tagged, "x", True)
