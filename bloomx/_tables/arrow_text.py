@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from bloomx._extras import require
+from bloomx._tables.columns import named_like
 from bloomx._tables.parquet_file import pa
 from bloomx._types import Mask
 
 _TEXT = pa.large_string()
+_NO_TIME = b"<value out of range"  # what pyarrow prints in its place
 _ESCAPES = {chr(code): json.dumps(chr(code))[1:-1] for code in (*b'\\"', *range(32))}
 
 
@@ -57,6 +59,14 @@ def _filtered(array: Any, mask: Mask) -> Any:
         return pa.concat_arrays([array[:0], *(array[start:end] for start, end in runs.tolist())])
 
 
+def aligned(batch: Any, names: list[str]) -> list[Any]:
+    """Its columns of these names, with missing values for those that it lacks."""
+    if batch.schema.names == names:
+        return list(batch.columns)
+    own = dict(zip(named_like(batch.schema.names, names), batch.columns, strict=True))
+    return [own[name] if name in own else pa.nulls(len(batch)) for name in names]
+
+
 def _printable(array: Any) -> Any:
     extension = getattr(array.type, "extension_name", None)
     if extension == "arrow.uuid":
@@ -65,16 +75,15 @@ def _printable(array: Any) -> Any:
 
 
 def as_csv(batch: Any, names: list[str], delimiter: str, source: str) -> tuple[bytes, bytes]:
-    """The header and the rows. They get those of the ``names`` that they lack, as empty cells."""
+    """The header and the rows. The ``names`` may be more than they have."""
     csv, texts = require("pyarrow.csv", "arrow"), (io.BytesIO(), io.BytesIO())
-    columns, own = batch.columns, batch.schema.names
-    if own != names and set(own) <= set(names):
-        columns, own = [batch[n] if n in own else pa.nulls(len(batch)) for n in names], names
     try:
-        batch = pa.record_batch(list(map(_printable, columns)), own)
+        batch = pa.record_batch(list(map(_printable, aligned(batch, names))), names)
         for rows, text in zip((batch[:0], batch), texts, strict=True):
             options = csv.WriteOptions(include_header=text is texts[0], delimiter=delimiter)
             csv.write_csv(rows, text, options)
+        for column in batch.columns if _NO_TIME in texts[1].getvalue() else ():
+            _text(column)
     except pa.ArrowException as error:
         raise ValueError(
             f"the rows of {source} cannot be printed as CSV ({error}): "
@@ -123,6 +132,8 @@ def _json(array: Any) -> Any:
         texts = _text(array)
         for pattern, text in (r"^(-?\d+)$", r"\1.0"), ("inf", "Infinity"), ("-?nan", "NaN"):
             texts = compute.replace_substring_regex(texts, pattern, text)
+    elif types.is_fixed_size_binary(kind):  # such as an interval
+        raise pa.ArrowInvalid("its bytes are no text")
     else:
         texts = _quoted(_text(array)) if _is_quoted(kind) else _text(array)
     return compute.if_else(array.is_valid(), texts, pa.scalar("null", _TEXT))
@@ -141,7 +152,10 @@ def _is_quoted(kind: Any) -> bool:
 
 
 def _text(array: Any) -> Any:
-    return array.cast(_TEXT)
+    texts = array.cast(_TEXT)
+    if pa.types.is_temporal(array.type) and _NO_TIME in bytes(texts.buffers()[2] or b""):
+        raise pa.ArrowInvalid("a time is infinite, or too far away to have a text")
+    return texts
 
 
 def _quoted(texts: Any) -> Any:

@@ -21,6 +21,13 @@ def find_columns(wanted: Sequence[str], names: Sequence[str], source: str) -> li
     return [find_column(one, names, source) or 0 for one in wanted]
 
 
+def named_like(names: Sequence[str], earlier: Sequence[str]) -> list[str]:
+    """The names, as another file spells those that it has too."""
+    exact = set(names) & set(earlier)
+    theirs = {loose_name(name): name for name in earlier if name not in exact}
+    return [name if name in exact else theirs.pop(loose_name(name), name) for name in names]
+
+
 def loose_name(name: object) -> str:
     return str(name).strip().casefold()
 

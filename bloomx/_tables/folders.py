@@ -1,6 +1,8 @@
 """A folder as the parts of one table, as Spark, Polars and DuckDB write them."""
 
+import dataclasses
 import re
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -9,8 +11,12 @@ from bloomx._errors import plural
 from bloomx._files.format import MAGIC
 from bloomx._files.place import Entry, Listing, Place
 from bloomx._files.remote import REQUESTS_AT_ONCE
-from bloomx._tables.formats import PARQUET, PARQUET_START, TITLES, format_of
+from bloomx._tables.compression import format_suffix
+from bloomx._tables.decoding import read_utf8
+from bloomx._tables.formats import DELIMITED, JSON_LINES, PARQUET, PARQUET_START, TITLES, format_of
 from bloomx._tables.layout import Layout
+from bloomx._tables.sources import Source
+from bloomx._tables.text import read_text
 from bloomx._threads import map_blocks
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -24,12 +30,15 @@ class Parts(NamedTuple):
 
     files: dict[str, Entry]
     passed_over: list[str]
+    format: str | None = None  # of those whose names do not tell
 
 
 def table_parts(folder: Place, layout: Layout) -> Parts:
     """The files of the folder's one format, or of the layout's if there are several."""
     listing = folder.files()
     formats = _formats(folder, listing, lambda name: format_of(name) is None)
+    if len({format_suffix(name) for name in formats if formats[name] != _NO_DATA}) > 1:
+        formats |= _by_key(folder, formats, layout)
     groups: dict[str, list[str]] = {}
     for name, format in formats.items():
         if format != _NO_DATA:
@@ -41,12 +50,12 @@ def table_parts(folder: Place, layout: Layout) -> Parts:
         groups.pop(TITLES[None], None)
     if len(groups) > 1:
         kinds = " and ".join(f"{title} ({names[0]})" for title, names in sorted(groups.items()))
-        raise ValueError(f"{folder} holds {kinds}: choose one with --format, or name the files")
+        raise ValueError(f"{folder} holds {kinds}: name the files, or choose one with --format")
     parts = _parts(listing, next(iter(groups.values()), []))
     if not parts.files:
         others = f"; {passed_over(parts.passed_over)}" if parts.passed_over else ""
         raise ValueError(f"the folder {folder} holds no files to read{others}")
-    return parts
+    return parts._replace(format=formats[next(iter(parts.files))])
 
 
 def parquet_parts(folder: Place, listing: Listing, known: Collection[str]) -> Parts:
@@ -80,6 +89,33 @@ def expanded(places: Iterable[Place]) -> Iterator[tuple[Place, str | None]]:
         if not names:
             raise ValueError(f"nothing matches {place}")
         yield from ((base / name, name) for name in names)
+
+
+def _by_key(folder: Place, formats: dict[str, str | None], layout: Layout) -> dict[str, str | None]:
+    """Files such as a.jsonl.1 or meta.json are data if one of their suffix has the key."""
+    doubtful: dict[str, list[str]] = {}
+    for name, format in formats.items():
+        if format is None or format_suffix(name) == ".json":
+            doubtful.setdefault(format_suffix(name), []).append(name)
+    usual = next((one for one in formats.values() if one in (*DELIMITED, JSON_LINES)), None)
+    found: dict[str, str | None] = {}
+    for names in doubtful.values():
+        told = formats[names[0]] or layout.format or usual
+        reading = dataclasses.replace(layout, format=told, bad_rows="keep").for_input(names[0])
+        if reading.part_names:
+            is_data = any(_has_key(folder / name, reading) for name in names)
+            found |= dict.fromkeys(names, reading.format if is_data else _NO_DATA)
+    return found
+
+
+def _has_key(place: Place, layout: Layout) -> bool:
+    """Whether any of its first rows does."""
+    with place.open() as file, warnings.catch_warnings(action="ignore"):
+        try:
+            block = next(read_text("", read_utf8(Source("", file), layout), layout), None)
+            return block is not None and len(block.bad_rows()) < len(block)
+        except ValueError:
+            return False
 
 
 def _has_records(format: str | None, layout: Layout) -> bool:

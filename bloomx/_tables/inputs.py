@@ -1,6 +1,7 @@
 """Files, folders and pipes as one series of blocks."""
 
 import contextlib
+import dataclasses
 import io
 import itertools
 import os
@@ -33,6 +34,7 @@ class Part(NamedTuple):
     argument: int  # which of the inputs' ``names`` it is, or lies in
     is_listed: bool  # by a folder or a glob, and not named
     partition: dict[str, str | None]
+    format: str | None = None  # its folder's, if its own name does not tell
 
     @property
     def is_file(self) -> bool:
@@ -83,14 +85,13 @@ class Inputs(contextlib.ExitStack):
                 Part(place, entry, matched or place.name, argument, bool(matched), {})
             )
             return
-        files, others = table_parts(place, self.layout)
+        files, others, format = table_parts(place, self.layout)
         self.folders.append(place)
         self._notes += [f"{place}: {passed_over(others)}"] if others else []
         for name, found in files.items():
             path = f"{matched}/{name}" if matched else name
-            self.parts.append(
-                Part(place / name, found, path, argument, True, partition_values(name))
-            )
+            part = Part(place / name, found, path, argument, True, partition_values(name))
+            self.parts.append(part if format_of(name) else part._replace(format=format))
 
     @property
     def part(self) -> Part:
@@ -163,7 +164,8 @@ class Inputs(contextlib.ExitStack):
             is_named = format_of(part.place) == PARQUET
             line_end = b"\0" if self.layout.zero_terminated else b"\n"
             start = b"" if is_named else source.peek(MAGIC_BYTES, line_end)
-            layout = self.layout.for_input(source.name, start.startswith(PARQUET_START))
+            layout = dataclasses.replace(self.layout, format=self.layout.format or part.format)
+            layout = layout.for_input(source.name, start.startswith(PARQUET_START))
             if layout.format != PARQUET:
                 for block in read_text(source.name, read_utf8(source, layout), layout):
                     yield block, source.position

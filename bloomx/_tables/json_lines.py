@@ -1,5 +1,6 @@
 """Picks fields out of JSON Lines, and cuts lines out of a field."""
 
+import codecs
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -53,6 +54,11 @@ def read_fields(
     ]
 
 
+def parse_record(line: bytes) -> dict[str, Any]:
+    """With values of their own types. It must be UTF-8."""
+    return _parse(_AS_TYPED.decode, line.removeprefix(codecs.BOM_UTF8).rstrip(b"\0"), "strict")
+
+
 def keep_lines_of_field(line: bytes, field: str, keep: Sequence[bool]) -> bytes:
     """A record that was read before, with all else in it as it was written."""
     record = line.decode(errors="surrogateescape")
@@ -82,9 +88,12 @@ def _past(gap: re.Pattern[str], record: str, at: int) -> int:
     return found.end() if (found := gap.match(record, at)) else at
 
 
-def _parse(decode: Callable[[str], Any], line: bytes) -> dict[str, Any]:
+def _parse(
+    decode: Callable[[str], Any], line: bytes, errors: str = "surrogateescape"
+) -> dict[str, Any]:
+    text = line.decode(errors=errors)
     try:
-        record = decode(line.decode(errors="surrogateescape"))
+        record = decode(text)
     except (ValueError, RecursionError) as error:
         reason = getattr(error, "msg", "it is too deep or too long")
         raise ValueError(f"{_NO_OBJECT} ({reason})") from None

@@ -1,127 +1,131 @@
-"""Writes JSON Lines as Parquet. Any row may bring a field, so all wait in a temporary file."""
+"""Writes JSON Lines as Parquet. Any row may bring a field, so all wait in a temporary file.
+
+pyarrow's own parser is no use here: it rounds large integers, takes text for dates, and refuses
+NaN and lines of over 1 MiB.
+"""
 
 import contextlib
-import io
-import json
+import itertools
+import marshal
 import tempfile
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from bloomx._extras import require
 from bloomx._tables.formats import JSON_LINES, TITLES
+from bloomx._tables.json_lines import parse_record
 from bloomx._tables.parquet_file import pa, pq
 from bloomx._types import Mask
 
-MAX_FIELDS = 2000
+MAX_FIELDS, MAX_DEPTH = 2000, 32
 _ROWS_AT_ONCE = 1024  # every field takes room in every row, and each row may have its own
 _GROUP_BYTES = 32 << 20
-_LAST_EXACT_FLOAT = 2**53
+_NOUNS = {str: "text", bool: "booleans", dict: "objects", list: "arrays"}
 
 
 class JsonToParquet(contextlib.ExitStack):
     def __init__(self, file: Any) -> None:
         super().__init__()
-        self._file, self._schema = file, pa.schema([])
+        self._file, self._rows = file, _Field((), itertools.count())
         self._waiting = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._groups, self._sample = [0], b""
+        self._sizes: list[int] = []
+        self._sample: list[bytes] = []  # it gives the columns, if no row is kept
         self.push(lambda failure, *_: None if failure else self._convert())
 
     def write(self, block: Any, mask: Mask) -> None:
         if block.layout.format != JSON_LINES:
             title = TITLES[block.layout.format]
             raise ValueError(f"{block.source} is {title}, and cannot join JSON Lines in Parquet")
-        rows = np.flatnonzero(mask)
-        if not self._sample:  # it gives the columns, if no row is kept
+        if not self._sample:
             good = np.setdiff1d(np.arange(len(block)), list(block.bad_rows()))
-            self._sample = block.rows(good[:1])
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            some = rows[start : start + _ROWS_AT_ONCE]
+            self._sample = block.lines(good[:1])
+        for start in range(0, len(mask), _ROWS_AT_ONCE):
+            rows = start + np.flatnonzero(mask[start : start + _ROWS_AT_ONCE])
             try:
-                self._learn(data := block.rows(some))
+                records = self._parsed(block.lines(rows))
             except ValueError:
-                for at, row in enumerate(some.tolist()):  # to find the one at fault
+                for row in rows:  # to find the one at fault
                     with _explaining(f"{block.where(row)} cannot be written as Parquet"):
-                        self._learn(data := block.rows(some[at : at + 1]))
-                data = block.rows(some)
-            if self._groups[-1] >= _GROUP_BYTES:
-                self._groups.append(0)
-            self._groups[-1] += self._waiting.write(data)
+                        self._parsed(block.lines([row]))
+                raise
+            self._sizes += [self._waiting.write(marshal.dumps(records))] if records else []
 
-    def _learn(self, data: bytes) -> None:
-        found = pa.schema(map(_without_guesses, _parsed(data, None).schema))
-        try:
-            schema = pa.unify_schemas([self._schema, found], promote_options="permissive")
-        except pa.ArrowTypeError as error:
-            raise ValueError(error) from None
-        if sum(_leaves(field.type) for field in schema) > MAX_FIELDS:
-            raise ValueError(f"the rows have more than the limit of {MAX_FIELDS:,} fields")
-        self._schema = schema
+    def _parsed(self, lines: list[bytes]) -> list[Any]:
+        self._rows.learn(records := list(map(parse_record, lines)))
+        return records
 
     def _convert(self) -> None:
         with _explaining("the rows cannot be written as Parquet"):
-            if not self._groups[0] and self._sample:
-                self._learn(self._sample)
-            if not self._schema:
+            if not self._sizes:
+                self._parsed(self._sample)
+            if not self._rows.members:
                 raise ValueError("they have no fields")
             self._waiting.seek(0)
-            with pq.ParquetWriter(self._file, self._schema) as writer:
-                for data in map(self._waiting.read, filter(None, self._groups)):
-                    table = _parsed(data, self._schema)
-                    _require_exact(table, data)
-                    writer.write_table(table)
+            row_type, batches, size = self._rows.arrow_type(), [], 0
+            with pq.ParquetWriter(self._file, pa.schema(row_type)) as writer:
+                for number, data in enumerate(map(self._waiting.read, self._sizes), 1):
+                    rows = pa.array(marshal.loads(data), row_type)
+                    batches.append(pa.RecordBatch.from_struct_array(rows))
+                    size += rows.nbytes
+                    if size >= _GROUP_BYTES or number == len(self._sizes):
+                        writer.write_table(pa.Table.from_batches(batches))
+                        batches, size = [], 0
 
 
-def _parsed(data: bytes, schema: Any) -> Any:
-    arrow_json = require("pyarrow.json", "arrow")
-    reading = arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-    parsing = arrow_json.ParseOptions(explicit_schema=schema)
-    table = arrow_json.read_json(pa.BufferReader(data), reading, parsing)
-    if len(table) > data.count(b"\n"):
-        raise ValueError("it has more than one object")
-    table.validate(full=True)  # or bytes that are not UTF-8 would pass for text
-    return table
+class _Field:
+    """What the values of a field have been so far."""
 
+    def __init__(self, path: tuple[str, ...], counter: Iterator[int]) -> None:
+        if next(counter) > MAX_FIELDS or len(path) > MAX_DEPTH:
+            raise ValueError(f"the limit is {MAX_FIELDS:,} fields, at a depth of {MAX_DEPTH}")
+        self._path, self._counter = path, counter
+        self._kinds: set[type] = set()
+        self._least = self._most = 0  # of its integers
+        self.members: dict[str, _Field] = {}  # an array has one, for its items
 
-def _without_guesses(field: Any) -> Any:
-    """pyarrow takes text that looks like a date for one."""
-    if pa.types.is_struct(kind := field.type):
-        return field.with_type(pa.struct(map(_without_guesses, kind)))
-    if pa.types.is_list(kind):
-        return field.with_type(pa.list_(_without_guesses(kind.value_field)))
-    return field.with_type(pa.string()) if pa.types.is_timestamp(kind) else field
+    def learn(self, values: list[Any]) -> None:
+        values = [value for value in values if value is not None]
+        kinds = self._kinds | set(map(type, values))
+        if len(nouns := {_NOUNS.get(kind, "numbers") for kind in kinds}) > 1:
+            raise ValueError(f"{self} has both {' and '.join(sorted(nouns))}")
+        self._kinds = kinds
+        if dict in kinds:
+            for name in dict.fromkeys(itertools.chain.from_iterable(values)):
+                self._member(name).learn([value.get(name) for value in values])
+        elif list in kinds:
+            self._member("[]").learn(list(itertools.chain.from_iterable(values)))
+        elif int in kinds:
+            integers = [self._least, self._most, *(one for one in values if type(one) is int)]
+            self._least, self._most = min(integers), max(integers)
 
+    def arrow_type(self) -> Any:
+        members = {name: member.arrow_type() for name, member in self.members.items()}
+        if dict in self._kinds and not members:
+            raise ValueError(f"{self} is always an empty object")
+        if members:
+            return pa.struct(members) if dict in self._kinds else pa.list_(members["[]"])
+        if self._kinds <= {str, bool}:
+            return pa.string() if str in self._kinds else pa.bool_() if self._kinds else pa.null()
+        ranges = {pa.int64(): (-(2**63), 2**63 - 1), pa.uint64(): (0, 2**64 - 1)}
+        ranges = {pa.float64(): (-(2**53), 2**53)} if float in self._kinds else ranges
+        for kind, (least, most) in ranges.items():
+            if least <= self._least and self._most <= most:
+                return kind
+        raise ValueError(f"{self} has an integer that its column could not hold exactly")
 
-def _leaves(kind: Any) -> int:
-    return sum(_leaves(kind.field(at).type) for at in range(kind.num_fields)) or 1
+    def _member(self, name: str) -> "_Field":
+        if name not in self.members:
+            self.members[name] = _Field((*self._path, name), self._counter)
+        return self.members[name]
 
-
-def _require_exact(table: Any, data: bytes) -> None:
-    """pyarrow's parser rounds an integer beyond int64, or among floats. Its arrays do not."""
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if any(map(_has_large_floats, column.chunks)):
-            try:
-                pa.array([json.loads(line).get(name) for line in io.BytesIO(data)], column.type)
-            except (OverflowError, pa.ArrowInvalid):
-                raise ValueError(
-                    f"{name!r} has an integer that is beyond 64 bits with a sign, or lies among "
-                    "floats that would round it"
-                ) from None
-
-
-def _has_large_floats(array: Any) -> bool:
-    if pa.types.is_struct(array.type):
-        return any(map(_has_large_floats, array.flatten()))
-    if pa.types.is_list(array.type):
-        return _has_large_floats(array.flatten())
-    is_float = pa.types.is_floating(array.type)
-    return is_float and bool((np.abs(np.asarray(array.fill_null(0))) >= _LAST_EXACT_FLOAT).any())
+    def __str__(self) -> str:
+        return repr(".".join(self._path))
 
 
 @contextlib.contextmanager
 def _explaining(what: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, pa.ArrowNotImplementedError) as error:
-        raise ValueError(f"{what}: {str(error).removesuffix(' in row 0')}") from error
+    except ValueError as error:
+        raise ValueError(f"{what}: {error}") from error

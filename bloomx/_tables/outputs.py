@@ -206,7 +206,8 @@ class _Folder(Output):
     def _finish(self, *failure: Any) -> None:
         if not failure[0]:
             self._reach(len(self._targets))
-        self._close(*failure)
+        is_whole = self._count <= self._inputs.index  # as a later input has failed
+        self._close(*((None, None, None) if is_whole else failure))
 
     def _close(self, *failure: Any) -> None:
         file, self._file = self._file, None

@@ -111,7 +111,7 @@ class ParquetFile:
             yield pa.RecordBatch.from_pylist([], schema)
 
     def is_all_null(self, name: str) -> bool:
-        batches = self.batches([name]) if name in self.names else ()
+        batches = () if (own := self.find(name)) is None else self.batches([own])
         return all(batch[0].null_count == len(batch) for batch in batches)
 
     def _open(self, unit: str) -> Any:

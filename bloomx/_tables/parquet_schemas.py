@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from bloomx._tables.arrow_text import aligned
+from bloomx._tables.columns import named_like
 from bloomx._tables.parquet_file import ParquetFile, pa
 
 _WIDEST = {
@@ -19,10 +21,11 @@ class CommonSchema:
         """Widen it for another file. A column without values has no type to keep."""
         theirs = other.schema()
         if theirs.names != self.schema.names:
-            for field in (field for field in theirs if field.name not in self._origins):
+            names = named_like(theirs.names, self.schema.names)
+            known = {name: one.with_name(name) for name, one in zip(names, theirs, strict=True)}
+            for field in (field for field in known.values() if field.name not in self._origins):
                 self.schema = self.schema.append(field.with_nullable(True))
                 self._origins[field.name] = other.name
-            known = {field.name: field for field in theirs}
             theirs = [known.get(name, pa.field(name, pa.null())) for name in self.schema.names]
         for at, (ours, field) in enumerate(zip(self.schema, theirs, strict=True)):
             kind = _common(ours.type, field.type)
@@ -42,12 +45,8 @@ class CommonSchema:
 
 
 def conformed(batch: Any, schema: Any, source: str) -> Any:
-    """With the schema's columns, and missing values in those that it lacks."""
-    given, own = batch.columns, batch.schema.names
-    if own != schema.names:
-        given = [batch[name] if name in own else pa.nulls(len(batch)) for name in schema.names]
     columns = []
-    for column, field in zip(given, schema, strict=True):
+    for column, field in zip(aligned(batch, schema.names), schema, strict=True):
         try:
             if column.type != field.type:
                 is_empty = column.null_count == len(column)

@@ -81,8 +81,8 @@ class TextBlock(Block):
         """The rows where the mask is true, byte for byte."""
         return select_rows(self._data, self._table, mask)
 
-    def rows(self, numbers: Rows) -> bytes:
-        return select_rows(self._data, self._table[numbers], np.ones(len(numbers), bool))
+    def lines(self, rows: Rows) -> list[bytes]:
+        return Spans(self._data, self._table[rows, _START], self._table[rows, _END]).values()
 
     def printed(self, mask: Mask, with_comments: bool) -> bytes:
         """Those rows, and what lies between the rows if that is to stay."""

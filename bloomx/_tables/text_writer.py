@@ -6,6 +6,7 @@ import select
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
+from bloomx._tables.columns import named_like
 from bloomx._tables.formats import DELIMITED, JSON_LINES, PARQUET, TITLES, TSV
 from bloomx._tables.inputs import Inputs
 from bloomx._types import Mask
@@ -81,10 +82,11 @@ class TextWriter:
         rows = arrow_text.chosen_rows(block.batch, mask)
         if self._format == JSON_LINES:
             return b"", arrow_text.as_json_lines(rows, block.source)
+        names = [rows.schema.names]
         if not self._names:
-            self._names = rows.schema.names
-            for file in self._inputs.parquet_files(self._inputs.index + 1):
-                known = set(self._names)
-                self._names += [name for name in file.names if name not in known]
+            names += [file.names for file in self._inputs.parquet_files(self._inputs.index + 1)]
+        for theirs in names:  # a pipe that brings more gives another header, which is refused
+            known = set(self._names)
+            self._names += [one for one in named_like(theirs, self._names) if one not in known]
         delimiter = "\t" if self._format == TSV else ","
         return arrow_text.as_csv(rows, self._names, delimiter, block.source)

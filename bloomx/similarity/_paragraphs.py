@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._arguments import check_capacity, check_error_rate, check_seed
-from bloomx._errors import IncompatibleFiltersError
+from bloomx._errors import IncompatibleFiltersError, at_index
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.structure import key_type_of, spec_of
 from bloomx._filters.chains.scalable import FastScalableFilter, ScalableBloomFilter, fewer_probes
@@ -29,7 +29,7 @@ from bloomx.similarity._blocks import join
 from bloomx.similarity._ngrams import Collector, NgramColumn, sift_paragraphs
 from bloomx.similarity._shingling import Shingle, Shingling
 from bloomx.similarity._text_filter import TextFilter
-from bloomx.similarity._texts import SizedBlock, check_texts, no_text, sized_blocks
+from bloomx.similarity._texts import SizedBlock, check_texts, sized_blocks
 
 _NGRAM_RATE, _TIGHTENING = 0.01, 0.7
 # Shorter lines are such as "Yes." and "}", which repeat without being copies.
@@ -191,7 +191,7 @@ class SeenParagraphs(TextFilter):
         values = [text for piece in pieces(texts) for text in piece.values()]
         for row, text in enumerate(values):
             if not isinstance(text, str | None):
-                raise no_text(row, "str")
+                raise at_index(TypeError(f"text {row:,} is not a str: give one text column"), row)
         paragraphs = [(text or "").split("\n") for text in values]
         every = itertools.chain.from_iterable(paragraphs)
         stays = iter(self.add_many(every, threads=threads).tolist())

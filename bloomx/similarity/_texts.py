@@ -32,9 +32,9 @@ class SizedBlock(NamedTuple):
     nbytes: int
 
 
-def no_text(row: int, types: str = "str or bytes") -> TypeError:
+def no_text(row: int) -> TypeError:
     advice = "give one text column. For sets of tokens, use sign_sets and an LSHIndex"
-    return at_index(TypeError(f"text {row:,} is not a {types}: {advice}"), row)
+    return at_index(TypeError(f"text {row:,} is not a str or bytes: {advice}"), row)
 
 
 def check_texts(texts: Keys) -> None:

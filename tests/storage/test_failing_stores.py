@@ -148,6 +148,8 @@ def test_an_index_uses_a_secret_and_neither_saves_nor_shows_it(web, form):
     )
     (loaded := bloomx.load("index")).relocate(source)
     assert (loaded.files([0]), loaded.files([-1])) == ([found], [])
+    if form != "signatures":
+        assert run("locate", "index", "--dataset", source, stdin=b"0").lines == [public_url(found)]
 
 
 @pytest.mark.parametrize("failure", [404, 503, "cut"])

@@ -42,8 +42,8 @@ def nullable(values):
     return st.none() | values
 
 
-LEAVES = [st.text(), st.integers(-(2**63), 2**63 - 1), st.floats(allow_nan=False), st.booleans()]
-LEAVES += [st.dates().map(str)]
+LEAVES = [st.text(), st.integers(-(2**63), 2**63 - 1), st.floats(), st.booleans()]
+LEAVES += [st.dates().map(str), st.integers(0, 2**64 - 1)]
 # Strategies for the values of one column.
 COLUMNS = st.recursive(
     st.sampled_from(LEAVES),
@@ -81,6 +81,21 @@ def test_late_rows_may_bring_fields_and_types(monkeypatch):
     ]
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r", "\n\ufeff"])
+def test_long_lines_and_any_line_end(end):
+    records = [{"id": 1, "text": ""}, {"id": 2, "text": "é" * 300_000}]
+    Path("a.jsonl").write_text(end.join(map(json.dumps, records)), newline="")
+    assert run("dedup", "a.jsonl", "--field", "id", "-o", "a.parquet").code == 0
+    assert pq.read_table("a.parquet").to_pylist() == records
+
+
+@pytest.mark.parametrize("value", ["interval 3 day", "'infinity'::timestamp", "['infinity'::date]"])
+def test_a_value_without_a_text_is_refused(value):
+    duckdb.sql(f"copy (select 1 id, {value} v) to 'a.parquet'")
+    assert "column 'v'" in run("dedup", "a.parquet", "--column", "id", "-o", "a.jsonl").error
+    assert "interval" in value or run("dedup", "a.parquet", "--column", "id").error
+
+
 def test_no_row_still_gives_the_columns():
     run("build", "-o", "f", stdin=b"x\n")
     flags = "--field", "id", "--bad-rows", "drop", "-o", "a.parquet"
@@ -95,11 +110,13 @@ def test_no_row_still_gives_the_columns():
         (['{"a": 1}', "oops"], "a.jsonl, line 2"),
         (['{"a": 1}', "[1]"], "a.jsonl, line 2"),
         (['{"a": 1} {"a": 2}'], "a.jsonl, line 1"),
-        (['{"a": 18446744073709551615}'], "'a' has an integer"),
-        (['{"a": [0.5]}', '{"a": [9007199254740993]}'], "'a' has an integer"),
-        (['{"a": {}}'], "'a'"),
+        (['{"a": 18446744073709551616}'], "'a' has an integer"),
+        (['{"a": [0.5]}', '{"a": [9007199254740993]}'], "'a.[]' has an integer"),
+        (['{"a": {}}'], "'a' is always an empty"),
+        (['{"a": 0.5}', '{"a": true}'], "line 2 cannot be written as Parquet: 'a' has both"),
+        (['{"a":' * 40 + "1" + "}" * 40], "depth of 32"),
         (["{}"], "no fields"),
-        ([json.dumps({"m": {n: 1}}) for n in range(2500)], "limit of 2,000 fields"),
+        ([json.dumps({"m": {n: 1}}) for n in range(2500)], "limit is 2,000 fields"),
     ],
 )
 def test_what_parquet_cannot_hold_is_refused(lines, cause):

@@ -90,6 +90,27 @@ def test_a_folder_of_plain_text_has_notes_too():
     assert run("dedup", "-q", "logs", "--column", "n").lines == ["n", "1"]
 
 
+@pytest.mark.parametrize("flag", ["--column", "--field"])
+def test_a_doubtful_suffix_is_data_if_it_has_the_key(flag):
+    write({"j/a.jsonl": '{"id": 1}\n', "j/a.jsonl.1": '{"id": 2}\n', "j/b.log": '{"id": 3}\n'})
+    write({"c/a.csv": "id\n1\n", "c/b.txt": "id\n2\n", "c/part-0": "id\n3\n"})
+    write({"p/a.parquet": {"id": ["1", "2", "3"]}})
+    for folder in "jcp":
+        write({f"{folder}/meta.json": '{\n"rows": 3\n}\n', f"{folder}/run.sh": "make all\n"})
+        done = run("build", folder, flag, "id", "-o", "f")
+        assert done == (0, b"", f"bloomx: {folder}: passed over 2 names: meta.json, run.sh\n")
+        assert bloomx.load("f").contains_many(list("123")).all()
+    write({"p/part-0.json": '{"id": 4}\n'})
+    assert "JSON Lines (meta.json) and Parquet" in run("build", "p", flag, "id", "-o", "f").error
+
+
+def test_columns_that_differ_in_case_are_one_in_the_output():
+    write({"t/a.parquet": {"id": [1], "v": [None]}, "t/b.parquet": {"V": [5], "ID": [2]}})
+    assert run("dedup", "t", "--column", "id").lines == ['"id","v"', "1,", "2,5"]
+    assert run("dedup", "t", "--column", "id", "-o", "o.parquet").code == 0
+    assert pq.read_table("o.parquet").to_pydict() == {"id": [1, 2], "v": [None, 5]}
+
+
 def test_mixed_formats_are_an_error_until_one_is_chosen():
     write({"t/a.jsonl": '{"id": 1}\n', "t/b": {"id": ["2"]}, "t/c.tsv": "id\n3\n"})
     error = run("build", "t", "--column", "id", "-o", "f").error
@@ -118,6 +139,13 @@ def test_a_column_that_some_files_lack_is_missing_there(older):
     assert index.files([(1, None)]) == [os.path.abspath(older)]
     assert index.files([(3, 7), (1, 7)]) == [os.path.abspath("t/2024.parquet")]
     assert ParquetIndex.build("t", "sku").files([None]) == [os.path.abspath(older)]
+    write({"t/2026.parquet": {"sku": [8]}})
+    assert run("index", "t", "--column", "sku", "-o", "index").code == 0
+    assert run("locate", "index", stdin=b"7\n") == (
+        0,
+        f"{Path.cwd()}/t/2024.parquet\n".encode(),
+        "",
+    )
     for command in "build", "index", "dedup":
         assert "No other file has it" in run(command, "t", "--column", "skew", "-o", "g").error
 

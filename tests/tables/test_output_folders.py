@@ -97,7 +97,7 @@ def test_a_failure_leaves_whole_files_and_the_state_unsaved(crawl):
         "d.jsonl, line 2"
         in run("dedup", "crawl", "--field", "text", "--state", "s", "-o", "o/").error
     )
-    assert tree("o") == {"a.jsonl": Path("crawl/a.jsonl").read_bytes()} and not os.path.exists("s")
+    assert sorted(tree("o")) == ["a.jsonl", "b/c.jsonl.gz"] and not os.path.exists("s")
 
 
 @pytest.mark.parametrize(

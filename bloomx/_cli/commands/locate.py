@@ -17,7 +17,9 @@ from bloomx._cli.read_options import layout_options
 from bloomx._errors import plural
 from bloomx._files.locate import locate
 from bloomx._files.place import Place
+from bloomx._files.remote import is_url
 from bloomx._files.structure import key_type_of
+from bloomx._files.transfers import public_url
 from bloomx._keys.part_types import ANY, BYTES, FLOAT, FLOAT32, TEXT
 from bloomx._tables import Block, Layout
 from bloomx._tables.folders import expanded
@@ -59,6 +61,7 @@ def command(
             f"{plural(stale, 'file')} cannot be ruled out until 'bloomx index' refreshes the index"
         )
     end = b"\0" if layout.zero_terminated else b"\n"
+    files = [public_url(one) if is_url(one) else one for one in files]
     names = files if layout.zero_terminated else map(escaped, files)
     click.echo(b"".join(os.fsencode(name) + end for name in names), nl=False)
     return 0 if files else 1
@@ -83,9 +86,9 @@ def _is_table(match: tuple[Place, object]) -> bool:
 
 
 def _type_for_text(in_files: set[int]) -> int:
-    """A partition may be of any type. A float32 went in as the double that it prints as, too."""
-    types = functools.reduce(operator.or_, in_files or {ANY})
-    if types & (TEXT | BYTES) and ANY not in (in_files or {ANY}):
+    """A partition fits any type. A float32 went in as the double that it prints as, too."""
+    types = functools.reduce(operator.or_, in_files - {ANY} or {ANY})
+    if types & (TEXT | BYTES) and types != ANY:
         return TEXT if types & TEXT else BYTES
     return types & ~FLOAT32 | FLOAT if types & FLOAT32 else types
 

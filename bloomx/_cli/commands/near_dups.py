@@ -91,7 +91,9 @@ def command(
         raise ValueError("whole files have no --column, --field, --word or --comment")
     short, target = ShortTexts(settings["shingle"]), output_place(output)
     if is_folder(target) and (files or shown not in ("keep", "drop")):
-        raise ValueError("only rows can go to a folder, with --print keep or drop")
+        raise ValueError(
+            "only rows can go to a folder: pass --print keep or drop, and a --column or --field"
+        )
     if files:
         found = _compare_files(places, layout, target, find, short, shown)
     else:

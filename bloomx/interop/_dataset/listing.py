@@ -92,7 +92,7 @@ class Dataset(NamedTuple):
             if "" in listing.files:  # a file that was named is never passed over
                 return Parts({path: listing.files[""]}, [])
             ours = {name for name in listing.files if prefix + name in known}
-            files, others = parquet_parts(base, listing, ours)
+            files, others, _ = parquet_parts(base, listing, ours)
             if strict and not files:
                 where = str(base / wildcards)
                 raise FileNotFoundError(errno.ENOENT, "No Parquet file is there", where)
