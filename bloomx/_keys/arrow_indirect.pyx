@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport UINT32_MAX, int64_t, uint8_t, uint32_t
 
-from bloomx._keys.chunk cimport bx_blank_nulls, bx_chunk, bx_chunk_reset
+from bloomx._keys.chunk cimport bx_chunk, bx_chunk_reset
 from bloomx._keys.columns cimport Column, IndirectColumn
 
 cnp.import_array()
@@ -20,6 +20,10 @@ cdef extern from "_keys/src/arrow.h" nogil:
     bint bx_read_codes(bx_integers, size_t start, size_t count, uint32_t entries, uint32_t* out)
     bint bx_bit(const uint8_t* bits, size_t i)
     bint bx_all_set(const uint8_t* bits, size_t start, size_t count)
+
+
+cdef extern from "_keys/src/nulls.h" nogil:
+    void bx_blank_nulls(bx_chunk* chunk, const uint8_t* bits, size_t first)
 
 
 cdef bx_integers integers_of(cnp.ndarray array) except *:

@@ -76,4 +76,3 @@ cdef extern from "_keys/src/arrow.h" nogil:
 cdef extern from "_keys/src/bulk.h" nogil:
     void bx_read_range(bx_chunk* chunk, uint64_t first, uint64_t step, size_t count)
     void bx_read_packed(bx_chunk*, const uint8_t* data, size_t size, size_t count, uint8_t tag)
-    void bx_blank_nulls(bx_chunk* chunk, const uint8_t* bits, size_t first)

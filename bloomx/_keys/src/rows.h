@@ -26,6 +26,8 @@ static inline void bx_copy_part(uint8_t **restrict ends, const bx_keys *part, si
 }
 
 #if defined(__x86_64__)
+#include <immintrin.h>
+
 /* A masked copy needs no branch on a text's size, which memcpy would guess wrong. */
 BX_TARGET_AVX512 static inline void bx_copy_texts(uint8_t **restrict ends, const bx_keys *part,
                                                   size_t count) {
