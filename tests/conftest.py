@@ -1,3 +1,5 @@
+import gc
+import os
 import sys
 
 import pytest
@@ -5,11 +7,52 @@ from hypothesis import HealthCheck, settings
 
 import bloomx
 from bloomx._engine import cpu
+from bloomx._threads import thread_count
+
+# For the many children: idle BLAS threads spin for longer than Python takes to start.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# Each of these starts a server or a compiler once, so one worker takes the whole folder.
+WHOLE_FOLDERS = ("tests/spark/", "tests/storage/", "tests/native/")
+SLOW_FOLDERS = (*WHOLE_FOLDERS, "tests/stress/", "tests/sharing/", "tests/dask_cluster/")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config):
+    """Folders run on all cores, and files in this process, unless -n or --pdb says otherwise."""
+    if not config.pluginmanager.hasplugin("xdist") or hasattr(config, "workerinput"):
+        return
+    option, cores = config.option, min(thread_count(None), 8)
+    has_folder = any(map(os.path.isdir, config.args))
+    is_watched = option.usepdb or option.trace or option.capture == "no"
+    if option.numprocesses is None and has_folder and cores > 1 and not is_watched:
+        option.numprocesses = cores
+    option.loadscopereorder = False
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    from xdist.scheduler import LoadFileScheduling
+
+    class ByFileOrFolder(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            return next(filter(nodeid.startswith, WHOLE_FOLDERS), nodeid.partition("::")[0])
+
+    return ByFileOrFolder(config, log) if config.option.dist == "load" else None
+
+
+def pytest_collection_modifyitems(items):
+    """The slow ones go first, so that the workers end together."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOW_FOLDERS))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks all the libraries and tests
 
 
 def _runnable_tiers():

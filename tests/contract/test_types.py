@@ -118,15 +118,8 @@ def test_mypy_finds_just_the_mistakes(tmp_path):
     pytest.importorskip("mypy")
     (tmp_path / "program.py").write_text(PROGRAM)
     checked = subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "mypy",
-            "--strict",
-            f"--cache-dir={tmp_path}",
-            tmp_path / "program.py",
-        ],
-        cwd=Path(__file__).parents[2],
+        [sys.executable, "-m", "mypy", "--strict", tmp_path / "program.py"],
+        cwd=Path(__file__).parents[2],  # for the project's settings and cache
         capture_output=True,
         text=True,
     )

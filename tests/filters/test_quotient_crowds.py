@@ -6,6 +6,7 @@ import pytest
 import bloomx
 from bloomx import FilterFullError, QuotientFilter
 
+from support.effort import EFFORT
 from support.fingerprint_models import QuotientModel, stored
 
 
@@ -17,7 +18,7 @@ def skewed(rng, count):
     return keys
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(15 * EFFORT))
 def test_every_batch_call_equals_single_calls(seed):
     rng = np.random.default_rng(seed)
     slots, bits = int(rng.integers(1500, 12_000)), int(rng.choice([1, 3, 8, 21, 45]))

@@ -100,6 +100,17 @@ def test_bad_arguments_are_refused_before_a_stream_is_read(kind, options):
     assert list(keys) == [*range(5)]
 
 
+@pytest.fixture(scope="module")
+def many_keys(tmp_path_factory):
+    """The file is small, and its 100 million keys take 800 MB."""
+    path = tmp_path_factory.mktemp("many") / "keys.parquet"
+    group = pa.table({"id": np.arange(500_000) // 1000})
+    with pq.ParquetWriter(path, group.schema) as writer:
+        for _ in range(200):
+            writer.write_table(group)
+    return path
+
+
 @pytest.mark.unsanitized
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(
@@ -110,13 +121,8 @@ def test_bad_arguments_are_refused_before_a_stream_is_read(kind, options):
         "pq.ParquetFile(path).iter_batches()",
     ],
 )
-def test_memory_does_not_follow_the_source(source, tmp_path):
-    """The file is small, and its 100 million keys take 800 MB."""
+def test_memory_does_not_follow_the_source(source, many_keys):
     skip_where_absent("polars")
-    group = pa.table({"id": np.arange(500_000) // 1000})
-    with pq.ParquetWriter(tmp_path / "keys.parquet", group.schema) as writer:
-        for _ in range(200):
-            writer.write_table(group)
     code = f"""
         import polars as pl, pyarrow.dataset as ds, pyarrow.parquet as pq
         def peak():
@@ -125,4 +131,4 @@ def test_memory_does_not_follow_the_source(source, tmp_path):
         f.update({source})
         print(499 in f, peak() - before < 300e6)
     """
-    assert run_python(code, tmp_path / "keys.parquet", POLARS_MAX_THREADS="2") == "True True"
+    assert run_python(code, many_keys, POLARS_MAX_THREADS="2") == "True True"

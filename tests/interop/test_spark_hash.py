@@ -11,12 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import xxhash
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bloomx.interop import spark_xxhash64
 
 from support.children import run_python
+from support.effort import EFFORT
 from support.libraries import duckdb, pl
 
 EPOCH, MICROSECOND = dt.datetime(1970, 1, 1), dt.timedelta(microseconds=1)
@@ -87,6 +88,7 @@ def hashes_of(keys):
 
 
 @pytest.mark.parametrize("kind", TYPES, ids=str)
+@settings(max_examples=40 * EFFORT)
 @given(data=st.data())
 def test_each_arrow_type_alone_and_after_another_column(kind, data):
     values = data.draw(st.lists(st.none() | TYPES[kind][0], max_size=12))

@@ -8,7 +8,7 @@ from bloomx.spark import _building, build
 
 from support.kinds import kinds
 
-pytestmark = [pytest.mark.xdist_group("spark"), pytest.mark.unsanitized]
+pytestmark = pytest.mark.unsanitized
 
 
 def repeating(spark, partitions):

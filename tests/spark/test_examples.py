@@ -8,7 +8,7 @@ import pytest
 
 import bloomx.spark
 
-pytestmark = [pytest.mark.xdist_group("spark"), pytest.mark.unsanitized]
+pytestmark = pytest.mark.unsanitized
 
 PAGE = Path(__file__).parents[2] / "docs/spark.md"
 

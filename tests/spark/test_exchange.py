@@ -6,7 +6,7 @@ import pytest
 import bloomx
 from bloomx.interop import from_spark, spark_xxhash64, to_spark
 
-pytestmark = [pytest.mark.xdist_group("spark"), pytest.mark.unsanitized]
+pytestmark = pytest.mark.unsanitized
 
 LONGS, TEXTS = [-(2**63), -1, 2**40, *range(30)], ["", "é😀", *map("key {}".format, range(30))]
 ABSENT = range(1000, 1200)

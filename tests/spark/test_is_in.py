@@ -8,7 +8,7 @@ from bloomx.spark import build, is_in
 
 from support.kinds import KINDS
 
-pytestmark = [pytest.mark.xdist_group("spark"), pytest.mark.unsanitized]
+pytestmark = pytest.mark.unsanitized
 
 
 def answers(frame, *columns):

@@ -5,7 +5,7 @@ import pytest
 import bloomx
 from bloomx.spark import build, is_in
 
-pytestmark = [pytest.mark.xdist_group("spark"), pytest.mark.unsanitized]
+pytestmark = pytest.mark.unsanitized
 
 ROWS = [("ab", "x "), ("é\t", "y"), ("", None), ("fills", "z"), (None, "w ")]
 

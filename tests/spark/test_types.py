@@ -14,7 +14,7 @@ from bloomx.spark import build, is_in
 
 from support.variants import without_record
 
-pytestmark = [pytest.mark.xdist_group("spark"), pytest.mark.unsanitized]
+pytestmark = pytest.mark.unsanitized
 
 KATHMANDU = dt.timezone(dt.timedelta(hours=5, minutes=45))  # the session's zone
 # Two values of each type, in SQL and in Python.

@@ -65,6 +65,7 @@ def loaded_mutants(originals, chance, verify, path):
             elif verify:
                 stored = bloomx.from_bytes(data)
             else:
+                path.unlink(missing_ok=True)  # ext4 waits for the disk when a file is overwritten
                 path.write_bytes(data)
                 stored = bloomx.load(path, verify=False)
         except bloomx.FormatError:

@@ -9,6 +9,7 @@ import bloomx
 from bloomx.apps import StoreGuard
 
 from support.children import run_python
+from support.effort import EFFORT
 
 # For each thing with a lock: how to make it, a long use, and a single call that returns True.
 THINGS = {
@@ -159,7 +160,7 @@ def test_ctrl_c_is_heard_while_waiting_for_another_threads_store():
     assert guard.add("b")
 
 
-@pytest.mark.parametrize("threads", [16, 64])
+@pytest.mark.parametrize("threads", [16] if EFFORT == 1 else [16, 64])
 @pytest.mark.parametrize("call", ["5 in f", "f.add(5)", "f.contains_many([5])"])
 def test_the_queue_behind_a_batch_drains(call, threads):
     """In a queue that never drains, every call sleeps."""

@@ -12,7 +12,7 @@ SCHEDULER = Path(__file__).parents[1] / "support/scheduler.py"
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", range(1, 1 + min(EFFORT, 2)))
 def test_no_row_is_missing(seed):
     code = f"import runpy; runpy.run_path({str(SCHEDULER)!r}, run_name='__main__')"
     outcomes = json.loads(run_python(code, seed, 35 * EFFORT, OPENBLAS_NUM_THREADS="1"))

@@ -1,4 +1,4 @@
-"""BLOOMX_EFFORT multiplies the rounds of the fuzz, kill and leak tests."""
+"""BLOOMX_EFFORT multiplies the rounds of the fuzz, kill, leak and seeded tests."""
 
 import os
 
