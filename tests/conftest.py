@@ -1,5 +1,8 @@
+import functools
 import gc
+import inspect
 import os
+import re
 import sys
 
 import pytest
@@ -15,6 +18,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Each of these starts a server or a compiler once, so one worker takes the whole folder.
 WHOLE_FOLDERS = ("tests/spark/", "tests/storage/", "tests/native/")
 SLOW_FOLDERS = (*WHOLE_FOLDERS, "tests/stress/", "tests/sharing/", "tests/dask_cluster/")
+# In the source of a test, or in the name of its module.
+CONCURRENCY = re.compile(r"(?i)thread|fork|signal|switching|sharing|test_(lock|leaks|interrupts)")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -46,8 +51,18 @@ def pytest_xdist_make_scheduler(config, log):
     return ByFileOrFolder(config, log) if config.option.dist == "load" else None
 
 
-def pytest_collection_modifyitems(items):
-    """The slow ones go first, so that the workers end together."""
+@functools.cache
+def _is_concurrent(test):
+    return bool(CONCURRENCY.search(f"{test.__module__} {inspect.getsource(test)}"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    if "concurrent" in config.option.markexpr + config.option.keyword:  # reading them takes time
+        for item in items:
+            if _is_concurrent(item.function):
+                item.add_marker("concurrent")
+    # The slow ones go first, so that the workers end together.
     items.sort(key=lambda item: not item.nodeid.startswith(SLOW_FOLDERS))
 
 
