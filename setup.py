@@ -19,7 +19,7 @@ SHARED = "bloomx._cython"
 
 GENERATED = "build/checked" if CHECKED else "build/cython"
 GLUE_HEADER = "bloomx/_engine/src/glue.h"
-OWN_FLAGS = ["-O1", "-g1", "-UNDEBUG"] if CHECKED else ["-O3", "-g0"]
+OWN_FLAGS = ["-Og", "-g1", "-UNDEBUG"] if CHECKED else ["-O3", "-g0"]
 GENERATED_FLAGS = [
     *(["-O0", "-g1", "-UNDEBUG"] if CHECKED else ["-O3", "-g0"]),
     *["-Wno-all", "-include", GLUE_HEADER],
