@@ -20,10 +20,7 @@ SHARED = "bloomx._cython"
 GENERATED = "build/checked" if CHECKED else "build/cython"
 GLUE_HEADER = "bloomx/_engine/src/glue.h"
 OWN_FLAGS = ["-Og", "-g1", "-UNDEBUG"] if CHECKED else ["-O3", "-g0"]
-GENERATED_FLAGS = [
-    *(["-O0", "-g1", "-UNDEBUG"] if CHECKED else ["-O3", "-g0"]),
-    *["-Wno-all", "-include", GLUE_HEADER],
-]
+GENERATED_FLAGS = [*OWN_FLAGS, *(["-O0"] if CHECKED else []), "-Wno-all", "-include", GLUE_HEADER]
 
 # A single key or a short batch passes through these, so their glue is hot too.
 ON_EVERY_CALL = re.compile(
@@ -31,6 +28,7 @@ ON_EVERY_CALL = re.compile(
     r"|_keys\.(arrays|batches|columns|iterables|objects|spelled)"
     r"|_filters\.(inserts|blocked\.kernel|count_min\.kernel|expiring\.timed))"
 )
+# Looks ahead, so that a match is just the word before which the mark goes.
 C_FUNCTION = re.compile(
     r"^static (?!BX_GLUE|CYTHON_INLINE|CYTHON_SMALL_CODE)"
     r"(?=[\w *]*\b(?P<name>__[Pp]yx_\w+)\([^;{}]*\) ?\{$(?P<body>(?s:.*?))^\}$)",
@@ -101,6 +99,8 @@ class Build(build_ext):
 
     def run(self):
         translated = {one.name: one for one in translate(self.extensions)}
+        for copy in list(Path(GENERATED).rglob("*.h")):
+            copy.unlink()  # Cython's copy of a header would defeat the original's #pragma once
         for one in self.extensions:
             vars(one).update(vars(translated[one.name]))
             if not ON_EVERY_CALL.fullmatch(one.name):
@@ -134,8 +134,6 @@ def extension(name, source):
         name,
         [str(source)],
         include_dirs=["bloomx", numpy.get_include()],
-        # Cython copies these beside its output, where they must find each other.
-        depends=sorted(str(header) for header in Path("bloomx").rglob("*.h")),
         extra_compile_args=[
             "-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION",
             "-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION",
