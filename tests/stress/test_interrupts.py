@@ -1,5 +1,6 @@
 """Ctrl-C at every point where Python can hear it: as a function starts, or a compiled one ends."""
 
+import gc
 import itertools
 import sys
 
@@ -23,6 +24,7 @@ def was_interrupted(change, f, point):
             raise KeyboardInterrupt
 
     before = sys.getprofile()
+    gc.disable()  # or a finalizer of another test's garbage could swallow the interrupt
     try:
         sys.setprofile(interrupt)
         change(f)
@@ -30,6 +32,7 @@ def was_interrupted(change, f, point):
         return True
     finally:
         sys.setprofile(before)
+        gc.enable()
     return False
 
 
