@@ -117,6 +117,8 @@ class LocalPath(Place):
 class OpenFile(Place):
     """It is used from its position, and is left open."""
 
+    path = None
+
     def __init__(self, file: Any, name: str = "this file") -> None:
         self._file, self._name = file, name
 

@@ -44,7 +44,7 @@ class Place:
     Every failure is an OSError that names it, and only absence is a FileNotFoundError.
     """
 
-    path: str | None = None  # on this machine, where files can be locked and mapped
+    path: str | None  # on this machine, where files can be locked and mapped
 
     def __truediv__(self, name: str) -> Self:
         raise NotImplementedError

@@ -39,6 +39,8 @@ def is_url(path: str) -> bool:
 class Remote(Place):
     """A URL with its options. It travels to other processes."""
 
+    path = None
+
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         self.url, self._options = url, dict(options)
 
