@@ -1,4 +1,4 @@
-# distutils: sources = bloomx/interop/_parquet/parquet_blocks.c bloomx/interop/_parquet/parquet_values.c
+# distutils: sources = bloomx/interop/_parquet/blocks.c bloomx/interop/_parquet/values.c
 # distutils: libraries = m
 """Hashes keys as a Parquet column stores them, and probes that column's filters."""
 
