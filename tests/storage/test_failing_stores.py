@@ -200,12 +200,15 @@ def test_brackets_in_a_folder_are_its_name(store):
 
 
 def test_an_empty_object_named_like_a_folder_does_not_hide_it(s3):
-    for name in "t", "t/day=1", "t/day=1/":
-        s3.fs.call_s3("put_object", Bucket=s3.url.removeprefix("s3://"), Key=name, Body=b"")
+    bucket, markers = s3.url.removeprefix("s3://"), ["t", "t/day=1", "t/day=1/"]
+    for name in markers:
+        s3.fs.call_s3("put_object", Bucket=bucket, Key=name, Body=b"")
     url = s3.write("t/day=1/a.parquet", parquet(7))
     for source in "t", "t/", "t/*", "t/*/*.parquet", "t/**":
         assert ParquetIndex.build(s3 / source, "id").files([7]) == [url]
         assert run("dedup", "-q", s3 / source, "--column", "id").lines[1].startswith("7")
+    for name in markers:  # which s3fs itself may overlook when it empties the bucket
+        s3.fs.call_s3("delete_object", Bucket=bucket, Key=name)
 
 
 def test_a_folder_of_outputs_and_a_glob_that_meets_its_output(store):
