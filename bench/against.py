@@ -12,6 +12,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from scale import scaled
 
 ROUNDS, LINES = 9, scaled(5_000_000)
@@ -46,6 +48,14 @@ COMMANDS = [
     "dedup table.csv --column id --column mail",
     "dedup lines --state state.bloomx | cat",
     "dedup lines --ttl 1h --capacity 5M",
+    "dedup pages.jsonl --field id",
+    "dedup pages.jsonl --near 0.8",
+    "dedup pages.jsonl --paragraphs",
+    "build parts --column id -o parts.bloomx",
+    "check parts.bloomx parts --column id",
+    "dedup parts --column id -o parts.parquet",
+    "index parts --column id -o index.bloomx",
+    "locate index.bloomx id",
 ]
 
 
@@ -55,10 +65,22 @@ def write_inputs(folder):
     (folder / "lines").write_text("".join(f"User{n}@Example.com\n" for n in ids))
     rows = (f"{n},user{n}@example.com\n" for n in ids)
     (folder / "table.csv").write_text("".join(["id,mail\n", *rows]))
+    with open(folder / "pages.jsonl", "w") as file:
+        for start in range(0, LINES, 100):
+            lines = (" ".join(map(str, ids[at : at + 20])) for at in range(start, start + 100, 20))
+            print(json.dumps({"id": ids[start], "text": "\n".join(lines)}), file=file)
+    (folder / "id").write_text(f"{ids[0]}\n")
+    (folder / "parts").mkdir()
+    for start in range(0, LINES, 5000):
+        pq.write_table(
+            pa.table({"id": ids[start : start + 5000]}), folder / f"parts/{start}.parquet"
+        )
 
 
 def time_command(python, command, folder):
     (folder / "state.bloomx").unlink(missing_ok=True)
+    if command.startswith("index"):
+        (folder / "index.bloomx").unlink(missing_ok=True)
     start, quiet = time.perf_counter(), dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
     subprocess.run(
         ["sh", "-c", f'"$0" -m bloomx {command}', python], cwd=folder, check=True, **quiet

@@ -47,13 +47,16 @@ def _without_views(array: Any) -> Any:
 
 
 def chosen_rows(batch: Any, mask: Mask) -> Any:
-    columns = [_filtered(column, mask) for column in batch.columns]
+    # pyarrow would convert the mask for each column, and import pandas to look at it.
+    bits = pa.py_buffer(np.packbits(mask, bitorder="little"))
+    packed = pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits])
+    columns = [_filtered(column, mask, packed) for column in batch.columns]
     return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
 
 
-def _filtered(array: Any, mask: Mask) -> Any:
+def _filtered(array: Any, mask: Mask, packed: Any) -> Any:
     try:
-        return _without_views(array).filter(mask)
+        return _without_views(array).filter(packed)
     except pa.ArrowNotImplementedError:  # views within lists or structs
         runs = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
         return pa.concat_arrays([array[:0], *(array[start:end] for start, end in runs.tolist())])
@@ -129,9 +132,10 @@ def _json(array: Any) -> Any:
     elif types.is_nested(kind):
         texts = _joined("[", _listed(array, _json(array.flatten())), "]")
     elif types.is_floating(kind):
-        texts = _text(array)
-        for pattern, text in (r"^(-?\d+)$", r"\1.0"), ("inf", "Infinity"), ("-?nan", "NaN"):
-            texts = compute.replace_substring_regex(texts, pattern, text)
+        texts = compute.replace_substring_regex(_text(array), r"^(-?\d+)$", r"\1.0")
+        if not compute.all(compute.is_finite(array)).as_py():
+            texts = compute.replace_substring(texts, "inf", "Infinity")
+            texts = compute.replace_substring_regex(texts, "-?nan", "NaN")
     elif types.is_fixed_size_binary(kind):  # such as an interval
         raise pa.ArrowInvalid("its bytes are no text")
     else:

@@ -1,6 +1,7 @@
 """The compressions: known by their signature when read, and by their suffix when written."""
 
 import contextlib
+import functools
 import importlib
 import os
 import re
@@ -49,6 +50,7 @@ def is_compressed_name(name: str) -> bool:
     return os.path.splitext(name.lower())[1] in _BY_SUFFIX
 
 
+@functools.lru_cache(16)  # each input is asked about several times
 def format_suffix(name: str) -> str:
     """The suffix before that of a compression, in lower case: ".csv" for "a.CSV.gz"."""
     stem, suffix = os.path.splitext(name.lower())

@@ -164,7 +164,9 @@ class Inputs(contextlib.ExitStack):
             is_named = format_of(part.place) == PARQUET
             line_end = b"\0" if self.layout.zero_terminated else b"\n"
             start = b"" if is_named else source.peek(MAGIC_BYTES, line_end)
-            layout = dataclasses.replace(self.layout, format=self.layout.format or part.format)
+            layout = self.layout
+            if part.format and not layout.format:
+                layout = dataclasses.replace(layout, format=part.format)
             layout = layout.for_input(source.name, start.startswith(PARQUET_START))
             if layout.format != PARQUET:
                 for block in read_text(source.name, read_utf8(source, layout), layout):

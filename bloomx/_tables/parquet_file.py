@@ -66,10 +66,10 @@ class ParquetFile:
     ) -> Iterator[tuple[Any, list[Any]]]:
         """Each batch with these columns of it. None stands for one of missing values."""
         present = list(dict.fromkeys(name for name in names if name is not None))
-        for field in self.schema(present):
-            if pa.types.is_nested(field.type):
-                raise TypeError(f"{self.name}: column {field.name!r} is a {field.type}, not a key")
         for batch in self.batches(None if whole_rows else present):
+            for field in map(batch.schema.field, present):
+                if pa.types.is_nested(field.type):
+                    raise TypeError(f"{self.name}: {field.name!r} is a {field.type}, not a key")
             yield batch, [pa.nulls(len(batch)) if one is None else batch[one] for one in names]
 
     def schema(self, names: list[str] | None = None) -> Any:
