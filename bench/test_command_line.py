@@ -159,3 +159,25 @@ def test_build_and_check(race, tmp_path):
 def count_lines(path):
     with open(path, "rb") as file:
         return sum(1 for _ in file)
+
+
+@pytest.mark.parametrize(("source", "target"), [("parquet", "jsonl"), ("jsonl", "parquet")])
+def test_dedup_into_another_format(race, tmp_path, source, target):
+    duckdb, rows = pytest.importorskip("duckdb"), LINES // 10
+    ids = f"select hash(range) % {rows} as id from range({rows})"
+    table = f"select id, id / 2 as x, id::text as s from ({ids})"
+    duckdb.sql(f"copy ({table}) to '{tmp_path}/in.{source}'")
+    query = f"copy (select distinct on (id) * from 'in.{source}') to 'theirs.{target}'"
+    commands = {
+        "bloomx dedup": f"{BLOOMX} dedup -q in.{source} --column id -o ours.{target}",
+        "DuckDB": shlex.join([sys.executable, "-c", f"import duckdb; duckdb.sql({query!r})"]),
+    }
+    race(
+        f"Distinct ids among {rows:,} rows of three columns, from {source} to {target}",
+        shell_entrants(tmp_path, commands)[0],
+        items=rows,
+        unit="row",
+        targets=[("bloomx dedup", "DuckDB", 2)],
+    )
+    ours, theirs = (f"from '{tmp_path}/{name}.{target}' order by id" for name in ("ours", "theirs"))
+    assert duckdb.sql(ours).fetchall() == duckdb.sql(theirs).fetchall()

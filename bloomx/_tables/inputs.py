@@ -76,6 +76,7 @@ class Inputs(contextlib.ExitStack):
         self._rereadable, self._whole_rows = rereadable, whole_rows
         self._copies: dict[int, io.BufferedIOBase] = {}
         self._lacking: set[int] = set()
+        self._total_bytes: int | None = None
 
     def _add(self, place: Place, matched: str | None) -> None:
         entry, argument = place.entry(), len(self.names)
@@ -108,7 +109,7 @@ class Inputs(contextlib.ExitStack):
     @property
     def share_done(self) -> float | None:
         """How much of the input the blocks so far have used up, if its size is known."""
-        total = self._total_bytes()
+        total = self._total_bytes
         return min(self._done_bytes / total, 1.0) if total and self._done_bytes else None
 
     def part_at(self, place: Place) -> Part | None:
@@ -131,7 +132,9 @@ class Inputs(contextlib.ExitStack):
 
     def _read_all(self, label: str | None) -> Generator[Block, None, None]:
         self._done_bytes, is_shown = 0, self.progress and label is not None
-        with progress_bar(is_shown, label or "", self._total_bytes(), "B") as advance:
+        sizes = [part.entry.size for part in self.parts if part.entry.size is not None]
+        self._total_bytes = sum(sizes) if len(sizes) == len(self.parts) else None
+        with progress_bar(is_shown, label or "", self._total_bytes, "B") as advance:
             for index in range(len(self.parts)):
                 self.index, before = index, self._done_bytes
                 for block, position in self._read(self.part):
@@ -140,10 +143,6 @@ class Inputs(contextlib.ExitStack):
                     if len(block):
                         _require_same_types(block, self._first_types)
                     yield block
-
-    def _total_bytes(self) -> int | None:
-        sizes = [part.entry.size for part in self.parts if part.entry.size is not None]
-        return sum(sizes) if len(sizes) == len(self.parts) else None
 
     def _open(self, part: Part) -> contextlib.AbstractContextManager[io.BufferedIOBase]:
         if part.is_file or not self._rereadable:
