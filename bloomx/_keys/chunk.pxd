@@ -43,6 +43,7 @@ cdef extern from "_keys/src/arrow.h" nogil:
         uint8_t* tags
         size_t arena_used
         bx_chunk* parts
+        size_t rows_that_fit
 
     bint bx_chunk_init(bx_chunk* chunk, size_t capacity)
     void bx_chunk_reset(bx_chunk* chunk)

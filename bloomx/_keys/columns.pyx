@@ -263,7 +263,7 @@ cdef class RowColumn(Column):
         cdef size_t group = max(<size_t>1, 2 * chunk.capacity // self.part_count), i
         if not bx_chunk_split(chunk, self.part_count, group):
             return
-        cdef size_t asked = min(count, group)
+        cdef size_t asked = min(count, group, chunk.rows_that_fit or group)
         cdef bx_chunk* part
         count = asked
         for i in range(self.part_count):

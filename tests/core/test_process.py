@@ -154,8 +154,8 @@ def test_a_batch_needs_under_16_mb_whatever_its_length():
             range(2_100_000),
         ):
             before = reset_peak()
-            f.update(keys, threads=8)
-            size = f.contains_many(keys, threads=8).nbytes
+            f.update(keys, threads=32)
+            size = f.contains_many(keys, threads=32).nbytes
             print((peak() - before - size) / 1e6)
     """
     assert max(map(float, run_python(code).split())) < 16

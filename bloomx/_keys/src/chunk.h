@@ -36,6 +36,7 @@ typedef struct bx_chunk {
 
     struct bx_chunk *parts; /* one smaller chunk for each part of a row */
     size_t part_count;
+    size_t rows_that_fit; /* about, or 0; the parts of any more would be read in vain */
 } bx_chunk;
 
 static inline void bx_chunk_reset(bx_chunk *chunk) {
@@ -69,7 +70,7 @@ static inline void bx_chunk_trim(bx_chunk *chunk) {
     free(chunk->arena);
     chunk->parts = NULL;
     chunk->arena = NULL;
-    chunk->part_count = chunk->arena_size = 0;
+    chunk->part_count = chunk->arena_size = chunk->rows_that_fit = 0;
 }
 
 static inline void bx_chunk_free(bx_chunk *chunk) {

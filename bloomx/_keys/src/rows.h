@@ -4,7 +4,7 @@
 
 #include "bulk.h"
 
-#define BX_ROWS_BYTES (256 * 1024) /* in a chunk, unless its first row has more */
+#define BX_ROWS_BYTES (128 * 1024) /* in a chunk, unless its first row has more */
 
 static inline void bx_copy_words(uint8_t **restrict ends, const uint64_t *words, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -92,6 +92,7 @@ static inline size_t bx_join_any(bx_chunk *chunk, size_t count) {
     }
     for (size_t i = 0; i < count; i++) total += sizes[i];
     while (fit > 1 && total > BX_ROWS_BYTES) total -= sizes[--fit];
+    chunk->rows_that_fit = fit * BX_ROWS_BYTES / total + 1;
     uint8_t *room = bx_reserve(chunk, total);
     if (!room) return 0;
     uint8_t **restrict ends = (uint8_t **)chunk->words; /* which rows do not need */
@@ -126,6 +127,7 @@ static inline void bx_join_parts(bx_chunk *chunk, size_t count) {
             message = "rows cannot be nested: flatten the inner one";
         }
     }
+    chunk->rows_that_fit = 0;
     const size_t joined = count ? (all_words ? bx_join_words : bx_join_any)(chunk, count) : 0;
     if (joined) chunk->joined = chunk->part_count;
     if (joined == count && error) bx_fail(chunk, error, message);
