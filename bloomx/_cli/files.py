@@ -36,7 +36,9 @@ def output_place(given: Any) -> Place:
 
 
 def filter_place(given: Any) -> Place:
-    return OpenFile(None, "-") if given == "-" else locate(given)
+    if given == "-":
+        raise ValueError("cannot save to -: give the name of an ordinary file")
+    return locate(given)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, AnyStr, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -148,12 +148,6 @@ class Block:
         if types & (TEXT | BYTES):
             return [cells.keys(), *forms[1:]]
         return forms
-
-
-def join_lines(lines: Sequence[AnyStr], keep: Sequence[bool], cr: AnyStr, lf: AnyStr) -> AnyStr:
-    """The lines to keep. A CR goes with its LF, if the last line does."""
-    text = lf.join(line for line, is_kept in zip(lines, keep, strict=True) if is_kept)
-    return text if keep[-1] else text.removesuffix(cr)
 
 
 def mixes(choices: Sequence[Sequence[Any]]) -> Iterator[Sequence[Any]]:

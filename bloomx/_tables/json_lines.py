@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bloomx._tables.blocks import join_lines
+from bloomx._lines import join_lines
 from bloomx._tables.cells import TextCells
 from bloomx._tables.columns import find_column, list_columns
 from bloomx._tables.layout import Layout

@@ -23,8 +23,9 @@ from bloomx._keys.part_types import (
     type_name,
     type_of_column,
 )
+from bloomx._lines import join_lines
 from bloomx._tables.arrow_text import uuid_texts, written_out
-from bloomx._tables.blocks import Block, join_lines
+from bloomx._tables.blocks import Block
 from bloomx._tables.cells import Cells, TextCells
 from bloomx._tables.columns import list_columns
 from bloomx._tables.layout import Layout

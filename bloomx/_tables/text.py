@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from bloomx._errors import plural, warn
 from bloomx._keys.part_types import TEXT
 from bloomx._keys.spans import Spans
-from bloomx._tables.blocks import Block, join_lines
+from bloomx._lines import join_lines
+from bloomx._tables.blocks import Block
 from bloomx._tables.cells import TextCells
 from bloomx._tables.formats import CSV, DELIMITED
 from bloomx._tables.headers import MAX_LEADING_ROWS, find_header

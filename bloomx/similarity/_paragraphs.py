@@ -22,6 +22,7 @@ from bloomx._keys.key_type import KeyType, excludes, of_shingles, union
 from bloomx._keys.pieces import pieces
 from bloomx._keys.spelling import Rules, Spelling
 from bloomx._kinds import Kind
+from bloomx._lines import join_lines
 from bloomx._threads import map_blocks
 from bloomx._types import Keys, Mask
 from bloomx.similarity._banding import check_score
@@ -197,8 +198,8 @@ class SeenParagraphs(TextFilter):
         stays = iter(self.add_many(every, threads=threads).tolist())
         for row, lines in enumerate(paragraphs):
             if not all(keep := list(itertools.islice(stays, len(lines)))):
-                rest = "\n".join(itertools.compress(lines, keep))
-                values[row] = (rest if keep[-1] else rest.removesuffix("\r")) * bool(rest.strip())
+                rest = join_lines(lines, keep, "\r", "\n")
+                values[row] = rest if rest.strip() else ""
         return values
 
     def _judge(self, sets: Collector, threads: int | None) -> Mask:

@@ -288,6 +288,7 @@ def test_measure_finds_the_predicted_rate(arguments):
         ("dedup keys --state keys", "not a bloomx file"),
         ("dedup keys --state fuse", "cannot take more keys"),
         ("dedup keys --state nowhere/f", "folder does not exist"),
+        ("dedup keys --state -", "ordinary file"),
         ("dedup keys --state new -o new", "same file"),
         ("merge old damaged -o old", "damaged"),
         ("info damaged", "damaged"),

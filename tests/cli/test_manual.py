@@ -8,7 +8,7 @@ from pathlib import Path
 from support.command import run
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = [DOCS / name for name in ("command-line.md", "tables.md", "corpus.md")]
+PAGES = [DOCS / name for name in ("../README.md", "command-line.md", "tables.md", "corpus.md")]
 
 
 def test_the_examples_are_true():

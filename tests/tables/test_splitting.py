@@ -127,8 +127,8 @@ def test_any_file_under_any_layout_gives_its_own_rows_or_a_message():
                 for mask in np.eye(len(block), dtype=bool):
                     assert block.select(mask) in data + b"\n", (data, layout)
                     accepted += 1
-        except ValueError:
-            pass
+        except ValueError as error:  # one of the reader's own, and no slip of NumPy's or a span's
+            assert type(error) is ValueError and re.match("f[ ,]|with --no-header", str(error))
     assert accepted > 100 * EFFORT
 
 
