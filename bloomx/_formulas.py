@@ -188,6 +188,11 @@ def partitioned_size(capacity: int, error_rate: float) -> Size:
     return Size(k * _fewest_bits(n, k, p), k)
 
 
+def slice_bits(count: int, num_hashes: int, error_rate: float) -> int:
+    """The fewest in each slice of a partitioned filter that has so many slices."""
+    return _fewest_bits(count, num_hashes, error_rate)
+
+
 def blocked_error_rate(num_bits: int, num_hashes: int, count: float) -> float:
     """The rate of a filter of 512-bit blocks, where a key sets one bit in each 64-bit word.
 

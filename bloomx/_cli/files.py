@@ -15,6 +15,7 @@ from bloomx._files.stored import Stored
 from bloomx._tables import Inputs, Layout
 from bloomx._tables.compression import format_suffix, is_compressed_name
 from bloomx._tables.formats import DELIMITED, JSON_LINES, format_of
+from bloomx._tables.lakes.finding import require_outside_tables
 from bloomx._tables.outputs import FOREIGN_SUFFIXES, require_outside
 
 _Kind = TypeVar("_Kind", bound=Stored)
@@ -92,6 +93,7 @@ def load(
 def require_savable(place: Place) -> None:
     """Fail before the work, not after it, if no filter can be saved here."""
     place.require_replaceable()
+    require_outside_tables(place.resolved.parent, place)
     if is_compressed_name(name := str(place)) or format_suffix(name) in FOREIGN_SUFFIXES:
         warn(f"{place} will be a plain bloomx file, whatever its name says")
 

@@ -36,8 +36,12 @@ class LocalPath(Place):
         return type(self)(os.path.dirname(self.path))
 
     @property
+    def resolved(self) -> Self:
+        return type(self)(os.path.realpath(self.path))
+
+    @property
     def location(self) -> tuple[object, ...]:
-        return tuple(os.path.realpath(self.path).rstrip("/").split("/"))
+        return tuple(self.resolved.path.rstrip("/").split("/"))
 
     def entry(self) -> Entry:
         try:

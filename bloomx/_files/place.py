@@ -5,7 +5,7 @@ import fnmatch
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import BinaryIO, NamedTuple, Self, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, Self, TypeAlias
 
 WILDCARD = re.compile(r"[*?[]")
 
@@ -61,6 +61,16 @@ class Place:
     def address(self) -> str:
         """What opens it, with any password or signature."""
         return str(self)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What else it takes to reach its store."""
+        return {}
+
+    @property
+    def resolved(self) -> Self:
+        """From the top of its store, and without links."""
+        return self
 
     @property
     def location(self) -> tuple[object, ...]:

@@ -1,6 +1,7 @@
 """Files behind URLs, through fsspec. A store has no locks or renames, only whole uploads."""
 
 import contextlib
+import datetime
 import errno
 import io
 import os
@@ -65,6 +66,14 @@ class Remote(Place):
         return self.url
 
     @property
+    def options(self) -> dict[str, Any]:
+        return self._options
+
+    @property
+    def resolved(self) -> Self:
+        return self._with_path(self._path.rstrip("/"))
+
+    @property
     def location(self) -> tuple[object, ...]:
         store, path = self._connect()
         return type(store), repr(store.storage_options), *path.rstrip("/").split("/")
@@ -79,6 +88,11 @@ class Remote(Place):
             return None
         store, path = self._connect()
         return path if store.protocol == ("file", "local") else None
+
+    def store_settings(self) -> tuple[list[str], dict[str, Any]]:
+        """The names of its protocol, and its options with those of fsspec's configuration."""
+        store = self._connect()[0]
+        return _protocols(store), dict(store.storage_options)
 
     def entry(self) -> Entry:
         store, path = self._afresh()
@@ -242,9 +256,12 @@ class Remote(Place):
         return store, path
 
 
+def _protocols(store: Any) -> list[str]:
+    return [store.protocol] if isinstance(store.protocol, str) else list(store.protocol)
+
+
 def _is_flat(store: Any) -> bool:
-    protocols = [store.protocol] if isinstance(store.protocol, str) else store.protocol
-    return not _FLAT_STORES.isdisjoint(protocols)
+    return not _FLAT_STORES.isdisjoint(_protocols(store))
 
 
 def _entries(store: Any, found: Any, folder: str) -> list[tuple[str, Entry]]:
@@ -266,9 +283,16 @@ def _entry(store: Any, details: Mapping[str, Any]) -> Entry:
         return FOLDER
     names = ("created",) if store.protocol == "memory" else _VERSION_NAMES
     size, marks = details.get("size"), [details[name] for name in names if details.get(name)]
-    if not marks and (modified := details.get("Last-Modified")):
+    modified = details.get("Last-Modified")
+    version = f"{size} {marks[0] if marks else modified}" if marks or modified else None
+    return Entry(True, False, size, version, _nanoseconds(modified or next(iter(marks), None)))
+
+
+def _nanoseconds(mark: object) -> int | None:
+    """If a version is only a time, and so says less than a checksum."""
+    if isinstance(mark, str) and mark.endswith("GMT"):
         from email.utils import mktime_tz, parsedate_tz  # slow to import
 
-        if parsed := parsedate_tz(modified):
-            return Entry(True, False, size, f"{size} {modified}", mktime_tz(parsed) * 10**9)
-    return Entry(True, False, size, f"{size} {marks[0]}" if marks else None)
+        mark = mktime_tz(parsed) if (parsed := parsedate_tz(mark)) else None
+    seconds = mark.timestamp() if isinstance(mark, datetime.datetime) else mark
+    return round(seconds * 10**6) * 1000 if isinstance(seconds, int | float) else None

@@ -181,7 +181,7 @@ cdef class ConvertedColumn(HeldColumn):
             if self.held.tags[row] == BX_FRACTION:
                 values[place] = float(self.floats[row])
             elif self.held.tags[row] == BX_TIME:
-                values[place] = as_time(values[place])
+                values[place] = as_time(values[place], self.texts.pick(rows[place : place + 1])[0])
         return values
 
     def rounded(self, const double[::1] floats, uint8_t float_type, const uint8_t[::1] is_kept):
@@ -212,8 +212,11 @@ cdef class ConvertedColumn(HeldColumn):
         return put_digits(&self.held, text) or (not only_digits and put_whole(&self.held, text))
 
 
-cdef object as_time(bytes key):
+cdef object as_time(bytes key, text):
     nanoseconds = int.from_bytes(key, "little", signed=True)
+    moment = from_iso((text if isinstance(text, str) else text.decode()).strip().upper())
+    if moment.tzinfo is not None:  # no built-in value has both a zone and nanoseconds
+        return nanoseconds if nanoseconds % 1000 else moment
     if len(key) == 8 and nanoseconds != -(1 << <object>63):  # which NumPy takes for NaT
         return np.datetime64(nanoseconds, "ns")
     return nanoseconds if nanoseconds % 1000 else np.datetime64(nanoseconds // 1000, "us")

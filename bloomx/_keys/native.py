@@ -11,6 +11,7 @@ import numpy as np
 
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.hugging_face import HUGGING_FACE, stored_data
+from bloomx._keys.lake_tables import is_lake_class, lake_batches
 from bloomx._keys.libraries import (
     class_library,
     has_arrow_interface,
@@ -96,6 +97,8 @@ def native(keys: Any, arrays_are_items: bool = False) -> Any:
         return _as_array(keys)
     if has_arrow_interface(keys) or (library_of(keys) and not isinstance(keys, Iterator)):
         return keys
+    if is_lake_class(type(keys)):
+        return Batches(lake_batches(keys))
     if HUGGING_FACE in sys.modules and (stored := stored_data(keys)) is not None:
         return Batches(stored) if isinstance(stored, Iterator) else stored
     _refuse_tables(keys)
@@ -155,6 +158,7 @@ def _may_be_batch(kind: type) -> bool:
         or is_subclass("polars", kind, "LazyFrame")
         or is_subclass("pyarrow.dataset", kind, "Dataset", "Scanner")
         or is_subclass(HUGGING_FACE, kind, "Dataset", "Column")
+        or is_lake_class(kind)
     )
 
 

@@ -56,8 +56,8 @@ class _Objects(NamedTuple):
 class Piece:
     """Consecutive keys of a batch."""
 
-    def __init__(self, parts: list[Any], start: int) -> None:
-        self._parts, self.start = parts, start
+    def __init__(self, parts: list[Any], start: int, is_typed: bool = False) -> None:
+        self._parts, self.start, self._is_typed = parts, start, is_typed
         self._starts = list(accumulate((part.length for part in parts), initial=0))
 
     def __len__(self) -> int:
@@ -68,6 +68,11 @@ class Piece:
         """The piece as a batch, for one use."""
         first, *others = self._parts
         return Reader(self._parts, len(self)) if others else getattr(first, "keys", first)
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether it is of an array or a library's column, whose values are all of one class."""
+        return self._is_typed and not isinstance(self._parts[0], _Objects)
 
     def head(self, count: int) -> "Piece":
         return Piece(next(_groups(self._parts, count)), self.start)
@@ -106,9 +111,9 @@ def pieces(keys: Keys) -> Iterator[Piece]:
     """The batch in order, at most PIECE_KEYS keys at a time."""
     start = 0
     try:
-        for parts in chain.from_iterable(map(_stretches, each_batch(keys))):
-            for group in _groups(parts, PIECE_KEYS):
-                yield (piece := Piece(group, start))
+        for batch in each_batch(keys):
+            for group in chain.from_iterable(_groups(one, PIECE_KEYS) for one in _stretches(batch)):
+                yield (piece := Piece(group, start, not isinstance(batch, Reader | Column)))
                 start += len(piece)
     except Exception as error:
         at_index(error, start, _NOTE)

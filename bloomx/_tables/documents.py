@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from bloomx._errors import warn
-from bloomx._files.place import Entry, Place
+from bloomx._files.place import Entry, Listing, Place
 from bloomx._keys.spelling import fold
 from bloomx._tables.decoding import read_utf8
 from bloomx._tables.folders import expanded
+from bloomx._tables.lakes.finding import require_no_table
 from bloomx._tables.layout import Layout
 from bloomx._tables.sources import Source
 
@@ -18,7 +19,9 @@ def find_files(places: Sequence[Place]) -> dict[object, Place]:
     files: dict[object, Place] = {}
     for place, _ in expanded(places):
         found = place.entry()
-        for name, entry in (place.files(_hides).files if found.is_folder else {"": found}).items():
+        listing = place.files(_hides) if found.is_folder else Listing({"": found}, {})
+        require_no_table(place, listing)
+        for name, entry in listing.files.items():
             if not entry.is_file:
                 raise ValueError(f"{place} is not an ordinary file")
             files.setdefault((file := place / name).identity(entry), file)

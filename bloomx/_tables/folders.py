@@ -14,6 +14,11 @@ from bloomx._files.remote import REQUESTS_AT_ONCE
 from bloomx._tables.compression import format_suffix
 from bloomx._tables.decoding import read_utf8
 from bloomx._tables.formats import DELIMITED, JSON_LINES, PARQUET, PARQUET_START, TITLES, format_of
+from bloomx._tables.lakes.finding import (
+    require_no_table,
+    require_no_table_above,
+    require_no_table_at,
+)
 from bloomx._tables.layout import Layout
 from bloomx._tables.sources import Source
 from bloomx._tables.text import read_text
@@ -35,7 +40,8 @@ class Parts(NamedTuple):
 
 def table_parts(folder: Place, layout: Layout) -> Parts:
     """The files of the folder's one format, or of the layout's if there are several."""
-    listing = folder.files()
+    require_no_table_above(folder)
+    require_no_table(folder, listing := folder.files())
     formats = _formats(folder, listing, lambda name: format_of(name) is None)
     if len({format_suffix(name) for name in formats if formats[name] != _NO_DATA}) > 1:
         formats |= _by_key(folder, formats, layout)
@@ -60,6 +66,7 @@ def table_parts(folder: Place, layout: Layout) -> Parts:
 
 def parquet_parts(folder: Place, listing: Listing, known: Collection[str]) -> Parts:
     """Those files of a listing that are Parquet. The ``known`` ones need no look."""
+    require_no_table(folder, listing)
     formats = _formats(folder, listing, lambda one: format_of(one) != PARQUET and one not in known)
     return _parts(listing, [one for one in formats if one in known or formats[one] == PARQUET])
 
@@ -84,6 +91,8 @@ def expanded(places: Iterable[Place]) -> Iterator[tuple[Place, str | None]]:
         if not pattern:
             yield place, None
             continue
+        require_no_table_at(base)
+        require_no_table_above(base)
         # Under ** a folder's files may match too, and would be read twice.
         names = [name for name, one in base.glob(pattern) if one.is_file or "**" not in pattern]
         if not names:

@@ -5,6 +5,7 @@ import dataclasses
 import io
 import itertools
 import os
+import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +18,9 @@ from bloomx._tables.blocks import Block
 from bloomx._tables.decoding import read_utf8
 from bloomx._tables.folders import expanded, partition_values, passed_over, table_parts
 from bloomx._tables.formats import PARQUET, PARQUET_START, format_of
+from bloomx._tables.lakes.finding import is_metadata_file
+from bloomx._tables.lakes.opening import find_log
+from bloomx._tables.lakes.snapshot import LibraryFile, Snapshot
 from bloomx._tables.layout import TYPE_FLAGS, Layout
 from bloomx._tables.sources import MAGIC_BYTES, Source, spooled
 from bloomx._tables.text import read_text
@@ -35,6 +39,12 @@ class Part(NamedTuple):
     is_listed: bool  # by a folder or a glob, and not named
     partition: dict[str, str | None]
     format: str | None = None  # its folder's, if its own name does not tell
+    in_table: tuple[Snapshot, str] | None = None  # with the table's name for it
+
+    @property
+    def is_parquet(self) -> bool:
+        """Whether that is known without a look."""
+        return bool(self.in_table) or format_of(self.place) == PARQUET
 
     @property
     def is_file(self) -> bool:
@@ -81,6 +91,9 @@ class Inputs(contextlib.ExitStack):
     def _add(self, place: Place, matched: str | None) -> None:
         entry, argument = place.entry(), len(self.names)
         self.names.append(str(place))
+        if (entry.is_folder or is_metadata_file(place)) and (log := find_log(place)):
+            self.parts += _parts_of(log.current(), place, argument)
+            return
         if not entry.is_folder:
             self.parts.append(
                 Part(place, entry, matched or place.name, argument, bool(matched), {})
@@ -123,12 +136,18 @@ class Inputs(contextlib.ExitStack):
 
     def parquet_files(self, start: int = 0) -> Iterator["ParquetFile"]:
         """The inputs from this one on that can be looked at out of turn."""
+        for part in self.parts[start:]:
+            if part.is_file and (part.is_parquet or is_parquet(part.place)):
+                with part.place.open(seekable=True) as file:
+                    yield self._as_parquet(part, file)
+
+    def _as_parquet(self, part: Part, file: io.BufferedIOBase) -> "ParquetFile":
+        from bloomx._tables.lakes.projection import TableFile  # both need the extra
         from bloomx._tables.parquet_file import ParquetFile
 
-        for part in self.parts[start:]:
-            if part.is_file and is_parquet(part.place):
-                with part.place.open(seekable=True) as file:
-                    yield ParquetFile(str(part.place), file, part.partition, self.with_pandas_index)
+        if part.in_table:
+            return TableFile(file, *part.in_table)
+        return ParquetFile(str(part.place), file, part.partition, self.with_pandas_index)
 
     def _read_all(self, label: str | None) -> Generator[Block, None, None]:
         self._done_bytes, is_shown = 0, self.progress and label is not None
@@ -146,7 +165,7 @@ class Inputs(contextlib.ExitStack):
 
     def _open(self, part: Part) -> contextlib.AbstractContextManager[io.BufferedIOBase]:
         if part.is_file or not self._rereadable:
-            return part.place.open(seekable=format_of(part.place) == PARQUET)
+            return part.place.open(seekable=part.is_parquet)
         if self.index not in self._copies:
             with part.place.open() as file:
                 copy = self.enter_context(spooled(Source(str(part.place), file)))
@@ -160,13 +179,13 @@ class Inputs(contextlib.ExitStack):
         with contextlib.ExitStack() as stack:
             source = Source(str(part.place), file := stack.enter_context(self._open(part)))
             source.on_idle = self.on_idle
-            is_named = format_of(part.place) == PARQUET
+            is_named = part.is_parquet
             line_end = b"\0" if self.layout.zero_terminated else b"\n"
             start = b"" if is_named else source.peek(MAGIC_BYTES, line_end)
             layout = self.layout
             if part.format and not layout.format:
                 layout = dataclasses.replace(layout, format=part.format)
-            layout = layout.for_input(source.name, start.startswith(PARQUET_START))
+            layout = layout.for_input(source.name, is_named or start.startswith(PARQUET_START))
             if layout.format != PARQUET:
                 for block in read_text(source.name, read_utf8(source, layout), layout):
                     yield block, source.position
@@ -186,10 +205,10 @@ class Inputs(contextlib.ExitStack):
                 "export a column as text"
             )
         from bloomx._tables.parquet import read_parquet
-        from bloomx._tables.parquet_file import ParquetFile, spelled_names
+        from bloomx._tables.parquet_file import spelled_names
 
         size = file.seek(0, os.SEEK_END)
-        parquet = ParquetFile(str(part.place), file, part.partition, self.with_pandas_index)
+        parquet = self._as_parquet(part, file)
         if None in map(parquet.find, layout.columns):
             if not self._lacking:
                 files = itertools.chain([parquet], self.parquet_files())
@@ -197,6 +216,21 @@ class Inputs(contextlib.ExitStack):
             self._lacking.add(self.index)
         for block, share in read_parquet(parquet, layout, self._whole_rows):
             yield block, round(share * size)
+
+
+def _parts_of(table: Snapshot, given: Place, argument: int) -> Iterator[Part]:
+    """Their names have no folders, as their rows will have the partitions' columns."""
+    for name, size in table.sizes.items():
+        folder, _, own = name.rpartition("/")
+        flat = f"{zlib.crc32(folder.encode()):08x}-{own}" if folder else own
+        entry = Entry(is_file=True, size=size)
+        yield Part(table.place(name), entry, flat, argument, True, {}, None, (table, name))
+    if not table.sizes:  # an output still needs its columns
+        from bloomx._tables.parquet_file import pq
+
+        pq.write_table(table.schema.empty_table(), file := io.BytesIO())
+        place = LibraryFile(str(given), file.tell(), lambda: io.BytesIO(file.getvalue()))
+        yield Part(place, place.entry(), "empty.parquet", argument, True, {})
 
 
 def is_parquet(place: Place) -> bool:

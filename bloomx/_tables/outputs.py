@@ -11,6 +11,7 @@ from bloomx._tables.blocks import Block
 from bloomx._tables.compression import compressing, format_suffix, is_compressed_name
 from bloomx._tables.formats import DELIMITED, JSON_LINES, PARQUET, TITLES, format_of
 from bloomx._tables.inputs import Inputs, Part, is_parquet
+from bloomx._tables.lakes.finding import require_outside_tables
 from bloomx._tables.text_writer import TextWriter, WholeWrites
 from bloomx._types import Mask
 
@@ -41,13 +42,19 @@ class Output(contextlib.ExitStack):
         """Lines that are no input's rows."""
         raise ValueError("only rows of the input can be written as Parquet, or to a folder")
 
+    def write_table(self, table: Any, source: str) -> None:
+        """An Arrow table, which is all that it gets."""
+        raise ValueError("these rows cannot be written to a folder: give the name of a file")
+
 
 def open_output(place: Place, inputs: Inputs, durable: bool = False) -> Output:
     """With ``durable``, a stream's rows must also reach the disk, or be read from the pipe."""
     if is_folder(place):
+        require_outside_tables(place, place)
         return _Folder(place, inputs)
     replaced = inputs.part_at(place)
     if place.open_stream() is None:
+        require_outside_tables(place.resolved.parent, place)
         require_outside(place, inputs)
     elif replaced:
         raise ValueError("an input is also the output: use --output to replace a file")
@@ -94,6 +101,7 @@ class _File(Output):
         super().__init__()
         self._inputs, self._is_alone, self.replaces_input = inputs, is_alone, model is not None
         self._writer: Writer | None = None
+        self._has_table = False
         if model:
             self._format = PARQUET if is_parquet(model.place) else None
         else:
@@ -128,6 +136,15 @@ class _File(Output):
             return super().write_lines(lines, end)
         return self._writer.write_lines(lines, end)
 
+    def write_table(self, table: Any, source: str) -> None:
+        from bloomx._tables.parquet_file import pq  # which needs the extra
+
+        if isinstance(self._writer, TextWriter):
+            self._writer.write_table(table, source)
+        else:
+            pq.write_table(table, self._file)
+            self._has_table = True
+
     def _streaming(self, file: Any, durable: bool, stack: contextlib.ExitStack) -> Any:
         self.is_terminal = file.isatty()
         if not durable:
@@ -149,7 +166,7 @@ class _File(Output):
         return ParquetWriter(self._file, None if self._is_alone else self._inputs)
 
     def _require_columns(self, failure: object, *_: object) -> None:
-        if not failure and self._writer is None:
+        if not failure and self._writer is None and not self._has_table:
             raise ValueError("the input is empty, so there are no columns to write as Parquet")
 
 

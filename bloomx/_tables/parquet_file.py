@@ -1,10 +1,11 @@
 """A Parquet file as record batches that hold its true values."""
 
 import contextlib
+import copy
 import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,10 +31,12 @@ class ParquetFile:
     taken in nanoseconds if they reach, or else in microseconds.
     """
 
+    _FINE_UNIT = "ns"
+
     def __init__(
         self,
         name: str,
-        file: io.BufferedIOBase,
+        file: Any,
         partition: Mapping[str, str | None],
         with_index: bool,
     ) -> None:
@@ -42,9 +45,12 @@ class ParquetFile:
             self._read_footer(partition, with_index)
 
     def _read_footer(self, partition: Mapping[str, str | None], with_index: bool) -> None:
-        self._fine = self._coarse = self._open("ns")
+        self.metadata: Any = None
+        self.group_rows: list[int] = []
+        self._fine = self._coarse = self._open(self._FINE_UNIT)
         self.metadata = self._fine.metadata
-        if any(leaf.physical_type == "INT96" for leaf in self._fine.schema):
+        self._int96 = {leaf.path for leaf in self._fine.schema if leaf.physical_type == "INT96"}
+        if self._int96:
             self._coarse = self._open("us")
         self._stored = self._fine.schema_arrow
         self.partition = {k: v for k, v in partition.items() if k not in self._stored.names}
@@ -52,9 +58,34 @@ class ParquetFile:
         self.far_columns: set[str] = set()
         groups = [self.metadata.row_group(i) for i in range(self.metadata.num_row_groups)]
         self.group_rows = [group.num_rows for group in groups]
+        self._groups = range(len(groups))
+        # Some writers leave the footer's total at 0, so only the row groups' own are relied on.
+        self._lost_rows = max(self.metadata.num_rows - sum(self.group_rows), 0)
         self._index = _named_range(self._stored, sum(self.group_rows)) if with_index else None
         size = max(sum(group.total_byte_size for group in groups), 1)
         self._block_rows = min(max(_BLOCK_BYTES * sum(self.group_rows) // size, 1), _BLOCK_ROWS)
+
+    def of_groups(self, groups: range, file: Any) -> Self:
+        """Only these row groups, for another thread, which reads them from ``file``."""
+        part = copy.copy(self)
+        part.file, part._groups, part.far_columns = file, groups, set()
+        part.group_rows = self.group_rows[groups.start : groups.stop]
+        part._fine = part._open(self._FINE_UNIT)
+        part._coarse = part._open("us") if self._int96 else part._fine
+        return part
+
+    @property
+    def notes(self) -> dict[bytes, bytes]:
+        """Such as pandas keeps in a schema."""
+        return dict(self._stored.metadata or {})
+
+    def stored_type(self, name: str) -> Any:
+        """Unlike :meth:`schema`, it reads nothing, so the unit of a time may be another."""
+        return self._stored.field(name).type
+
+    def is_zoned(self, name: str) -> bool:
+        """Whether a column of times has instants, and not what some clock showed."""
+        return name in self._int96 or bool(getattr(self.stored_type(name), "tz", None))
 
     def find(self, wanted: str) -> str | None:
         """What this file calls a column, if it has it."""
@@ -75,7 +106,8 @@ class ParquetFile:
     def schema(self, names: list[str] | None = None) -> Any:
         """The types of these columns, or of all."""
         schema = self._stored
-        for place, (fine, coarse) in enumerate(zip(schema, self._coarse.schema_arrow, strict=True)):
+        pairs = zip(schema, self._coarse.schema_arrow, strict=True) if self._int96 else ()
+        for place, (fine, coarse) in enumerate(pairs):
             is_wanted = names is None or fine.name in names
             if is_wanted and fine.type != coarse.type and self._has_far_years(fine.name):
                 self.far_columns.add(fine.name)
@@ -86,13 +118,13 @@ class ParquetFile:
             schema = _with_index_column(schema, self._index["name"])
         return schema if names is None else pa.schema(map(schema.field, names))
 
-    def batches(self, names: list[str] | None = None) -> Iterator[Any]:
-        """At least one batch, of these columns or of all."""
+    def batches(self, names: list[str] | None = None, most_rows: int = 0) -> Iterator[Any]:
+        """At least one batch, of these columns or of all. ``most_rows`` makes them smaller."""
         schema, rows = self.schema(names), 0
         stored = names and [name for name in names if name not in self.partition]
         far = [name for name in schema.names if name in self.far_columns]
-        coarse = self._read(self._coarse, far)
-        for batch in self._read(self._fine, stored):
+        coarse = self._read(self._coarse, far, most_rows)
+        for batch in self._read(self._fine, stored, most_rows):
             columns = dict(zip(far, next(coarse).columns, strict=True)) if far else {}
             for name, value in self.partition.items():
                 columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
@@ -104,9 +136,7 @@ class ParquetFile:
                 batch = pa.record_batch([columns[name] for name in schema.names], schema=schema)
             rows += len(batch)
             yield batch
-        # Some writers leave the footer's total at 0, so only the row groups' own are relied on.
-        if rows < (stated := max(self.metadata.num_rows, sum(self.group_rows))):
-            raise FormatError(f"it is damaged: it has {rows:,} of its {stated:,} rows")
+        self._require_rows(rows)
         if not rows:
             yield pa.RecordBatch.from_pylist([], schema)
 
@@ -115,13 +145,24 @@ class ParquetFile:
         return all(batch[0].null_count == len(batch) for batch in batches)
 
     def _open(self, unit: str) -> Any:
+        # Where each read is a request, pyarrow fetches a row group's adjacent columns in one.
+        is_ranged = isinstance(self.file, io.RawIOBase) and len(self.group_rows) == 1
         return pq.ParquetFile(
-            self.file, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit=unit
+            self.file,
+            metadata=self.metadata,
+            buffer_size=1 << 20,
+            pre_buffer=is_ranged,
+            coerce_int96_timestamp_unit=unit,
         )
 
-    def _read(self, parquet: Any, names: list[str] | None) -> Iterator[Any]:
+    def _read(self, parquet: Any, names: list[str] | None, most_rows: int = 0) -> Iterator[Any]:
         if sum(self.group_rows):
-            yield from parquet.iter_batches(self._block_rows, columns=names, use_threads=False)
+            size = min(most_rows or self._block_rows, self._block_rows)
+            yield from parquet.iter_batches(size, self._groups, names, use_threads=False)
+
+    def _require_rows(self, rows: int) -> None:
+        if rows < (stated := sum(self.group_rows) + self._lost_rows):
+            raise FormatError(f"it is damaged: it has {rows:,} of its {stated:,} rows")
 
     def _has_far_years(self, name: str) -> bool:
         has_far = has_nanoseconds = False

@@ -13,6 +13,7 @@ from bloomx._tables.arrow_text import chosen_rows
 from bloomx._tables.columns import list_columns
 from bloomx._tables.formats import PARQUET, TITLES
 from bloomx._tables.inputs import Inputs
+from bloomx._tables.lakes.projection import TableFile
 from bloomx._tables.parquet_file import ParquetFile, naming_errors, pa, pq
 from bloomx._tables.parquet_footer import read_storage
 from bloomx._tables.parquet_schemas import CommonSchema, conformed
@@ -69,7 +70,8 @@ class ParquetWriter(contextlib.ExitStack):
             if new := self._common.schema.names[len(self._writer.schema) :]:
                 raise ValueError(f"{source.name} brings {list_columns(new)}: give it first")
         self._source = source
-        _warn_of_lost_types(source, self._written)
+        if not isinstance(source, TableFile):  # whose table says what its types are
+            _warn_of_lost_types(source, self._written)
 
     def _sources(self, first: ParquetFile) -> Iterator[ParquetFile]:
         yield first

@@ -11,6 +11,8 @@ from bloomx._tables.formats import DELIMITED, JSON_LINES, PARQUET, TITLES, TSV
 from bloomx._tables.inputs import Inputs
 from bloomx._types import Mask
 
+_TABLE_ROWS = 1 << 16
+
 
 class WholeWrites(io.RawIOBase):
     """An unbuffered file may take only a part of what it is given."""
@@ -70,6 +72,14 @@ class TextWriter:
             )
         self._file.write(rows)
 
+    def write_table(self, table: Any, source: str) -> None:
+        from bloomx._tables.parquet_file import pa
+
+        self._names, empty = table.schema.names, pa.RecordBatch.from_pylist([], table.schema)
+        for number, batch in enumerate(table.to_batches(_TABLE_ROWS) or [empty]):
+            header, rows = self._as_text(batch, source)
+            self._file.write(rows if number else header + rows)
+
     def write_lines(self, lines: Iterable[str], end: str) -> None:
         """File names keep their bytes."""
         lines = iter(lines)
@@ -77,16 +87,20 @@ class TextWriter:
             self._file.write(end.join([*some, ""]).encode(errors="surrogateescape"))
 
     def _from_parquet(self, block: Any, mask: Mask) -> tuple[bytes, bytes]:
-        from bloomx._tables import arrow_text  # which needs the extra
+        from bloomx._tables.arrow_text import chosen_rows  # which needs the extra
 
-        rows = arrow_text.chosen_rows(block.batch, mask)
-        if self._format == JSON_LINES:
-            return b"", arrow_text.as_json_lines(rows, block.source)
-        names = [rows.schema.names]
-        if not self._names:
+        rows = chosen_rows(block.batch, mask)
+        names = [rows.schema.names] if self._format != JSON_LINES else []
+        if names and not self._names:
             names += [file.names for file in self._inputs.parquet_files(self._inputs.index + 1)]
         for theirs in names:  # a pipe that brings more gives another header, which is refused
             known = set(self._names)
             self._names += [one for one in named_like(theirs, self._names) if one not in known]
-        delimiter = "\t" if self._format == TSV else ","
-        return arrow_text.as_csv(rows, self._names, delimiter, block.source)
+        return self._as_text(rows, block.source)
+
+    def _as_text(self, rows: Any, source: str) -> tuple[bytes, bytes]:
+        from bloomx._tables.arrow_text import as_csv, as_json_lines
+
+        if self._format == JSON_LINES:
+            return b"", as_json_lines(rows, source)
+        return as_csv(rows, self._names, "\t" if self._format == TSV else ",", source)

@@ -47,7 +47,7 @@ def located(*arguments, stdin=b""):
         ("id", "3\n1\n99\n"),
         ("id", f"\ufeff 3 \r\n\r\n{2**60 + 1}.0"),
         ("name", "é3\né1\n"),
-        ("day", "2024-01-02\n2024-01-04T00:00:00Z\n"),
+        ("day", "2024-01-02\n2024-01-04T00:00:00\n"),
         ("uuid", f"{uuid.UUID(int=1)}\n{uuid.UUID(int=3).hex.upper()}\n"),
     ],
 )

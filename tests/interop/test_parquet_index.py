@@ -7,6 +7,7 @@ import pickle
 import random
 import shutil
 import uuid
+import zlib
 from decimal import Decimal
 from pathlib import Path
 
@@ -155,7 +156,7 @@ def test_a_dataset_that_is_emptied_gives_a_warning(index):
     assert index.refresh() == [] == index.files([1]) and not index
 
 
-NOON, FAR = datetime.datetime(2024, 2, 29, 12), datetime.datetime(9999, 1, 1)
+NOON, FAR = datetime.datetime(2024, 2, 29, 12), datetime.datetime(9999, 1, 1, tzinfo=datetime.UTC)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +169,14 @@ NOON, FAR = datetime.datetime(2024, 2, 29, 12), datetime.datetime(9999, 1, 1)
         ("true", [True]),
         ("2024-02-29", [NOON.date(), np.datetime64("2024-02-29")]),
         ("2024-02-29%2012%3A00%3A00", [NOON, "2024-02-29 12:00:00"]),
-        ("2024-02-29T13:00:00.000000005+01:00", [np.datetime64("2024-02-29T12:00:00.000000005")]),
+        ("2024-02-29T13:00:00.000000005+01:00", [pd.Timestamp("2024-02-29T12:00:00.000000005Z")]),
+        ("0.1", [0.1, np.float32(0.1)]),
+        ("0.10000000149011612", [0.1, np.float32(0.1)]),
+        ("1e+15", [np.float32(1e15)]),
+        ("7", ["07", "7.0"]),
+        ("%FF%00a", [b"\xff\0a"]),
+        ("%5CxFF%5Cx00a", [b"\xff\0a"]),
+        ("%2FwBh", [b"\xff\0a"]),
         ("a%2Fb", ["a/b"]),
         (str(uuid.UUID(int=5)), [uuid.UUID(int=5)]),
         ("__HIVE_DEFAULT_PARTITION__", [None]),
@@ -308,6 +316,7 @@ def test_its_file_is_as_documented_and_progress_shows(index, capsys):
     assert reader.notes.pop("files")[1] == [
         f"{status.st_size} {status.st_mtime_ns}", status.st_ctime_ns, "number"
     ]  # fmt: skip
+    assert reader.notes.pop("digests")[1] == zlib.crc32(Path("data/b.parquet").read_bytes())
     assert reader.notes == {
         "names": ["a.parquet", "b.parquet", "deep/c.parquet"],
         "root": os.path.abspath("data"),

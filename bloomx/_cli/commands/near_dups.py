@@ -20,6 +20,7 @@ from bloomx._tables import Block, Inputs, Layout, open_output
 from bloomx._tables.cells import TextCells
 from bloomx._tables.documents import find_files, read_document
 from bloomx._tables.folders import expanded
+from bloomx._tables.lakes.finding import table_format
 from bloomx._tables.outputs import is_folder
 from bloomx._types import Keys, Mask
 from bloomx.similarity import NearDuplicates, near_duplicates
@@ -85,7 +86,8 @@ def command(
         return near_duplicates(texts, pairs=shown == "pairs", **settings)
 
     find([])  # refuse bad options before reading
-    has_folder = any(place.entry().is_folder for place, _ in expanded(places))
+    folders = (place for place, _ in expanded(places) if place.entry().is_folder)
+    has_folder = not all(map(table_format, folders))
     files = files or (has_folder and not (layout.part_names or layout.format))
     if files and (layout.part_names or layout.word or layout.comment):
         raise ValueError("whole files have no --column, --field, --word or --comment")

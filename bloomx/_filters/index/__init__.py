@@ -88,8 +88,10 @@ class FilterIndex(SetIndex):
         >>> index.candidates(np.array([3, 7]))
         ['odd']
         """
-        names, key_type = self._candidates(self._view(), index_keys(keys), threads)
-        self._note_types(key_type)
+        view, hashing = self._view(), hasher(self._seed)
+        keys = spelled(index_keys(keys), self._spelling)
+        names = self._candidates(view, lambda sorter: sorter.gather(keys, hashing), threads)
+        self._note_types(hashing.key_type)
         return names
 
     def matches(

@@ -2,8 +2,10 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from bloomx import _formulas
 from bloomx._arguments import check_error_rate, check_one_hash_rate, check_seed
@@ -22,20 +24,18 @@ from bloomx._filters.spilling.sorter import HashSorter
 from bloomx._keys.key_type import NO_KEYS, KeyType
 from bloomx._keys.spelled import spelled
 from bloomx._keys.spelling import Rules, Spelling
+from bloomx._memory import round_up
 from bloomx._threads import thread_count
-from bloomx._types import Keys, Section
+from bloomx._types import Counts, Keys, Section
 
 _SHARE_FOR_PROBES = 0.99  # of the rate; the rest is for keys whose hashes collide
+_BITS_FOR_SHARES = 12  # a key; as many as the size classes may add at the default rate
+_SAMPLE = 4096
 
 
 class NewSet(NamedTuple):
     column: Stripe
     key_type: KeyType
-
-
-class Found(NamedTuple):
-    names: list[str]
-    key_type: KeyType  # of the keys that were asked
 
 
 class SetIndex(Stored):
@@ -134,10 +134,35 @@ class SetIndex(Stored):
                 column.add(hashes)
         return NewSet(column, hashing.key_type)
 
-    def _candidates(self, view: View, keys: Keys, threads: int | None) -> Found:
-        hashing, workers = hasher(self._seed), thread_count(threads)
+    def _new_shares(self, shares: Sequence[Keys], threads: int | None) -> list[NewSet] | None:
+        """Sets that meet the error rate together. None if recurring keys make them large."""
+        hashing, columns, smallest, total = hasher(self._seed), [], [], 0
+        for keys in shares:
+            with contextlib.closing(HashSorter(thread_count(threads))) as sorter:
+                sorter.gather(spelled(keys, self._spelling), hashing)
+                total += (count := sorter.finish())
+                columns.append(Stripe(_share_size(count, self._error_rate, len(shares)), 1))
+                smallest.append(np.empty(0, np.uint64))
+                for hashes in sorter.ranges():
+                    columns[-1].add(hashes)
+                    smallest[-1] = np.append(smallest[-1], hashes[: _SAMPLE - len(smallest[-1])])
+        distinct = round(total * _distinct_share(smallest))
+        check_one_hash_rate("set", distinct, self._error_rate)
+        bits_for_one = -math.log(self._error_rate) / math.log(2) ** 2
+        if sum(one.size.num_bits for one in columns) > distinct * (bits_for_one + _BITS_FOR_SHARES):
+            return None
+        return [NewSet(column, hashing.key_type) for column in columns]
+
+    def _hashed(self, keys: Keys) -> tuple[Counts, KeyType]:
+        hashing = hasher(self._seed)
+        return hashing.values(spelled(keys, self._spelling), 1), hashing.key_type
+
+    def _candidates(
+        self, view: View, gather: Callable[[HashSorter], object], threads: int | None
+    ) -> list[str]:
+        workers = thread_count(threads)
         with contextlib.closing(HashSorter(workers)) as sorter:
-            sorter.gather(spelled(keys, self._spelling), hashing)
+            gather(sorter)
             count = sorter.finish()
             names = view.candidates(sorter.ranges(), workers)
         chance = -math.expm1(count * math.log1p(-self._error_rate))
@@ -149,7 +174,7 @@ class SetIndex(Stored):
                 f"with error_rate=1e-{len(str(count - 1)) + 2} to keep that under 1%",
                 CapacityWarning,
             )
-        return Found(names, hashing.key_type)
+        return names
 
 
 def _class_capacity(count: int) -> int:
@@ -160,3 +185,17 @@ def _class_capacity(count: int) -> int:
 @remembered
 def _size_for(capacity: int, error_rate: float) -> _formulas.Size:
     return _formulas.partitioned_size(capacity, _SHARE_FOR_PROBES * error_rate)
+
+
+def _share_size(count: int, error_rate: float, shares: int) -> _formulas.Size:
+    """In finer steps, to make up for the lower rate, but with one number of hashes for all."""
+    hashes = _size_for(1, error_rate).num_hashes + 4
+    rows = _formulas.slice_bits(max(count, 1), hashes, _SHARE_FOR_PROBES * error_rate / shares)
+    return _formulas.Size(hashes * round_up(rows, 1 << max(rows.bit_length() - 5, 0)), hashes)
+
+
+def _distinct_share(smallest: Sequence[Counts]) -> float:
+    """Of the hashes of several sets, from the smallest of each."""
+    end = min((hashes[-1] for hashes in smallest if len(hashes) == _SAMPLE), default=2**64 - 1)
+    sample = np.sort(np.concatenate([hashes[hashes <= end] for hashes in smallest]))
+    return 1 - int(np.count_nonzero(sample[1:] == sample[:-1])) / max(len(sample), 1)

@@ -1,31 +1,22 @@
-"""Which Parquet files hold these keys."""
+"""Which Parquet files hold these keys, and their rows."""
 
-import contextlib
-import os
+import functools
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
-from bloomx._engine.locking import Hold
 from bloomx._errors import KeyTypeWarning, warn
 from bloomx._extras import require
 from bloomx._files.place import Place
-from bloomx._files.structure import add_key_type
 from bloomx._files.transfers import public_url
-from bloomx._filters.index.base import NewSet, SetIndex
+from bloomx._filters.index.view import View
+from bloomx._keys.spelled import spelled
 from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
-from bloomx._progress import progress_bar
-from bloomx._threads import map_blocks, thread_count
-from bloomx._types import FilePath, Keys, StorageOptions
-from bloomx.interop._dataset.listing import Access, Dataset, Pattern, Version, outwait
-from bloomx.interop._dataset.notes import Notes, Record
-from bloomx.interop._dataset.query import Query
-from bloomx.interop._dataset.reading import keys_of, names_in
-
-Source: TypeAlias = FilePath | Iterable[FilePath]
-
-_MOST_THREADS = 8  # each holds the hashes of one file
-_UNKNOWN = Version(None)
+from bloomx._types import Counts, Keys, StorageOptions
+from bloomx.interop._dataset import spans
+from bloomx.interop._dataset.base import DatasetIndex, Source
+from bloomx.interop._dataset.matching import Wanted
+from bloomx.interop._dataset.search import Search
 
 
 class Located(NamedTuple):
@@ -33,22 +24,17 @@ class Located(NamedTuple):
     stale: int  # how many of them are there only because they are new or have changed
 
 
-class ParquetIndex(SetIndex):
-    """Tells which files of a Parquet dataset may hold some keys. Make one with :meth:`build`.
+class ParquetIndex(DatasetIndex):
+    """Finds the rows of some keys in Parquet files or a table. Make one with :meth:`build`.
 
     >>> import pyarrow as pa, pyarrow.parquet as pq
     >>> pq.write_to_dataset(pa.table({"id": [5, 7], "day": [1, 2]}), "t", ["day"])
     >>> index = bloomx.interop.ParquetIndex.build("t", "id")
-    >>> pq.read_table(index.files([7]))["id"].to_pylist()
-    [7]
+    >>> index.read([7]).to_pylist()
+    [{'id': 7, 'day': 2}]
     """
 
     _KIND = Kind.ParquetIndex
-
-    _notes: Notes
-    # These may be secret, so no file gets them.
-    _storage_options: StorageOptions = None
-    _secret_urls: dict[str, str] | None = None
 
     def __init__(self, *args: Any, **options: Any) -> None:
         raise TypeError("call ParquetIndex.build(source, columns), or bloomx.load for a saved one")
@@ -69,8 +55,9 @@ class ParquetIndex(SetIndex):
 
         Parameters
         ----------
-        source : str, path or list
-            A folder, a glob or a file, or a list of those. Each may be a URL.
+        source : str, path, list or table
+            A folder, a glob or a file, or a list of those. Each may be a URL. Or a Delta or Iceberg
+            table: its library's object, its folder, or an Iceberg metadata file.
         columns : str or list of str
             With several, a key is a row of them, in this order. Hive partitions count as columns.
             A file that lacks one has missing values there.
@@ -94,11 +81,8 @@ class ParquetIndex(SetIndex):
         """
         require("pyarrow.parquet", "arrow")
         wanted, made = _checked_columns(columns), cls.__new__(cls)
-        dataset, access = Dataset.of(source, storage_options)
-        listed = dataset.files(access, strict=True)
-        names = names_in(dict(zip(listed, dataset.places(listed, access), strict=True)), wanted)
-        made._set_up(error_rate, spelling, Notes(dataset, _checked_columns(names), {}), access)
-        made._catch_up(listed, threads, progress)
+        state = made._set_up(source, storage_options, wanted, error_rate, spelling)
+        made._catch_up(state, threads, progress)
         return made
 
     @property
@@ -106,13 +90,36 @@ class ParquetIndex(SetIndex):
         """The names of the key's columns."""
         return self._notes.columns
 
+    def read(
+        self,
+        keys: Keys,
+        columns: str | Sequence[str] | None = None,
+        *,
+        unchanged: bool = False,
+        threads: int | None = None,
+    ) -> Any:
+        """A pyarrow ``Table`` of exactly the rows that have the keys, with these columns or all.
+
+        It reads the keys of the row groups that may hold one, and their other columns only if one
+        does. ``unchanged`` is as for :meth:`files`.
+
+        >>> import pyarrow as pa, pyarrow.parquet as pq
+        >>> pq.write_table(pa.table({"id": [5, 7], "name": ["Ann", "Bo"]}), "t.parquet")
+        >>> index = bloomx.interop.ParquetIndex.build("t.parquet", "id")
+        >>> index.read([6, 7], "name").to_pylist()
+        [{'name': 'Bo'}]
+        """
+        names = None if columns is None else _checked_columns(columns)
+        return self._read(keys, names, unchanged, threads)[0]
+
     def files(
         self, keys: Keys, *, unchanged: bool = False, threads: int | None = None
     ) -> list[str]:
         """The absolute paths or URLs of the files that may hold any of the keys, in order.
 
         It lists the dataset, and includes every file that is new or has changed since it was read.
-        With ``unchanged``, the caller vouches that there is none, and nothing is listed.
+        With ``unchanged``, the caller vouches that there is none, and no folder is listed. A file
+        whose table has deleted some of its rows is a ValueError, as a reader would return those.
 
         >>> import pyarrow as pa, pyarrow.parquet as pq
         >>> pq.write_table(pa.table({"id": [5, 7]}), "t.parquet")
@@ -135,14 +142,14 @@ class ParquetIndex(SetIndex):
         ['.../b.parquet']
         """
         with self._writing():
-            dataset, known = self._notes.dataset, set(self._notes.records)
-        return self._catch_up(dataset.files(self._access, known), threads, progress)
+            pass  # refuse before the listing
+        return self._catch_up(self._state(False, may_probe=True), threads, progress)
 
     def relocate(self, source: Source, *, storage_options: StorageOptions = None) -> None:
         """Say where the dataset is now, as for :meth:`build`, or just give its new folder.
 
-        It is also the way to give a loaded index what is never saved: ``storage_options``, and
-        a URL's password or signature.
+        It is also the way to give a loaded index what is never saved: ``storage_options``, a
+        URL's password or signature, and a table's catalog.
 
         >>> import os, pyarrow as pa, pyarrow.parquet as pq
         >>> pq.write_to_dataset(pa.table({"id": [5]}), "old")
@@ -152,98 +159,50 @@ class ParquetIndex(SetIndex):
         >>> index.files([5]), index.files([6])
         (['.../new/...parquet'], [])
         """
-        (dataset, access), old = Dataset.of(source, storage_options), self._notes.dataset
-        dataset.files(access, self._notes.records, strict=True)
-        if isinstance(source, str | os.PathLike | Place) and dataset.patterns == (Pattern("", ""),):
-            alike = old._replace(root=dataset.root)
-            dataset = alike if alike != dataset and alike.files(access) else dataset
-        with Hold(write=self):  # the sets do not change, so a read-only map allows it
-            self._require_access(False)
-            records = self._notes.records
-            if dataset.root != old.root:
-                records = {
-                    name: Record(Version(version.portable), types)
-                    for name, (version, types) in records.items()
-                }
-            self._notes = Notes(dataset, self.columns, records)
-            self._storage_options, self._secret_urls = access
+        self._move_to(source, storage_options)
 
-    def _set_up(self, error_rate: float, spelling: Rules, notes: Notes, access: Access) -> None:
-        self._start(error_rate, 0, spelling, notes.to_json(()))
-        self._storage_options, self._secret_urls = access
-
-    @property
-    def _access(self) -> Access:
-        return Access(self._storage_options, self._secret_urls or {})
+    def _sets(self, view: View, batches: Iterable[Counts], threads: int | None) -> list[str]:
+        return self._candidates(view, lambda sorter: list(map(sorter.add, batches)), threads)
 
     def _locate(self, keys: Keys, unchanged: bool, threads: int | None) -> Located:
-        with self._reading():
-            view, records = self._size_classes.view(), dict(self._notes.records)
-            dataset, access = self._notes.dataset, self._access
-        query = Query(keys, self.columns)
-        names = set(self._candidates(view, query.keys, threads).names)
-        misfits = {types: query.misfit(types) for types in {one.types for one in records.values()}}
-        if unsure := [name for name in view.names if misfits[records[name].types]]:
-            warn(
-                f"{misfits[records[unsure[0]].types]}, so {len(unsure):,} files are named whatever "
-                'they hold; convert the keys ("17" and 17 are different keys)',
-                KeyTypeWarning,
-            )
-        names.update(unsure)
-        stale = []
-        if not unchanged:
-            listed = dataset.files(access, records)
-            if records and not listed:
-                warn(f"no file of the dataset is left in {dataset_root(self)}")
-            stale = _stale(listed, records)
-            names = names.intersection(listed).union(stale)
-        return Located([one.address for one in dataset.places(sorted(names), access)], len(stale))
+        view, contents, fresh, stale = self._state(unchanged, may_probe=not unchanged)
+        if view.names and not contents.versions and not contents.table:
+            warn(f"no file of the dataset is left in {dataset_root(self)}")
+        search = Search(contents, fresh, self.columns, self._hashed, is_exact=False)
+        hashes = (hashes for _, hashes in search.query.hashed(keys))
+        names = fresh.keys() & spans.files_of(self._sets(view, hashes, threads))
+        for unsure, reason in search.of_other_types(), search.in_doubtful_folders():
+            names.update(unsure)
+            if unsure:
+                warn(
+                    f"{reason}, so {len(unsure):,} files are named whatever they hold; convert the "
+                    "keys",
+                    KeyTypeWarning,
+                )
+        contents.require_whole(found := sorted(names.union(stale)))
+        return Located([place.address for place in contents.places(found)], len(stale))
 
-    def _catch_up(
-        self, listed: dict[str, Version], threads: int | None, progress: bool
-    ) -> list[str]:
-        workers = min(thread_count(threads), _MOST_THREADS)
-        with self._writing():
-            dataset, stale = self._notes.dataset, _stale(listed, self._notes.records)
-        outwait(listed[name] for name in stale)
-        places = dict(zip(stale, dataset.places(stale, self._access), strict=True))
+    def _read(
+        self, keys: Keys, names: Sequence[str] | None, unchanged: bool, threads: int | None
+    ) -> tuple[Any, int]:
+        from bloomx.interop._dataset.rows import Candidate, RowReader  # which needs the extra
 
-        def read(name: str) -> tuple[str, NewSet, tuple[int, ...]]:
-            with keys_of(places[name], name, self.columns) as (keys, types):
-                return name, self._new_set(keys, 1 if stale[1:] else workers), tuple(types)
-
-        with self._writing():
-            self._forget_all_but(listed, set(stale))
-        with (
-            contextlib.closing(map_blocks(read, stale, workers)) as results,
-            progress_bar(progress, "indexing", len(stale), " files") as advance,
-        ):
-            for name, new, types in results:
-                with self._writing():  # in an order in which Ctrl-C leaves the file stale
-                    self._notes.records[name] = Record(_UNKNOWN, types)
-                    add_key_type(self, new.key_type)
-                    self._size_classes.put(name, new.column)
-                    self._notes.records[name] = Record(listed[name], types)
-                advance(1)
-        return [place.address for place in places.values()]
-
-    def _forget_all_but(self, listed: dict[str, Version], stale: set[str]) -> None:
-        records = self._notes.records
-        for name in list(records):
-            if name not in listed:
-                records[name] = records[name]._replace(version=_UNKNOWN)
-                if name in self._size_classes:
-                    self._size_classes.remove(name)
-                del records[name]
-            elif name not in stale:  # after a move, this gives it a change time again
-                records[name] = records[name]._replace(version=listed[name])
-
-    @classmethod
-    def _parse_notes(cls, notes: dict[str, Any], names: Sequence[str]) -> Notes:
-        return Notes.from_json(notes, names)
-
-    def _notes_for(self, names: Sequence[str]) -> dict[str, Any]:
-        return self._notes.to_json(names)
+        view, contents, fresh, stale = self._state(unchanged, may_probe=True)
+        search = Search(contents, fresh, self.columns, self._hashed, is_exact=True)
+        spell = functools.partial(spelled, spelling=self._spelling)
+        wanted = Wanted(search.query.hashed(keys), len(self.columns), self._hashed, spell)
+        if reason := search.in_doubtful_folders().reason:
+            raise ValueError(f"{reason}: ask for the text that the folders have")
+        found = {
+            name: Candidate(spans.spans_of(sets), fresh[name].digest)
+            for name, sets in spans.sets_by_file(self._sets(view, [wanted.hashes], threads)).items()
+            if name in fresh
+        }
+        found |= dict.fromkeys([*search.of_other_types().names, *stale], Candidate())
+        if not len(wanted.hashes):
+            found = {}
+        ordered = {name: found[name] for name in contents.versions if name in found}
+        return RowReader(contents, search.query, wanted, names).read(ordered, threads), len(stale)
 
     def _summary(self) -> str:
         columns = ", ".join(map(repr, self.columns))
@@ -255,26 +214,30 @@ def locate_files(index: ParquetIndex, keys: Keys, unchanged: bool, threads: int 
     return index._locate(keys, unchanged, threads)
 
 
+def read_rows(index: ParquetIndex, keys: Keys, unchanged: bool) -> tuple[Any, int]:
+    """:meth:`ParquetIndex.read`, and how many files are new or have changed."""
+    return index._read(keys, None, unchanged, None)
+
+
+def require_outside_dataset(index: ParquetIndex, output: Place) -> None:
+    """It would replace some of the data, or the next run would find its rows twice."""
+    if not index._notes.table and index._notes.dataset.would_have(output, index._access):
+        raise ValueError(f"{output} lies among the dataset's files: write somewhere else")
+
+
 def dataset_root(index: ParquetIndex) -> str:
     return public_url(index._notes.dataset.root)
 
 
 def passed_over_by(index: ParquetIndex) -> list[str]:
-    return index._notes.dataset.parts(index._access, index._notes.records).passed_over
+    notes = index._notes
+    return [] if notes.table else notes.dataset.parts(index._access, notes.records).passed_over
 
 
 def column_types(index: ParquetIndex) -> list[set[int]]:
     """For each column, the types that it has in any file."""
     every = {record.types for record in list(index._notes.records.values())}
-    return [{types[part] for types in every} for part in range(len(index.columns))]
-
-
-def _stale(listed: dict[str, Version], records: dict[str, Record]) -> list[str]:
-    return [
-        name
-        for name, now in listed.items()
-        if name not in records or not records[name].version.still_holds(now)
-    ]
+    return [{types[part] & 255 for types in every} for part in range(len(index.columns))]
 
 
 def _checked_columns(columns: Any) -> tuple[str, ...]:

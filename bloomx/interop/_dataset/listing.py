@@ -8,12 +8,17 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from bloomx._files.locate import locate
-from bloomx._files.place import Listing, Place
+from bloomx._files.place import FOLDER, Listing, Place, is_hidden
 from bloomx._files.remote import REQUESTS_AT_ONCE
 from bloomx._files.transfers import public_url
 from bloomx._tables.folders import Parts, parquet_parts
+from bloomx._tables.formats import PARQUET, format_of
+from bloomx._tables.inputs import is_parquet
+from bloomx._tables.lakes.finding import require_no_table_above, require_no_table_at
 from bloomx._threads import map_blocks
 from bloomx._types import StorageOptions
+
+_CLOCKS_DIFFER = 86_400  # at most; some servers give their local time as UTC
 
 
 class Version(NamedTuple):
@@ -22,13 +27,18 @@ class Version(NamedTuple):
     portable: str | None  # it survives a move; None if the store does not tell
     changed: int | None = None  # it says nothing after a move
 
-    def still_holds(self, now: "Version") -> bool:
-        return self.portable is not None and (self == now or self == (now.portable, None))
+    @property
+    def size(self) -> int | None:
+        size = (self.portable or "").partition(" ")[0]
+        return int(size) if size.isdecimal() else None
 
 
 class Pattern(NamedTuple):
     path: str  # of a file or folder, from the root
     wildcards: str  # what to match in that folder, if not everything
+
+
+WHOLE = (Pattern("", ""),)
 
 
 class Access(NamedTuple):
@@ -91,6 +101,10 @@ class Dataset(NamedTuple):
             listing, prefix = _matching(base, wildcards), f"{path}/" if path else ""
             if "" in listing.files:  # a file that was named is never passed over
                 return Parts({path: listing.files[""]}, [])
+            if strict:
+                require_no_table_above(base)
+            if wildcards:  # which pass over the log
+                require_no_table_at(base)
             ours = {name for name in listing.files if prefix + name in known}
             files, others, _ = parquet_parts(base, listing, ours)
             if strict and not files:
@@ -107,6 +121,14 @@ class Dataset(NamedTuple):
             raise FileNotFoundError(errno.ENOENT, advice, str(root))
         return Parts(files, sorted({name for one in found for name in one.passed_over} - {*files}))
 
+    def would_have(self, file: Place, access: Access) -> bool:
+        """Whether a file there would be one of its own, or might be."""
+        steps = file.location
+        is_data = format_of(file) == PARQUET or bool(file.find() and is_parquet(file))
+        tops = (base.location for base in self.places([path for path, _ in self.patterns], access))
+        inner = (steps[len(top) :] for top in tops if steps[: len(top)] == top)
+        return is_data and any(not any(is_hidden(str(at), FOLDER) for at in one) for one in inner)
+
     def files(
         self, access: Access, known: Collection[str] = (), strict: bool = False
     ) -> dict[str, Version]:
@@ -114,11 +136,12 @@ class Dataset(NamedTuple):
         return {name: Version(entry.version, entry.changed) for name, entry in found.items()}
 
 
-def outwait(versions: Iterable[Version]) -> None:
+def outwait(versions: Iterable[Version], is_local: bool) -> None:
     """File times move in ticks, so a write in the tick of the last would not show. Let that end."""
     newest = max((version.changed or 0 for version in versions), default=0)
     tick = 0.02 if newest % 10**9 else 2  # some file systems keep only even seconds
-    time.sleep(min(max(newest / 1e9 + tick - time.time(), 0), tick))
+    behind = 0 if is_local else _CLOCKS_DIFFER
+    time.sleep(min(max(newest / 1e9 + behind + tick - time.time(), 0), tick))
 
 
 def _matching(base: Place, wildcards: str) -> Listing:

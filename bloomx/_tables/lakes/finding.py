@@ -1,0 +1,78 @@
+"""Tells a table's folder from a plain one, without any library."""
+
+import contextlib
+import itertools
+import re
+
+from bloomx._files.place import Listing, Place
+
+DELTA, ICEBERG = "Delta", "Iceberg"
+HINT = "version-hint.text"
+# As Hadoop's catalog names a metadata file, and as all others do.
+METADATA_NAME = re.compile(r"(?:v(\d+)|(\d+)-[\da-f-]{36})(?:\.gz)?\.metadata\.json(?:\.gz)?")
+_LOG = re.compile(rf"/(_delta_log/|\.hoodie/|metadata/(?:{HINT}|{METADATA_NAME.pattern})/\0)")
+_FORMATS = {"_": DELTA, ".": "Hudi", "m": ICEBERG}
+
+
+def table_format(folder: Place) -> str | None:
+    """That of the table whose own folder this is."""
+    if _is_folder(folder / "_delta_log"):
+        return DELTA
+    names = [name for name, _ in log.children()] if _is_folder(log := folder / "metadata") else []
+    return ICEBERG if HINT in names or any(map(METADATA_NAME.fullmatch, names)) else None
+
+
+def is_metadata_file(place: Place) -> bool:
+    if not place.name.endswith((".metadata.json", ".metadata.json.gz")):
+        return False
+    return bool(METADATA_NAME.fullmatch(place.name)) or place.parent.name == "metadata"
+
+
+def require_no_table(folder: Place, listing: Listing) -> None:
+    """The files in a table's folder include those that it has dropped."""
+    names = "".join(f"/{name}/\0" for name in itertools.chain(*listing))
+    if found := _LOG.search(names):
+        table = folder / names[: found.start()].rpartition("\0")[2].lstrip("/")
+        raise _no_plain_files(table, _FORMATS[found[1][0]])
+
+
+def require_no_table_above(folder: Place) -> None:
+    """For a folder that is named as a table names those of its files."""
+    folder = folder.resolved
+    while ("=" in folder.name or folder.name == "data") and (folder := folder.parent).name:
+        if format := _format_if_allowed(folder):
+            raise _no_plain_files(folder, format)
+
+
+def require_no_table_at(folder: Place) -> None:
+    if format := table_format(folder):
+        raise _no_plain_files(folder, format)
+
+
+def require_outside_tables(folder: Place, output: Place) -> None:
+    """The log would not know the file, and the table's clean-up would delete it."""
+    place = folder.resolved
+    while place.name:
+        if format := _format_if_allowed(place):
+            raise ValueError(
+                f"cannot write {output} into the {format} table {place}: write somewhere else"
+            )
+        place = place.parent
+
+
+def _no_plain_files(table: Place, format: str) -> ValueError:
+    advice = "name that table, on its own" if format != "Hudi" else "export it, as it is not read"
+    return ValueError(
+        f"{table} is {'an' if format == ICEBERG else 'a'} {format} table, whose folder also holds "
+        f"the files that it has dropped: {advice}"
+    )
+
+
+def _format_if_allowed(folder: Place) -> str | None:
+    with contextlib.suppress(PermissionError):  # a user's rights may end below this folder
+        return table_format(folder)
+    return None
+
+
+def _is_folder(place: Place) -> bool:
+    return bool((found := place.find()) and found.is_folder)
