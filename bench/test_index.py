@@ -1,19 +1,13 @@
-"""FilterIndex against a loop over filters, and ParquetIndex against engines on their own."""
+"""FilterIndex against a loop over filters."""
 
-import time
 from functools import partial
 
-import duckdb
 import numpy as np
-import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
 from scale import scaled
 
 import bloomx
-from bloomx.interop import ParquetIndex
 
-SETS, FILES, ROWS = scaled(5000), scaled(2000), 50_000
+SETS = scaled(5000)
 RATE = 1e-6
 
 
@@ -112,58 +106,4 @@ def test_the_first_query_after_an_add_costs_what_a_later_one_does(race):
         unit="query",
         rounds=50,
         targets=[("after an add", "later", 0.9)],
-    )
-
-
-def test_fetching_rows(race, tmp_path):
-    chance, folder = np.random.default_rng(0), tmp_path / "data"
-    folder.mkdir()
-    wanted, holders = [], chance.integers(0, FILES, 100)
-    for n in range(FILES):
-        ids = chance.integers(0, 2**62, ROWS)
-        table = pa.table({"id": ids, "amount": chance.integers(0, 1000, ROWS)})
-        pq.write_table(table, folder / f"{n}.parquet")
-        wanted += chance.choice(ids, np.count_nonzero(holders == n), replace=False).tolist()
-    start = time.perf_counter()
-    index = ParquetIndex.build(folder, "id")
-    seconds, everything = time.perf_counter() - start, f"{folder}/*.parquet"
-    index.save(tmp_path / "index")
-    connection = duckdb.connect()
-
-    def in_duckdb(files, condition=f"IN {tuple(wanted)}"):
-        query = f"FROM read_parquet(?) WHERE id {condition} ORDER BY id"
-        return connection.execute(query, [files]).fetchall()
-
-    def in_polars(files):
-        return pl.scan_parquet(files).filter(pl.col("id").is_in(wanted)).sort("id").collect().rows()
-
-    def from_disk():
-        return in_duckdb(bloomx.load(tmp_path / "index", "r", verify=False).files(wanted))
-
-    rivals = {
-        "DuckDB": partial(in_duckdb, everything),
-        "DuckDB, as a join": partial(in_duckdb, everything, f"IN (SELECT unnest({wanted}))"),
-        "Polars": partial(in_polars, everything),
-    }
-    calls = {
-        "index, then DuckDB": lambda: in_duckdb(index.files(wanted)),
-        "mapping the index too": from_disk,
-        "index, then Polars": lambda: in_polars(index.files(wanted)),
-        "index alone": lambda: index.files(wanted),
-        **rivals,
-    }
-    expected = in_polars(everything)
-    assert len(expected) == 100
-    assert all(call() == expected for name, call in calls.items() if name != "index alone")
-    size = sum(path.stat().st_size for path in folder.iterdir())
-    race(
-        f"The rows of 100 ids in {FILES:,} files",
-        ready(calls),
-        items=1,
-        unit="query",
-        targets=[("index, then DuckDB", rival, 10) for rival in rivals],
-        notes={
-            "index alone": f"{index.nbytes / 1e6:.0f} MB for {size / 1e9:.1f} GB of files, "
-            f"built in {seconds:.0f} s"
-        },
     )

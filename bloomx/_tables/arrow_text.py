@@ -1,5 +1,6 @@
 """Arrow values as text: as keys, as CSV and as JSON."""
 
+import contextlib
 import io
 import json
 from typing import Any
@@ -12,6 +13,7 @@ from bloomx._tables.parquet_file import pa
 from bloomx._types import Mask
 
 _TEXT = pa.large_string()
+_SPARSE = 64  # with fewer than one row in so many, it is faster to pick them
 _NO_TIME = b"<value out of range"  # what pyarrow prints in its place
 _ESCAPES = {chr(code): json.dumps(chr(code))[1:-1] for code in (*b'\\"', *range(32))}
 
@@ -48,6 +50,12 @@ def _without_views(array: Any) -> Any:
 
 def chosen_rows(batch: Any, mask: Mask) -> Any:
     # pyarrow would convert the mask for each column, and import pandas to look at it.
+    if _SPARSE * np.count_nonzero(mask) < len(mask):
+        rows = mask.nonzero()[0]
+        with contextlib.suppress(pa.ArrowNotImplementedError):
+            return batch.take(
+                pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)])
+            )
     bits = pa.py_buffer(np.packbits(mask, bitorder="little"))
     packed = pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits])
     columns = [_filtered(column, mask, packed) for column in batch.columns]

@@ -17,7 +17,7 @@ from bloomx._tables.formats import DELIMITED, JSON_LINES, PARQUET, PARQUET_START
 from bloomx._tables.lakes.finding import (
     require_no_table,
     require_no_table_above,
-    require_no_table_at,
+    require_no_table_around,
 )
 from bloomx._tables.layout import Layout
 from bloomx._tables.sources import Source
@@ -67,8 +67,9 @@ def table_parts(folder: Place, layout: Layout) -> Parts:
 def parquet_parts(folder: Place, listing: Listing, known: Collection[str]) -> Parts:
     """Those files of a listing that are Parquet. The ``known`` ones need no look."""
     require_no_table(folder, listing)
-    formats = _formats(folder, listing, lambda one: format_of(one) != PARQUET and one not in known)
-    return _parts(listing, [one for one in formats if one in known or formats[one] == PARQUET])
+    new = {name: entry for name, entry in listing.files.items() if name not in known}
+    formats = _formats(folder, Listing(new, {}), lambda name: format_of(name) != PARQUET)
+    return _parts(listing, [one for one in listing.files if formats.get(one, PARQUET) == PARQUET])
 
 
 def passed_over(names: list[str]) -> str:
@@ -91,12 +92,12 @@ def expanded(places: Iterable[Place]) -> Iterator[tuple[Place, str | None]]:
         if not pattern:
             yield place, None
             continue
-        require_no_table_at(base)
         require_no_table_above(base)
         # Under ** a folder's files may match too, and would be read twice.
         names = [name for name, one in base.glob(pattern) if one.is_file or "**" not in pattern]
         if not names:
             raise ValueError(f"nothing matches {place}")
+        require_no_table_around(base, names)
         yield from ((base / name, name) for name in names)
 
 

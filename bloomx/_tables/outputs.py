@@ -11,7 +11,7 @@ from bloomx._tables.blocks import Block
 from bloomx._tables.compression import compressing, format_suffix, is_compressed_name
 from bloomx._tables.formats import DELIMITED, JSON_LINES, PARQUET, TITLES, format_of
 from bloomx._tables.inputs import Inputs, Part, is_parquet
-from bloomx._tables.lakes.finding import require_outside_tables
+from bloomx._tables.lakes.finding import require_outside_tables, table_around
 from bloomx._tables.text_writer import TextWriter, WholeWrites
 from bloomx._types import Mask
 
@@ -50,7 +50,8 @@ class Output(contextlib.ExitStack):
 def open_output(place: Place, inputs: Inputs, durable: bool = False) -> Output:
     """With ``durable``, a stream's rows must also reach the disk, or be read from the pipe."""
     if is_folder(place):
-        require_outside_tables(place, place)
+        below = place.find() and table_around(place, (part.name for part in inputs.parts))
+        require_outside_tables(below[0] if below else place, place)
         return _Folder(place, inputs)
     replaced = inputs.part_at(place)
     if place.open_stream() is None:

@@ -32,6 +32,7 @@ class ParquetFile:
     """
 
     _FINE_UNIT = "ns"
+    uses_threads = False  # pyarrow's, one for each column
 
     def __init__(
         self,
@@ -127,7 +128,7 @@ class ParquetFile:
         for batch in self._read(self._fine, stored, most_rows):
             columns = dict(zip(far, next(coarse).columns, strict=True)) if far else {}
             for name, value in self.partition.items():
-                columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(batch))
+                columns[name] = _repeated(value, len(batch))
             if (index := self._index) and names is None:
                 numbers = np.arange(rows, rows + len(batch))
                 columns[schema.names[-1]] = pa.array(index["start"] + index["step"] * numbers)
@@ -138,7 +139,7 @@ class ParquetFile:
             yield batch
         self._require_rows(rows)
         if not rows:
-            yield pa.RecordBatch.from_pylist([], schema)
+            yield no_rows(schema)
 
     def is_all_null(self, name: str) -> bool:
         batches = () if (own := self.find(name)) is None else self.batches([own])
@@ -158,7 +159,7 @@ class ParquetFile:
     def _read(self, parquet: Any, names: list[str] | None, most_rows: int = 0) -> Iterator[Any]:
         if sum(self.group_rows):
             size = min(most_rows or self._block_rows, self._block_rows)
-            yield from parquet.iter_batches(size, self._groups, names, use_threads=False)
+            yield from parquet.iter_batches(size, self._groups, names, self.uses_threads)
 
     def _require_rows(self, rows: int) -> None:
         if rows < (stated := sum(self.group_rows) + self._lost_rows):
@@ -178,6 +179,20 @@ class ParquetFile:
                 "the years 1677 to 2262, which no one type holds: write it in microseconds"
             )
         return has_far
+
+
+def no_rows(schema: Any) -> Any:
+    """A batch. Like ``_repeated`` it converts no Python value, for which pyarrow imports pandas."""
+    return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+
+
+def _repeated(text: str | None, count: int) -> Any:
+    if text is None:
+        return pa.nulls(count, pa.string())
+    buffers = np.array([0, len(data := text.encode())], np.int32), data
+    return pa.repeat(
+        pa.Array.from_buffers(pa.string(), 1, [None, *map(pa.py_buffer, buffers)])[0], count
+    )
 
 
 def spelled_names(

@@ -73,10 +73,10 @@ class TextWriter:
         self._file.write(rows)
 
     def write_table(self, table: Any, source: str) -> None:
-        from bloomx._tables.parquet_file import pa
+        from bloomx._tables.parquet_file import no_rows
 
-        self._names, empty = table.schema.names, pa.RecordBatch.from_pylist([], table.schema)
-        for number, batch in enumerate(table.to_batches(_TABLE_ROWS) or [empty]):
+        self._names = table.schema.names
+        for number, batch in enumerate(table.to_batches(_TABLE_ROWS) or [no_rows(table.schema)]):
             header, rows = self._as_text(batch, source)
             self._file.write(rows if number else header + rows)
 

@@ -138,3 +138,13 @@ def test_nothing_is_written_into_a_table(lake):
             assert result.error and not result.out, (command, place)
             assert lake.listing() == before, (command, place)
         assert "table" in run(*command, "-o", f"{root}/_out.parquet", stdin=b"1\n").error
+
+
+@for_each(FORMATS)
+def test_an_output_folder_does_not_reach_into_a_table_below_it(make):
+    lake = make("out/orders", {"k": [2]})
+    os.makedirs("in/orders")
+    pq.write_table(pa.table({"k": [1]}), "in/orders/a.parquet")
+    before = lake.listing()
+    assert "table" in run("dedup", "in", "--column", "k", "-o", "out/").error
+    assert lake.listing() == before

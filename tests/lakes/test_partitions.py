@@ -97,3 +97,9 @@ def test_a_transformed_partition_is_not_the_columns_value():
     index = ParquetIndex.build("t", "k")
     assert_reads(index, lake, "k", [10, 12], 1)
     assert index.files([10]) == []
+
+
+def test_a_nested_field_does_not_take_the_value_of_a_partition_of_its_name():
+    lake = Delta("t", {"k": [1], "s": [{"a": 1}], "shop": ["x"]}, ["shop"])
+    lake.add_column(("s", "shop"), pa.string())
+    assert_reads(ParquetIndex.build("t", "k"), lake, "k", [1], 1)

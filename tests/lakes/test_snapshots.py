@@ -134,6 +134,15 @@ def test_a_file_with_deleted_rows_is_not_handed_to_an_engine(make):
 
 
 @for_each(FORMATS)
+def test_a_whole_file_is_named_beside_one_with_deleted_rows(make):
+    lake = make("t", rows(1, 2))
+    whole = lake.files()
+    lake.append(rows(3, 4))
+    lake.hide("k", [3])
+    assert ParquetIndex.build("t", "k").files([1]) == whole
+
+
+@for_each(FORMATS)
 @pytest.mark.parametrize(
     "hidden", [[0, *range(9, 21), 25], [39], range(40)], ids=["some", "last", "all"]
 )
@@ -216,3 +225,10 @@ def test_only_icebergs_main_branch_counts():
     table.manage_snapshots().create_branch(lake.version(), "audit").commit()
     table.append(pa.table(rows(2)), branch="audit")
     assert rows_of(ParquetIndex.build(table, "k").read([1, 2])) == [(1, "v1")]
+
+
+def test_an_iceberg_table_of_version_1_is_read():
+    lake = Iceberg("t", rows(1, 2), ["v"], properties={"format-version": "1"})
+    index = ParquetIndex.build("t", "k")
+    lake.delete("k", [1])
+    assert_reads(index, lake, "k", [1, 2], 1)

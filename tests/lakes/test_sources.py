@@ -139,6 +139,15 @@ def test_an_index_follows_a_delta_table_that_has_moved():
     assert index.refresh() == []
 
 
+@for_each(FORMATS)
+def test_a_table_that_is_gone_is_not_found(make):
+    make("t", ROWS)
+    index = ParquetIndex.build("t", "k")
+    os.rename("t", "moved")
+    with pytest.raises(FileNotFoundError, match="new place"):
+        index.read([1])
+
+
 def test_a_table_that_is_made_anew_in_the_same_place_is_another_table():
     Delta("t", ROWS, mapping="name")
     index = ParquetIndex.build("t", "k")
@@ -159,7 +168,7 @@ def test_a_part_of_a_table_or_a_folder_above_it_is_refused(make):
         assert "lake/orders" in run("dedup", folder, "--column", "k").error
 
 
-@pytest.mark.parametrize("pattern", ["lake/orders/**/*.parquet", "{}/*"])
+@pytest.mark.parametrize("pattern", ["lake/orders/**/*.parquet", "{}/*", "lake/**/*.parquet"])
 def test_a_glob_of_a_tables_files_is_refused(pattern):
     (file,) = Delta("lake/orders", NEW, ["v"]).files()
     with pytest.raises(ValueError, match="lake/orders"):

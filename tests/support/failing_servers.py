@@ -25,6 +25,7 @@ class _Failing(http.server.SimpleHTTPRequestHandler):
         else:
             body = self.answer()
             if self.command == "GET":
+                self.server.sent.append(len(body))
                 self.wfile.write(body[: len(body) // 2] if failure else body)
 
     do_HEAD = do_GET
@@ -61,7 +62,7 @@ class _Proxy(_Failing):
 def _serving(handler):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.handle_error = lambda *_: None  # a client may hang up
-        server.failures, server.requests = {}, []
+        server.failures, server.requests, server.sent = {}, [], []
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:

@@ -45,7 +45,10 @@ def command(
     require_savable(output)
     if output.find():
         index = load(output, ParquetIndex, "an index of Parquet files")
-        is_other = list(map(loose_name, columns)) not in ([], list(map(loose_name, index.columns)))
+        earlier = index.columns
+        index.relocate(dataset)  # which follows a table's rename of a column
+        names = [list(map(loose_name, one)) for one in ((), earlier, index.columns)]
+        is_other = list(map(loose_name, columns)) not in names
         if is_other or error_rate not in (None, index.error_rate):
             flags = " ".join(f"--column {name!r}" for name in index.columns)
             raise ValueError(
@@ -55,7 +58,6 @@ def command(
         if layout.spelling and not is_recorded(key_type_of(index)):
             raise ValueError(f"{output} has no spelling: to give it one, delete it first")
         with_recorded_spelling(layout, key_type_of(index), str(output))
-        index.relocate(dataset)
         index.refresh(progress=on_terminal())
     elif columns:
         index = ParquetIndex.build(

@@ -62,7 +62,7 @@ def unpack(spec: Spec, sections: Sequence[Section]) -> tuple[SizeClasses, dict[s
 
 
 def is_list_of(kind: type, value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, kind) for item in value)
+    return isinstance(value, list) and set(map(type, value)) <= {kind}
 
 
 def _field(stripe: Stripe) -> int:

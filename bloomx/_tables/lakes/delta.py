@@ -51,14 +51,14 @@ class DeltaLog(Log):
 
     def __init__(self, table: Any) -> None:
         """Of a DeltaTable, only its place and its options count."""
-        self.is_borrowed = not isinstance(table, Place)
-        if self.is_borrowed:
-            self.place, self.options = _place_of(table.table_uri), table._storage_options
-        else:
+        if isinstance(table, Place):
             self.place = table
             self.options = _translated(table) if isinstance(table, Remote) else None
+        else:
+            self.place, self.options = _place_of(table.table_uri), table._storage_options
+            self.is_borrowed = not self.place.path
 
-    def current(self) -> Snapshot:
+    def _read(self) -> Snapshot:
         # deltalake takes a path for a URL, in which % and # mean other things.
         path = self.place.path
         uri = f"file://{re.sub('[%#?]', _quoted, path)}" if path else self.place.address
@@ -76,10 +76,7 @@ class _DeltaSnapshot(Snapshot):
         self._log, self._table, metadata = log, table, table.metadata()
         self.identity, self.fields = metadata.id, pa.schema(table.schema().to_arrow())
         self._mapping = metadata.configuration.get("delta.columnMapping.mode", "none").lower()
-        self._partitions = {
-            self.field_identity(self.fields.field(name)): name
-            for name in metadata.partition_columns
-        }
+        self._partitions = metadata.partition_columns
         self._adds = adds = pa.RecordBatchReader.from_stream(table.get_add_actions()).read_all()
         names = list(map(unquote, adds["path"].to_pylist()))
         self._rows = dict(zip(names, range(len(names)), strict=True))
@@ -110,11 +107,11 @@ class _DeltaSnapshot(Snapshot):
             return ids.index(wanted) if wanted in ids else None
         return find_column(self.field_identity(field), [one.name for one in stored], "the file")
 
-    def constants(self, name: str) -> dict[str, Any]:
+    def constants(self, name: str) -> dict[tuple[str, ...], Any]:
         if not self._partitions:
             return {}
         values = self._adds["partition"][self._rows[name]]
-        return {identity: _unescaped(values[one]) for identity, one in self._partitions.items()}
+        return {(one,): _unescaped(values[one]) for one in self._partitions}
 
     def has_deleted_rows(self, name: str) -> bool:
         return self._has_vectors and self._adds["deletion_vector"][self._rows[name]].is_valid

@@ -3,8 +3,11 @@
 import contextlib
 import itertools
 import re
+from collections.abc import Iterable
 
 from bloomx._files.place import Listing, Place
+from bloomx._files.remote import REQUESTS_AT_ONCE
+from bloomx._threads import map_blocks
 
 DELTA, ICEBERG = "Delta", "Iceberg"
 HINT = "version-hint.text"
@@ -30,7 +33,7 @@ def is_metadata_file(place: Place) -> bool:
 
 def require_no_table(folder: Place, listing: Listing) -> None:
     """The files in a table's folder include those that it has dropped."""
-    names = "".join(f"/{name}/\0" for name in itertools.chain(*listing))
+    names = "/" + "/\0/".join(itertools.chain(*listing)) + "/\0"
     if found := _LOG.search(names):
         table = folder / names[: found.start()].rpartition("\0")[2].lstrip("/")
         raise _no_plain_files(table, _FORMATS[found[1][0]])
@@ -44,9 +47,20 @@ def require_no_table_above(folder: Place) -> None:
             raise _no_plain_files(folder, format)
 
 
-def require_no_table_at(folder: Place) -> None:
-    if format := table_format(folder):
-        raise _no_plain_files(folder, format)
+def require_no_table_around(base: Place, names: Iterable[str]) -> None:
+    """For the matches of a glob, which passes over the log."""
+    if found := table_around(base, names):
+        raise _no_plain_files(*found)
+
+
+def table_around(base: Place, names: Iterable[str]) -> tuple[Place, str] | None:
+    """One that holds any of these paths from ``base``, and lies at that or below."""
+    inner = {name[: slash.start()] for name in names for slash in re.finditer("/", name)}
+    folders = [base / name for name in sorted({"", *inner})]
+    formats = map_blocks(_format_if_allowed, folders, 1 if base.path else REQUESTS_AT_ONCE)
+    return next(
+        ((one, format) for one, format in zip(folders, formats, strict=True) if format), None
+    )
 
 
 def require_outside_tables(folder: Place, output: Place) -> None:

@@ -16,6 +16,7 @@ from bloomx._tables.lakes.snapshot import LibraryFile, Log, Snapshot, local_path
 from bloomx._types import Rows
 
 _tables, pa = require("pyiceberg.table", "iceberg"), require("pyarrow", "iceberg")
+_EQUALITY_DELETES = require("pyiceberg.manifest", "iceberg").DataFileContent.EQUALITY_DELETES
 _ENDINGS = (".metadata.json", ".gz.metadata.json", ".metadata.json.gz")
 
 
@@ -32,10 +33,11 @@ class IcebergLog(Log):
             self.place, self._io = table, _Files(table)
             return
         self.place, self._io = _place_of(table.metadata_location, {}), table.io
+        self.is_borrowed = not self.place.path
         if not isinstance(table, _tables.StaticTable):
             self._catalog, self._name = table.catalog, table.name()
 
-    def current(self) -> Snapshot:
+    def _read(self) -> Snapshot:
         if self._catalog is None:
             file = self.place if self._is_pinned else _hinted(self.place)
             with self.naming_errors():
@@ -51,7 +53,9 @@ class IcebergLog(Log):
         return latest
 
     def require_latest(self) -> None:
-        if newer := sorted(self._rivals() - self._excused):
+        with self.noticing_absence():
+            newer = sorted(self._rivals() - self._excused)
+        if newer:
             raise ValueError(
                 f"the Iceberg table may have changed, as {newer[-1]} lies beside {self.place}, and "
                 "only its catalog knows: give the table or its current metadata file to relocate, "
@@ -110,16 +114,17 @@ class _IcebergSnapshot(Snapshot):
         names = self._mapped_names.get(self.field_identity(field), ())
         return next((at for at, one in enumerate(stored) if one.name in names), None)
 
-    def constants(self, name: str) -> dict[str, Any]:
+    def constants(self, name: str) -> dict[tuple[str, ...], Any]:
         file = self._tasks[name].file
         return self._defaults | {
-            str(field.source_id): file.partition[at]
+            self._paths[field.source_id]: file.partition[at]
             for at, field in enumerate(self.metadata.specs()[file.spec_id].fields)
-            if str(field.transform) == "identity"
+            if str(field.transform) == "identity" and field.source_id in self._paths
         }
 
     def has_deleted_rows(self, name: str) -> bool:
-        return bool(self._tasks[name].delete_files)
+        """A delete file may be listed for every file of its partition."""
+        return bool(self._tasks[name].delete_files) and len(self.deleted_rows(name)) > 0
 
     def deleted_rows(self, name: str) -> Rows:
         task = self._tasks[name]
@@ -147,9 +152,13 @@ class _IcebergSnapshot(Snapshot):
         return LibraryFile(file.file_path, file.file_size_in_bytes, opener)
 
     @cached_property
-    def _defaults(self) -> dict[str, Any]:
+    def _paths(self) -> dict[int, tuple[str, ...]]:
+        return dict(_paths_in(self.fields, ()))
+
+    @cached_property
+    def _defaults(self) -> dict[tuple[str, ...], Any]:
         fields = require("pyiceberg.schema", "iceberg").index_by_id(self.metadata.schema())
-        return {str(number): field.initial_default for number, field in fields.items()}
+        return {path: fields[number].initial_default for number, path in self._paths.items()}
 
     @cached_property
     def _mapped_names(self) -> dict[str, list[str]]:
@@ -207,7 +216,7 @@ def _number(name: str) -> int:
 
 
 def _require_known(file: Any, is_data: bool) -> None:
-    if file.content.name == "EQUALITY_DELETES":
+    if file.content == _EQUALITY_DELETES:
         raise ValueError("it has equality deletes: rewrite its data files first")
     if file.file_format.name not in (("PARQUET",) if is_data else ("PARQUET", "PUFFIN")):
         raise ValueError(f"it has {file.file_format.name} files, and only Parquet is read")
@@ -217,3 +226,11 @@ def _names_in(mapping: Any) -> Iterator[tuple[str, list[str]]]:
     for field in mapping:
         yield str(field.field_id), field.names
         yield from _names_in(field.fields)
+
+
+def _paths_in(fields: Any, above: tuple[str, ...]) -> Iterator[tuple[int, tuple[str, ...]]]:
+    for field in fields:
+        if number := stored_id(field):
+            yield int(number), (*above, field.name)
+        children = map(field.type.field, range(field.type.num_fields))
+        yield from _paths_in(children, (*above, field.name))

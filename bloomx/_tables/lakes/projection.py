@@ -8,7 +8,7 @@ import numpy as np
 from bloomx._tables.arrow_text import chosen_rows
 from bloomx._tables.lakes.schemas import list_like, plain_type
 from bloomx._tables.lakes.snapshot import Snapshot
-from bloomx._tables.parquet_file import ParquetFile, naming_errors, pa
+from bloomx._tables.parquet_file import ParquetFile, naming_errors, no_rows, pa
 
 
 class TableFile(ParquetFile):
@@ -63,29 +63,29 @@ class TableFile(ParquetFile):
             yield rows
         self._require_rows(start - self._start)
         if start == self._start:
-            yield pa.RecordBatch.from_pylist([], schema)
+            yield no_rows(schema)
 
-    def _projected(self, array: Any, field: Any, length: int) -> Any:
-        kind, types = plain_type(field.type), pa.types
+    def _projected(self, array: Any, field: Any, length: int, above: tuple[str, ...] = ()) -> Any:
+        kind, types, path = plain_type(field.type), pa.types, (*above, field.name)
         if array is None or types.is_null(array.type):
-            value = self._constants.get(self._table.field_identity(field))
+            value = self._constants.get(path)
             return pa.nulls(length, kind) if value is None else _repeated(value, kind, length)
         if types.is_struct(kind) and types.is_struct(array.type):
             stored, children = list(array.type), []
             for child in field.type:
                 at = self._table.position(child, stored)
-                children.append(
-                    self._projected(None if at is None else array.field(at), child, length)
-                )
+                values = None if at is None else array.field(at)
+                children.append(self._projected(values, child, length, path))
             return pa.StructArray.from_arrays(children, fields=list(kind), mask=array.is_null())
         if types.is_map(kind) and types.is_map(array.type):
-            pair = zip(array.values.flatten(), field.type.field(0).type, strict=True)
-            children = [self._projected(ours, theirs, len(ours)) for ours, theirs in pair]
+            entries, count = field.type.field(0), len(array.values)
+            pair = zip(array.values.flatten(), entries.type, strict=True)
+            children = [self._projected(*one, count, (*path, entries.name)) for one in pair]
             items = pa.StructArray.from_arrays(children, fields=list(kind.field(0).type))
             return _with_items(array, kind, items)
         if hasattr(kind, "value_field") and hasattr(array.type, "value_field"):
             array = array.cast(list_like(kind, array.type.value_field))
-            items = self._projected(array.values, field.type.value_field, len(array.values))
+            items = self._projected(array.values, field.type.value_field, len(array.values), path)
             return _with_items(array, kind, items)
         return array if array.type == kind else array.cast(kind, safe=not types.is_timestamp(kind))
 

@@ -1,6 +1,7 @@
 """What Delta and Iceberg have in common."""
 
 import contextlib
+import errno
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -36,8 +37,8 @@ class Snapshot:
         """Where among a file's fields this one is, if at all."""
         raise NotImplementedError
 
-    def constants(self, name: str) -> dict[str, Any]:
-        """By their identities, the values of fields that a file does not store."""
+    def constants(self, name: str) -> dict[tuple[str, ...], Any]:
+        """By their paths of names, the values of fields that a file does not store."""
         raise NotImplementedError
 
     def has_deleted_rows(self, name: str) -> bool:
@@ -58,9 +59,24 @@ class Log:
 
     format: str
     place: Place  # the folder or the metadata file that leads to the latest snapshot
+    is_borrowed = False  # from a library's object, whose store only that may be able to reach
 
     def current(self) -> Snapshot:
+        with self.noticing_absence():
+            return self._read()
+
+    def _read(self) -> Snapshot:
         raise NotImplementedError
+
+    @contextlib.contextmanager
+    def noticing_absence(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError):
+            if self.is_borrowed or self.place.find():
+                raise
+            advice = "The table is gone; if it has moved, give its new place"
+            raise FileNotFoundError(errno.ENOENT, advice, str(self.place)) from None
 
     def require_latest(self) -> None:
         """Fail if the table may have changed in a way that :meth:`current` cannot see."""

@@ -93,7 +93,7 @@ class DatasetIndex(SetIndex):
                     name: record._replace(version=Version(record.version.portable))
                     for name, record in records.items()
                 }
-            self._notes = Notes(dataset, old.columns, records, _table_note(contents, log))
+            self._notes = Notes(dataset, contents.columns, records, _table_note(contents, log))
             self._log, (self._storage_options, self._secret_urls) = log, access
             self._confirmed = frozenset()
 

@@ -14,7 +14,7 @@ from bloomx._files.transfers import public_url
 from bloomx._tables.folders import Parts, parquet_parts
 from bloomx._tables.formats import PARQUET, format_of
 from bloomx._tables.inputs import is_parquet
-from bloomx._tables.lakes.finding import require_no_table_above, require_no_table_at
+from bloomx._tables.lakes.finding import require_no_table_above, require_no_table_around
 from bloomx._threads import map_blocks
 from bloomx._types import StorageOptions
 
@@ -103,9 +103,9 @@ class Dataset(NamedTuple):
                 return Parts({path: listing.files[""]}, [])
             if strict:
                 require_no_table_above(base)
-            if wildcards:  # which pass over the log
-                require_no_table_at(base)
             ours = {name for name in listing.files if prefix + name in known}
+            if wildcards and (new := listing.files.keys() - ours):
+                require_no_table_around(base, new)
             files, others, _ = parquet_parts(base, listing, ours)
             if strict and not files:
                 where = str(base / wildcards)

@@ -9,7 +9,7 @@ from bloomx._filters.index.packing import is_list_of
 from bloomx._keys.part_types import ANY, BYTES, DURATION, FLOAT, FLOAT32, INTEGER, TEXT, TIME, UUID
 from bloomx._tables.lakes.finding import DELTA, ICEBERG
 from bloomx.interop._dataset.listing import WHOLE, Dataset, Pattern, Version
-from bloomx.interop._dataset.spans import files_of, span_of
+from bloomx.interop._dataset.spans import are_set_names, files_of
 
 # A bare TIME is from a file that does not say which of these it is.
 ZONED_TIME, NAIVE_TIME = TIME | 256, TIME | 512
@@ -71,9 +71,8 @@ class Notes:
                 and is_list_of(list, patterns)
                 and all(is_list_of(str, pattern) and len(pattern) == 2 for pattern in patterns)
                 and columns
+                and are_set_names(names)
             ):
-                if any(span is not None and not span for span in map(span_of, names)):
-                    raise ValueError("a set has no row groups")
                 records = _records(files, notes.get("digests", [None] * len(files)), len(columns))
                 return cls(
                     Dataset(root, tuple(Pattern(*pattern) for pattern in patterns)),

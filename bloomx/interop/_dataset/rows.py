@@ -12,7 +12,7 @@ import numpy as np
 from bloomx._keys.part_types import ANY
 from bloomx._tables.arrow_text import chosen_rows
 from bloomx._tables.columns import find_column, missing_columns, named_like
-from bloomx._tables.parquet_file import ParquetFile, naming_errors, pa, spelled_names
+from bloomx._tables.parquet_file import ParquetFile, naming_errors, no_rows, pa, spelled_names
 from bloomx._threads import map_blocks, thread_count
 from bloomx._types import Mask
 from bloomx.interop._dataset.contents import Contents, Opened
@@ -40,6 +40,7 @@ class RowReader:
     ) -> None:
         self._contents, self._query, self._wanted, self._columns = contents, query, wanted, columns
         self._first: Opened | None = None
+        self._has_spare_threads = False
         self._is_numbered = functools.cache(self._has_only_numbers)
         if contents.table:  # so that a wrong name fails before the work
             self._names_in(contents.table.schema.names, "the table", are_required=True)
@@ -47,6 +48,10 @@ class RowReader:
     def read(self, candidates: Mapping[str, Candidate], threads: int | None) -> Any:
         requests = self._contents.requests_at_once
         workers = thread_count(threads if threads or requests == 1 else requests)
+        # Threads that no row group needs can share the columns of one.
+        self._has_spare_threads = len(candidates) < workers >= pa.cpu_count() and all(
+            spans and sum(map(len, spans)) == 1 for spans, _ in candidates.values()
+        )
         with contextlib.ExitStack() as stack:
             files = map_blocks(self._groups_of, candidates.items(), min(requests, workers))
             groups = (
@@ -80,6 +85,7 @@ class RowReader:
                 return None
             if not (names := self._names_in(file.names, file.name)):  # the rows count all the same
                 return pa.table({"": pa.nulls(np.count_nonzero(mask))})
+            file.uses_threads = self._has_spare_threads
             others = [name for name in names if name not in key.names]
             sides = filter(None, [keys, list(_chosen(file, others, mask)) if others else []])
             held = {
@@ -114,9 +120,7 @@ class RowReader:
     def _joined(self, tables: list[Any]) -> Any:
         if snapshot := self._contents.table:
             names = self._names_in(snapshot.schema.names, "the table")
-            return (
-                pa.concat_tables(tables) if tables else snapshot.schema.empty_table().select(names)
-            )
+            return pa.concat_tables(tables) if tables else _empty(snapshot.schema).select(names)
         tables += self._empty_tables(tables)
         known: dict[str, None] = {}
         for at, table in enumerate(tables):
@@ -149,9 +153,7 @@ class RowReader:
         def noting() -> Iterator[ParquetFile]:
             for file in files:
                 schema = file.schema(self._names_in(file.names, file.name))
-                found.append(
-                    self._with_numbers(schema.with_metadata(file.notes).empty_table(), file)
-                )
+                found.append(self._with_numbers(_empty(schema.with_metadata(file.notes)), file))
                 yield file
 
         spelled_names(lacking, noting())
@@ -175,3 +177,7 @@ def _chosen(file: ParquetFile, names: list[str], mask: Mask) -> Iterator[Any]:
         yield chosen_rows(batch, mask[start:][: len(batch)])
         if (start := start + len(batch)) >= end:
             return
+
+
+def _empty(schema: Any) -> Any:
+    return pa.Table.from_batches([no_rows(schema)])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 MOST_SPANS = 64  # of a file. They share its error rate, so each doubling costs 1.44 bits a key.
 _LEAST_ROWS = 4096  # fewer are read in about the time that it takes to start on them
-_SPAN = re.compile(r"([0-9]{1,10})-([0-9]{1,10})")
+_NO_SPAN = re.compile(r"\0(?![0-9]{1,10}-[0-9]{1,10}\Z)")
 
 
 def spans_for(group_rows: Sequence[int], most: int) -> list[range]:
@@ -25,30 +25,22 @@ def set_name(file: str, span: range) -> str:
     return f"{file}\0{span.start}-{span.stop}"
 
 
-def file_of(name: str) -> str:
-    return name.partition("\0")[0]
-
-
 def files_of(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys([name.partition("\0")[0] for name in names]))
 
 
-def span_of(name: str) -> range | None:
-    if "\0" not in name:
-        return None
-    if not (found := _SPAN.fullmatch(name.partition("\0")[2])):
-        raise ValueError("a set's row groups are not valid")
-    return range(int(found[1]), int(found[2]))
+def are_set_names(names: Iterable[str]) -> bool:
+    return not any(map(_NO_SPAN.search, names))
 
 
 def spans_of(names: Iterable[str]) -> list[range] | None:
     """None if one of these sets is of a whole file."""
-    found = list(map(span_of, names))
-    return None if None in found else list(filter(None, found))
+    texts = [name.partition("\0")[2] for name in names]
+    return [range(*map(int, text.split("-"))) for text in texts] if all(texts) else None
 
 
 def sets_by_file(names: Iterable[str]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for name in names:
-        found.setdefault(file_of(name), []).append(name)
+        found.setdefault(name.partition("\0")[0], []).append(name)
     return found
