@@ -1,5 +1,7 @@
 """The rows of the manual's tables of measurements. The pages have the headers and the method."""
 
+import re
+
 from boost import RIVALS_OF
 from results import number, race, races, stored
 
@@ -201,15 +203,6 @@ _JOBS = [
     ),
     ("the same", "index", "^1,000 keys", "FilterIndex", BLOCKED, "a loop over blocked filters"),
     (
-        "`ParquetIndex`, then DuckDB: the rows of 100 ids in 2,000 files of 50,000",
-        "index",
-        "^The rows",
-        "index, then DuckDB",
-        "DuckDB",
-        "DuckDB alone",
-    ),
-    ("the same", "index", "^The rows", "index, then DuckDB", "Polars", "Polars alone"),
-    (
         "`dedup --paragraphs`: 120 MB of JSON Lines, in CPU time",
         "corpus",
         "^Paragraphs",
@@ -299,6 +292,25 @@ def other_jobs():
     ]
 
 
+def rows_of_a_key():
+    def row(one):
+        def against(ours, rival):
+            return number(min(one.ratio(name, ours) for name in one.ns if name.startswith(rival)))
+
+        count, shape = re.search(r"(\d+) ids in (\w+)", one.title).groups()
+        return [
+            f"{shape}, {count}",
+            one.time("bloomx", 1e6),
+            against("bloomx", "DuckDB"),
+            against("bloomx, Delta", "deltalake"),
+            against("bloomx, Iceberg", "pyiceberg"),
+            against("bloomx", "Lance"),
+            one.time("bloomx, verifying the index", 1e6),
+        ]
+
+    return list(map(row, races("rows", "^The rows")))
+
+
 def kinds():
     """Each kind's lookup and insert, in times of the blocked filter's."""
     columns = [race("kinds", f"Every kind: {call}") for call in reversed(CALLS)]
@@ -317,6 +329,7 @@ TABLES = {
         "a billion keys": billion,
         "command": command_line,
         "library": similarity,
+        "files and keys": rows_of_a_key,
         "job": other_jobs,
     },
 }

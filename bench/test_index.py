@@ -3,9 +3,12 @@
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from scale import scaled
 
 import bloomx
+from bloomx.interop import ParquetIndex
 
 SETS = scaled(5000)
 RATE = 1e-6
@@ -107,3 +110,27 @@ def test_the_first_query_after_an_add_costs_what_a_later_one_does(race):
         rounds=50,
         targets=[("after an add", "later", 0.9)],
     )
+
+
+def test_many_keys_cost_a_parquet_index_what_they_do_a_filter_index(race, tmp_path):
+    chance, sets = (
+        np.random.default_rng(0),
+        {one: bloomx.FilterIndex(1e-9) for one in ("id", "name")},
+    )
+    for n in range(100):
+        ids = chance.integers(0, 2**62, 10_000)
+        pq.write_table(pa.table({"id": ids, "name": ids.astype(str)}), tmp_path / f"{n}.parquet")
+        sets["id"].add(str(n), ids)
+        sets["name"].add(str(n), ids.astype(str))
+    asked = chance.integers(0, 2**62, scaled(1_000_000))
+    entrants, targets = {}, []
+    for form, column, keys in [
+        ("list", "id", asked.tolist()),
+        ("array", "id", asked),
+        ("texts", "name", asked.astype(str).tolist()),
+    ]:
+        index = ParquetIndex.build(tmp_path, column, 1e-9)
+        entrants[f"files, {form}"] = partial(partial, index.files, keys)
+        entrants[f"candidates, {form}"] = partial(partial, sets[column].candidates, keys)
+        targets.append((f"files, {form}", f"candidates, {form}", 1 / 1.5))
+    race("A million keys against 100 files", entrants, items=len(asked), rounds=9, targets=targets)

@@ -138,23 +138,3 @@ def test_fetching_rows(race, data, count):
         ],
         notes=data.notes,
     )
-
-
-def test_many_keys_cost_what_they_do_in_a_filter_index(race, tmp_path):
-    chance, sets = np.random.default_rng(0), bloomx.FilterIndex(1e-9)
-    for n in range(100):
-        ids = chance.integers(0, 2**62, 10_000)
-        pq.write_table(pa.table({"id": ids, "name": ids.astype(str)}), tmp_path / f"{n}.parquet")
-        sets.add(str(n), ids)
-    asked = chance.integers(0, 2**62, scaled(1_000_000))
-    entrants, targets = {}, []
-    for form, column, keys in [
-        ("list", "id", asked.tolist()),
-        ("array", "id", asked),
-        ("texts", "name", asked.astype(str).tolist()),
-    ]:
-        index = ParquetIndex.build(tmp_path, column, 1e-9)
-        entrants[f"files, {form}"] = partial(partial, index.files, keys)
-        entrants[f"candidates, {form}"] = partial(partial, sets.candidates, keys)
-        targets.append((f"files, {form}", f"candidates, {form}", 1 / 1.5))
-    race("A million keys against 100 files", entrants, items=len(asked), rounds=9, targets=targets)

@@ -36,7 +36,24 @@ class Writable(Protocol):
     def write(self, data: bytes, /) -> int | None: ...
 
 
-Keys: TypeAlias = Iterable[Any] | ArrowArray | ArrowStream | ArrayLike | LazyFrame | Dataset
+class LakeTable(Protocol):
+    def scan(self) -> Any: ...
+
+
+class LakeScan(Protocol):
+    def plan_files(self) -> Any: ...
+
+
+Keys: TypeAlias = (
+    Iterable[Any]
+    | ArrowArray
+    | ArrowStream
+    | ArrayLike
+    | LazyFrame
+    | Dataset
+    | LakeTable
+    | LakeScan
+)
 Mask: TypeAlias = NDArray[np.bool_]
 Counts: TypeAlias = NDArray[np.uint64]
 Rows: TypeAlias = NDArray[np.intp]

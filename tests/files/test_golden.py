@@ -77,6 +77,15 @@ def test_the_golden_parquet_index():
     assert index.files([(2, "b")], unchanged=True) == ["memory://golden/day=2/p.parquet"]
 
 
+def test_the_golden_indexes_of_row_groups_and_of_a_table():
+    groups, table = GOLDEN / "parquet_groups.bloomx", GOLDEN / "parquet_table.bloomx"
+    index = bloomx.load(groups)
+    assert index.files([9000], unchanged=True) == ["memory://golden/a.parquet"]
+    assert index.files([-1], unchanged=True) == [] and index.to_bytes() == groups.read_bytes()
+    index = bloomx.load(table)
+    assert (index.columns, len(index), index.to_bytes()) == (("id",), 1, table.read_bytes())
+
+
 def test_the_golden_state_of_paragraphs(tmp_path):
     state = shutil.copy(GOLDEN / "paragraphs.bloomx", tmp_path)
     lines = "\n".join([*TEXTS, "one two three four five", "new"]).encode()

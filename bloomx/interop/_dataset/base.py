@@ -19,14 +19,14 @@ from bloomx._progress import progress_bar
 from bloomx._tables.lakes.opening import find_log, log_of
 from bloomx._tables.lakes.snapshot import Log
 from bloomx._threads import map_blocks, thread_count
-from bloomx._types import FilePath, StorageOptions
+from bloomx._types import FilePath, LakeTable, StorageOptions
 from bloomx.interop._dataset import spans
 from bloomx.interop._dataset.contents import Contents, FolderContents, TableContents
 from bloomx.interop._dataset.listing import WHOLE, Access, Dataset, Version, outwait
 from bloomx.interop._dataset.notes import Notes, Record, Table
 from bloomx.interop._dataset.reading import KeyColumns
 
-Source: TypeAlias = FilePath | Iterable[FilePath] | Any  # or a library's table
+Source: TypeAlias = FilePath | Iterable[FilePath] | LakeTable
 
 
 _MOST_THREADS = 8  # each holds the hashes of one file

@@ -102,8 +102,6 @@ class FolderContents(Contents):
 class TableContents(Contents):
     """By the identities that the key's columns had ``earlier``, it follows a rename."""
 
-    table: Snapshot
-
     def __init__(self, log: Log, columns: Sequence[str], earlier: Table | None) -> None:
         fields = earlier.fields if earlier else ()
         table, title = log.current(), f"the {log.format} table {log.place}"
@@ -116,7 +114,8 @@ class TableContents(Contents):
             if at is None:
                 raise ValueError(missing_columns([column], names, title))
             keys.append(at)
-        self.table, self.columns = table, tuple(names[at] for at in keys)
+        self.table = self._table = table
+        self.columns = tuple(names[at] for at in keys)
         self.fields = tuple(identities[at] for at in keys)
         # A data file never changes, but the table may come to mean another column of it.
         meaning = table.identity, self.fields, [str(table.fields[at].type) for at in keys]
@@ -124,16 +123,16 @@ class TableContents(Contents):
         self.versions = {name: Version(f"{size} {mark:08x}") for name, size in table.sizes.items()}
 
     def places(self, names: Collection[str]) -> list[Place]:
-        return list(map(self.table.place, names))
+        return list(map(self._table.place, names))
 
     def require_whole(self, names: Iterable[str]) -> None:
-        if name := next(filter(self.table.has_deleted_rows, names), None):
+        if name := next(filter(self._table.has_deleted_rows, names), None):
             raise ValueError(
-                f"{self.table.place(name)} holds rows that its table's {self.table.deletions} "
+                f"{self._table.place(name)} holds rows that its table's {self._table.deletions} "
                 "remove, so its name would mislead: take the rows, with read or with --rows"
             )
 
     def _parquet(self, name: str, place: Place, file: Any, keeps_deleted: bool) -> "ParquetFile":
         from bloomx._tables.lakes.projection import TableFile
 
-        return TableFile(file, self.table, name, keeps_deleted)
+        return TableFile(file, self._table, name, keeps_deleted)
