@@ -40,8 +40,8 @@ class Parts(NamedTuple):
 
 def table_parts(folder: Place, layout: Layout) -> Parts:
     """The files of the folder's one format, or of the layout's if there are several."""
-    require_no_table_above(folder)
     require_no_table(folder, listing := folder.files())
+    require_no_table_above(folder, listing.files)
     formats = _formats(folder, listing, lambda name: format_of(name) is None)
     if len({format_suffix(name) for name in formats if formats[name] != _NO_DATA}) > 1:
         formats |= _by_key(folder, formats, layout)

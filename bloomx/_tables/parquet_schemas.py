@@ -59,6 +59,36 @@ def conformed(batch: Any, schema: Any, source: str) -> Any:
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
+def concatenated(tables: list[Any]) -> Any:
+    """Tables of different files as one, with missing values for the columns that some lack."""
+    if all(table.schema == tables[0].schema for table in tables):
+        return pa.concat_tables(tables)
+    kinds: dict[str, Any] = {}
+    tables = list(tables)
+    for at, table in enumerate(tables):
+        tables[at] = table.rename_columns(named_like(table.schema.names, list(kinds)))
+        for field in tables[at].schema:
+            ours = kinds.setdefault(field.name, field.type)
+            is_zoned = all(getattr(kind, "tz", None) for kind in (ours, field.type))
+            theirs = pa.timestamp(field.type.unit, ours.tz) if is_zoned else field.type
+            common = _common(ours, theirs)
+            kinds[field.name] = _promoted(field.name, ours, theirs) if common is None else common
+    schema = pa.schema(kinds, tables[0].schema.metadata)
+    batches = (batch for table in tables for batch in table.to_batches())
+    return pa.Table.from_batches([conformed(one, schema, "a file") for one in batches], schema)
+
+
+def _promoted(name: str, *kinds: Any) -> Any:
+    try:
+        schemas = [pa.schema({name: kind}) for kind in kinds]
+        return pa.unify_schemas(schemas, promote_options="permissive")[0].type
+    except pa.ArrowException as error:
+        raise ValueError(
+            f"the files differ in the type of a column ({name!r} is {kinds[0]} and {kinds[1]}): "
+            "leave it out of the columns"
+        ) from error
+
+
 def _retyped(ours: Any, theirs: Any, kind: Any) -> Any:
     return ours.with_type(kind).with_nullable(ours.nullable or theirs.nullable)
 

@@ -180,6 +180,7 @@ NOON, FAR = datetime.datetime(2024, 2, 29, 12), datetime.datetime(9999, 1, 1, tz
         ("a%2Fb", ["a/b"]),
         (str(uuid.UUID(int=5)), [uuid.UUID(int=5)]),
         ("__HIVE_DEFAULT_PARTITION__", [None]),
+        ("-NaN", [None]),
         ("NULL", [None, "NULL"]),
     ],
 )

@@ -192,6 +192,29 @@ def test_columns_are_found_in_any_file_and_are_missing_in_the_others():
         index.read([2, 3])
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (pa.array(["a"]).dictionary_encode(), pa.array(["b"], pa.large_string())),
+        (pa.array(["a"], pa.string_view()), pa.array(["b"])),
+        (pa.array([NOON], pa.timestamp("ms", "Europe/Paris")), pa.array([NOON_UTC])),
+    ],
+)
+def test_files_may_hold_the_same_values_in_other_types(first, second):
+    write("data/a.parquet", id=[1], c=first)
+    write("data/b.parquet", id=[2], c=second)
+    found = ParquetIndex.build("data", "id").read([1, 2])
+    assert found["c"].to_pylist() == first.to_pylist() + second.to_pylist()
+
+
+def test_two_columns_of_one_name_are_an_error_that_names_the_file():
+    pq.write_table(pa.table([[1], [2], [3]], names=["id", "v", "v"]), "a.parquet")
+    index = ParquetIndex.build("a.parquet", "id")
+    assert index.read([1], "id").to_pylist() == [{"id": 1}]
+    with pytest.raises(ValueError, match=r"a\.parquet has 2 columns named 'v'"):
+        index.read([1])
+
+
 def test_far_int96_times_come_back_whole():
     times = [NOON, datetime.datetime(9999, 1, 1)] * 5000
     options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
@@ -205,6 +228,9 @@ def test_far_int96_times_come_back_whole():
         (["7", "8"], ["07"], [7]),
         (["07", "7"], ["07"], ["07"]),
         (["07", "7"], [7], ["07", "7"]),
+        ([str(2**59 + 1)], [2**59], []),
+        ([str(2**59 + 1)], [str(2**59 + 2)], []),
+        (["Nan", "nan"], [math.nan], ["nan"]),
         (["1e3", "abc"], ["1000"], []),
         (["0.1", "0.2"], np.array([0.1], np.float32), ["0.1"]),
         (["1", "__HIVE_DEFAULT_PARTITION__"], [None], [None]),

@@ -158,7 +158,11 @@ class SetIndex(Stored):
         return hashing.values(spelled(keys, self._spelling), 1), hashing.key_type
 
     def _candidates(
-        self, view: View, gather: Callable[[HashSorter], object], threads: int | None
+        self,
+        view: View,
+        gather: Callable[[HashSorter], object],
+        threads: int | None,
+        warns: bool = True,
     ) -> list[str]:
         workers = thread_count(threads)
         with contextlib.closing(HashSorter(workers)) as sorter:
@@ -167,7 +171,7 @@ class SetIndex(Stored):
             names = view.candidates(sorter.ranges(), workers)
         chance = -math.expm1(count * math.log1p(-self._error_rate))
         # Most sets have room to spare and do better than the ceiling, so look at the result too.
-        if chance > 0.5 and 10 * len(names) > len(view.names):
+        if warns and chance > 0.5 and 10 * len(names) > len(view.names):
             warn(
                 f"{count:,} keys are too many for an error_rate of {self._error_rate:.3g}: up to "
                 f"{chance:.0%} of the sets that hold none of them are named too. Build the index "

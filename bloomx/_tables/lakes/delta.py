@@ -61,7 +61,7 @@ class DeltaLog(Log):
     def _read(self) -> Snapshot:
         # deltalake takes a path for a URL, in which % and # mean other things.
         path = self.place.path
-        uri = f"file://{re.sub('[%#?]', _quoted, path)}" if path else self.place.address
+        uri = f"file://{re.sub('[%#? ]', _quoted, path)}" if path else self.place.address
         with self.naming_errors():
             table = deltalake.DeltaTable(uri, storage_options=self.options)
             if unknown := sorted(set(table.protocol().reader_features or ()) - _KNOWN_FEATURES):

@@ -39,12 +39,18 @@ def require_no_table(folder: Place, listing: Listing) -> None:
         raise _no_plain_files(table, _FORMATS[found[1][0]])
 
 
-def require_no_table_above(folder: Place) -> None:
-    """For a folder that is named as a table names those of its files."""
-    folder = folder.resolved
-    while ("=" in folder.name or folder.name == "data") and (folder := folder.parent).name:
-        if format := _format_if_allowed(folder):
-            raise _no_plain_files(folder, format)
+def require_no_table_above(folder: Place, names: Iterable[str] = ()) -> None:
+    """Nor above where a link on the way to one of these files leads.
+
+    In a store each look takes requests, so there it goes up only from names that tables use.
+    """
+    starts = [top := folder.resolved]
+    for name in {name.rpartition("/")[0] for name in names} if top.path else ():
+        starts += [real] if (real := (top / name).resolved).path != (top / name).path else []
+    for place in starts:
+        while (top.path or "=" in place.name or place.name == "data") and place.parent.name:
+            if format := _format_if_allowed(place := place.parent):
+                raise _no_plain_files(place, format)
 
 
 def require_no_table_around(base: Place, names: Iterable[str]) -> None:

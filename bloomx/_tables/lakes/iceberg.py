@@ -1,5 +1,6 @@
 """Iceberg tables, through pyiceberg."""
 
+import collections
 import functools
 import io
 from collections.abc import Iterator, Sequence
@@ -30,9 +31,10 @@ class IcebergLog(Log):
         self._excused: set[str] = set()
         self._latest: _IcebergSnapshot | None = None
         if isinstance(table, Place):
-            self.place, self._io = table, _Files(table)
+            self.place = table
+            self.io: Any = _Files(table)
             return
-        self.place, self._io = _place_of(table.metadata_location, {}), table.io
+        self.place, self.io = _place_of(table.metadata_location, {}), table.io
         self.is_borrowed = not self.place.path
         if not isinstance(table, _tables.StaticTable):
             self._catalog, self._name = table.catalog, table.name()
@@ -45,7 +47,7 @@ class IcebergLog(Log):
         else:
             with self.naming_errors():
                 table = self._catalog.load_table(self._name)
-            self.place, self._io = _place_of(table.metadata_location, {}), table.io
+            self.place, self.io = _place_of(table.metadata_location, {}), table.io
         latest = self._latest
         if latest is None or latest.metadata != table.metadata:
             with self.naming_errors():
@@ -70,33 +72,42 @@ class IcebergLog(Log):
         return self.place.name.endswith(_ENDINGS)
 
     def _rivals(self) -> set[str]:
-        """The other metadata files that may be as late as ours."""
+        """The other metadata files that are not plainly earlier ones of the same table."""
         if self._catalog is not None or not self._is_pinned:
             return set()
-        ours = _number(self.place.name)
-        names = (name for name, _ in self.place.parent.children() if name != self.place.name)
-        return {name for name in names if _number(name) >= max(ours, 0)}
+        numbers = {name: _number(name) for name, _ in self.place.parent.children()}
+        ours = first = numbers.pop(self.place.name, None) or 0
+        present = collections.Counter(numbers.values())
+        while first > 0 and present[first - 1]:
+            first -= 1
+        # A table that is dropped and made again starts from 0, among the old one's files.
+        earlier = range(max(first, present[0] > 1), ours)
+        return {name for name, number in numbers.items() if number >= 0 and number not in earlier}
 
     def _static_table(self, file: Place) -> Any:
         serializers = require("pyiceberg.serializers", "iceberg")
         codec = serializers.Compressor.get_compressor(file.name.replace(_ENDINGS[2], _ENDINGS[1]))
-        with self._io.new_input(file.address).open() as stream:
+        with self.io.new_input(file.address).open() as stream:
             metadata = serializers.FromByteStream.table_metadata(stream, compression=codec)
         catalog = require("pyiceberg.catalog.noop", "iceberg").NoopCatalog("none")
-        return _tables.StaticTable(("table",), metadata, file.address, self._io, catalog)
+        return _tables.StaticTable(("table",), metadata, file.address, self.io, catalog)
 
 
 class _IcebergSnapshot(Snapshot):
     deletions = "delete files"
 
     def __init__(self, log: IcebergLog, table: Any) -> None:
-        self._log, self._io, self.metadata = log, table.io, table.metadata
+        self._log, self.metadata = log, table.metadata
         self.identity, self.fields = str(self.metadata.table_uuid), table.schema().as_arrow()
         self._tasks, folder = {}, f"{self.metadata.location.rstrip('/')}/"
-        for task in reversed(list(table.scan().plan_files())):  # the latest manifest comes first
+        tasks = list(table.scan().plan_files())
+        _require_whole_log(table, len(tasks))
+        for task in reversed(tasks):  # the latest manifest comes first
             for file in (task.file, *task.delete_files):
                 _require_known(file, is_data=file is task.file)
             self._tasks[task.file.file_path.removeprefix(folder)] = task
+        if len(self._tasks) < len(tasks):
+            raise ValueError("it lists a data file twice")
         self.sizes = {name: task.file.file_size_in_bytes for name, task in self._tasks.items()}
         self._deletes = functools.lru_cache(16)(self._read_deletes)  # one may serve many files
 
@@ -146,9 +157,9 @@ class _IcebergSnapshot(Snapshot):
 
     def _place_of(self, file: Any) -> Place:
         place = _place_of(file.file_path, self._log.place.options)
-        if place.path or isinstance(self._io, _Files):
+        if place.path or isinstance(self._log.io, _Files):
             return place
-        opener = self._io.new_input(file.file_path).open
+        opener = self._log.io.new_input(file.file_path).open
         return LibraryFile(file.file_path, file.file_size_in_bytes, opener)
 
     @cached_property
@@ -174,6 +185,9 @@ class _Files:
 
     def new_input(self, location: str) -> "_Files":
         return _Files(_place_of(location, self._place.options))
+
+    def __len__(self) -> int:
+        return self._place.entry().size or len(self.open().getvalue())
 
     def open(self, seekable: bool = True) -> io.BytesIO:
         with self._place.open() as file:
@@ -213,6 +227,21 @@ def _hinted(table: Place) -> Place:
 def _number(name: str) -> int:
     found = METADATA_NAME.fullmatch(name)
     return int(found[1] or found[2]) if found else -1
+
+
+def _require_whole_log(table: Any, file_count: int) -> None:
+    """An Avro file that is cut between two blocks reads as a shorter one."""
+    if (snapshot := table.current_snapshot()) is None:
+        return
+    manifests = snapshot.manifests(table.io)
+    if not manifests and int((snapshot.summary or {}).get("total-data-files") or 0):
+        raise ValueError(f"{snapshot.manifest_list} is cut short")
+    of_data = (one for one in manifests if not one.content)
+    stated = sum((one.added_files_count or 0) + (one.existing_files_count or 0) for one in of_data)
+    for one in manifests:  # asking for a size may take a request
+        is_suspect = one.content or file_count < stated
+        if is_suspect and len(table.io.new_input(one.manifest_path)) < one.manifest_length:
+            raise ValueError(f"{one.manifest_path} is cut short")
 
 
 def _require_known(file: Any, is_data: bool) -> None:

@@ -1,6 +1,7 @@
 """From what a user gives to the log of a table."""
 
 import os
+import re
 from typing import Any
 
 from bloomx._files.locate import locate
@@ -9,6 +10,8 @@ from bloomx._keys.lake_tables import is_delta_table, is_iceberg_table
 from bloomx._tables.lakes.finding import DELTA, ICEBERG, is_metadata_file, table_format
 from bloomx._tables.lakes.snapshot import Log
 from bloomx._types import StorageOptions
+
+_OF_DELTALAKE = re.compile("(aws|azure|google)_", re.I)
 
 
 def find_log(given: Any, options: StorageOptions = None) -> Log | None:
@@ -19,7 +22,13 @@ def find_log(given: Any, options: StorageOptions = None) -> Log | None:
         return log_of(DELTA if is_delta_table(given) else ICEBERG, given)
     if not isinstance(given, str | bytes | os.PathLike | Place):
         return None
-    place, wildcards = locate(given, options).split_glob()
+    place = locate(given, options)
+    if foreign := [one for one in options or () if _OF_DELTALAKE.match(str(one))]:
+        raise ValueError(
+            f"storage_options are fsspec's, such as key, secret and endpoint_url, so {foreign[0]} "
+            "is none: for deltalake's own, open the DeltaTable and pass that"
+        )
+    place, wildcards = place.split_glob()
     if wildcards:
         return None
     format = ICEBERG if is_metadata_file(place) else table_format(place)

@@ -15,6 +15,7 @@ from bloomx._files.remote import is_url
 from bloomx._files.transfers import Download, naming, public_url, without_secrets
 from bloomx._types import Rows
 
+_BACKTRACE = re.compile(r"\n +0: ")  # Rust's
 _FILE_URL = re.compile(r"file:(//)?(?=/)")
 
 
@@ -93,7 +94,8 @@ class Log:
             if isinstance(error, ImportError | MemoryError) or getattr(error, "filename", None):
                 raise
             kind = OSError if isinstance(error, OSError) else FormatError
-            cause = without_secrets(" ".join(str(error).split()) or type(error).__name__)
+            words = _BACKTRACE.split(str(error))[0].split()
+            cause = without_secrets(" ".join(words) or type(error).__name__)
             is_public = str(self.place) == self.place.address
             message = f"the {self.format} table {self.place} cannot be read: {cause}"
             raise kind(message) from (error if is_public else None)

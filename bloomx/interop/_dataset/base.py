@@ -23,11 +23,10 @@ from bloomx._types import FilePath, LakeTable, StorageOptions
 from bloomx.interop._dataset import spans
 from bloomx.interop._dataset.contents import Contents, FolderContents, TableContents
 from bloomx.interop._dataset.listing import WHOLE, Access, Dataset, Version, outwait
-from bloomx.interop._dataset.notes import Notes, Record, Table
+from bloomx.interop._dataset.notes import Notes, Record
 from bloomx.interop._dataset.reading import KeyColumns
 
 Source: TypeAlias = FilePath | Iterable[FilePath] | LakeTable
-
 
 _MOST_THREADS = 8  # each holds the hashes of one file
 _UNKNOWN = Version(None)
@@ -93,7 +92,7 @@ class DatasetIndex(SetIndex):
                     name: record._replace(version=Version(record.version.portable))
                     for name, record in records.items()
                 }
-            self._notes = Notes(dataset, contents.columns, records, _table_note(contents, log))
+            self._notes = Notes(dataset, contents.columns, records, contents.note)
             self._log, (self._storage_options, self._secret_urls) = log, access
             self._confirmed = frozenset()
 
@@ -103,13 +102,8 @@ class DatasetIndex(SetIndex):
 
     def _state(self, unchanged: bool, may_probe: bool) -> State:
         with self._reading():
-            view, notes, access, log = (
-                self._size_classes.view(),
-                self._notes,
-                self._access,
-                self._log,
-            )
-            records = dict(notes.records)
+            view, notes, log = self._size_classes.view(), self._notes, self._log
+            records, access = dict(notes.records), self._access
         if log is None and (notes.table or (may_probe and notes.may_be_of_a_table)):
             (root,) = notes.dataset.places([""], access)
             log = self._log = log_of(notes.table.format, root) if notes.table else find_log(root)
@@ -117,14 +111,13 @@ class DatasetIndex(SetIndex):
             if not unchanged:
                 log.require_latest()
             contents: Contents = TableContents(log, notes.columns, notes.table)
+        elif unchanged:
+            versions = {name: records[name].version for name in sorted(records)}
+            contents = FolderContents(notes.dataset, access, versions, notes.columns)
+            return State(view, contents, records, [])
         else:
-            versions = (
-                {name: records[name].version for name in sorted(records)} if unchanged else None
-            )
-            listed = notes.dataset.files(access, records) if versions is None else versions
-            contents = FolderContents(notes.dataset, access, listed, notes.columns)
-            if unchanged:
-                return State(view, contents, records, [])
+            versions = notes.dataset.files(access, records)
+            contents = FolderContents(notes.dataset, access, versions, notes.columns)
         fresh, moved = {}, []
         for name, now in contents.versions.items():
             if (record := records.get(name)) and now.portable is not None:
@@ -147,16 +140,14 @@ class DatasetIndex(SetIndex):
                 if records[name].digest is not None:
                     return records[name].digest == fetched.digest
                 keys = KeyColumns(file, contents.columns, contents.partition(name)).keys(file)
-                hashes = self._hashed(
-                    Reader(one.window(0, _KEYS_TO_CONFIRM) for one in itertools.islice(keys, 1))
-                )[0]
+                first = (one.window(0, _KEYS_TO_CONFIRM) for one in itertools.islice(keys, 1))
+                hashes = self._hashed(Reader(first))[0]
                 sets = view.matches(hashes, 1)[1].tolist()
                 return [view.names[at] for at in sets].count(name) == len(hashes)
             return False
 
-        same = list(
-            itertools.compress(moved, map_blocks(is_same, moved, contents.requests_at_once))
-        )
+        answers = map_blocks(is_same, moved, contents.requests_at_once)
+        same = list(itertools.compress(moved, answers))
         self._confirmed |= {(name, contents.versions[name]) for name in same}
         return same
 
@@ -169,12 +160,9 @@ class DatasetIndex(SetIndex):
         read = functools.partial(self._read_sets, contents, most, 1 if stale[1:] else workers)
         with self._writing():
             notes, old = self._notes, spans.sets_by_file(self._size_classes.view().names)
-            if isinstance(contents, TableContents) and self._log:
-                notes.dataset, notes.columns = (
-                    Dataset(str(self._log.place), WHOLE),
-                    contents.columns,
-                )
-                notes.table = _table_note(contents, self._log)
+            if self._log:
+                notes.dataset, notes.table = Dataset(str(self._log.place), WHOLE), contents.note
+                notes.columns = contents.columns
             for name in notes.records.keys() - listed:  # in an order that suits Ctrl-C
                 notes.records[name] = notes.records[name]._replace(version=_UNKNOWN)
                 self._remove_sets(old.get(name, ()))
@@ -227,9 +215,8 @@ class DatasetIndex(SetIndex):
 def _opened(
     source: Source, options: StorageOptions, columns: tuple[str, ...], old: Notes | None = None
 ) -> tuple[Contents, Dataset, Access, Log | None]:
-    log = find_log(
-        source[0] if isinstance(source, list | tuple) and len(source) == 1 else source, options
-    )
+    only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    log = find_log(only, options)
     if log is None:
         dataset, access = Dataset.of(source, options)
         listed = dataset.files(access, old.records if old else (), strict=True)
@@ -237,15 +224,5 @@ def _opened(
     log.vouch()
     root, address = str(log.place), log.place.address
     contents = TableContents(log, columns, old.table if old else None)
-    return (
-        contents,
-        Dataset(root, WHOLE),
-        Access(options, {"": address} if address != root else {}),
-        log,
-    )
-
-
-def _table_note(contents: Contents, log: Log | None) -> Table | None:
-    return (
-        Table(log.format, contents.fields) if log and isinstance(contents, TableContents) else None
-    )
+    access = Access(options, {"": address} if address != root else {})
+    return contents, Dataset(root, WHOLE), access, log

@@ -31,6 +31,7 @@ class Contents:
     versions: dict[str, Version]
     columns: tuple[str, ...]  # the key's, by their names of today
     table: Snapshot | None = None
+    note: Table | None = None  # what an index keeps of that
 
     def places(self, names: Collection[str]) -> list[Place]:
         raise NotImplementedError
@@ -116,9 +117,9 @@ class TableContents(Contents):
             keys.append(at)
         self.table = self._table = table
         self.columns = tuple(names[at] for at in keys)
-        self.fields = tuple(identities[at] for at in keys)
+        self.note = Table(log.format, tuple(identities[at] for at in keys))
         # A data file never changes, but the table may come to mean another column of it.
-        meaning = table.identity, self.fields, [str(table.fields[at].type) for at in keys]
+        meaning = table.identity, self.note.fields, [str(table.fields[at].type) for at in keys]
         mark = zlib.crc32(ascii(meaning).encode())
         self.versions = {name: Version(f"{size} {mark:08x}") for name, size in table.sizes.items()}
 

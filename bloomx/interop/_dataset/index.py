@@ -161,8 +161,10 @@ class ParquetIndex(DatasetIndex):
         """
         self._move_to(source, storage_options)
 
-    def _sets(self, view: View, batches: Iterable[Counts], threads: int | None) -> list[str]:
-        return self._candidates(view, lambda sorter: list(map(sorter.add, batches)), threads)
+    def _sets(
+        self, view: View, batches: Iterable[Counts], threads: int | None, warns: bool
+    ) -> list[str]:
+        return self._candidates(view, lambda sorter: list(map(sorter.add, batches)), threads, warns)
 
     def _locate(self, keys: Keys, unchanged: bool, threads: int | None) -> Located:
         view, contents, fresh, stale = self._state(unchanged, may_probe=not unchanged)
@@ -170,7 +172,7 @@ class ParquetIndex(DatasetIndex):
             warn(f"no file of the dataset is left in {dataset_root(self)}")
         search = Search(contents, fresh, self.columns, self._hashed, is_exact=False)
         hashes = (hashes for _, hashes in search.query.hashed(keys))
-        names = fresh.keys() & spans.files_of(self._sets(view, hashes, threads))
+        names = fresh.keys() & spans.files_of(self._sets(view, hashes, threads, warns=True))
         for unsure, reason in search.of_other_types(), search.in_doubtful_folders():
             names.update(unsure)
             if unsure:
@@ -193,9 +195,10 @@ class ParquetIndex(DatasetIndex):
         wanted = Wanted(search.query.hashed(keys), len(self.columns), self._hashed, spell)
         if reason := search.in_doubtful_folders().reason:
             raise ValueError(f"{reason}: ask for the text that the folders have")
+        likely = self._sets(view, [wanted.hashes], threads, warns=False)
         found = {
             name: Candidate(spans.spans_of(sets), fresh[name].digest)
-            for name, sets in spans.sets_by_file(self._sets(view, [wanted.hashes], threads)).items()
+            for name, sets in spans.sets_by_file(likely).items()
             if name in fresh
         }
         found |= dict.fromkeys([*search.of_other_types().names, *stale], Candidate())

@@ -101,11 +101,11 @@ class Dataset(NamedTuple):
             listing, prefix = _matching(base, wildcards), f"{path}/" if path else ""
             if "" in listing.files:  # a file that was named is never passed over
                 return Parts({path: listing.files[""]}, [])
-            if strict:
-                require_no_table_above(base)
             ours = {name for name in listing.files if prefix + name in known}
-            if wildcards and (new := listing.files.keys() - ours):
+            if (new := listing.files.keys() - ours) and wildcards:
                 require_no_table_around(base, new)
+            if strict or (new and base.path):
+                require_no_table_above(base, new)
             files, others, _ = parquet_parts(base, listing, ours)
             if strict and not files:
                 where = str(base / wildcards)

@@ -1,6 +1,6 @@
 """Tells exactly which rows have the keys that are asked."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from bloomx.interop._dataset.reading import as_rows
 
 _RATE = 1e-4  # of the rows that are compared in vain
 # Keys of one of these tags may be equal. Other tags tell -1 from 2^64 - 1, and None from a number.
-_FAMILIES = {BYTES: TEXT, UUID: TEXT, TIME: INTEGER}
+_FAMILIES = [bytes([{BYTES: TEXT, UUID: TEXT, TIME: INTEGER}.get(tag, tag)]) for tag in range(256)]
 
 
 class Wanted:
@@ -31,7 +31,7 @@ class Wanted:
         spell: Callable[[Keys], Keys],
     ) -> None:
         self._hashing, self._spell = hashing, spell
-        self._keys: set[tuple[Any, ...]] = set()
+        self._keys: set[bytes] = set()
         hashes = [np.empty(0, np.uint64)]
         for piece, some in hashed:
             parts = split_parts(piece.values(), width) if width > 1 else [piece.keys]
@@ -51,12 +51,15 @@ class Wanted:
                 is_wanted[rows] |= np.fromiter(map(self._keys.__contains__, found), np.bool_)
         return is_wanted
 
-    def _identities(self, parts: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
-        def of(part: Keys) -> list[tuple[bytes, int]]:
+    def _identities(self, parts: Sequence[Any]) -> Iterable[bytes]:
+        def of(part: Keys) -> list[bytes]:
             encoded = (key for column in open_batch(self._spell(part)) for key in column.encoded())
-            return [(data, _FAMILIES.get(tag, tag)) for data, tag in encoded]
+            return [data + _FAMILIES[tag] for data, tag in encoded]
 
-        return zip(*map(of, parts), strict=True)
+        if not parts[1:]:
+            return of(parts[0])
+        sized = ([b"%d %b" % (len(key), key) for key in of(part)] for part in parts)
+        return map(b"".join, zip(*sized, strict=True))  # tuples would keep the collector busy
 
 
 def _at(part: Any, rows: Rows) -> Any:

@@ -14,27 +14,32 @@ from bloomx._keys.readings import read_as
 from bloomx.interop._dataset.notes import NAIVE_TIME, ZONED_TIME
 
 SPELLED_TYPES = ANY & ~FLOAT32
+_MISSING = ("", "NULL", "null", "NaN", "nan")
 FLOAT_TEXT = re.compile(r"[-+]?[0-9]*[.eE][-+.0-9eE]*")
 
 
-def readings_of(texts: Iterable[str], types: int) -> dict[str, list[Any]]:
-    """What else than text each may be, if it may be of one of these types."""
+def readings_of(texts: Iterable[str], types: int, is_exact: bool) -> dict[str, list[Any]]:
+    """What else than text each may be, of these types. Unless exact, also as it would round."""
     found: dict[str, list[Any]] = {}
     for column in open_batch(list(texts)):
         rows = np.arange(column.length)
         for form in read_as(column, types).columns:
             pairs = zip(column.pick(rows), form.pick(rows), strict=True) if form != column else ()
             for text, value in pairs:
-                if value is not None and not isinstance(value, str | bytes):
+                is_rounded = text in found and isinstance(value, int | float)
+                if not (
+                    value is None or isinstance(value, str | bytes) or (is_exact and is_rounded)
+                ):
                     found.setdefault(text, []).append(value)
     return found
 
 
-def meanings_of(text: str | None) -> list[Any]:
+def meanings_of(text: str | None, is_exact: bool) -> list[Any]:
     if text is None:
         return [None]
-    values = dict.fromkeys([text, *readings_of([text], SPELLED_TYPES).get(text, ())])
-    return [*values, *[None] * (text.strip().upper() in ("", "NULL"))]
+    values = dict.fromkeys([text, *readings_of([text], SPELLED_TYPES, is_exact).get(text, ())])
+    is_missing = (text if is_exact else text.strip().lower().lstrip("+-")) in _MISSING
+    return [*values, *[None] * is_missing]
 
 
 def other_floats(number: float) -> list[float]:

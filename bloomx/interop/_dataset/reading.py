@@ -17,29 +17,37 @@ if TYPE_CHECKING:
 
 
 class KeyColumns:
-    """Where a file has the key's parts: in its columns, in its path, or nowhere."""
+    """Where a file has the key's parts: in its columns, in its path, or nowhere.
+
+    A column may be in both places, and engines differ in which they believe. If ``is_exact``, the
+    file counts, as that is what its rows will show.
+    """
 
     def __init__(
-        self, file: "ParquetFile", columns: Sequence[str], partition: Mapping[str, str | None]
+        self,
+        file: "ParquetFile",
+        columns: Sequence[str],
+        partition: Mapping[str, str | None],
+        is_exact: bool = False,
     ) -> None:
         self.names = [None if name in file.partition else name for name in map(file.find, columns)]
         self.types = tuple(_type_of(file, name) for name in self.names)
         texts = list(partition.values())
         in_path = (find_column(column, list(partition), file.name) for column in columns)
-        self._constants = [[] if at is None else meanings_of(texts[at]) for at in in_path]
+        self._constants = [
+            [] if at is None or (name and is_exact) else meanings_of(texts[at], is_exact)
+            for name, at in zip(self.names, in_path, strict=True)
+        ]
 
     def keys(self, file: "ParquetFile") -> Reader:
         """Of the same file, or of some of its groups. A row may stand for several."""
         return Reader(self._keys(file))
 
-    def forms(self, arrays: Sequence[Any], believes_path: bool) -> Iterator[Sequence[Any]]:
-        """The parts of each key that these rows stand for.
-
-        A column may be in both places, and engines differ in which they believe.
-        """
+    def forms(self, arrays: Sequence[Any]) -> Iterator[Sequence[Any]]:
+        """The parts of each key that these rows stand for."""
         choices = [
             (_forms(array) if name else [] if values else [array])
-            + [[value] * len(array) for value in values if believes_path or not name]
+            + [[value] * len(array) for value in values]
             for name, array, values in zip(self.names, arrays, self._constants, strict=True)
         ]
         return itertools.product(*choices)
@@ -50,7 +58,7 @@ class KeyColumns:
         else:
             batches = ([[None]] * len(self.names) for rows in file.group_rows if rows)
         for arrays in batches:
-            for parts in self.forms(arrays, believes_path=True):
+            for parts in self.forms(arrays):
                 yield from as_rows(parts)
 
 

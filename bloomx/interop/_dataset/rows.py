@@ -11,8 +11,9 @@ import numpy as np
 
 from bloomx._keys.part_types import ANY
 from bloomx._tables.arrow_text import chosen_rows
-from bloomx._tables.columns import find_column, missing_columns, named_like
+from bloomx._tables.columns import find_column, missing_columns
 from bloomx._tables.parquet_file import ParquetFile, naming_errors, no_rows, pa, spelled_names
+from bloomx._tables.parquet_schemas import concatenated
 from bloomx._threads import map_blocks, thread_count
 from bloomx._types import Mask
 from bloomx.interop._dataset.contents import Contents, Opened
@@ -64,12 +65,14 @@ class RowReader:
         name, (spans, digest) = pair
         file, fetched = opened = self._contents.open(name)
         with naming_errors(file.name):
-            key = KeyColumns(file, self._contents.columns, self._contents.partition(name))
+            key = KeyColumns(file, self._contents.columns, self._contents.partition(name), True)
             if self._query.misfit(key.types):  # a column without values has no type to mind
                 types = zip(key.names, key.types, strict=True)
                 held = [ANY if not one or file.is_all_null(one) else kind for one, kind in types]
                 if misfit := self._query.misfit(held):
-                    raise TypeError(f"{misfit}: convert the keys")
+                    raise TypeError(
+                        f"{misfit}: convert the keys, or rewrite the files if those differ"
+                    )
         self._first, every = self._first or opened, range(len(file.group_rows))
         if spans is None or digest != fetched.digest:  # it may have changed since the listing
             spans = [every]
@@ -100,21 +103,21 @@ class RowReader:
     def _matches(self, file: ParquetFile, key: KeyColumns) -> tuple[Mask, list[Any]]:
         """With batches of the key's columns in those rows."""
         if not any(key.names):
-            (is_wanted,) = self._wanted.mask(key.forms([[None]] * len(key.names), False), 1)
+            (is_wanted,) = self._wanted.mask(key.forms([[None]] * len(key.names)), 1)
             return np.full(sum(file.group_rows), is_wanted), []
         masks, keys = [], []
         for batch, arrays in file.key_batches(key.names):
-            masks.append(mask := self._wanted.mask(key.forms(arrays, False), len(batch)))
+            masks.append(mask := self._wanted.mask(key.forms(arrays), len(batch)))
             keys += [chosen_rows(batch, mask)] if mask.any() else []
         return np.concatenate(masks), keys
 
     def _names_in(self, names: list[str], source: str, are_required: bool = False) -> list[str]:
         """Those of the wanted columns that are there."""
-        if self._columns is None:
+        if self._columns is None and len(set(names)) == len(names):
             return names
-        places = [find_column(one, names, source) for one in self._columns]
+        places = [find_column(one, names, source) for one in self._columns or names]
         if are_required and None in places:
-            raise ValueError(missing_columns(self._columns, names, source))
+            raise ValueError(missing_columns(self._columns or (), names, source))
         return [names[at] for at in places if at is not None]
 
     def _joined(self, tables: list[Any]) -> Any:
@@ -122,19 +125,7 @@ class RowReader:
             names = self._names_in(snapshot.schema.names, "the table")
             return pa.concat_tables(tables) if tables else _empty(snapshot.schema).select(names)
         tables += self._empty_tables(tables)
-        known: dict[str, None] = {}
-        for at, table in enumerate(tables):
-            if (names := table.schema.names) != list(known):
-                known |= dict.fromkeys(names := named_like(names, list(known)))
-                tables[at] = table.rename_columns(names) if names != table.schema.names else table
-        try:
-            whole = (
-                pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})
-            )
-        except pa.ArrowException as error:
-            raise ValueError(
-                f"the files differ in the type of a column ({error}): leave it out of the columns"
-            ) from error
+        whole = concatenated(tables) if tables else pa.table({})
         return whole.select(self._names_in(whole.schema.names, "the rows"))
 
     def _empty_tables(self, tables: list[Any]) -> list[Any]:

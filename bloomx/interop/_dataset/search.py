@@ -6,7 +6,8 @@ from typing import NamedTuple
 from bloomx._keys.part_types import TIME
 from bloomx.interop._dataset.contents import Contents
 from bloomx.interop._dataset.notes import NAIVE_TIME, ZONED_TIME, Record
-from bloomx.interop._dataset.query import Hashing, Part, Query
+from bloomx.interop._dataset.part import Part
+from bloomx.interop._dataset.query import Hashing, Query
 from bloomx.interop._dataset.reading import KeyColumns
 
 
