@@ -119,9 +119,9 @@ def strict_size(capacity: int, error_rate: float) -> Size:
     """
     n, p = check_capacity(capacity), check_error_rate(error_rate)
     k = _halvings(p)
-    m = _fewest_bits(k * n, k, p)
+    m = fewest_bits(k * n, k, p)
     # The best real k is log2(1/p). Below it the size only grows, but rounding makes ties.
-    while k > 1 and (fewer := _fewest_bits((k - 1) * n, k - 1, p)) <= m:
+    while k > 1 and (fewer := fewest_bits((k - 1) * n, k - 1, p)) <= m:
         m, k = fewer, k - 1
     return Size(m, k)
 
@@ -185,12 +185,7 @@ def partitioned_size(capacity: int, error_rate: float) -> Size:
     """
     n, p = check_capacity(capacity), check_error_rate(error_rate)
     k = _halvings(p)
-    return Size(k * _fewest_bits(n, k, p), k)
-
-
-def slice_bits(count: int, num_hashes: int, error_rate: float) -> int:
-    """The fewest in each slice of a partitioned filter that has so many slices."""
-    return _fewest_bits(count, num_hashes, error_rate)
+    return Size(k * fewest_bits(n, k, p), k)
 
 
 def blocked_error_rate(num_bits: int, num_hashes: int, count: float) -> float:
@@ -288,7 +283,7 @@ def _rate(bits: int, probes: float, k: int) -> float:
     return (-math.expm1(probes * math.log1p(-1 / bits))) ** k
 
 
-def _fewest_bits(probes: int, k: int, p: float) -> int:
+def fewest_bits(probes: int, k: int, p: float) -> int:
     """The smallest array whose :func:`_rate` is at most p."""
     bits = math.floor(-1 / math.expm1(_log_complement(math.log(p) / k) / probes))
     while _rate(bits, probes, k) > p:  # settles the rounding in favour of the ceiling

@@ -1,10 +1,6 @@
 """The types of a key's parts. Several make a set, in one byte as in _keys/src/types.h and files."""
 
-import datetime
-import sys
 from typing import Any
-
-import numpy as np
 
 TEXT, BYTES, UUID, INTEGER, FLOAT, TIME, FLOAT32 = 1, 2, 4, 8, 32, 64, 128
 DURATION = 16  # only a column's schema tells it from a time; in a filter it is one
@@ -31,13 +27,6 @@ _BY_WORD = {
     "string": TEXT, "binary": BYTES, "date": TIME, "timestamp": TIME, "null": ANY,
     "duration": DURATION, "time": DURATION, "double": FLOAT, "float": FLOAT32,
 }  # fmt: skip
-_BY_CLASS: dict[Any, int] = {
-    str: TEXT,
-    bytes: BYTES,
-    float: FLOAT,
-    datetime.date | np.datetime64: TIME,
-    datetime.timedelta | np.timedelta64: DURATION,
-}
 
 
 def type_name(types: int, plural: bool = False) -> str:
@@ -63,9 +52,3 @@ def type_of_column(arrow_type: Any) -> int:
         raise TypeError(f"a column of {arrow_type} holds no keys")
     name = str(getattr(arrow_type, "storage_type", arrow_type))
     return next((types for word, types in _BY_WORD.items() if word in name), INTEGER)
-
-
-def type_of_class(kind: type) -> int:
-    if issubclass(kind, getattr(sys.modules.get("uuid"), "UUID", ())):
-        return UUID
-    return next((types for base, types in _BY_CLASS.items() if issubclass(kind, base)), INTEGER)

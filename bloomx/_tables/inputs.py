@@ -18,7 +18,7 @@ from bloomx._tables.blocks import Block
 from bloomx._tables.decoding import read_utf8
 from bloomx._tables.folders import expanded, partition_values, passed_over, table_parts
 from bloomx._tables.formats import PARQUET, PARQUET_START, format_of
-from bloomx._tables.lakes.finding import is_metadata_file
+from bloomx._tables.lakes.finding import is_metadata_file, require_no_table_holding
 from bloomx._tables.lakes.opening import find_log
 from bloomx._tables.lakes.snapshot import LibraryFile, Snapshot
 from bloomx._tables.layout import TYPE_FLAGS, Layout
@@ -79,6 +79,8 @@ class Inputs(contextlib.ExitStack):
         self._notes: list[str] = []
         for place, matched in expanded(places):
             self._add(place, matched)
+        named = (part for part in self.parts if not part.is_listed)
+        require_no_table_holding(part.place for part in named if part.is_parquet)
         self.index = self._done_bytes = 0  # the first is the part that gave the latest block
         self.on_idle: Callable[[], float | None] | None = None  # for each Source
         self.with_pandas_index = False  # an output that can keep it says so

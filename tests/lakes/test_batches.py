@@ -5,7 +5,9 @@ import pytest
 import bloomx
 from bloomx.interop import ParquetIndex
 
-from support.lakes import FORMATS, Iceberg, for_each, rows_of
+from support.iceberg_lake import Iceberg
+from support.lake import rows_of
+from support.lakes import FORMATS, for_each
 
 
 def assert_is_batch(batch, live, dead):

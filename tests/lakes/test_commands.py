@@ -11,7 +11,10 @@ import pytest
 import bloomx
 
 from support.command import run
-from support.lakes import FORMATS, Delta, Iceberg, contents, for_each, rows_of
+from support.delta_lake import Delta
+from support.iceberg_lake import Iceberg
+from support.lake import contents, rows_of
+from support.lakes import FORMATS, for_each
 
 LIVE = ['1,7,"new"', '3,8,"x"', '4,,"y"']
 COMMANDS = ["dedup", "check f", "build", "index"]

@@ -12,8 +12,11 @@ import bloomx
 from bloomx.interop import ParquetIndex
 
 from support.command import run
+from support.delta_lake import Delta
 from support.effort import EFFORT
-from support.lakes import EVOLVING, Delta, Iceberg, contents, for_each, rows_of
+from support.iceberg_lake import Iceberg
+from support.lake import contents, rows_of
+from support.lakes import EVOLVING, for_each
 
 KEYS = range(12)
 

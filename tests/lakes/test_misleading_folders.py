@@ -68,6 +68,18 @@ def test_a_link_into_a_table_is_refused():
         ParquetIndex.build("plain", "id")
 
 
+def test_the_files_that_a_shell_finds_in_a_table_are_refused():
+    for mode in "error", "overwrite":
+        deltalake.write_deltalake("t", ROWS, mode=mode)
+    files = glob.glob("t/*.parquet")
+    assert "is a Delta table" in run("dedup", *files, "--column", "id").error
+    for source in files, files[0]:
+        with pytest.raises(ValueError, match="is a Delta table"):
+            ParquetIndex.build(source, "id")
+    with open(files[0], "rb") as file:
+        assert run("dedup", "--column", "id", stdin=file.read()).lines[1:] == ['1,"a"']
+
+
 def test_the_options_of_deltalake_are_not_taken_for_those_of_a_url():
     with pytest.raises(ValueError, match="open the DeltaTable"):
         ParquetIndex.build("memory://t", "id", storage_options={"AWS_REGION": "x"})

@@ -10,7 +10,10 @@ import pytest
 from bloomx.interop import ParquetIndex
 
 from support.command import run
-from support.lakes import FORMATS, Delta, Iceberg, assert_reads, contents, for_each
+from support.delta_lake import Delta
+from support.iceberg_lake import Iceberg
+from support.lake import contents
+from support.lakes import FORMATS, assert_reads, for_each
 
 MOMENTS = [datetime.datetime(2024, 2, 29, 1, 2, 3, 456789), datetime.datetime(1969, 12, 31)]
 VALUES = {

@@ -12,7 +12,10 @@ import bloomx
 from bloomx.interop import ParquetIndex
 
 from support.command import run
-from support.lakes import EVOLVING, FORMATS, Delta, Iceberg, assert_reads, contents, for_each
+from support.delta_lake import Delta
+from support.iceberg_lake import Iceberg
+from support.lake import contents
+from support.lakes import EVOLVING, FORMATS, assert_reads, for_each
 
 ROWS = {"k": [1, 2], "other": [2, 3], "v": ["a", "b"]}
 

@@ -14,7 +14,10 @@ import bloomx
 from bloomx.interop import ParquetIndex
 
 from support.command import run
-from support.lakes import FORMATS, Delta, Iceberg, assert_reads, contents, for_each, rows_of
+from support.delta_lake import Delta
+from support.iceberg_lake import Iceberg
+from support.lake import contents, rows_of
+from support.lakes import FORMATS, assert_reads, for_each
 
 ROWS = {"k": [1, 2], "v": ["old", "deleted"]}
 NEW = {"k": [1], "v": ["new"]}

@@ -194,7 +194,7 @@ def _size_for(capacity: int, error_rate: float) -> _formulas.Size:
 def _share_size(count: int, error_rate: float, shares: int) -> _formulas.Size:
     """In finer steps, to make up for the lower rate, but with one number of hashes for all."""
     hashes = _size_for(1, error_rate).num_hashes + 4
-    rows = _formulas.slice_bits(max(count, 1), hashes, _SHARE_FOR_PROBES * error_rate / shares)
+    rows = _formulas.fewest_bits(max(count, 1), hashes, _SHARE_FOR_PROBES * error_rate / shares)
     return _formulas.Size(hashes * round_up(rows, 1 << max(rows.bit_length() - 5, 0)), hashes)
 
 

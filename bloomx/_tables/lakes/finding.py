@@ -53,6 +53,12 @@ def require_no_table_above(folder: Place, names: Iterable[str] = ()) -> None:
                 raise _no_plain_files(place, format)
 
 
+def require_no_table_holding(files: Iterable[Place]) -> None:
+    """For files that are named, as a shell names all those that match a glob."""
+    for file in {one.parent.path: one for one in files if one.path}.values():
+        require_no_table_above(file)
+
+
 def require_no_table_around(base: Place, names: Iterable[str]) -> None:
     """For the matches of a glob, which passes over the log."""
     if found := table_around(base, names):

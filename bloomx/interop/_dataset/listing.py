@@ -14,7 +14,11 @@ from bloomx._files.transfers import public_url
 from bloomx._tables.folders import Parts, parquet_parts
 from bloomx._tables.formats import PARQUET, format_of
 from bloomx._tables.inputs import is_parquet
-from bloomx._tables.lakes.finding import require_no_table_above, require_no_table_around
+from bloomx._tables.lakes.finding import (
+    require_no_table_above,
+    require_no_table_around,
+    require_no_table_holding,
+)
 from bloomx._threads import map_blocks
 from bloomx._types import StorageOptions
 
@@ -116,6 +120,8 @@ class Dataset(NamedTuple):
         pairs = zip(self.patterns, bases, strict=True)
         found = list(map_blocks(find, pairs, 1 if root.path else REQUESTS_AT_ONCE))
         files = dict(sorted(itertools.chain(*(one.files.items() for one in found))))
+        named = zip(self.patterns, bases, strict=True) if strict else ()
+        require_no_table_holding(base for (path, _), base in named if path in files)
         if not files and not root.find():
             advice = "The dataset is gone; if it has moved, give the index its new place"
             raise FileNotFoundError(errno.ENOENT, advice, str(root))
