@@ -18,6 +18,7 @@ CHECKED = os.environ.get("BLOOMX_CHECKED") == "1"
 SHARED = "bloomx._cython"
 
 GENERATED = "build/checked" if CHECKED else "build/cython"
+TEXT_SOURCES = ["cases", "shingles", "words"]
 GLUE_HEADER = "bloomx/_engine/src/glue.h"
 OWN_FLAGS = ["-Og", "-g1", "-UNDEBUG"] if CHECKED else ["-O3", "-g0"]
 GENERATED_FLAGS = [*OWN_FLAGS, *(["-O0"] if CHECKED else []), "-Wno-all", "-include", GLUE_HEADER]
@@ -77,7 +78,10 @@ def translate(extensions):
         extensions,
         shared_utility_qualified_name=SHARED,
         nthreads=os.cpu_count(),
-        aliases={"TIER_SOURCES": sorted(glob("bloomx/_engine/src/tiers/*.c"))},
+        aliases={
+            "TIER_SOURCES": sorted(glob("bloomx/_engine/src/tiers/*.c")),
+            "TEXT_SOURCES": [f"bloomx/similarity/src/{name}.c" for name in TEXT_SOURCES],
+        },
         build_dir=GENERATED,
         compiler_directives={
             "language_level": 3,

@@ -10,9 +10,9 @@ import numpy as np
 import bloomx
 from bloomx._cli.messages import warn
 from bloomx._cli.reports import format_rate
+from bloomx._errors import plural
 from bloomx._files.structure import key_type_of
-from bloomx._keys.key_type import KeyType, excludes, in_words, of_shingles
-from bloomx._keys.spans import Spans
+from bloomx._keys.key_type import KeyType, has_keys, in_words, is_unknown
 from bloomx._keys.spelled import spelled
 from bloomx._tables import Block, Inputs, Layout
 from bloomx._tables.cells import TextCells
@@ -20,9 +20,10 @@ from bloomx._tables.recorded import with_recorded_spelling
 from bloomx._types import Keys, Mask
 
 Shingle: TypeAlias = tuple[Any, int]
-# Runs of fewer characters, such as the five that suit near-duplicates, recur in unrelated text.
-WITHOUT_SPACES = "for a script without spaces, try --shingle char:20"
+_UNITS = {"word": "words", "char": "characters"}
 _LEAST_RARE = {"word": 4, "char": 12}
+# Above this rate of a filter, long pages would too often have a match by chance.
+_RATE_FOR_ANY_MATCH = 2e-6
 
 
 def warn_if_common(shingle: Shingle) -> None:
@@ -30,7 +31,7 @@ def warn_if_common(shingle: Shingle) -> None:
     if shingle[1] < _LEAST_RARE[shingle[0]]:
         warn(
             f"in a large corpus nearly every {shingle[0]}:{shingle[1]} shingle has come before, so "
-            "unrelated text will match: use word:13, or char:20 for a script without spaces"
+            "unrelated text will match: use word:13"
         )
 
 
@@ -38,17 +39,21 @@ def in_flags(unit: str, size: int, lowercase: bool) -> str:
     return f"--shingle {unit}:{size}{' --lowercase' * lowercase}"
 
 
-def matching_shingles(
+def matching_shingle(
     held: KeyType, name: str, shingle: Shingle | None, lowercase: bool
-) -> tuple[Shingle | None, bool]:
-    """Those of a filter's keys. None if it does not tell, and the user has named none either."""
+) -> Shingle | None:
+    """That of a filter's keys. None if it does not tell, and the user has named none either."""
     known = held.shingles
-    if shingle is None and len(known) == 1:
-        shingle, lowercase = known[0][:2], lowercase or known[0][2]
-    if shingle and excludes(held, asked := of_shingles((*shingle, lowercase))):
-        fix = f"pass {in_flags(*known[0])}" if known else "build it with --shingle"
-        raise ValueError(f"{name} holds {in_words(held)}, which {asked} cannot match: {fix}")
-    return shingle, lowercase
+    if shingle is None and len({one[:2] for one in known}) == 1:
+        shingle = known[0][:2]
+    is_held = any(one[:2] == shingle and one[2] >= lowercase for one in known)
+    if shingle and not is_held and has_keys(held) and not is_unknown(held):
+        fix = "leave out --shingle and --lowercase" if known else "build it with --shingle"
+        raise ValueError(
+            f"{name} holds {in_words(held)}, which {in_flags(*shingle, lowercase)} cannot match: "
+            + fix
+        )
+    return shingle
 
 
 def text_layout(layout: Layout, held: KeyType | None = None, name: str = "") -> Layout:
@@ -63,39 +68,44 @@ def ngrams(
     inputs: Inputs, shingle: Shingle, lowercase: bool, label: str
 ) -> Iterator[tuple[Block, Keys]]:
     warn_if_common(shingle)
-    short = ShortTexts(shingle)
+    short = 0
     for block in inputs.blocks(label):
-        keys = bloomx.similarity.shingles(
-            short.watch(texts_of(block)), shingle, lowercase=lowercase
-        )
+        keys = bloomx.similarity.shingles(texts_of(block), shingle, lowercase=lowercase)
+        short += keys.count_too_short()
         yield block, spelled(keys, inputs.layout.spelling)
-    if short.share >= 0.01:
+    if short:
         warn(
-            f"{short.share:.0%} of the texts are shorter than one shingle, and will not be "
-            f"found within longer ones: try a smaller one; {WITHOUT_SPACES}"
+            f"{plural(short, 'text')} had too few {_UNITS[shingle[0]]} to be found within a longer "
+            "one, and will match only as a whole"
         )
 
 
 def by_overlap(
     known: bloomx.Filter, name: str, asked: Shingle | None, lowercase: bool, share: float | None
-) -> Callable[[Iterator[Block]], Iterator[tuple[Block, Mask]]]:
+) -> Callable[[Block], Mask]:
     """Selects the texts that have enough of their n-grams in a filter."""
-    shingle, lowercase = matching_shingles(held := key_type_of(known), name, asked, lowercase)
+    shingle = matching_shingle(held := key_type_of(known), name, asked, lowercase)
     if shingle is None:
         if held.shingles:
             raise ValueError(f"{name} holds {held}: choose among them with --shingle")
         raise ValueError("--min-overlap needs a filter that was built with --shingle")
-    least, rate = 0.5 if share is None else share, known.estimated_error_rate()
+    least, rate = share or 0.0, known.estimated_error_rate()
+    if share is None and rate > _RATE_FOR_ANY_MATCH:
+        least = 0.5
+        warn(
+            f"{format_rate(rate)} of all n-grams match {name} by chance, so a text needs half of "
+            "its own there: to find any match, build it again without --error-rate"
+        )
     if rate > max(least / 3, 1e-5):
         warn(
             f"{format_rate(rate)} of all n-grams match {name} by chance, which will select "
             "unrelated texts: raise --min-overlap, or build it with a lower --error-rate"
         )
 
-    def select(blocks: Iterator[Block]) -> Iterator[tuple[Block, Mask]]:
-        for block in blocks:
-            shares = bloomx.similarity.overlap(known, texts_of(block), shingle, lowercase=lowercase)
-            yield block, (shares >= least) & (shares > 0)
+    def select(block: Block) -> Mask:
+        texts = texts_of(block)
+        shares = bloomx.similarity.overlap(known, texts, shingle, lowercase=lowercase or None)
+        return (shares >= least) & (shares > 0)
 
     return select
 
@@ -117,32 +127,3 @@ def _warn_of_unsplit_records(block: Block) -> None:
         (first,) = block.cells[0].as_text().spans.pick(np.zeros(1, np.intp))
         if isinstance(first, str) and re.fullmatch(r'\s*\{\s*".*\}\s*', first):
             warn(f"whole lines of {block.source} are compared; to use one field, pass --field")
-
-
-class ShortTexts:
-    """Counts how many texts are shorter than a shingle, or ``by_length`` how much text."""
-
-    def __init__(self, shingle: Shingle, by_length: bool = False) -> None:
-        (self._unit, self._size), self._by_length = shingle, by_length
-        self._short = self._long = 0
-
-    @property
-    def share(self) -> float:
-        return self._short / (self._short + self._long or 1)
-
-    def watch(self, texts: Spans) -> Any:
-        """Gives them back, counted."""
-        short, long = texts.count_short(self._size, self._unit == "word", self._by_length)
-        self._short, self._long = self._short + short, self._long + long
-        return texts
-
-    def report(self) -> None:
-        """For near-duplicates."""
-        if self.share > 0.5:
-            advice = "a smaller --shingle"
-            if self._unit == "word":
-                advice = "--shingle char:5 if they are brief, or written without spaces"
-            warn(
-                f"most texts are shorter than one shingle ({self._unit}:{self._size}), so they "
-                f"match only as a whole: try {advice}"
-            )

@@ -30,6 +30,7 @@ from bloomx._primitives cimport BX_CHUNK_KEYS, BX_HAS_GIL, bx_load64
 import os
 
 from bloomx._errors import FilterFullError, at_index
+from bloomx._keys.native import LazyBatch
 from bloomx._threads import thread_count
 
 
@@ -127,6 +128,10 @@ cdef class Driver(Lockable):
     def _check_fill(self):
         """``_inserts_until_check`` has run out."""
 
+    def _fitted(self, keys):
+        """A LazyBatch, made in the way that the keys here were."""
+        return keys
+
     def _record_types(self, bits, shingling):
         """Keys of new types went in: add those to ``_type_bits``, and return the earlier ones."""
 
@@ -178,6 +183,8 @@ cdef class Driver(Lockable):
             if self.kernel is None or (writes(op) and not (self._writable or is_shared(self))):
                 job.progress.stop = NO_ACCESS
                 resolve_stop(self, &job, None)
+            if isinstance(keys, LazyBatch):
+                keys = self._fitted(keys)
             if self._spelling:
                 keys = spelled(keys, self._spelling)
             reader = open_batch(keys)

@@ -9,7 +9,7 @@ import operator
 import struct
 
 from bloomx._keys import key_type as types
-from bloomx._keys.key_type import TYPED_PARTS, UNKNOWN_KEYS, KeyType
+from bloomx._keys.key_type import TYPED_PARTS, UNKNOWN_KEYS, KeyType, Shingles
 from bloomx._keys.part_types import ANY, NUMBERS, STRINGS
 from bloomx._keys.spelling import Spelling
 
@@ -32,11 +32,13 @@ def pack(key_type: KeyType, room: int | None = None) -> tuple[int, bytes]:
     ``room`` is the size that the record must have, in a file that is changed in place.
     """
     families, notes = _families(key_type), types.notes_of(key_type).encode()
-    if room == 0 or (room is None and not types.is_recorded(key_type) and not notes):
-        return families | _shingle_bits(key_type), b""
+    shingles = types.shingles_in(key_type)
+    has_new_rule = any(one.rule for one in shingles)
+    if room == 0 or (room is None and not (types.is_recorded(key_type) or notes or has_new_rule)):
+        return _ALL_FAMILIES if has_new_rule else families | _shingle_bits(key_type), b""
     widest = types.width_bits(key_type).bit_length() - 1
     parts = types.part_types(key_type, widest) if widest > 0 else b""
-    codes = list(map(types.shingle_code, key_type.shingles))
+    codes = list(map(types.shingle_code, shingles))
     single = types.part_types(key_type, 1)[0]
     if room is not None:
         left = room - _START.size - 2 * len(codes) - len(notes)
@@ -86,7 +88,7 @@ def of_families(families: int) -> KeyType:
     groups = (_FORMS, 4), (_SIXTEENS, 16), (_ONES, 16)
     choices = ([n for n in range(count) if families >> first + n & 1] for first, count in groups)
     shingles = frozenset(
-        (_FORM_NAMES[form][0], 16 * sixteens + ones + 1, _FORM_NAMES[form][1])
+        Shingles(_FORM_NAMES[form][0], 16 * sixteens + ones + 1, _FORM_NAMES[form][1])
         for form, sixteens, ones in (
             itertools.product(*choices) if families >> _SHINGLES & 1 else ()
         )

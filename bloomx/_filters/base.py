@@ -15,6 +15,7 @@ from bloomx._files.structure import key_type_of, set_key_type
 from bloomx._filters.schemes import DEFAULT_SCHEME, scheme_named
 from bloomx._filters.sections import check_unused_bits, section_bytes
 from bloomx._keys.key_type import KeyType, mismatch, seen, union
+from bloomx._keys.native import LazyBatch
 from bloomx._keys.spelling import Rules, Spelling
 from bloomx._types import Section
 
@@ -135,6 +136,9 @@ class Filter(Stored, Driver):
                 raise IncompatibleFiltersError(
                     f"the filters differ in {name}: {value} and {theirs[name]}"
                 )
+
+    def _fitted(self, keys: LazyBatch, /) -> LazyBatch:
+        return keys.fitted(key_type_of(self))
 
     def _record_types(self, bits: int, shingling: int, /) -> KeyType:
         with Hold(write=self):

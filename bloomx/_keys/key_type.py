@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 from collections.abc import Iterator
-from typing import TypeAlias
+from enum import IntEnum
+from typing import NamedTuple
 
 from bloomx._keys.part_types import (
     ANY,
@@ -23,7 +24,28 @@ ALL_WIDTHS = 2**64 - 4  # bit n stands for rows of n parts
 _SPELLING_WORDS = {"trim": "trimmed", "lowercase": "in lower case", "normalize": "in NFC"}
 _WIDTHS_AT = 8 * (1 + TYPED_PARTS)
 
-Shingles: TypeAlias = tuple[str, int, bool]  # the unit, the size, and whether case is ignored
+
+class WordRule(IntEnum):
+    """How a text is cut up. The values are those in files."""
+
+    spaces = 0  # only white space separates words, as in 1.1.0
+    unicode = 1
+    folded = 2  # and lower case also takes away accents and the Unicode form
+
+
+class Shingles(NamedTuple):
+    unit: str
+    size: int
+    lowercase: bool
+    rule: WordRule = WordRule.spaces
+
+    def __str__(self) -> str:
+        notes = " in lower case" * self.lowercase
+        if self.rule == WordRule.folded:
+            notes = " without case or accents"
+        elif self.rule == WordRule.spaces and self.unit == "word":
+            notes += " between spaces"
+        return f"{self.unit}:{self.size} shingles{notes}"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -58,9 +80,9 @@ class KeyType:
         return self._spelling.rules
 
     @property
-    def shingles(self) -> tuple[Shingles, ...]:
+    def shingles(self) -> tuple[tuple[str, int, bool], ...]:
         """The unit, size and ``lowercase`` of each kind of n-gram among the keys."""
-        return tuple(sorted(self._shingles))
+        return tuple(sorted({one[:3] for one in self._shingles}))
 
     def __hash__(self) -> int:  # quick, for the caches that tiny filters rely on
         return hash(self._bits)
@@ -94,16 +116,22 @@ def of_shingles(shingles: Shingles) -> KeyType:
     return KeyType(_shingles=frozenset([shingles]))
 
 
+def shingles_in(key_type: KeyType) -> list[Shingles]:
+    """The latest rule comes last."""
+    return sorted(key_type._shingles, key=lambda one: (one.rule, one))
+
+
 def shingle_code(shingles: Shingles) -> int:
     """As chunks and files have it. It is never 0."""
-    unit, size, lowercase = shingles
-    return size | (unit == "char") << 9 | lowercase << 10
+    unit, size, lowercase, rule = shingles
+    return size | (unit == "char") << 9 | lowercase << 10 | rule << 11
 
 
 def shingles_of_code(code: int) -> Shingles:
-    if code >> 11 or not 1 <= code & 511 <= 256:
+    rule, lowercase, size = code >> 11, bool(code >> 10 & 1), code & 511
+    if rule > WordRule.unicode + lowercase or not 1 <= size <= 256:
         raise ValueError(f"{code} stands for no shingles")
-    return "char" if code >> 9 & 1 else "word", code & 511, bool(code >> 10)
+    return Shingles("char" if code >> 9 & 1 else "word", size, lowercase, WordRule(rule))
 
 
 @functools.lru_cache(256)
@@ -246,5 +274,4 @@ def _kinds_of_key(key_type: KeyType, plural: bool) -> Iterator[str]:
             yield from (words for group, words in broad if types[0] & group)
         else:
             yield f"rows of {width}{more} parts"
-    for unit, size, lowercase in key_type.shingles:
-        yield f"{unit}:{size} shingles{' in lower case' * lowercase}"
+    yield from map(str, shingles_in(key_type))

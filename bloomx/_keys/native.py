@@ -11,6 +11,7 @@ import numpy as np
 
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.hugging_face import HUGGING_FACE, stored_data
+from bloomx._keys.key_type import KeyType
 from bloomx._keys.lake_tables import is_lake_class, lake_batches
 from bloomx._keys.libraries import (
     class_library,
@@ -53,6 +54,10 @@ class LazyBatch:
     """Keys that are worked out anew each time that they are read."""
 
     def open(self, spelling: int = 0) -> Reader:
+        raise NotImplementedError
+
+    def fitted(self, held: KeyType) -> "LazyBatch":
+        """The same keys, made in the way that a filter's were."""
         raise NotImplementedError
 
 

@@ -139,28 +139,6 @@ cdef class Spans(Column):
             out[0, i], out[1, i] = start - self.text, at - self.text
         return bounds[0], bounds[1]
 
-    def count_short(self, size_t size, bint by_word, bint by_length):
-        """How many texts have fewer words or characters than this, and how many have no fewer.
-
-        Blank ones are left out. ``by_length`` counts their bytes instead.
-        """
-        cdef size_t short = 0, long = 0, units, weight
-        cdef Py_ssize_t i
-        cdef const uint8_t* at
-        cdef const uint8_t* end
-        for i in range(self.length):
-            at, end, units = self.text + self.starts[i], self.text + self.ends[i], 0
-            weight = end - at if by_length else 1
-            while at < end and units < size:
-                if by_word:
-                    at = past_spaces(at, end)
-                    units, at = units + (at < end), past_word(at, end)
-                else:
-                    units, at = units + (at[0] >> 6 != 2), at + 1
-            short += weight * (0 < units < size)
-            long += weight * (units == size)
-        return short, long
-
     def ends_before(self, bytes mark not None):
         """The ends, moved back before the first mark and the white space in front of it."""
         ends = np.empty(self.length, np.uint32)

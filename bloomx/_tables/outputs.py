@@ -33,6 +33,7 @@ class Output(contextlib.ExitStack):
 
     delivery: Delivery | None = None  # if rows leave the process as they are written
     is_terminal = replaces_input = False
+    has_replaced_input = False  # already, before its block ends
 
     def write(self, block: Block, mask: Mask) -> None:
         """The rows where the mask is true, of the block that the inputs gave last."""
@@ -230,6 +231,7 @@ class _Folder(Output):
     def _close(self, *failure: Any) -> None:
         file, self._file = self._file, None
         if file is not None:
+            self.has_replaced_input |= self.replaces_input and not failure[0]
             file.__exit__(*failure)
 
 

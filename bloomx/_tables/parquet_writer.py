@@ -5,7 +5,7 @@ import contextlib
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bloomx._errors import warn
@@ -46,7 +46,7 @@ class ParquetWriter(contextlib.ExitStack):
             raise ValueError(f"{block.source} is {title}, so its rows cannot join those of Parquet")
         if block.file is not self._source:
             self._flush()
-            self._begin(block.file)
+            self._begin(block.file, block.added_fields)
         # In this order, as pyarrow 24 aborts when it casts a map that was filtered.
         rows = chosen_rows(conformed(block.batch, self._writer.schema, block.source), mask)
         row_bytes = rows.get_total_buffer_size() // max(len(rows), 1)  # nbytes can crash on views
@@ -61,13 +61,13 @@ class ParquetWriter(contextlib.ExitStack):
             if self._rows_passed == self._group_rows or self._waiting_bytes > _MOST_WAITING_BYTES:
                 self._flush()
 
-    def _begin(self, source: ParquetFile) -> None:
+    def _begin(self, source: ParquetFile, added: Sequence[Any]) -> None:
         if self._writer is None:
-            self._survey(source)
+            self._survey(source, added)
             self.push(lambda failure, *_: None if failure else self._flush())
         elif self._inputs and not self._inputs.part.is_file:  # a pipe, which the survey left out
             self._common.include(source, lambda name: False)
-            if new := self._common.schema.names[len(self._writer.schema) :]:
+            if new := [one for one in self._common.schema.names if one not in self._names]:
                 raise ValueError(f"{source.name} brings {list_columns(new)}: give it first")
         self._source = source
         if not isinstance(source, TableFile):  # whose table says what its types are
@@ -77,7 +77,7 @@ class ParquetWriter(contextlib.ExitStack):
         yield first
         yield from self._inputs.parquet_files(self._inputs.index + 1) if self._inputs else ()
 
-    def _survey(self, first: ParquetFile) -> None:
+    def _survey(self, first: ParquetFile, added: Sequence[Any]) -> None:
         """Open the writer, after a look at the footers of all inputs."""
         with naming_errors(first.name):
             schema = first.schema()
@@ -105,12 +105,15 @@ class ParquetWriter(contextlib.ExitStack):
                     keys = int(_KEYS_PER_BYTE * size) if column.filter_bytes else self._group_rows
                     filters[path] = max(filters.get(path, 0), keys)
 
-        self._written = _as_written(self._common.schema)
+        schema = self._common.schema
+        for field in added:
+            schema = schema if field.name in schema.names else schema.append(field)
+        self._written, self._names = _as_written(schema), set(schema.names)
         paths = {leaf.path: _plain_path(leaf.path) for leaf in self._written}
         usual = next(reversed(codecs.values()), "snappy")  # for columns from folders' names
         self._writer = pq.ParquetWriter(
             self._file,
-            self._common.schema,
+            schema,
             compression={path: codecs.get(plain, usual) for path, plain in paths.items()},
             bloom_filter_options={
                 path: {"ndv": filters[plain], "fpp": _FILTER_RATE}

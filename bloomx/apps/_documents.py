@@ -1,7 +1,9 @@
 """Compares documents by Bloom filters of their shingles."""
 
+import itertools
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,12 +51,13 @@ class DocumentComparer:
         lowercase: bool = False,
         seed: int = 0,
     ) -> None:
-        self._shingling = (unit, size), lowercase = Shingling.checked(shingle, lowercase)
-        # The seed carries the version and the settings, so unlike summaries cannot be compared.
-        settings = f"document v1 {unit} {size} {lowercase:d}"
-        self._empty = BloomFilter(
-            capacity, error_rate, seed=murmur2_64a(settings, check_seed(seed))
-        )
+        self._rules: dict[int, tuple[Shingling, BloomFilter]] = {}
+        for words in "spaces", "unicode":  # the first is for summaries that 1.1.0 made
+            (unit, size), lowercase, rule = shingling = Shingling.checked(shingle, lowercase, words)
+            # The seed carries the version and the settings, so unlike summaries cannot be compared.
+            settings = f"document v{1 + rule} {unit} {size} {lowercase:d}"
+            self._seed = murmur2_64a(settings, check_seed(seed))
+            self._rules[self._seed] = shingling, BloomFilter(capacity, error_rate, seed=self._seed)
 
     def summarize(self, text: str) -> BloomFilter:
         """The filter of a text's shingles, which can be saved or sent in its place.
@@ -62,9 +65,7 @@ class DocumentComparer:
         >>> "a b" in bloomx.apps.DocumentComparer(shingle=("word", 2)).summarize("a  b c")
         True
         """
-        summary = self._empty.copy()
-        summary.update(self._shingling.spell_out(check_text(text)))
-        return summary
+        return self._summary(check_text(text), self._seed)
 
     def compare(self, a: str | BloomFilter, b: str | BloomFilter, /) -> Resemblance:
         """How much two texts or summaries share.
@@ -76,7 +77,8 @@ class DocumentComparer:
         >>> [round(share, 2) for share in comparer.compare("a b", "a b c d")]
         [0.5, 1.0, 0.5]
         """
-        summaries = self._summary(a), self._summary(b)
+        seed = self._seed_of([a, b])
+        summaries = self._summary(a, seed), self._summary(b, seed)
         jaccard = summaries[0].estimated_jaccard(summaries[1])
         if math.isnan(jaccard):
             return Resemblance(jaccard, jaccard, jaccard)
@@ -90,8 +92,10 @@ class DocumentComparer:
         >>> bloomx.apps.DocumentComparer().jaccard_matrix(["cat", "dog", "cat"]).round(1)[0]
         array([1., 0., 1.])
         """
-        rows = convert_all(documents, self._summary)
-        columns = rows if others is None else convert_all(others, self._summary)
+        given = [convert_all(some, _checked) for some in (documents, others) if some is not None]
+        seed = self._seed_of(itertools.chain(*given))
+        summaries = [[self._summary(document, seed) for document in some] for some in given]
+        rows, columns = summaries[0], summaries[-1]
         matrix = np.empty((len(rows), len(columns)))
         for at, summary in enumerate(rows):
             known = at if others is None else 0
@@ -100,11 +104,27 @@ class DocumentComparer:
                 matrix[at, :known] = matrix[:known, at]
         return matrix
 
-    def _summary(self, document: str | BloomFilter) -> BloomFilter:
-        if not isinstance(document, BloomFilter):
-            return self.summarize(document)
-        if document.seed != self._empty.seed:
+    def _seed_of(self, documents: Iterable[object]) -> int:
+        """Texts are summed up as the summaries among them were."""
+        seeds = {one.seed for one in documents if isinstance(one, BloomFilter)} or {self._seed}
+        if not seeds <= self._rules.keys():
             raise IncompatibleFiltersError(
                 "this filter is not a summary with the comparer's shingle, lowercase and seed"
             )
-        return document
+        if len(seeds) > 1:
+            raise IncompatibleFiltersError(
+                "a summary from bloomx 1.1.0 has other words than a later one: compare it with text"
+            )
+        return seeds.pop()
+
+    def _summary(self, document: str | BloomFilter, seed: int) -> BloomFilter:
+        if isinstance(document, BloomFilter):
+            return document
+        shingling, empty = self._rules[seed]
+        summary = empty.copy()
+        summary.update(shingling.spell_out(check_text(document)))
+        return summary
+
+
+def _checked(document: Any) -> str | BloomFilter:
+    return document if isinstance(document, BloomFilter) else check_text(document)

@@ -15,12 +15,12 @@ from bloomx.similarity._minhash import MinHash
 from bloomx.similarity._overlap import overlap, shingles
 from bloomx.similarity._paragraphs import SeenParagraphs
 from bloomx.similarity._search import Matches
-from bloomx.similarity._seen import SeenTexts
+from bloomx.similarity._seen import SeenTexts, Sifted
 
 __all__ = [
     "BitSampling", "Hyperplanes", "LSHIndex", "Matches", "MinHash", "NearDuplicates",
-    "SeenParagraphs", "SeenTexts", "Signatures", "near_duplicates", "overlap", "shingles",
-    "similar_items",
+    "SeenParagraphs", "SeenTexts", "Sifted", "Signatures", "near_duplicates", "overlap",
+    "shingles", "similar_items",
 ]  # fmt: skip
 
 # Pickles and tracebacks name the public home, so that private modules are free to move.

@@ -1,8 +1,9 @@
 """From texts to clusters of near-duplicates, in one call."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Literal
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from bloomx._arguments import check_seed
 from bloomx._keys.native import native
 from bloomx._threads import map_blocks
 from bloomx._types import Keys, Mask
+from bloomx.similarity._characters import word_pattern
 from bloomx.similarity._search import Matches, all_matches, make_plan, search
 from bloomx.similarity._shingling import Shingle, Shingling
 from bloomx.similarity._signers import Signer
@@ -24,20 +26,30 @@ class NearDuplicates:
     """What :func:`near_duplicates` found.
 
     ``pairs`` is a sorted n by 2 array of row numbers, the lower first, and ``scores`` has their
-    exact Jaccard similarity. ``labels`` gives each text's cluster, numbered from 0 in order of
+    exact Jaccard similarity. Both are listed only when one is first read, as n variants of one text
+    make about n * n / 2 pairs. ``labels`` gives each text's cluster, numbered from 0 in order of
     appearance. ``keep`` is True for the first text of each cluster.
 
     >>> found = bloomx.similarity.near_duplicates(["cat", "dog", "cat", ""])
     >>> found
-    <NearDuplicates, 4 texts, 1 pairs, 3 to keep>
+    <NearDuplicates, 4 texts, 3 to keep>
     >>> found.pairs.tolist(), found.scores.tolist(), found.labels.tolist()
     ([[0, 2]], [1.0], [0, 1, 0, 2])
     """
 
-    pairs: NDArray[np.int64]
-    scores: NDArray[np.float64]
     labels: NDArray[np.int64]
     keep: Mask
+    _listing: "_Listing"
+
+    @functools.cached_property
+    def pairs(self) -> NDArray[np.int64]:
+        """Every pair of rows that match."""
+        return self._listing.matches().pairs
+
+    @functools.cached_property
+    def scores(self) -> NDArray[np.float64]:
+        """The similarity of each pair."""
+        return self._listing.matches().scores
 
     def clusters(self) -> list[NDArray[np.int64]]:
         """The rows of each cluster of two or more texts, all in ascending order.
@@ -52,8 +64,22 @@ class NearDuplicates:
         return np.split(rows, np.cumsum(sizes[sizes > 1]))[:-1]
 
     def __repr__(self) -> str:
-        pairs = f"{len(self.pairs):,} pairs, " if len(self.pairs) or self.keep.all() else ""
-        return f"<NearDuplicates, {len(self.keep):,} texts, {pairs}{self.keep.sum():,} to keep>"
+        return f"<NearDuplicates, {len(self.keep):,} texts, {self.keep.sum():,} to keep>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("pairs", "scores", "labels", "keep")}
+
+
+class _Listing:
+    """Holds on to the sets until it has listed their matches."""
+
+    def __init__(self, source: Matches | Callable[[], Matches]) -> None:
+        self._source = source
+
+    def matches(self) -> Matches:
+        if callable(source := self._source):
+            self._source = source = source()
+        return source
 
 
 def near_duplicates(
@@ -63,7 +89,7 @@ def near_duplicates(
     shingle: Shingle = ("word", 5),
     recall: float = 0.99,
     lowercase: bool = False,
-    clustering: Literal["components", "representative"] = "components",
+    clustering: Literal["components", "representative"] = "representative",
     seed: int = 0,
     threads: int | None = None,
     pairs: bool = True,
@@ -71,18 +97,18 @@ def near_duplicates(
     """Find the texts whose sets of shingles have a Jaccard similarity of at least ``threshold``.
 
     ``texts`` is a list, a column or any iterable of ``str`` or UTF-8 ``bytes``. A shingle is a run
-    of words, split as by ``str.split()``, or with ``("char", 10)`` a run of characters. A text
-    that is shorter than that is one shingle. Empty and missing texts match nothing, and are kept.
+    of words, in any script, or with ``("char", 10)`` a run of characters. A text that is shorter
+    than that is one shingle. Texts without a shingle match nothing, and are kept.
 
     Every pair reported is verified. A pair right at the threshold is found with a chance of at
     least ``recall``, and closer pairs more surely. A text with the very same shingles as an
     earlier one is paired only with the first such text, so copies cost linear time.
 
-    Clusters are connected components, in which A and C may share a cluster through B alone. With
-    ``clustering="representative"`` every member matches the first text of its cluster.
+    Every member of a cluster matches its first text, which is the one to keep. With
+    ``clustering="components"`` matches chain, so A and C may share a cluster through B alone.
 
-    n variants of one text make about n * n / 2 pairs. ``pairs=False`` leaves ``pairs`` and
-    ``scores`` empty, and finds the same clusters in nearly linear time.
+    The result holds what it needs to list the pairs. ``pairs=False`` frees that memory, and leaves
+    ``pairs`` and ``scores`` empty.
 
     >>> text = "the quick brown fox jumps over the lazy dog and then runs far away into the woods"
     >>> found = bloomx.similarity.near_duplicates([text, "something else", text + " again"])
@@ -111,10 +137,11 @@ def near_duplicates(
     originals[list(known_copies)] = originals[list(known_copies.values())]
     leaders, rows = buckets.leaders(clustering == "components")[originals], np.arange(count)
     keep, copies = leaders == rows, rows[originals != rows]
-    listed = Matches(np.empty((0, 2), np.int64), np.empty(0))
+    listing = _Listing(Matches(np.empty((0, 2), np.int64), np.empty(0)))
     if pairs:
-        listed = all_matches(buckets, count, threads, (originals[copies], copies))
-    return NearDuplicates(*listed, (np.cumsum(keep) - 1)[leaders], keep)
+        equal = originals[copies], copies
+        listing = _Listing(functools.partial(all_matches, buckets, count, threads, equal))
+    return NearDuplicates((np.cumsum(keep) - 1)[leaders], keep, listing)
 
 
 def _without_long_copies(texts: Sequence[object]) -> tuple[list[object], dict[int, int]]:
@@ -125,8 +152,8 @@ def _without_long_copies(texts: Sequence[object]) -> tuple[list[object], dict[in
     remaining, copies = list(texts), {}
     first_like: dict[tuple[int, str], int] = {}
     for row, text in enumerate(remaining):
-        if type(text) is str and len(text) >= _LONG_TEXT and not text.isspace():
+        if type(text) is str and len(text) >= _LONG_TEXT:
             first = first_like.setdefault((len(text), text[:: len(text) // 32]), row)
-            if first != row and text == remaining[first]:
+            if first != row and text == remaining[first] and word_pattern().search(text):
                 remaining[row], copies[row] = None, first
     return remaining, copies

@@ -13,7 +13,7 @@ from bloomx._threads import map_blocks
 from bloomx._types import Keys
 from bloomx.similarity._blocks import join, slices
 from bloomx.similarity._sets import SetBlock, set_blocks
-from bloomx.similarity._shingling import Shingle, Shingling
+from bloomx.similarity._shingling import Shingle, Shingling, Words
 from bloomx.similarity._signers import MAX_HASHES, Signer
 from bloomx.similarity._texts import TextBlock, text_blocks
 
@@ -65,9 +65,13 @@ class HashFamily:
     def _width(self) -> int:
         return self._row_bytes // self._dtype.itemsize
 
-    def _joined(self, parts: Iterable[NDArray[Any]], batch: object = ()) -> "Signatures[Self]":
+    def _joined(
+        self, parts: Iterable[NDArray[Any]], batch: object = (), of_texts: bool = False
+    ) -> "Signatures[Self]":
         expected = len(batch) if isinstance(batch, list | tuple) else 0
-        return Signatures(self, join(parts, self._dtype, self._width, expected_rows=expected))
+        made = Signatures(self, join(parts, self._dtype, self._width, expected_rows=expected))
+        made._may_be_of_texts = of_texts
+        return made
 
     def _matrix_of(self, signatures: object) -> NDArray[Any]:
         """The matrix of signatures that this family could have made."""
@@ -76,11 +80,11 @@ class HashFamily:
                 f"expected Signatures, not {type(signatures).__name__}: sign the data first, or "
                 "wrap a stored matrix as Signatures(family, matrix)"
             )
-        if signatures.family != self:
+        if name := _difference(self, signatures):
             ours, theirs = _settings(self), _settings(signatures.family)
-            name = next(name for name in ours if ours[name] != theirs.get(name))
+            advice = f'; give both families words="{ours[name]}"' * (name == "words")
             raise IncompatibleFiltersError(
-                f"the signatures differ in {name}: {ours[name]} and {theirs.get(name)}"
+                f"the signatures differ in {name}: {ours[name]} and {theirs.get(name)}{advice}"
             )
         return signatures.matrix
 
@@ -112,15 +116,35 @@ def _settings(family: HashFamily) -> dict[str, object]:
     return {"family": type(family).__name__, **dataclasses.asdict(family)}
 
 
+def _difference(family: HashFamily, signatures: "Signatures[Any]") -> str | None:
+    """The first setting that keeps them apart. How words are found matters only to texts."""
+    if signatures.family == family:
+        return None
+    ours, theirs = _settings(family), _settings(signatures.family)
+    matters = (name for name in ours if name != "words" or signatures._may_be_of_texts)
+    return next((name for name in matters if ours[name] != theirs.get(name)), None)
+
+
 @dataclasses.dataclass(frozen=True)
 class SetHashFamily(HashFamily):
     """A family that signs sets, and texts as the sets of their shingles."""
 
     shingle: Shingle
     lowercase: bool
+    words: Words
 
-    def _set_shingling(self, shingle: Shingle, lowercase: bool) -> None:
-        self._set(**Shingling.checked(shingle, lowercase)._asdict())
+    def _set_shingling(self, shingle: Shingle, lowercase: bool, words: Words) -> None:
+        shingle, lowercase, _ = Shingling.checked(shingle, lowercase, words)
+        words = words if shingle[0] == "word" else "unicode"  # so that such families are equal
+        self._set(shingle=shingle, lowercase=lowercase, words=words)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._set(**state)
+        self._set_shingling(self.shingle, self.lowercase, state.get("words", "spaces"))
+
+    @property
+    def _shingling(self) -> Shingling:
+        return Shingling.checked(self.shingle, self.lowercase, self.words)
 
     def _signer(self, out: NDArray[Any]) -> Signer:
         raise NotImplementedError
@@ -131,14 +155,14 @@ class SetHashFamily(HashFamily):
         >>> bloomx.similarity.MinHash().sign_texts(["one text", "and another"]).matrix.shape
         (2, 128)
         """
-        shingling = Shingling(self.shingle, self.lowercase)
+        shingling = self._shingling
 
         def sign(block: TextBlock) -> NDArray[Any]:
             out = np.empty((block.column.length, self._width), self._dtype)
             shingling.feed(block, self.seed, self._signer(out), 0)
             return out
 
-        return self._joined(map_blocks(sign, text_blocks(texts), threads), texts)
+        return self._joined(map_blocks(sign, text_blocks(texts), threads), texts, of_texts=True)
 
     def sign_sets(self, sets: Keys, *, threads: int | None = None) -> "Signatures[Self]":
         """A signature for each set of tokens, which may be any keys. Order and repeats are ignored.
@@ -170,6 +194,8 @@ class Signatures(Generic[_F]):
     True
     """
 
+    _may_be_of_texts = True
+
     def __init__(self, family: _F, matrix: ArrayLike) -> None:
         check_family(family)
         matrix = np.asarray(matrix)
@@ -200,7 +226,9 @@ class Signatures(Generic[_F]):
     def __getitem__(self, rows: Any) -> "Signatures[_F]":
         if isinstance(rows, tuple):
             raise TypeError("signatures are selected by row; index .matrix for their components")
-        return Signatures(self._family, np.atleast_2d(self._matrix[rows]))
+        chosen = Signatures(self._family, np.atleast_2d(self._matrix[rows]))
+        chosen._may_be_of_texts = self._may_be_of_texts
+        return chosen
 
     def __iter__(self) -> Iterator["Signatures[_F]"]:
         return map(self.__getitem__, range(len(self)))
@@ -208,12 +236,13 @@ class Signatures(Generic[_F]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Signatures):
             return NotImplemented
-        return self._family == other._family and np.array_equal(self._matrix, other._matrix)
+        is_apart = _difference(self._family, other) and _difference(other._family, self)
+        return not is_apart and np.array_equal(self._matrix, other._matrix)
 
     __hash__: ClassVar[None] = None  # type: ignore[assignment]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._family, self._matrix)
+        return type(self), (self._family, self._matrix), {"_may_be_of_texts": self._may_be_of_texts}
 
     def __repr__(self) -> str:
         return f"<Signatures, {len(self):,} of {self._family!r}>"

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from bloomx._engine.evaluator import hash_keys
 from bloomx._threads import map_blocks
 from bloomx.similarity._hash_family import SetHashFamily, Signatures
-from bloomx.similarity._shingling import Shingle
+from bloomx.similarity._shingling import Shingle, Words
 from bloomx.similarity._signers import NUM_QUANTILES, Planes, PlaneSigner, Signer
 from bloomx.similarity._vectors import VectorBlock, check_dimensions, vector_blocks
 
@@ -35,7 +35,7 @@ class Hyperplanes(SetHashFamily):
 
     Each bit tells on which side of a random hyperplane the input lies. A set is the vector with a
     1 for each member. ``dimensions`` is needed only for :meth:`sign_vectors`, and ``num_hashes``
-    is a multiple of 64.
+    is a multiple of 64. The other settings are as for :class:`MinHash`.
 
     >>> planes = bloomx.similarity.Hyperplanes(4096, dimensions=2)
     >>> a, b = planes.sign_vectors([[1, 0], [3, 4]])
@@ -55,9 +55,10 @@ class Hyperplanes(SetHashFamily):
         seed: int = 0,
         shingle: Shingle = ("word", 5),
         lowercase: bool = False,
+        words: Words = "unicode",
     ) -> None:
         self._set_size_and_seed(num_hashes, seed)
-        self._set_shingling(shingle, lowercase)
+        self._set_shingling(shingle, lowercase, words)
         self._set(dimensions=None if dimensions is None else check_dimensions(dimensions))
 
     def _agreement(self, score: float) -> float:

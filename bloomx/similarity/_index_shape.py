@@ -16,7 +16,7 @@ from bloomx.similarity._hash_family import HashFamily, SetHashFamily
 from bloomx.similarity._hyperplanes import Hyperplanes
 from bloomx.similarity._minhash import MinHash
 from bloomx.similarity._search import MAX_ROWS
-from bloomx.similarity._shingling import SHINGLE_UNITS, Shingling
+from bloomx.similarity._shingling import Shingling
 from bloomx.similarity._tables import BandTable
 
 _FAMILIES = (MinHash, Hyperplanes, BitSampling)  # by their codes in files
@@ -79,7 +79,7 @@ class IndexShape(NamedTuple):
     def to_spec(self) -> Spec:
         family, shingling = self.family, (0, 0, 0)
         if isinstance(family, SetHashFamily):
-            shingling = Shingling(family.shingle, family.lowercase).fields
+            shingling = family._shingling.fields
         code = [isinstance(family, known) for known in _FAMILIES].index(True)
         dimensions = getattr(family, "dimensions", None) or 0
         fields = self.num_rows, *self.bands, float_to_field(self.threshold or 0.0)
@@ -106,13 +106,14 @@ class IndexShape(NamedTuple):
 
 
 def _read_family(
-    seed: int, code: int, num_hashes: int, dimensions: int, unit: int, size: int, lowercase: int
+    seed: int, code: int, num_hashes: int, dimensions: int, *shingling: int
 ) -> HashFamily | None:
-    if code >= len(_FAMILIES) or unit >= len(SHINGLE_UNITS):
+    if code >= len(_FAMILIES):
         return None
     kind, options = _FAMILIES[code], dict[str, Any](seed=seed)
     if kind is not MinHash:
         options["dimensions"] = dimensions if kind is BitSampling else dimensions or None
     if kind is not BitSampling:
-        options.update(shingle=(SHINGLE_UNITS[unit], size), lowercase=bool(lowercase))
+        shingle, lowercase, rule = Shingling.from_fields(shingling)
+        options.update(shingle=shingle, lowercase=lowercase, words="unicode" if rule else "spaces")
     return kind(num_hashes, **options)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx.similarity._hash_family import SetHashFamily, Signatures
-from bloomx.similarity._shingling import Shingle
+from bloomx.similarity._shingling import Shingle, Words
 from bloomx.similarity._signers import MinHashSigner, Signer
 
 
@@ -14,7 +14,8 @@ from bloomx.similarity._signers import MinHashSigner, Signer
 class MinHash(SetHashFamily):
     """Signatures of sets and texts, whose components agree as often as the Jaccard similarity.
 
-    ``shingle`` and ``lowercase`` say how :meth:`sign_texts` turns a text into a set.
+    ``shingle`` and ``lowercase`` say how :meth:`sign_texts` turns a text into a set. With
+    ``words="spaces"`` only white space separates words.
 
     >>> minhash = bloomx.similarity.MinHash(num_hashes=1024)
     >>> a, b = minhash.sign_sets([range(0, 75), range(25, 100)])
@@ -31,9 +32,10 @@ class MinHash(SetHashFamily):
         seed: int = 0,
         shingle: Shingle = ("word", 5),
         lowercase: bool = False,
+        words: Words = "unicode",
     ) -> None:
         self._set_size_and_seed(num_hashes, seed)
-        self._set_shingling(shingle, lowercase)
+        self._set_shingling(shingle, lowercase, words)
 
     def _signer(self, out: NDArray[Any]) -> Signer:
         return MinHashSigner(self.seed, out)
@@ -60,4 +62,5 @@ class MinHash(SetHashFamily):
         >>> minhash.union(a, b) == both
         True
         """
-        return Signatures(self, np.minimum(*self._aligned(a, b)))
+        least = np.minimum(*self._aligned(a, b))
+        return self._joined([least], of_texts=a._may_be_of_texts or b._may_be_of_texts)

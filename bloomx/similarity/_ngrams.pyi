@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._engine.kernel import Kernel
-from bloomx._keys.columns import Column
+from bloomx._keys.columns import Column, Reader
 from bloomx._types import Counts, Mask
 from bloomx.similarity._signers import Signer
 
@@ -25,6 +25,7 @@ class Collector(Signer):
 class NgramColumn(Column):
     def __new__(cls, hashes: Counts, shingling: int, is_spelled: bool) -> Self: ...
 
+def as_keys(hashes: Counts, /) -> Reader: ...
 def sift_paragraphs(
     hashes: Counts,
     offsets: NDArray[np.int64],

@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 
 from bloomx._engine.kernel cimport Kernel, Task
 from bloomx._keys.chunk cimport bx_chunk, bx_put_missing, bx_put_word
-from bloomx._keys.columns cimport Column
+from bloomx._keys.columns cimport Column, Reader
 from bloomx._primitives cimport BX_INT, BX_MISSING, bx_key_size, bx_keys, bx_splitmix
 from bloomx.similarity._signers cimport (
     Signer, bx_buffer, bx_member_table, bx_new_set, bx_set_prefetch, bx_set_slot,
@@ -32,7 +32,7 @@ cdef class Collector(Signer):
     """Lays sets end to end. They must come in order, from one thread.
 
     With ``least``, a set has no repeats, and one of fewer hashes than that gets ``least`` more,
-    which stand for the set as a whole. ``is_whole`` tells those.
+    which stand for the set as a whole. ``is_whole`` tells those. ``room`` is a guess at the total.
     """
 
     cdef readonly object offsets, is_whole
@@ -52,14 +52,18 @@ cdef class Collector(Signer):
     @property
     def hashes(self):
         if self.overflowed:
-            raise RuntimeError("the texts changed while they were read")
-        return self.out.base[: self.ends[self.num_rows]]
+            raise MemoryError("no memory for the shingles of some texts")
+        return np.asarray(self.out)[: self.ends[self.num_rows]]
 
     cdef void sign(self, size_t row, const uint64_t* hashes, size_t count) noexcept nogil:
         cdef size_t start = self.ends[row], extra = self.least * (0 < count < self.least), i
         cdef uint64_t total = 0
         if start + count + extra >= <size_t>self.out.shape[0]:
-            self.overflowed, count, extra = True, 0, 0
+            with gil:
+                try:
+                    self.out = np.resize(self.out, 2 * (start + count + extra))
+                except MemoryError:
+                    self.overflowed, count, extra = True, 0, 0
         memcpy(&self.out[start], hashes, 8 * count)
         for i in range(count if extra else 0):
             total += hashes[i]
@@ -92,6 +96,11 @@ cdef class NgramColumn(Column):
         chunk.shingling = self.shingling
         chunk.keys.words, chunk.keys.count = &self.hashes[start], count
         memset(chunk.tags, BX_INT, count)
+
+
+def as_keys(hashes):
+    """For a filter whose key type is known to fit."""
+    return Reader([NgramColumn(hashes, 0, True)])
 
 
 def sift_paragraphs(

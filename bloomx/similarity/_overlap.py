@@ -1,5 +1,10 @@
-"""The n-grams of texts as a batch of keys, and how many of them a filter holds."""
+"""The n-grams of texts as a batch of keys, and how many of them a filter holds.
 
+A text that is shorter than an n-gram is one key, and its *start* is another. So a page is searched
+for n-grams and starts, and for each shorter length only where a start has been found.
+"""
+
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,19 +15,48 @@ from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.structure import key_type_of
 from bloomx._filters.base import Filter
 from bloomx._keys.columns import Reader
-from bloomx._keys.key_type import excludes, of_shingles, shingle_code, spelling_of
+from bloomx._keys.key_type import (
+    NO_KEYS,
+    KeyType,
+    WordRule,
+    excludes,
+    is_unknown,
+    of_shingles,
+    shingle_code,
+    spelling_of,
+)
 from bloomx._keys.native import LazyBatch
 from bloomx._threads import map_blocks, thread_count
 from bloomx._types import Counts, Keys
-from bloomx.similarity._blocks import join
-from bloomx.similarity._ngrams import NgramColumn
-from bloomx.similarity._shingling import Shingle, Shingling
+from bloomx.similarity._blocks import join, slices
+from bloomx.similarity._ngrams import NgramColumn, as_keys
+from bloomx.similarity._shingler import windows
+from bloomx.similarity._shingling import Shingle, Shingling, recorded_shinglings
 from bloomx.similarity._texts import SizedBlock, check_texts, sized_blocks
+
+_NGRAM: Shingle = ("word", 13)
+# Shorter texts, such as "None of the above", turn up in unrelated pages. Stored keys depend on it.
+_SHORTEST_FOUND = {"word": 6, "char": 12}
+_STARTS_AT_ONCE = 1 << 12
+
+_Places = NDArray[np.int64]
 
 
 class Shingles(LazyBatch):
-    def __init__(self, texts: Keys, shingling: Shingling, threads: int | None) -> None:
-        self._texts, self._shingling, self._threads = texts, shingling, threads
+    def __init__(
+        self,
+        texts: Keys,
+        shingle: Shingle,
+        lowercase: bool | None,
+        threads: int | None,
+        held: KeyType = NO_KEYS,
+    ) -> None:
+        self._given = texts, shingle, lowercase, threads
+        self._texts, self._threads = texts, threads
+        self._shingling = _shinglings_for(held, shingle, lowercase)[-1]
+
+    def fitted(self, held: KeyType) -> "Shingles":
+        return Shingles(*self._given, held)
 
     def open(self, spelling: int = 0) -> Reader:
         code = shingle_code(self._shingling.shingles)
@@ -34,65 +68,133 @@ class Shingles(LazyBatch):
     def __repr__(self) -> str:
         return f"<the {of_shingles(self._shingling.shingles)} of some texts>"
 
+    def count_too_short(self) -> int:
+        """How many of the texts :func:`overlap` would not find within longer ones."""
+        unit, size = self._shingling.shingle
+        counts = (_Units(self._shingling, block).counts for block in sized_blocks(self._texts))
+        least = min(size, _SHORTEST_FOUND[unit])
+        return sum(int(np.count_nonzero((some > 0) & (some < least))) for some in counts)
+
     def _hashes(self, spelling: int) -> Iterator[Counts]:
         def collect(block: SizedBlock) -> Counts:
-            return self._shingling.collect(block).hashes
+            return _Units(self._shingling, block).keys()
 
         return map_blocks(collect, sized_blocks(self._texts, spelling), self._threads)
 
 
+class _Units:
+    """The hashes of the words or characters of some texts."""
+
+    def __init__(self, shingling: Shingling, block: SizedBlock) -> None:
+        unit, self._size = shingling.shingle
+        units = shingling._replace(shingle=(unit, 1)).collect(block)
+        self._hashes, self._offsets = units.hashes, units.offsets
+        self.counts = np.diff(self._offsets)
+        self._start_size = (
+            self._size if shingling.rule == WordRule.spaces else _SHORTEST_FOUND[unit]
+        )
+
+    def keys(self) -> Counts:
+        ngrams, offsets = windows(self._hashes, self._offsets, self._size)
+        short = np.flatnonzero((self.counts >= self._start_size) & (self.counts < self._size))
+        if not len(short):
+            return ngrams
+        starts = ~self._runs(self._offsets[short], self._start_size)
+        return np.insert(ngrams, offsets[short + 1], starts)
+
+    def shares(self, filter: Filter) -> NDArray[np.float64]:
+        ngrams, offsets = windows(self._hashes, self._offsets, self._size)
+        hits = np.diff(_found(filter, ngrams).searchsorted(offsets))
+        if self._start_size < self._size:
+            hits += np.diff(self._short_texts(filter).searchsorted(self._offsets))
+        return np.minimum(hits / np.maximum(np.diff(offsets), 1), 1, dtype=np.float64)
+
+    def _short_texts(self, filter: Filter) -> _Places:
+        """The units at which a short text of the filter starts."""
+        starts, offsets = windows(self._hashes, self._offsets, self._start_size)
+        found = _found(filter, np.invert(starts, out=starts))
+        rows = offsets.searchsorted(found, "right") - 1
+        places, ends = found - offsets[rows] + self._offsets[rows], self._offsets[rows + 1]
+        is_whole = np.zeros(len(places), np.bool_)
+        for part in slices(len(places), _STARTS_AT_ONCE):
+            for size in range(self._start_size, self._size):
+                fits = part.start + np.flatnonzero(places[part] + size <= ends[part])
+                is_whole[fits[_found(filter, self._runs(places[fits], size))]] = True
+        return np.asarray(places[is_whole])
+
+    def _runs(self, places: _Places, size: int) -> Counts:
+        """The hash of the shingle of this size at each place."""
+        units = self._hashes[places[:, None] + np.arange(size)].ravel()
+        return windows(units, np.arange(len(places) + 1) * size, size)[0]
+
+
+def _found(filter: Filter, hashes: Counts) -> _Places:
+    return np.flatnonzero(filter.contains_many(as_keys(hashes), threads=1))
+
+
+def _shinglings_for(held: KeyType, shingle: Any, lowercase: Any) -> list[Shingling]:
+    """Those that a filter's keys may have been made with. New keys take the last."""
+    if shingle is None:
+        first, *others = {one[:2] for one in held.shingles} or [_NGRAM]
+        shingle = _NGRAM if others else first
+    new = Shingling.for_leaks(shingle, lowercase)
+    if is_unknown(held):
+        return [Shingling(new.shingle, bool(lowercase), WordRule.spaces), new]
+    return recorded_shinglings(held, new.shingle, lowercase) or [new]
+
+
 def shingles(
     texts: Keys,
-    shingle: Shingle = ("word", 13),
+    shingle: Shingle = _NGRAM,
     *,
-    lowercase: bool = False,
+    lowercase: bool | None = None,
     threads: int | None = None,
-) -> Keys:
+) -> Shingles:
     """Every n-gram of the texts in order, as a batch that any filter takes.
 
-    The keys are 64-bit hashes, made a block at a time whenever the batch is read. ``texts``,
-    ``shingle`` and ``lowercase`` are as for :func:`near_duplicates`, and a filter records the last
-    two. Ask it with :func:`overlap`.
+    The keys are 64-bit hashes, made a block at a time whenever the batch is read. ``texts`` and
+    ``shingle`` are as for :func:`near_duplicates`. Case, accents and Unicode form are ignored,
+    unless ``lowercase`` is False or the filter already holds such n-grams that mind them. A filter
+    records these settings. Ask it with :func:`overlap`.
 
-    >>> keys = bloomx.similarity.shingles(["to be or not to be"], ("word", 2))
+    >>> keys = bloomx.similarity.shingles(["To be, or not to be"], ("word", 2))
     >>> bloomx.BloomFilter(100).add_many(keys).tolist()
     [True, True, True, True, False]
     """
     check_texts(texts)
     thread_count(threads)
-    return Shingles(texts, Shingling.checked(shingle, lowercase), threads)
+    return Shingles(texts, Shingling.for_leaks(shingle, lowercase).shingle, lowercase, threads)
 
 
 def overlap(
     filter: Filter,
     texts: Keys,
-    shingle: Shingle = ("word", 13),
+    shingle: Shingle | None = None,
     *,
-    lowercase: bool = False,
+    lowercase: bool | None = None,
     threads: int | None = None,
 ) -> NDArray[np.float64]:
     """For each text, the share of its n-grams that the filter holds; 0 if it has none.
 
-    False positives add up to the filter's error rate to a share. If the filter was not given
-    :func:`shingles` of these settings, it is an IncompatibleFiltersError.
+    A text of the filter that is shorter than an n-gram counts as one wherever it occurs whole, down
+    to 6 words or 12 characters. False positives add up to the filter's error rate to a share.
+    Settings that are left out are the filter's. If it was not given :func:`shingles` of these
+    settings, it is an IncompatibleFiltersError.
 
     >>> from bloomx.similarity import overlap, shingles
     >>> f = bloomx.BloomFilter.from_keys(shingles(["to be or not to be"], ("word", 2)), 1e-6)
-    >>> overlap(f, ["not to be trusted at all", "be or not", ""], ("word", 2)).tolist()
+    >>> overlap(f, ["Not to be trusted at all.", "be or not", ""]).tolist()
     [0.4, 1.0, 0.0]
     """
     if not isinstance(filter, Filter):
         raise TypeError(f"overlap takes a filter first, not {type(filter).__name__}")
-    shingling = Shingling.checked(shingle, lowercase)
-    held, asked = key_type_of(filter), of_shingles(shingling.shingles)
-    if excludes(held, asked):
+    shinglings = _shinglings_for(held := key_type_of(filter), shingle, lowercase)
+    if excludes(held, asked := of_shingles(shinglings[-1].shingles)):
         raise IncompatibleFiltersError(f"the filter holds {held}, but was asked for {asked}")
 
     def shares(block: SizedBlock) -> NDArray[Any]:
-        sets = shingling.collect(block)
-        found = filter.contains_many(Reader([NgramColumn(sets.hashes, 0, True)]), threads=1)
-        hits = np.diff(np.flatnonzero(found).searchsorted(sets.offsets))
-        return hits / np.maximum(np.diff(sets.offsets), 1)
+        each = (_Units(shingling, block).shares(filter) for shingling in shinglings)
+        return functools.reduce(np.maximum, each)
 
     blocks = sized_blocks(texts, spelling_of(held) or 0)
     return join(map_blocks(shares, blocks, threads), np.float64)

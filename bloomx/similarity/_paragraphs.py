@@ -16,8 +16,12 @@ from bloomx._arguments import check_capacity, check_error_rate, check_seed
 from bloomx._errors import IncompatibleFiltersError, at_index
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.structure import key_type_of, spec_of
-from bloomx._filters.chains.scalable import FastScalableFilter, ScalableBloomFilter, fewer_probes
-from bloomx._keys.columns import Reader
+from bloomx._filters.chains.scalable import (
+    FastScalableFilter,
+    ScalableBloomFilter,
+    fewer_probes,
+    merge_first_stages,
+)
 from bloomx._keys.key_type import KeyType, excludes, of_shingles, union
 from bloomx._keys.pieces import pieces
 from bloomx._keys.spelling import Rules, Spelling
@@ -27,14 +31,12 @@ from bloomx._threads import map_blocks
 from bloomx._types import Keys, Mask
 from bloomx.similarity._banding import check_score
 from bloomx.similarity._blocks import join
-from bloomx.similarity._ngrams import Collector, NgramColumn, sift_paragraphs
-from bloomx.similarity._shingling import Shingle, Shingling
+from bloomx.similarity._ngrams import Collector, as_keys, sift_paragraphs
+from bloomx.similarity._shingling import Shingle, Shingling, recorded_shinglings
 from bloomx.similarity._text_filter import TextFilter
 from bloomx.similarity._texts import SizedBlock, check_texts, sized_blocks
 
 _NGRAM_RATE, _TIGHTENING = 0.01, 0.7
-# Shorter lines are such as "Yes." and "}", which repeat without being copies.
-_LEAST_UNITS = 5
 # The stored keys depend on it, so it cannot follow the rates. At 1% these give 1e-12 together.
 _WHOLE_KEYS = 6
 _TABLED = 256
@@ -49,8 +51,8 @@ class _NgramFilter(FastScalableFilter):
 class SeenParagraphs(TextFilter):
     """Removes the paragraphs that mostly repeat earlier ones, in under 2 bytes a word.
 
-    A paragraph of fewer than five words always stays. One with fewer than six n-grams goes only if
-    it repeats a whole earlier one.
+    A paragraph that is shorter than one n-gram always stays. One with fewer than six n-grams goes
+    only if it repeats a whole earlier one.
 
     Parameters
     ----------
@@ -65,7 +67,7 @@ class SeenParagraphs(TextFilter):
 
     Examples
     --------
-    >>> seen = bloomx.similarity.SeenParagraphs(1000)
+    >>> seen = bloomx.similarity.SeenParagraphs(1000, shingle=("word", 5))
     >>> seen.clean(["Ants.\\nSign up for our letter!", "Bees.\\nSign up for our letter!"])
     ['Ants.\\nSign up for our letter!', 'Bees.']
     """
@@ -112,8 +114,10 @@ class SeenParagraphs(TextFilter):
         if not isinstance(seen, ScalableBloomFilter | SeenParagraphs):
             raise TypeError(f"expected a ScalableBloomFilter, not {type(seen).__name__}")
         copy, made = seen.copy(), cls.__new__(cls)
-        if shingle is None and len(known := key_type_of(copy).shingles) == 1:
-            shingle, lowercase = cast(Shingle, known[0][:2]), lowercase or known[0][2]
+        shingle = shingle and Shingling.checked(shingle, lowercase).shingle
+        known = recorded_shinglings(key_type_of(copy), shingle, lowercase or None)
+        if len({one.shingle for one in known}) != 1:
+            known = [Shingling.checked(shingle or ("word", 13), lowercase)]
         held, defaults = copy, (0.8, 1e-9)
         if isinstance(copy, SeenParagraphs):
             held, defaults = copy._filter(), (copy.min_overlap, copy.error_rate)
@@ -121,7 +125,7 @@ class SeenParagraphs(TextFilter):
             cast(ScalableBloomFilter, held),
             defaults[0] if min_overlap is None else min_overlap,
             defaults[1] if error_rate is None else error_rate,
-            Shingling.checked(shingle or ("word", 13), lowercase),
+            known[-1],
             spec_of(copy).spelling,
             key_type_of(copy),
         )
@@ -168,13 +172,14 @@ class SeenParagraphs(TextFilter):
     def add_many(self, paragraphs: Keys, *, threads: int | None = None) -> Mask:
         """For each paragraph in order, True if it stays. Empty and missing ones always do.
 
-        >>> bloomx.similarity.SeenParagraphs(1000).add_many(["a b c d e", "a b c d e"]).tolist()
+        >>> seen = bloomx.similarity.SeenParagraphs(1000, shingle=("word", 5))
+        >>> seen.add_many(["a b c d e", "a b c d e"]).tolist()
         [True, False]
         """
         shingling = self._shingling
 
         def collect(block: SizedBlock) -> Collector:
-            return shingling.collect(block, _WHOLE_KEYS, min(_LEAST_UNITS, shingling.shingle[1]))
+            return shingling.collect(block, _WHOLE_KEYS, shingling.shingle[1])
 
         with self._writing():  # the paragraphs may come only once, so refuse before them
             blocks = map_blocks(collect, sized_blocks(paragraphs, self._settings.spelling), threads)
@@ -185,7 +190,8 @@ class SeenParagraphs(TextFilter):
 
         A text that loses all but its blank lines becomes "".
 
-        >>> bloomx.similarity.SeenParagraphs(1000).clean(["a b c d e\\nf", "a b c d e\\n", None])
+        >>> seen = bloomx.similarity.SeenParagraphs(1000, shingle=("word", 5))
+        >>> seen.clean(["a b c d e\\nf", "a b c d e\\n", None])
         ['a b c d e\\nf', '', None]
         """
         check_texts(texts)
@@ -202,6 +208,19 @@ class SeenParagraphs(TextFilter):
                 values[row] = rest if rest.strip() else ""
         return values
 
+    def merge(self, other: Self) -> None:
+        """Take in the paragraphs that a state of the same settings has kept.
+
+        Both need the same ``capacity``, which must be enough for all their words together.
+
+        >>> a, b = (bloomx.similarity.SeenParagraphs(1000, shingle=("word", 2)) for _ in "ab")
+        >>> b.clean(["to be"]), a.merge(b), a.clean(["to be"])
+        (['to be'], None, [''])
+        """
+        self._require_same(other, "min_overlap", "capacity")
+        with self._writing(other):
+            merge_first_stages(self._held, other._held)
+
     def _judge(self, sets: Collector, threads: int | None) -> Mask:
         judged = np.where(sets.is_whole, _WHOLE_KEYS, np.diff(sets.offsets))
         table = _beyond_chance(self._held.error_rate, self.error_rate)
@@ -209,17 +228,13 @@ class SeenParagraphs(TextFilter):
         share = np.where(sets.is_whole, 1, self.min_overlap) * judged
         enough = np.ceil(np.maximum(chance, share) - 1e-9).astype(np.int64)
         with self._writing():
-            held = self._held.contains_many(_as_keys(sets.hashes), threads=threads).view(np.uint8)
+            held = self._held.contains_many(as_keys(sets.hashes), threads=threads).view(np.uint8)
             kept, new = sift_paragraphs(sets.hashes, sets.offsets, held, judged, enough)
-            self._held.update(_as_keys(new), threads=threads)
+            self._held.update(as_keys(new), threads=threads)
         return kept
 
     def _summary(self) -> str:
         return f"{self.nbytes:,} bytes, about {self._held.estimated_count():,.0f} n-grams"
-
-
-def _as_keys(hashes: Any) -> Reader:
-    return Reader([NgramColumn(hashes, 0, True)])
 
 
 @functools.lru_cache(16)

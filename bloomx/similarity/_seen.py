@@ -1,40 +1,64 @@
-"""Near-duplicates in one pass, with the bands of MinHash in a filter."""
+"""Near-duplicates in one pass: bands propose the kept texts that are alike, and sketches decide."""
 
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bloomx._arguments import check_capacity, check_error_rate, check_int, check_seed
+from bloomx._engine.kernel import Kernel
+from bloomx._engine.locking import Hold
+from bloomx._errors import IncompatibleFiltersError, plural
 from bloomx._files.format import Spec, field_to_float, float_to_field
-from bloomx._filters.chains.scalable import ScalableBloomFilter
-from bloomx._keys.key_type import of_shingles
+from bloomx._keys.key_type import NO_KEYS, KeyType, of_shingles
 from bloomx._keys.spelling import Rules, Spelling
 from bloomx._kinds import Kind
+from bloomx._memory import allocate
 from bloomx._threads import map_blocks
-from bloomx._types import Counts, Keys, Mask
-from bloomx.similarity._banding import Bands, check_score, check_threshold
+from bloomx._types import Keys, Mask, Section
+from bloomx.similarity import _sketch_odds as odds
+from bloomx.similarity._banding import check_score, check_threshold
 from bloomx.similarity._blocks import join
+from bloomx.similarity._old_bands import OldBands
 from bloomx.similarity._shingling import Shingle, Shingling
-from bloomx.similarity._signers import MAX_HASHES, BandSigner
-from bloomx.similarity._text_filter import TextFilter
+from bloomx.similarity._sketches import COMPONENTS, MAX_KEPT, SKETCH, SketchSigner, SketchStore
+from bloomx.similarity._text_filter import TextState
 from bloomx.similarity._texts import SizedBlock, sized_blocks
 
-_NUM_HASHES = 256
-_TIGHTENING = 0.5  # the first stage often takes all, so it gets half of the error rate
+_SETTING_COUNT = 6  # the threshold, 0, the band size, and the shingling
+_OWN_COUNT = 9  # then the least matches, the rows, and the kept texts
+_MAX_ROWS = 2**62
+# A new sketch has one of these in place of its row, or 0 if the text has no shingle.
+_TO_JUDGE, _IN_OLD_BANDS = 1, 2
 
 
-class SeenTexts(TextFilter):
-    """Tells which texts of a stream resemble no earlier one, in under 100 bytes a text.
+class Sifted(NamedTuple):
+    """For each text: whether to ``keep`` it, and for one that goes the ``kept_row`` that it
+    resembles and their estimated ``similarity``. Other texts have -1 and NaN there.
 
-    It keeps no text, so it can neither verify a match nor say which text it was.
+    >>> keep, kept_row, similarity = bloomx.similarity.SeenTexts(10).sift(["cat", "dog", "dog"])
+    >>> keep.tolist(), kept_row.tolist(), similarity.tolist()
+    ([True, True, False], [-1, -1, 1], [nan, nan, 1.0])
+    """
+
+    keep: Mask
+    kept_row: NDArray[np.int64]
+    similarity: NDArray[np.float64]
+
+
+class SeenTexts(TextState):
+    """Tells which texts of a stream resemble none that it has kept, in under 400 bytes for each.
+
+    It has a sketch of each kept text, by which it verifies a match and says which text it was.
 
     Parameters
     ----------
     capacity : int
-        How many texts to expect. Beyond that it grows, and keeps its error rate.
+        How many texts it is expected to keep. It grows as they come, and beyond that.
     threshold : float
-        A Jaccard similarity. At least half of the pairs right at it are caught, and 99.5% of those
-        halfway from there to 1. :meth:`recall_at` gives the chance for any similarity.
+        A Jaccard similarity. A text goes if its estimated similarity to a kept one reaches this.
+        :meth:`recall_at` gives the chance of that for any true similarity.
     shingle, lowercase, seed
         As for :func:`near_duplicates`.
     error_rate : float
@@ -51,7 +75,10 @@ class SeenTexts(TextFilter):
     """
 
     _KIND = Kind.SeenTexts
-    _SETTING_COUNT = 6  # the threshold, the bands, and the shingling
+    _OWN = TextState._OWN | {"_settings", "_least_matches", "_num_rows", "_store", "_old"}
+
+    _store: SketchStore
+    _old: OldBands | None
 
     def __init__(
         self,
@@ -67,80 +94,222 @@ class SeenTexts(TextFilter):
         capacity, threshold = check_capacity(capacity), check_threshold(threshold)
         error_rate, seed = check_error_rate(error_rate), check_seed(seed)
         shingling = Shingling.checked(shingle, lowercase)
-        fields = float_to_field(threshold), *_bands_for(threshold), *shingling.fields
-        settings = Spec(
+        fields = _first_fields(threshold, shingling.fields, error_rate)
+        spec = Spec(
             self._KIND, seed, fields, capacity, error_rate, spelling=Spelling.named(spelling)
         )
-        kind, *size_and_rate = self._held_for(settings)
-        held = cast(Any, kind)(*size_and_rate, seed=seed, tightening=_TIGHTENING)
-        self._start(settings, held, of_shingles(shingling.shingles))
-
-    @classmethod
-    def _held_for(cls, settings: Spec) -> tuple[type[ScalableBloomFilter], int, float]:
-        threshold, num_bands, band_size, *shingling = settings.fields
-        check_threshold(field_to_float(threshold))
-        check_int("the number of hashes", num_bands * band_size, 1, MAX_HASHES)
-        Shingling.from_fields(shingling)
-        if not settings.capacity or not settings.error_rate:
-            raise ValueError("it needs a capacity and an error rate")
-        rate = check_error_rate(settings.error_rate / num_bands)
-        return ScalableBloomFilter, settings.capacity * num_bands, rate
+        self._set_contents(spec, [allocate(0)], of_shingles(shingling.shingles))
 
     @property
     def threshold(self) -> float:
-        """The similarity that its bands were chosen for."""
+        """The estimated similarity from which a text goes."""
         return field_to_float(self._settings.fields[0])
 
+    @property
+    def num_rows(self) -> int:
+        """How many texts it has been given, kept or not. That is the number of the next row."""
+        return self._num_rows
+
     def recall_at(self, score: float) -> float:
-        """The chance that a text is dropped for one earlier text of this similarity.
+        """The chance that a text is dropped for one kept text of this similarity.
 
         >>> seen = bloomx.similarity.SeenTexts(1000)
-        >>> [round(seen.recall_at(score), 3) for score in (0.5, 0.8, 0.9)]
-        [0.002, 0.658, 0.996]
+        >>> [round(seen.recall_at(score), 3) for score in (0.7, 0.8, 0.9)]
+        [0.0, 0.515, 1.0]
         """
-        return self._bands.recall(check_score("score", score))
+        band_size = self._settings.fields[2]
+        return odds.chance_to_drop(check_score("score", score), band_size, self._least_matches)
 
     def add_many(self, texts: Keys, *, threads: int | None = None) -> Mask:
-        """For each text in order, True if it resembles no earlier one, kept or not.
+        """For each text in order, True if it resembles no kept one, and so is kept itself.
 
-        Empty and missing texts are always True. If a text is refused, none is added.
+        Texts without a shingle are always True. If a text is refused, none is added.
 
         >>> seen = bloomx.similarity.SeenTexts(1000)
         >>> seen.add_many(["cat", "dog", ""]).tolist(), seen.add_many(["dog", ""]).tolist()
         ([True, True, True], [False, True])
         """
-        shingling, (num_bands, band_size) = self._shingling, self._bands
-        seed = self._settings.seed
+        return self.sift(texts, threads=threads).keep
+
+    def sift(self, texts: Keys, *, threads: int | None = None) -> Sifted:
+        """:meth:`add_many`, with the reason for each drop. Rows count from 0, through all calls.
+
+        >>> seen = bloomx.similarity.SeenTexts(1000)
+        >>> seen.sift(["cat", "dog"]).keep.tolist(), seen.sift(["dog", "eel"]).kept_row.tolist()
+        ([True, True], [1, -1])
+        """
         with self._writing():  # the texts may come only once, so refuse before them
             pass
+        return sift_sketches(self, sketches_of(self, texts, threads))
 
-        def sign(block: SizedBlock) -> Counts:
-            keys = np.zeros((block.column.length, num_bands), np.uint64)
-            shingling.feed(block, seed, BandSigner(seed, keys, band_size), 0)
-            return keys
+    def contains_many(self, texts: Keys, *, threads: int | None = None) -> Mask:
+        """For each text, True if it resembles a kept one. Nothing is added.
 
-        blocks = sized_blocks(texts, self._settings.spelling)
-        keys = join(map_blocks(sign, blocks, threads), np.uint64, num_bands)
-        is_new: Mask = keys[:, 0] == 0
-        keys = keys[~is_new] if is_new.any() else keys
-        with self._writing():
-            is_new[~is_new] = self._held.add_many(keys, threads=threads).all(axis=1)
-        return is_new
+        >>> seen = bloomx.similarity.SeenTexts(1000)
+        >>> seen.add_many(["cat"]).tolist(), seen.contains_many(["cat", "dog", "dog"]).tolist()
+        ([True], [True, False, False])
+        """
+        with self._reading():
+            pass
+        sketches = sketches_of(self, texts, threads)
+        with Hold(write=self), self._reading():  # the store may have to make its index
+            return ~self._judge(sketches, np.arange(len(sketches)), len(sketches), False).keep
+
+    def merge(self, other: Self) -> Sifted:
+        """Take in a state of the same settings, as if its texts came next.
+
+        The result has all of its rows. ``keep`` is True for those that are kept here too, and
+        ``kept_row`` names a row only for those that go now. All are dropped from then on.
+
+        >>> a, b = bloomx.similarity.SeenTexts(1000), bloomx.similarity.SeenTexts(1000)
+        >>> a.add_many(["cat", "dog"]).tolist(), b.add_many(["eel", "eel", "dog"]).tolist()
+        ([True, True], [True, False, True])
+        >>> a.merge(b).kept_row.tolist(), a.num_rows
+        ([-1, -1, 1], 5)
+        """
+        self._require_same(other, "threshold")
+        with self._writing(other):
+            if self._old or other._old:
+                raise IncompatibleFiltersError(
+                    "a state that bloomx 1.1.0 began has no sketches to merge: clean its texts anew"
+                )
+            sketches = other._store.section.view(SKETCH).copy()
+            rows = sketches["row"].copy()
+            sketches["row"] = _TO_JUDGE
+            return self._judge(sketches, rows, other._num_rows, True)
+
+    def _judge(
+        self, sketches: NDArray[Any], rows: NDArray[np.int64], count: int, adds: bool
+    ) -> Sifted:
+        """The sketches are of these among so many rows. The lock is held."""
+        sifted = Sifted(np.zeros(count, np.bool_), np.full(count, -1), np.full(count, np.nan))
+        sifted.keep[rows] = sketches["row"] == 0
+        if not (is_open := sketches["row"] == _TO_JUDGE).all():
+            sketches, rows = sketches[is_open], rows[is_open]
+        kept_before, rows_before = self._count, self._num_rows
+        check_int("the number of rows", rows_before + count, 0, _MAX_ROWS)
+        try:
+            kept_rows, matches = self._store.sift(sketches, rows + rows_before if adds else None)
+            sifted.keep[rows], sifted.kept_row[rows] = kept_rows < 0, kept_rows
+            sifted.similarity[rows] = np.where(kept_rows < 0, np.nan, odds.similarity_of(matches))
+            self._num_rows += count * adds
+            return sifted
+        except BaseException:  # the caller never learns which were kept
+            self._store.cut_back(kept_before)
+            self._num_rows = rows_before
+            raise
 
     @property
-    def _bands(self) -> Bands:
-        return Bands(*self._settings.fields[1:3])
+    def _count(self) -> int:
+        return len(self._store.section) // SKETCH.itemsize
 
     def _summary(self) -> str:
-        count = self._held.estimated_count() / self._bands.num_bands
-        return f"{self.nbytes:,} bytes, about {count:,.0f} texts, threshold {self.threshold:g}"
+        texts = plural(self._count, "kept text") + " and the bands of 1.1.0" * bool(self._old)
+        return f"{self.nbytes:,} bytes, {texts}, threshold {self.threshold:g}"
+
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + self._store.index_bytes
+
+    @classmethod
+    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
+        own, old = _split(spec)
+        sizes = [own.fields[-1] * SKETCH.itemsize] if not spec.fields[1] else []
+        return [*sizes, *(OldBands._section_sizes(old) if old else ())]
+
+    @classmethod
+    def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
+        own, old = _split(spec)
+        if not spec.fields[1]:
+            rows, sections = sections[0].view(SKETCH)["row"], sections[1:]
+            if len(rows) and not (
+                rows[0] >= 0 and rows[-1] < own.fields[-2] and (rows[:-1] < rows[1:]).all()
+            ):
+                raise ValueError("the rows of its texts are out of order")
+        if old:
+            OldBands._check_sections(old, sections)
+
+    def _set_contents(
+        self,
+        spec: Spec,
+        sections: Sequence[Section],
+        key_type: KeyType = NO_KEYS,
+        writable: bool = True,
+        kernel: Kernel | None = None,
+    ) -> None:
+        own, old = _split(spec)
+        sketches, *others = [allocate(0), *sections] if spec.fields[1] else sections
+        with Hold(write=self):
+            self._settings = own._replace(fields=own.fields[:_SETTING_COUNT])
+            self._least_matches, self._num_rows, _ = own.fields[_SETTING_COUNT:]
+            self._store = SketchStore(sketches, self._least_matches, self.capacity)
+            self._old = old and OldBands._from_parts(old, others, key_type, False)
+            super()._set_contents(spec, sections, key_type, writable)
+
+    # Both change with every text that is kept, so they are never copied from the store.
+    @property
+    def _spec(self) -> Spec:
+        if self._old and not self._num_rows:
+            return self._old._spec
+        fields = *self._settings.fields, self._least_matches, self._num_rows, self._count
+        old = self._old._spec.fields if self._old else ()
+        return self._settings._replace(fields=fields + old[1:3] + old[_SETTING_COUNT:])
+
+    @_spec.setter
+    def _spec(self, spec: Spec) -> None:
+        pass
+
+    @property
+    def _sections(self) -> tuple[Section, ...]:
+        old = self._old._sections if self._old else ()
+        return old if self._old and not self._num_rows else (self._store.section, *old)
+
+    @_sections.setter
+    def _sections(self, sections: tuple[Section, ...]) -> None:
+        if not sections:
+            self._store, self._old = SketchStore(allocate(0), self._least_matches, 1), None
 
 
-def _bands_for(threshold: float) -> Bands:
-    """The widest bands that meet the promise, as those drop the fewest under the threshold."""
-    for band_size in range(_NUM_HASHES, 0, -1):
-        for num_bands in range(1, _NUM_HASHES // band_size + 1):
-            bands = Bands(num_bands, band_size)
-            if bands.recall(threshold) >= 0.5 and bands.recall((1 + threshold) / 2) >= 0.995:
-                return bands
-    raise ValueError(f"threshold {threshold} is too low to be reached")
+def sketches_of(seen: SeenTexts, texts: Keys, threads: int | None) -> NDArray[Any]:
+    """Most of the work, and it depends on nothing that ``seen`` learns."""
+    shingling, settings, old = seen._shingling, seen._settings, seen._old
+
+    def sketch(block: SizedBlock) -> NDArray[Any]:
+        signer = SketchSigner(settings.seed, block.column.length, settings.fields[2])
+        shingling.feed(block, settings.seed, signer, 0)
+        if old:
+            signer.sketches["row"][old.holds_a_band(block)] = _IN_OLD_BANDS
+        return signer.sketches.view(np.uint8)  # which NumPy copies much faster
+
+    blocks = sized_blocks(texts, settings.spelling)
+    return join(map_blocks(sketch, blocks, threads), np.uint8).view(SKETCH)
+
+
+def sift_sketches(seen: SeenTexts, sketches: NDArray[Any]) -> Sifted:
+    with seen._writing():
+        return seen._judge(sketches, np.arange(len(sketches)), len(sketches), True)
+
+
+def _first_fields(threshold: float, shingling: Sequence[int], error_rate: float) -> tuple[int, ...]:
+    settings = float_to_field(threshold), 0, odds.band_size_for(threshold), *shingling
+    return *settings, odds.least_matches_for(threshold, error_rate), 0, 0
+
+
+def _split(spec: Spec) -> tuple[Spec, Spec | None]:
+    """Its own settings and counts, and the spec of its old bands. ValueError if not valid."""
+    threshold, old_bands, band_size, *shingling = spec.fields[:_SETTING_COUNT]
+    check_threshold(field_to_float(threshold))
+    Shingling.from_fields(shingling)
+    if not spec.capacity or not spec.error_rate:
+        raise ValueError("it needs a capacity and an error rate")
+    if old_bands:
+        fields = _first_fields(field_to_float(threshold), shingling, spec.error_rate)
+        return spec._replace(fields=fields), spec
+    least_matches, num_rows, count = spec.fields[_SETTING_COUNT:_OWN_COUNT]
+    check_int("the band size", band_size, 1, odds.WIDEST_BAND)
+    check_int("the least matches", least_matches, 1, COMPONENTS)
+    check_int("the number of rows", num_rows, int(len(spec.fields) > _OWN_COUNT), _MAX_ROWS)
+    check_int("the number of kept texts", count, 0, min(num_rows, MAX_KEPT))
+    old = None
+    if rest := spec.fields[_OWN_COUNT:]:
+        old = spec._replace(fields=(threshold, *rest[:2], *shingling, *rest[2:]))
+    return spec._replace(fields=spec.fields[:_OWN_COUNT]), old

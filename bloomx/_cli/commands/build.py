@@ -23,6 +23,8 @@ from bloomx.sizing import filter_size
 _Read = Callable[[str], Iterator[tuple[Block, Keys]]]
 # It costs about a kilobyte, and gives the filters of small files one geometry, so they merge.
 _LEAST_CAPACITY = 1000
+# Each n-gram of a page is another chance of a false match. These kinds cannot go down to 1e-9.
+_NGRAM_RATES: dict[str | None, float] = {"blocked": 1e-6, "cuckoo": 1e-8}
 
 
 @click.command("build", cls=ExcludingCommand)
@@ -42,9 +44,17 @@ _LEAST_CAPACITY = 1000
     help="Keys that must never match, read as the inputs are. Repeat it for each file. It "
     "implies --kind ribbon.",
 )
-@options.shingle("Add the n-grams of each text, such as word:13, for 'check --shingle'.")
+@options.shingle("Add the n-grams of each text, such as word:13, so that 'check' finds leaks.")
+@click.option(
+    "--match-case",
+    is_flag=True,
+    help="With --shingle, mind case, accents and Unicode form, which are otherwise ignored.",
+)
 @options.ttl("How long the keys live, such as 15m or 7d. It implies --kind expiring.")
-@options.error_rate()
+@options.error_rate(
+    "The most that the chance of a false match may be.  [default: 0.01, or 1e-9 with --shingle]",
+    None,
+)
 @options.seed
 @layout_options()
 def command(
@@ -54,8 +64,9 @@ def command(
     capacity: int | None,
     exclude: tuple[Place, ...],
     shingle: Shingle | None,
+    match_case: bool,
     ttl: float | None,
-    error_rate: float,
+    error_rate: float | None,
     seed: int,
     layout: Layout,
 ) -> None:
@@ -63,6 +74,9 @@ def command(
     require_savable(output)
     if kind == "expiring" and not ttl:
         raise ValueError("an expiring filter needs a --ttl, such as 24h")
+    if match_case and (layout.lowercase or not shingle):
+        raise ValueError("--match-case needs --shingle, and no --lowercase")
+    error_rate = error_rate or (_NGRAM_RATES.get(kind, 1e-9) if shingle else 0.01)
     kind, cls, settings = options.chosen_kind(
         kind or ("ribbon" if exclude else None), error_rate, ttl
     )
@@ -72,14 +86,14 @@ def command(
         raise ValueError(f"a {kind} filter takes its size from its keys: leave out --capacity")
     if exclude and shingle:
         raise ValueError("give only one of --exclude and --shingle")
-    lowercase, layout = layout.lowercase, text_layout(layout) if shingle else layout
+    layout = text_layout(layout) if shingle else layout
     settings |= {"error_rate": error_rate, "seed": seed, "spelling": layout.spelling}
     must_count = not (capacity or is_static)
     with reading(places, layout, rereadable=must_count, whole_rows=False) as inputs:
         require_apart(output, inputs)
         read: _Read = functools.partial(_whole_keys, inputs)
         if shingle:
-            read = functools.partial(ngrams, inputs, shingle, lowercase)
+            read = functools.partial(ngrams, inputs, shingle, not match_case)
         batches = (keys for _, keys in read("reading"))
         if cls is RibbonFilter:
             built = ribbon_of(batches, inputs, exclude, output, **settings)

@@ -2,20 +2,23 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import click
 import numpy as np
 
+import bloomx
 from bloomx import Filter
 from bloomx._cli import options
 from bloomx._cli.files import load, output_place, reading
 from bloomx._cli.hints import BadRows, note_unknown_types, noting_case, noting_spaces
 from bloomx._cli.messages import escaped
 from bloomx._cli.read_options import layout_options
-from bloomx._cli.texts import Shingle, by_overlap, text_layout
+from bloomx._cli.texts import Shingle, by_overlap, matching_shingle, text_layout, texts_of
 from bloomx._files.locate import locate
 from bloomx._files.place import Place
+from bloomx._files.stored import Stored
 from bloomx._files.structure import key_type_of
 from bloomx._keys.key_type import widths
 from bloomx._tables import Block, Layout, open_output
@@ -35,7 +38,7 @@ from bloomx._types import Mask
     "--min-overlap",
     None,
     "Select the texts with at least this share of their n-grams in the filter; 0 means any one.  "
-    "[default: 0.5]",
+    "[default: 0]",
 )
 @options.output
 @layout_options(without=())
@@ -51,6 +54,7 @@ def command(
 ) -> int:
     """Print the lines or rows that may be in a filter.
 
+    FILTER may also be a state of 'dedup --near', to find the texts that resemble a kept one.
     The exit code is 0 if any were selected, 1 if none were, and 2 after an error.
     """
     target, name = output_place(output), str(filter_place)
@@ -58,14 +62,9 @@ def command(
         raise ValueError("--count writes no rows, so it takes no --output")
     if output is not None and target.identity() == filter_place.identity():
         raise ValueError(f"{target} is the filter, and the rows would replace it")
-    known = load(filter_place, Filter)
-    held, bad, layout = key_type_of(known), BadRows(layout.bad_rows), layout.writing_to(target)
-    if shingle or min_overlap is not None or (held.shingles and not widths(held)):
-        select = by_overlap(known, name, shingle, layout.lowercase, min_overlap)
-        layout = text_layout(layout, held, name)
-    else:
-        layout = layout_for(layout, held, name)
-        select = functools.partial(_by_key, known, name, layout)
+    known = load(filter_place, Stored)
+    bad, layout = BadRows(layout.bad_rows), layout.writing_to(target)
+    select, layout = _selection(known, name, layout, shingle, min_overlap)
     with (
         reading(places, layout, whole_rows=not count) as inputs,
         contextlib.nullcontext() if count else open_output(target, inputs) as rows,
@@ -82,6 +81,30 @@ def command(
         click.echo(f"{prefix}{selected_rows}")
     bad.report()
     return 0 if any(counts) else 1
+
+
+def _selection(
+    known: Any, name: str, layout: Layout, shingle: Shingle | None, min_overlap: float | None
+) -> tuple[Callable[[Iterator[Block]], Iterator[tuple[Block, Mask]]], Layout]:
+    """What finds the rows, and how they are to be read for it."""
+    held, lowercase = key_type_of(known), layout.lowercase
+    if isinstance(known, Filter):
+        if not (shingle or min_overlap is not None or (held.shingles and not widths(held))):
+            layout = layout_for(layout, held, name)
+            return functools.partial(_by_key, known, name, layout), layout
+        finds = by_overlap(known, name, shingle, lowercase, min_overlap)
+    elif isinstance(known, bloomx.similarity.SeenTexts):
+        if min_overlap is not None:
+            raise ValueError(f"{name} is a state of --near, which takes no --min-overlap")
+        matching_shingle(held, name, shingle, lowercase)
+        finds = functools.partial(_resembling, known)
+    else:
+        raise ValueError(f"{name} holds a {type(known).__name__}, which is not a filter")
+    return lambda blocks: ((one, finds(one)) for one in blocks), text_layout(layout, held, name)
+
+
+def _resembling(seen: "bloomx.similarity.SeenTexts", block: Block) -> Mask:
+    return seen.contains_many(texts_of(block))
 
 
 def _by_key(

@@ -6,6 +6,7 @@ import click
 
 from bloomx._cli import options
 from bloomx._cli.dedup import Options
+from bloomx._cli.dedup.dropped import opened_dropped, require_own_place
 from bloomx._cli.dedup.run import Run, opened_state, require_empty
 from bloomx._cli.files import filter_place, output_place, reading, require_apart
 from bloomx._cli.messages import report
@@ -28,7 +29,14 @@ from bloomx._tables.outputs import is_folder
 @click.option(
     "--overwrite",
     is_flag=True,
-    help="With --state, replace an --output that holds anything. Its rows cannot be made again.",
+    help="Replace an --output or a --dropped whose rows could not be made again.",
+)
+@click.option(
+    "--dropped",
+    type=output_place,
+    metavar="FILE",
+    help="Write the removed rows here, as --output would. With --near, each gets the number of the "
+    "kept row that it resembles, from 0, and their estimated similarity.",
 )
 @click.option(
     "--renamed", is_flag=True, help="The --column or --field is the state's key under a new name."
@@ -54,7 +62,7 @@ from bloomx._tables.outputs import is_folder
     help="Take rows whose whole key is missing or empty for repeats of one another. By default "
     "all are kept.",
 )
-@options.share("--near", None, "Drop the texts that are about this similar to an earlier one.")
+@options.share("--near", None, "Drop the texts that are about this similar to a kept one.")
 @click.option(
     "--paragraphs",
     is_flag=True,
@@ -68,6 +76,7 @@ from bloomx._tables.outputs import is_folder
 def command(
     places: tuple[Place, ...],
     overwrite: bool,
+    dropped: Place | None,
     renamed: bool,
     quiet: bool,
     output: str | None,
@@ -79,6 +88,8 @@ def command(
     With --near or --paragraphs, the text of JSON Lines and Parquet is in 'text' by default.
     """
     chosen, target = Options(**given), output_place(output)
+    if dropped:
+        require_own_place(dropped, target, chosen.state)
     with opened_state(chosen.state, target) as state:
         if is_guarded := state is not None and not overwrite:
             require_empty(target)
@@ -86,8 +97,11 @@ def command(
         with reading(places, run.layout, quiet, wants_key=run.layout.is_text) as inputs:
             if chosen.state:
                 require_apart(chosen.state, inputs)
-            with open_output(target, inputs, durable=state is not None) as rows:
-                run.copy_new_rows(inputs, rows)
+            with (
+                open_output(target, inputs, durable=state is not None) as rows,
+                opened_dropped(dropped, inputs, rows, state is not None, overwrite) as others,
+            ):
+                run.copy_new_rows(inputs, rows, others)
                 if is_guarded and not is_folder(target):  # another run may have had the same idea
                     require_empty(target)
             run.save()

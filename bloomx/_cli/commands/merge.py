@@ -10,7 +10,7 @@ from bloomx._cli.files import load, require_savable
 from bloomx._cli.messages import on_terminal, warn
 from bloomx._files.locate import locate
 from bloomx._files.place import Place
-from bloomx._files.stored import save_at
+from bloomx._files.stored import Stored, save_at
 from bloomx._files.structure import key_type_of
 from bloomx._keys.key_type import excludes, in_words
 from bloomx._progress import progress_bar
@@ -23,11 +23,12 @@ from bloomx._tables.folders import expanded
 def command(places: tuple[Place, ...], output: Place) -> None:
     """Combine filters into one that holds all their keys.
 
-    They must have been built with the same kind, capacity, error rate, seed and spelling.
+    They must have been built with the same kind, capacity, error rate, seed and spelling. States of
+    'dedup --near' or '--paragraphs' merge too, in the order given.
     """
     require_savable(output)
     first, *others = (place for place, _ in expanded(places))
-    if not hasattr(merged := load(first, Filter), "merge"):
+    if not hasattr(merged := load(first, Stored), "merge"):
         raise ValueError(
             f"{first} is of the kind {type(merged).__name__}, which cannot be merged: "
             "build one filter from all the inputs"
@@ -40,7 +41,10 @@ def command(places: tuple[Place, ...], output: Place) -> None:
 
 
 def _merge_file(merged: Any, first: Place, place: Place) -> None:
-    with load(place, Filter, mmap_mode="r") as other:
+    with load(place, Stored, mmap_mode="r") as other:
+        if isinstance(merged, Filter) != isinstance(other, Filter):
+            kinds = f"{type(merged).__name__} and {type(other).__name__}"
+            raise ValueError(f"cannot merge {first} and {place}, which are of the kinds {kinds}")
         ours, theirs = key_type_of(merged), key_type_of(other)
         try:
             merged.merge(other)
@@ -48,9 +52,12 @@ def _merge_file(merged: Any, first: Place, place: Place) -> None:
             flags = "--capacity (that of all their keys together), --error-rate, --kind and --seed"
             if ours.spelling != theirs.spelling:
                 flags = "--trim, --lowercase and --normalize"
-            raise ValueError(
-                f"cannot merge {first} and {place}: {error}; build them with the same {flags}"
-            ) from error
+            advice = f"build them with the same {flags}"
+            if hasattr(merged, "min_overlap"):
+                advice = "give each run the same flags, and the --capacity of all their words"
+            elif not isinstance(merged, Filter):
+                advice = "give each run the same flags"
+            raise ValueError(f"cannot merge {first} and {place}: {error}; {advice}") from error
     if excludes(ours, theirs):
         warn(
             f"{place} holds {in_words(theirs)}, but the filters before it hold "

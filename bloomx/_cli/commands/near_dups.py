@@ -11,13 +11,12 @@ from bloomx._cli import options
 from bloomx._cli.files import output_place, reading
 from bloomx._cli.messages import escaped, on_terminal, report
 from bloomx._cli.read_options import layout_options
-from bloomx._cli.texts import ShortTexts, texts_of
+from bloomx._cli.texts import texts_of
 from bloomx._errors import plural
 from bloomx._files.local import OpenFile
 from bloomx._files.place import Place
 from bloomx._progress import progress_bar
 from bloomx._tables import Block, Inputs, Layout, open_output
-from bloomx._tables.cells import TextCells
 from bloomx._tables.documents import find_files, read_document
 from bloomx._tables.folders import expanded
 from bloomx._tables.lakes.finding import table_format
@@ -56,10 +55,10 @@ _PREVIEW_CHARACTERS = 60
 )
 @click.option(
     "--clustering",
-    type=click.Choice(["components", "representative"]),
-    default="components",
+    type=click.Choice(["representative", "components"]),
+    default="representative",
     show_default=True,
-    help="Let matches chain, or have every member match the first of its cluster.",
+    help="Have every member match the first of its cluster, or let matches chain.",
 )
 @options.seed
 @click.option(
@@ -91,18 +90,17 @@ def command(
     files = files or (has_folder and not (layout.part_names or layout.format))
     if files and (layout.part_names or layout.word or layout.comment):
         raise ValueError("whole files have no --column, --field, --word or --comment")
-    short, target = ShortTexts(settings["shingle"]), output_place(output)
+    target = output_place(output)
     if is_folder(target) and (files or shown not in ("keep", "drop")):
         raise ValueError(
             "only rows can go to a folder: pass --print keep or drop, and a --column or --field"
         )
     if files:
-        found = _compare_files(places, layout, target, find, short, shown)
+        found = _compare_files(places, layout, target, find, shown)
     else:
         layout = dataclasses.replace(layout.writing_to(target), is_text=True)
         with reading(places, layout, quiet, rereadable=True) as inputs:
-            found = _compare_rows(inputs, target, find, short, shown)
-    short.report()
+            found = _compare_rows(inputs, target, find, shown)
     if not quiet:
         clusters = np.count_nonzero(np.bincount(found.labels) > 1)
         report(
@@ -116,7 +114,6 @@ def _compare_files(
     layout: Layout,
     target: Place,
     find: _Find,
-    short: ShortTexts,
     shown: str,
 ) -> NearDuplicates:
     if any(isinstance(place, OpenFile) for place in places):
@@ -129,8 +126,7 @@ def _compare_files(
         of_files = dataclasses.replace(layout, zero_terminated=False)
         with progress_bar(on_terminal(), "reading", len(files), " files") as advance:
             for file in files.values():
-                short.watch(TextCells.of([text := read_document(file, of_files)], None).spans)
-                yield text
+                yield read_document(file, of_files)
                 advance(1)
 
     with open_output(target, Inputs([], layout)) as output:
@@ -144,13 +140,11 @@ def _compare_files(
     return found
 
 
-def _compare_rows(
-    inputs: Inputs, target: Place, find: _Find, short: ShortTexts, shown: str
-) -> NearDuplicates:
+def _compare_rows(inputs: Inputs, target: Place, find: _Find, shown: str) -> NearDuplicates:
     with open_output(target, inputs) as output:
         if shown != "keep" and output.replaces_input:
             raise ValueError(f"{target} is an input, which only --print keep may replace")
-        found = find(map(short.watch, map(texts_of, inputs.blocks())))
+        found = find(map(texts_of, inputs.blocks()))
         if shown in ("keep", "drop"):
             for block, _, mask in _again(inputs, found.keep == (shown == "keep")):
                 output.write(block, mask)

@@ -1,6 +1,9 @@
 """The ways in which ``dedup`` decides what it has seen before, and its handling of a state."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from bloomx._files.place import Place
 from bloomx._files.stored import Stored
@@ -29,6 +32,12 @@ class Options(NamedTuple):
         )
 
 
+class Selection(NamedTuple):
+    written: Block  # the rows as they are to be written
+    is_kept: Mask
+    reasons: Mapping[str, NDArray[Any]] = {}  # columns for --dropped; under 0 or NaN is none
+
+
 class Deduplicator:
     """It makes its filter only once the first rows show how large the input is."""
 
@@ -41,13 +50,12 @@ class Deduplicator:
     def __init__(self, seen: Any, options: Options) -> None:
         self._seen, self._options = seen, options
 
-    def select(self, block: Block, share_done: float | None) -> tuple[Block, Mask]:
-        """The rows as they are to be written, and which of them are."""
+    def select(self, block: Block, share_done: float | None) -> Selection:
         raise NotImplementedError
 
     def summary(self, rows: int, kept: int) -> str:
         """What to add to the totals."""
-        raise NotImplementedError
+        return ""
 
     def state(self) -> Stored:
         self._make(0, 1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bloomx import CapacityWarning, Filter, KeyTypeWarning, MutableFilter, RotatingBloomFilter
-from bloomx._cli.dedup import Deduplicator, Options
+from bloomx._cli.dedup import Deduplicator, Options, Selection
 from bloomx._cli.hints import note_unknown_types
 from bloomx._cli.messages import warn
 from bloomx._cli.reports import format_rate, format_span
@@ -51,7 +51,7 @@ class ByKey(Deduplicator):
             raise ValueError("--no-refresh needs --ttl")
         self.notes_repeats = has_ttl or isinstance(seen, RotatingBloomFilter)
 
-    def select(self, block: Block, share_done: float | None) -> tuple[Block, Mask]:
+    def select(self, block: Block, share_done: float | None) -> Selection:
         if self.layout.is_unrecorded:
             require_matching(block, self._held, str(self._options.state))
         self._make(len(block), share_done if len(block) else None)
@@ -61,10 +61,10 @@ class ByKey(Deduplicator):
             note_unknown_types(block, self._seen, str(self._options.state))
         is_new = ~found_in(self._seen, block.other_readings(), len(block))
         if not is_kept.any():
-            return block, self._add(block.keys) & is_new
+            return Selection(block, self._add(block.keys) & is_new)
         has_key = ~is_kept
         is_kept[has_key] = self._add(block.keys_where(has_key)) & is_new[has_key]
-        return block, is_kept
+        return Selection(block, is_kept)
 
     def state(self) -> MutableFilter:
         super().state()

@@ -1,11 +1,10 @@
 """``dedup --near``"""
 
-from bloomx._cli.dedup import Deduplicator, Options
-from bloomx._cli.texts import ShortTexts, in_flags, text_layout, texts_of
+from bloomx._cli.dedup import Deduplicator, Options, Selection
+from bloomx._cli.texts import in_flags, text_layout, texts_of
 from bloomx._files.stored import Stored
 from bloomx._files.structure import key_type_of
 from bloomx._tables import Block, Layout
-from bloomx._types import Mask
 from bloomx.similarity import SeenTexts
 
 
@@ -24,16 +23,14 @@ class ByText(Deduplicator):
             layout.lowercase,
             text_layout(layout, held, str(options.state)),
         )
-        # A tiny one refuses bad options before the input's size is known.
-        self._short = ShortTexts((self._new(1) if seen is None else seen).shingle)
+        if seen is None:
+            self._new(1)  # which refuses bad options before the input's size is known
 
-    def select(self, block: Block, share_done: float | None) -> tuple[Block, Mask]:
+    def select(self, block: Block, share_done: float | None) -> Selection:
         self._make(len(block), share_done if len(block) else None)
-        return block, self._seen.add_many(self._short.watch(texts_of(block)))
-
-    def summary(self, rows: int, kept: int) -> str:
-        self._short.report()
-        return ""
+        keep, kept_row, similarity = self._seen.sift(texts_of(block))
+        reasons = {"bloomx_kept_row": kept_row, "bloomx_similarity": similarity.round(4)}
+        return Selection(block, keep, reasons)
 
     def _new(self, capacity: int) -> SeenTexts:
         assert self._options.near is not None

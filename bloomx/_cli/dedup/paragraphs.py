@@ -6,16 +6,8 @@ from typing import Any
 import numpy as np
 
 from bloomx import ScalableBloomFilter
-from bloomx._cli.dedup import Deduplicator, Options
-from bloomx._cli.messages import warn
-from bloomx._cli.texts import (
-    WITHOUT_SPACES,
-    ShortTexts,
-    matching_shingles,
-    text_layout,
-    texts_of,
-    warn_if_common,
-)
+from bloomx._cli.dedup import Deduplicator, Options, Selection
+from bloomx._cli.texts import matching_shingle, text_layout, texts_of, warn_if_common
 from bloomx._errors import plural
 from bloomx._files.stored import Stored
 from bloomx._files.structure import key_type_of
@@ -26,7 +18,6 @@ from bloomx._types import Mask
 from bloomx.similarity import SeenParagraphs
 
 _WORD_BYTES = 6  # with its space
-_SHORT_UNITS = 5  # a shorter paragraph always stays
 
 
 class ByParagraph(Deduplicator):
@@ -40,7 +31,7 @@ class ByParagraph(Deduplicator):
         shingle, lowercase = options.shingle, layout.lowercase
         if held is not None and has_keys(held):
             asked = shingle if held.shingles else shingle or ("word", 13)  # so that it is refused
-            shingle, lowercase = matching_shingles(held, name, asked, lowercase)
+            shingle = matching_shingle(held, name, asked, lowercase)
         given = {"min_overlap": options.min_overlap, "error_rate": options.error_rate}
         self._settings: dict[str, Any] = {key: one for key, one in given.items() if one is not None}
         is_same = all(getattr(seen, key, None) == one for key, one in self._settings.items())
@@ -51,11 +42,10 @@ class ByParagraph(Deduplicator):
         # A tiny one refuses bad options before the input's size is known.
         unit, size = (self._new(1) if seen is None else self._seen).shingle
         warn_if_common((unit, size))
-        self._short = ShortTexts((unit, min(size, _SHORT_UNITS)), by_length=True)
         self._unit_bytes = _WORD_BYTES if unit == "word" else 1
         self._count = self._removed = 0
 
-    def select(self, block: Block, share_done: float | None) -> tuple[Block, Mask]:
+    def select(self, block: Block, share_done: float | None) -> Selection:
         if block.layout.format in DELIMITED:
             raise ValueError(
                 f"--paragraphs cannot rewrite the cells of CSV: convert {block.source} to JSON "
@@ -64,18 +54,17 @@ class ByParagraph(Deduplicator):
         paragraphs, bounds = (texts := texts_of(block)).lines()
         paragraphs.is_spelled = texts.is_spelled
         self._make(paragraphs.nbytes // self._unit_bytes, share_done if len(block) else None)
-        keep = self._seen.add_many(self._short.watch(paragraphs))
+        keep = self._seen.add_many(paragraphs)
         has_text = np.not_equal(*paragraphs.trimmed_bounds())
         removed, left = (_sums(mask, bounds) for mask in (~keep, keep & has_text))
         self._count += int(np.count_nonzero(has_text))
         self._removed += int(removed.sum())
         changed = np.flatnonzero((removed > 0) & (left > 0)).tolist()
         lines = {row: keep[bounds[row] : bounds[row + 1]].tolist() for row in changed}
-        return block.keeping_lines(lines) if lines else block, (removed == 0) | (left > 0)
+        written = block.keeping_lines(lines) if lines else block
+        return Selection(written, (removed == 0) | (left > 0))
 
     def summary(self, rows: int, kept: int) -> str:
-        if self._short.share > 0.5:
-            warn(f"most of the text is in lines too short to be removed; {WITHOUT_SPACES}")
         return f"removed {self._removed:,} of {plural(self._count, 'paragraph')}"
 
     def _new(self, capacity: int) -> SeenParagraphs:

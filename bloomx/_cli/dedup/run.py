@@ -58,25 +58,29 @@ class Run:
         self.bad_rows, self.rows, self.kept = BadRows(layout.bad_rows), 0, 0
         self._is_unsaved = renamed or self.deduplicator.notes_repeats or seen is None
 
-    def copy_new_rows(self, inputs: Inputs, output: Output) -> None:
+    def copy_new_rows(self, inputs: Inputs, output: Output, dropped: Output | None) -> None:
         if not output.delivery or all(part.entry.is_file for part in inputs.parts):
-            self._copy(inputs, output, contextlib.nullcontext)
+            self._copy(inputs, output, dropped, contextlib.nullcontext)
             return
         with Checkpoints(output.delivery, self.save) as checkpoints:  # the input may never end
             inputs.on_idle = checkpoints.idle
-            self._copy(inputs, output, checkpoints.turn)
+            self._copy(inputs, output, dropped, checkpoints.turn)
             checkpoints.finish()
 
     def _copy(
         self,
         inputs: Inputs,
         output: Output,
+        dropped: Output | None,
         turn: Callable[[], contextlib.AbstractContextManager[None]],
     ) -> None:
         for block in inputs.blocks(None if output.is_terminal else "deduplicating"):
             with turn():
-                written, is_kept = self.deduplicator.select(block, inputs.share_done)
-                output.write(written, is_kept := self.bad_rows.decide(block, is_kept))
+                written, is_kept, reasons = self.deduplicator.select(block, inputs.share_done)
+                is_kept = self.bad_rows.decide(block, is_kept)
+                if dropped:
+                    dropped.write(block.with_columns(~is_kept, reasons), ~is_kept)
+                output.write(written, is_kept)
                 kept = int(np.count_nonzero(is_kept))
                 self.rows, self.kept = self.rows + len(block), self.kept + kept
                 self._is_unsaved |= kept > 0 or self.deduplicator.notes_repeats

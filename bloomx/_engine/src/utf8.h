@@ -7,15 +7,15 @@ BX_INLINE int bx_continues(uint8_t byte) { return (byte & 0xC0) == 0x80; }
 
 /* The bytes in the well-formed character at `at`, which is not ASCII; 0 if there is none. */
 BX_INLINE size_t bx_utf8_decode(const uint8_t *at, size_t left, uint32_t *point) {
-    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
-    size_t size = at[0] >= 0xF0 ? 4 : at[0] >= 0xE0 ? 3 : 2;
-    if (at[0] < 0xC2 || at[0] > 0xF4 || size > left) return 0;
-    *point = at[0] & (0x7F >> size);
-    for (size_t i = 1; i < size; i++) {
-        if (!bx_continues(at[i])) return 0;
-        *point = *point << 6 | (at[i] & 0x3F);
-    }
-    return *point >= lowest[size] && *point <= 0x10FFFF ? size : 0;
+    if (at[0] < 0xC2 || left < 2 || !bx_continues(at[1])) return 0;
+    *point = (at[0] & 0x1Fu) << 6 | (at[1] & 0x3F);
+    if (at[0] < 0xE0) return 2;
+    if (left < 3 || !bx_continues(at[2])) return 0;
+    *point = (*point & 0x3FF) << 6 | (at[2] & 0x3F);
+    if (at[0] < 0xF0) return *point >= 0x800 ? 3 : 0;
+    if (at[0] > 0xF4 || left < 4 || !bx_continues(at[3])) return 0;
+    *point = *point << 6 | (at[3] & 0x3F);
+    return *point >= 0x10000 && *point <= 0x10FFFF ? 4 : 0;
 }
 
 BX_INLINE uint8_t *bx_utf8_encode(uint32_t point, uint8_t *out) {

@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, Self, cast
 
+import numpy as np
+
 from bloomx import _formulas
 from bloomx._arguments import check_fraction, check_number
 from bloomx._core import BitArray
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import splitmix64
-from bloomx._errors import FilterFullError, plural
+from bloomx._errors import FilterFullError, IncompatibleFiltersError, plural
 from bloomx._files.format import Spec, field_to_float, float_to_field
 from bloomx._files.geometry import Figure
 from bloomx._files.structure import key_type_of
@@ -188,6 +190,27 @@ class ScalableBloomFilter(ChainFilter):
         count, rate = self._estimate(quick=True)
         stages = plural(self.num_stages, "stage")
         return f"{self.nbytes:,} bytes, about {count:,.0f} keys in {stages}, error rate {rate:.2g}"
+
+
+def merge_first_stages(ours: ScalableBloomFilter, theirs: ScalableBloomFilter) -> None:
+    """Only while all their keys fit that stage, as a fuller one would break the error rate."""
+    with ours._writing(theirs):
+        too_many = IncompatibleFiltersError(
+            f"together they hold more than their capacity of {ours.capacity:,}"
+        )
+        if max(ours.num_stages, theirs.num_stages) > 1:
+            raise too_many
+        if ours._spec != theirs._spec:
+            raise IncompatibleFiltersError("their filters differ in size or seed")
+        (stage,), (tally, bits) = _stages(ours._spec.fields), ours._sections
+        both = bits | theirs._sections[1]
+        empty = 1 - share_in_use(both, both, stage.num_bits, False)
+        count = -stage.num_bits / stage.num_hashes * math.log(empty) if empty else math.inf
+        if (
+            count := min(count, read_tally(tally) + read_tally(theirs._sections[0]))
+        ) > stage.capacity:
+            raise too_many
+        bits[:], tally.view(np.uint64)[0] = both, math.ceil(count)
 
 
 def fewer_probes(capacity: int, error_rate: float, least: int, share: float) -> tuple[int, int]:

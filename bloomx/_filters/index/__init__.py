@@ -89,7 +89,7 @@ class FilterIndex(SetIndex):
         ['odd']
         """
         view, hashing = self._view(), hasher(self._seed)
-        keys = spelled(index_keys(keys), self._spelling)
+        keys = self._as_stored(index_keys(keys))
         names = self._candidates(view, lambda sorter: sorter.gather(keys, hashing), threads)
         self._note_types(hashing.key_type)
         return names
@@ -109,7 +109,7 @@ class FilterIndex(SetIndex):
         ([1, 1, 2], [0, 1, 1])
         """
         view, hashing = self._view(), hasher(self._seed)
-        hashes = hashing.values(spelled(index_keys(keys), self._spelling), threads).ravel()
+        hashes = hashing.values(self._as_stored(index_keys(keys)), threads).ravel()
         self._note_types(hashing.key_type)
         return view.matches(hashes, thread_count(threads))
 

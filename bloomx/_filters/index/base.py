@@ -16,12 +16,14 @@ from bloomx._errors import CapacityWarning, FormatError, warn
 from bloomx._files.format import Spec
 from bloomx._files.geometry import remembered
 from bloomx._files.stored import Stored
+from bloomx._files.structure import key_type_of
 from bloomx._filters.index import packing
 from bloomx._filters.index.kernel import Stripe
 from bloomx._filters.index.size_classes import SizeClasses
 from bloomx._filters.index.view import View
 from bloomx._filters.spilling.sorter import HashSorter
 from bloomx._keys.key_type import NO_KEYS, KeyType
+from bloomx._keys.native import LazyBatch
 from bloomx._keys.spelled import spelled
 from bloomx._keys.spelling import Rules, Spelling
 from bloomx._memory import round_up
@@ -122,11 +124,16 @@ class SetIndex(Stored):
         with self._reading():
             return len(self._size_classes)
 
+    def _as_stored(self, keys: Keys) -> Keys:
+        """In the spelling, and by the rule for shingles, of the keys here."""
+        keys = keys.fitted(key_type_of(self)) if isinstance(keys, LazyBatch) else keys
+        return spelled(keys, self._spelling)
+
     def _new_set(self, keys: Keys, threads: int | None) -> NewSet:
         """Nothing of the index changes, so it needs no lock."""
         hashing = hasher(self._seed)
         with contextlib.closing(HashSorter(thread_count(threads))) as sorter:
-            sorter.gather(spelled(keys, self._spelling), hashing)
+            sorter.gather(self._as_stored(keys), hashing)
             count = sorter.finish()
             check_one_hash_rate("set", count, self._error_rate)
             column = Stripe(_size_for(_class_capacity(count), self._error_rate), 1)
@@ -139,7 +146,7 @@ class SetIndex(Stored):
         hashing, columns, smallest, total = hasher(self._seed), [], [], 0
         for keys in shares:
             with contextlib.closing(HashSorter(thread_count(threads))) as sorter:
-                sorter.gather(spelled(keys, self._spelling), hashing)
+                sorter.gather(self._as_stored(keys), hashing)
                 total += (count := sorter.finish())
                 columns.append(Stripe(_share_size(count, self._error_rate, len(shares)), 1))
                 smallest.append(np.empty(0, np.uint64))
@@ -155,7 +162,7 @@ class SetIndex(Stored):
 
     def _hashed(self, keys: Keys) -> tuple[Counts, KeyType]:
         hashing = hasher(self._seed)
-        return hashing.values(spelled(keys, self._spelling), 1), hashing.key_type
+        return hashing.values(self._as_stored(keys), 1), hashing.key_type
 
     def _candidates(
         self,

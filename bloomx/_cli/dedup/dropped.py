@@ -1,0 +1,45 @@
+"""``dedup --dropped``"""
+
+import contextlib
+from collections.abc import Iterator
+
+from bloomx._files.place import Place
+from bloomx._tables import Inputs, Output, open_output
+from bloomx._tables.outputs import holds_anything, is_folder
+
+
+def require_own_place(dropped: Place, output: Place, state: Place | None) -> None:
+    for flag, other in ("--output", output), ("--state", state):
+        if other is None:
+            continue
+        shorter = min(len(dropped.location), len(other.location))
+        if dropped.identity() == other.identity() or (
+            dropped.location[:shorter] == other.location[:shorter]
+        ):
+            raise ValueError(f"--dropped must lie apart from {flag}")
+
+
+@contextlib.contextmanager
+def opened_dropped(
+    place: Place | None, inputs: Inputs, kept: Output, has_state: bool, overwrite: bool
+) -> Iterator[Output | None]:
+    """Enter it after ``kept``, so that it is complete before an input is replaced."""
+    if place is None:
+        yield None
+        return
+    if (has_state or kept.replaces_input) and not overwrite and holds_anything(place):
+        raise ValueError(
+            f"{place} is not empty, and its rows may be nowhere else: give another --dropped, or "
+            "pass --overwrite to replace it"
+        )
+    with open_output(place, inputs) as dropped:
+        if dropped.replaces_input:
+            raise ValueError(f"{place} is an input, which --dropped would replace")
+        try:
+            yield dropped
+        except BaseException:
+            # What the run has done so far stands, so its rows must be there too.
+            if (kept.delivery or kept.has_replaced_input) and not is_folder(place):
+                with contextlib.suppress(OSError, ValueError):
+                    dropped.close()
+            raise
