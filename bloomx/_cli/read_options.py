@@ -41,16 +41,16 @@ _OPTIONS = {
         "columns",
         multiple=True,
         metavar="NAME",
-        help="Read CSV, TSV or Parquet, or a folder of them, and use this column. Repeat it to "
-        "use several.",
+        help="Read CSV, TSV or Parquet, or a folder of them, and use this column; in Parquet, also "
+        "a path as for --field. Repeat it to use several.",
     ),
     "fields": click.option(
         "--field",
         "fields",
         multiple=True,
         metavar="NAME",
-        help="Read JSON Lines, or a folder of them, and use this field; a.b is b inside a. Repeat "
-        "it to use several.",
+        help="Read JSON Lines, or a folder of them, and use this field; a.b is b inside a, a[] "
+        "every item of a list, and a[0] the first. Repeat it to use several.",
     ),
     "word": click.option(
         "--word",

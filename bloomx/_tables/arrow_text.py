@@ -40,7 +40,7 @@ def uuid_texts(storage: Any) -> Any:
     return pa.array(texts, pa.binary(), mask=np.asarray(storage.is_null())).cast(pa.string())
 
 
-def _without_views(array: Any) -> Any:
+def without_views(array: Any) -> Any:
     """pyarrow can neither filter nor print the view types."""
     plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}.get(
         str(array.type)
@@ -64,7 +64,7 @@ def chosen_rows(batch: Any, mask: Mask) -> Any:
 
 def _filtered(array: Any, mask: Mask, packed: Any) -> Any:
     try:
-        return _without_views(array).filter(packed)
+        return without_views(array).filter(packed)
     except pa.ArrowNotImplementedError:  # views within lists or structs
         runs = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
         return pa.concat_arrays([array[:0], *(array[start:end] for start, end in runs.tolist())])
@@ -82,7 +82,7 @@ def _printable(array: Any) -> Any:
     extension = getattr(array.type, "extension_name", None)
     if extension == "arrow.uuid":
         return uuid_texts(array.storage)
-    return _without_views(array.storage if extension == "arrow.json" else array)
+    return without_views(array.storage if extension == "arrow.json" else array)
 
 
 def as_csv(batch: Any, names: list[str], delimiter: str, source: str) -> tuple[bytes, bytes]:
@@ -107,7 +107,7 @@ def as_json_lines(batch: Any, source: str) -> bytes:
     members = []
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         try:
-            members.append(_json(column))
+            members.append(as_json(column))
         except pa.ArrowException as error:
             raise ValueError(
                 f"{source}: column {name!r} cannot be written as JSON ({error}): pass --output "
@@ -118,7 +118,7 @@ def as_json_lines(batch: Any, source: str) -> bytes:
     return bytes(data[: np.frombuffer(offsets, np.int64)[len(lines)]]) if len(lines) else b""
 
 
-def _json(array: Any) -> Any:
+def as_json(array: Any) -> Any:
     """Each value as JSON. As in Python and DuckDB, a float may be NaN or Infinity."""
     compute, types = require("pyarrow.compute", "arrow"), pa.types
     if getattr(array.type, "extension_name", None) == "arrow.json":
@@ -128,17 +128,17 @@ def _json(array: Any) -> Any:
     array = getattr(printable := _printable(array), "storage", printable)
     kind = array.type
     if types.is_dictionary(kind):
-        return _json(array.dictionary).take(array.indices).fill_null("null")
+        return as_json(array.dictionary).take(array.indices).fill_null("null")
     if types.is_struct(kind):
-        texts = _object(kind.names, list(map(_json, array.flatten())), "}")
+        texts = _object(kind.names, list(map(as_json, array.flatten())), "}")
     elif types.is_map(kind):
         array = array.view(pa.list_(kind.field(0)))
         keys, values = array.flatten().flatten()
         if not _is_quoted(keys.type):
-            return _json(array)
-        texts = _joined("{", _listed(array, _joined(_json(keys), ":", _json(values))), "}")
+            return as_json(array)
+        texts = _joined("{", _listed(array, _joined(as_json(keys), ":", as_json(values))), "}")
     elif types.is_nested(kind):
-        texts = _joined("[", _listed(array, _json(array.flatten())), "]")
+        texts = _joined("[", _listed(array, as_json(array.flatten())), "]")
     elif types.is_floating(kind):
         texts = compute.replace_substring_regex(_text(array), r"^(-?\d+)$", r"\1.0")
         if not compute.all(compute.is_finite(array)).as_py():

@@ -18,6 +18,7 @@ from bloomx._tables.blocks import Block
 from bloomx._tables.decoding import read_utf8
 from bloomx._tables.folders import expanded, partition_values, passed_over, table_parts
 from bloomx._tables.formats import PARQUET, PARQUET_START, format_of
+from bloomx._tables.json_paths import MembersMet
 from bloomx._tables.lakes.finding import is_metadata_file, require_no_table_holding
 from bloomx._tables.lakes.opening import find_log
 from bloomx._tables.lakes.snapshot import LibraryFile, Snapshot
@@ -88,6 +89,7 @@ class Inputs(contextlib.ExitStack):
         self._rereadable, self._whole_rows = rereadable, whole_rows
         self._copies: dict[int, io.BufferedIOBase] = {}
         self._lacking: set[int] = set()
+        self._met: MembersMet = set()
         self._total_bytes: int | None = None
 
     def _add(self, place: Place, matched: str | None) -> None:
@@ -189,7 +191,7 @@ class Inputs(contextlib.ExitStack):
                 layout = dataclasses.replace(layout, format=part.format)
             layout = layout.for_input(source.name, is_named or start.startswith(PARQUET_START))
             if layout.format != PARQUET:
-                for block in read_text(source.name, read_utf8(source, layout), layout):
+                for block in read_text(source.name, read_utf8(source, layout), layout, self._met):
                     yield block, source.position
                 return
             if not (part.entry.is_file or self.index in self._copies):
@@ -207,14 +209,16 @@ class Inputs(contextlib.ExitStack):
                 "export a column as text"
             )
         from bloomx._tables.parquet import read_parquet
-        from bloomx._tables.parquet_file import spelled_names
+        from bloomx._tables.parquet_file import first_found
+        from bloomx._tables.parquet_paths import find_path, why_absent
 
         size = file.seek(0, os.SEEK_END)
         parquet = self._as_parquet(part, file)
-        if None in map(parquet.find, layout.columns):
+        if absent := [one for one in layout.columns if find_path(parquet, one) is None]:
             if not self._lacking:
                 files = itertools.chain([parquet], self.parquet_files())
-                spelled_names(layout.columns, files, "" if self.layout.part_names else _CHOOSE)
+                advice = "".join(why_absent(parquet, one) for one in absent)
+                first_found(absent, files, find_path, advice if self.layout.part_names else _CHOOSE)
             self._lacking.add(self.index)
         for block, share in read_parquet(parquet, layout, self._whole_rows):
             yield block, round(share * size)

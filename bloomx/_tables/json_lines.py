@@ -2,15 +2,16 @@
 
 import codecs
 import json
-import re
+import math
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from bloomx._lines import join_lines
 from bloomx._tables.cells import TextCells
-from bloomx._tables.columns import find_column, list_columns
+from bloomx._tables.json_paths import Items, JsonField, MembersMet, leaves
 from bloomx._tables.layout import Layout
 
 _NO_OBJECT = "not JSON Lines, which has one object on each line"
@@ -26,25 +27,35 @@ class _Number(str):
 
 _WITH_NUMBERS = json.JSONDecoder(strict=False, parse_int=_Number, parse_float=_Number)
 _AS_TYPED = json.JSONDecoder(strict=False)
-_TO_NAME, _TO_VALUE = re.compile(r"\s*[{,]?\s*"), re.compile(r"\s*:\s*")
+# No escape or quote can be mistaken once these are out of the way.
+_HIDDEN = {"\\\\": "\ud800", '\\"': "\ud801"}
 
 
 def read_fields(
-    lines: Sequence[bytes], layout: Layout, refuse: Callable[[int, str], None]
+    lines: Sequence[bytes], layout: Layout, refuse: Callable[[int, str], None], met: MembersMet
 ) -> list[TextCells]:
     """The cells of each field of the layout. A null is the missing value."""
-    decode = (_AS_TYPED if layout.is_text else _AS_WRITTEN).raw_decode
-    columns: list[tuple[str, list[bytes | None]]] = [(field, []) for field in layout.fields]
+    columns: list[tuple[JsonField, list[bytes | None]]]
+    columns = [(JsonField(name, met), []) for name in layout.fields]
+    for_keys = _WITH_NUMBERS if any(field.path.has_items for field, _ in columns) else _AS_WRITTEN
+    decode = (_AS_TYPED if layout.is_text else for_keys).raw_decode
     for row, line in enumerate(lines):
         try:
             record = _parse(decode, line)
             for field, values in columns:
-                value = record[field] if field in record else _nested(record, field)
+                value = (
+                    record[name] if (name := field.name) in record else field.in_row(record, row)
+                )
                 values.append(_encoded(value, field, layout.is_text, line))
-        except ValueError as error:
-            refuse(row, str(error))
+        except (ValueError, RecursionError) as error:
+            is_deep = isinstance(error, RecursionError)
+            refuse(row, f"the field {name!r} is nested too deeply" if is_deep else str(error))
             for _, values in columns:
                 values[row:] = [None]
+    for row, problem in (typo for field, _ in columns for typo in field.typos()):
+        refuse(row, problem)
+        for _, values in columns:
+            values[row] = None
     return [
         TextCells.of(
             [value or b"" for value in values],
@@ -62,30 +73,31 @@ def parse_record(line: bytes) -> dict[str, Any]:
 def keep_lines_of_field(line: bytes, field: str, keep: Sequence[bool]) -> bytes:
     """A record that was read before, with all else in it as it was written."""
     record = line.decode(errors="surrogateescape")
-    bounds = 0, 0
-    for name in [field] if field in _members(record, 0) else field.split("."):
-        bounds = _member(_members(record, bounds[0]), name, field)
-    start, end = bounds[0] + 1, bounds[1] - 1
-    # No escape can be mistaken once the escaped backslashes are out of the way.
-    text = record[start:end].replace("\\\\", "\ud800")
-    for line_feed in "\\u000a", "\\u000A", "\n":
-        text = text.replace(line_feed, "\\n")
-    text = join_lines(text.split("\\n"), keep, "\\r", "\\n").replace("\ud800", "\\\\")
-    return (record[:start] + text + record[end:]).encode(errors="surrogateescape")
+    for escape, mark in _HIDDEN.items():
+        record = record.replace(escape, mark)
+    pieces = record.split('"')
+    # With each string value replaced by its place among the pieces, the path leads to those.
+    outline = pieces.copy()
+    for at in range(1, len(pieces), 2):
+        if not pieces[at + 1].lstrip().startswith(":"):
+            outline[at] = str(at)
+    finder, rest = JsonField(field, set()), iter(keep)
+    places = finder.value(_parse(_AS_WRITTEN.raw_decode, _from_pieces(outline)))
+    for place, _ in leaves(places):
+        text = pieces[int(place)]
+        for line_feed in "\\u000a", "\\u000A", "\n":
+            text = text.replace(line_feed, "\\n")
+        lines = text.split("\\n")
+        if not all(kept := list(islice(rest, len(lines)))):
+            pieces[int(place)] = join_lines(lines, kept, "\\r", "\\n")
+    return _from_pieces(pieces)
 
 
-def _members(record: str, at: int) -> dict[str, tuple[int, int]]:
-    """Where each value of the object at this place starts and ends."""
-    members = {}
-    while record[at := _past(_TO_NAME, record, at)] != "}":
-        name, at = _AS_WRITTEN.raw_decode(record, at)
-        start = _past(_TO_VALUE, record, at)
-        members[name] = start, (at := _AS_WRITTEN.raw_decode(record, start)[1])
-    return members
-
-
-def _past(gap: re.Pattern[str], record: str, at: int) -> int:
-    return found.end() if (found := gap.match(record, at)) else at
+def _from_pieces(pieces: list[str]) -> bytes:
+    record = '"'.join(pieces)
+    for escape, mark in _HIDDEN.items():
+        record = record.replace(mark, escape)
+    return record.encode(errors="surrogateescape")
 
 
 def _parse(
@@ -102,22 +114,7 @@ def _parse(
     return record
 
 
-def _nested(value: Any, field: str) -> Any:
-    for name in field.split("."):
-        value = None if value is None else _member(value, name, field)
-    return value
-
-
-def _member(value: Any, name: str, field: str) -> Any:
-    if isinstance(value, dict) and name in value:
-        return value[name]
-    names = list(value) if isinstance(value, dict) else []
-    if (at := find_column(name, names, "the record")) is None:
-        raise ValueError(f"no field {field!r} among [{list_columns(names)}]: name one with --field")
-    return value[names[at]]
-
-
-def _encoded(value: Any, field: str, is_text: bool, line: bytes) -> bytes | None:
+def _encoded(value: Any, field: JsonField, is_text: bool, line: bytes) -> bytes | None:
     if isinstance(value, str):
         try:
             return value.encode()
@@ -128,12 +125,15 @@ def _encoded(value: Any, field: str, is_text: bool, line: bytes) -> bytes | None
     if isinstance(value, bool) and not is_text:
         return b"true" if value else b"false"
     if is_text:
-        raise ValueError(f"the field {field!r} is not a string")
-    record = _parse(_WITH_NUMBERS.raw_decode, line)
-    try:
-        return _canonical(record[field] if field in record else _nested(record, field)).encode()
-    except RecursionError:
-        raise ValueError(f"the field {field!r} is nested too deeply") from None
+        strings = field.strings(value)
+        return _encoded("\n".join(strings), field, is_text, line) if strings else None
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if isinstance(value, Items):
+        return _canonical(value).encode() if any(leaves(value)) else None
+    if isinstance(value, dict | list):
+        value = field.value(_parse(_WITH_NUMBERS.raw_decode, line))
+    return _canonical(value).encode()
 
 
 def _canonical(value: Any) -> str:

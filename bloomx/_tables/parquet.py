@@ -24,12 +24,14 @@ from bloomx._keys.part_types import (
     type_of_column,
 )
 from bloomx._lines import join_lines
+from bloomx._tables.arrow_paths import Reached, read_path
 from bloomx._tables.arrow_text import uuid_texts, written_out
 from bloomx._tables.blocks import Block
 from bloomx._tables.cells import Cells, TextCells
 from bloomx._tables.columns import list_columns
 from bloomx._tables.layout import Layout
 from bloomx._tables.parquet_file import ParquetFile, naming_errors, pa
+from bloomx._tables.parquet_paths import ColumnPath, find_path
 from bloomx._types import Mask
 
 
@@ -96,23 +98,36 @@ def _needs_text(array: Any) -> bool:
     return False
 
 
+def _is_far(file: ParquetFile, path: ColumnPath | None, array: Any) -> bool:
+    """Other values may share a struct with such times."""
+    if path is None or path.column not in file.far_columns:
+        return False
+    return bool(pa.types.is_timestamp(array.type) and array.type != path.kind)
+
+
 class ParquetBlock(Block):
-    """``keys`` has an array for each of the ``names``, which are None for absent columns."""
+    """It has one of the ``paths`` for each part of the key, or None if the file lacks that."""
 
     def __init__(
         self,
         file: ParquetFile,
         batch: Any,
-        keys: list[Any],
-        names: list[Any],
+        paths: list[ColumnPath | None],
         layout: Layout,
         first_row: int,
     ) -> None:
-        source, are_far = file.name, [name in file.far_columns for name in names]
-        self._cells = list(map(ArrowCells, keys, are_far))
+        source, keys = file.name, [read_path(batch, path, layout.is_text) for path in paths]
+        self._cells = [
+            ArrowCells(array, _is_far(file, path, array))
+            for path, array in zip(paths, keys, strict=True)
+        ]
         super().__init__(source, batch.num_rows, [cells.own_type for cells in self._cells], layout)
-        self.file, self.batch, self._first_row, self._names = file, batch, first_row, names
-        for name, array, own, types in zip(names, keys, self._own_types, self.types, strict=True):
+        self.file, self.batch, self._first_row, self._paths = file, batch, first_row, paths
+        self._names = [path and path.name for path in paths]
+        self._kinds = [array.type for array in keys]
+        for name, array, own, types in zip(
+            self._names, keys, self._own_types, self.types, strict=True
+        ):
             if types == own and _needs_text(array):
                 raise ValueError(
                     f"{source}: column {name!r} has times of day or decimals with a fraction, "
@@ -150,8 +165,7 @@ class ParquetBlock(Block):
             )
 
     def _describe(self, part: int) -> str:
-        name = self._names[part]
-        return f"{self.source}: column {name!r} is of type {self.batch[name].type}"
+        return f"{self.source}: column {self._names[part]!r} is of type {self._kinds[part]}"
 
     def _spells_uuids(self, part: int) -> bool:
         spans = self.cells[part].as_text().spans
@@ -178,19 +192,33 @@ class ParquetBlock(Block):
         return self._cells
 
     def keeping_lines(self, lines: Mapping[int, Sequence[bool]]) -> "ParquetBlock":
-        values, stored = self._cells[0].as_text().spans.values(), self.batch[self._names[0]]
+        path = self._paths[0]
+        assert path is not None  # or there would be no lines
+        reached = Reached(self.batch[path.column], path.steps)
+        values = ArrowCells(reached.leaves, False).as_text().spans.values()
+        places, bounds = (numbers.tolist() for numbers in reached.places_by_row())
         for row, keep in lines.items():
-            values[row] = join_lines(values[row].split(b"\n"), keep, b"\r", b"\n")
-        is_null = np.asarray(stored.is_null())
-        texts = pa.array(values, pa.large_binary(), mask=is_null)
-        if self._cells[0].strings():
-            texts = texts.view(pa.large_string())
-        if pa.types.is_dictionary(stored.type):
-            texts = texts.cast(stored.type.value_type).dictionary_encode()
+            at, start = bounds[row], 0
+            while start < len(keep):
+                own = values[place := places[at]].split(b"\n")
+                at, end = at + 1, start + len(own)
+                values[place], start = join_lines(own, keep[start:end], b"\r", b"\n"), end
         block, columns = copy.copy(self), self.batch.columns
-        columns[self.batch.schema.get_field_index(self._names[0])] = texts.cast(stored.type)
+        columns[self.batch.schema.get_field_index(path.column)] = reached.replaced(
+            _stored_like(reached.leaves, values, bool(self._cells[0].strings()))
+        )
         block.batch = pa.RecordBatch.from_arrays(columns, schema=self.batch.schema)
         return block
+
+
+def _stored_like(stored: Any, values: list[bytes], is_string: bool) -> Any:
+    """With its type and its nulls."""
+    texts = pa.array(values, pa.large_binary(), mask=np.asarray(stored.is_null()))
+    if is_string:
+        texts = texts.view(pa.large_string())
+    if pa.types.is_dictionary(stored.type):
+        texts = texts.cast(stored.type.value_type).dictionary_encode()
+    return texts.cast(stored.type)
 
 
 def read_parquet(
@@ -201,9 +229,12 @@ def read_parquet(
         raise ValueError(
             f"{file.name} is a Parquet file: choose a --column from {list_columns(file.names)}"
         )
-    names, done = list(map(file.find, layout.columns)), 0
+    paths, done = [find_path(file, field) for field in layout.columns], 0
+    columns = list(dict.fromkeys(path.column for path in paths if path))
     with naming_errors(file.name):
-        for batch, keys in file.key_batches(names, whole_rows):
-            block = ParquetBlock(file, batch, keys, names, layout, done + 1)
+        for path in filter(None, paths):
+            path.require_readable(layout.is_text)
+        for batch in file.batches(None if whole_rows else columns):
+            block = ParquetBlock(file, batch, paths, layout, done + 1)
             done += len(block)
             yield block, done / max(sum(file.group_rows), done) if done else 1

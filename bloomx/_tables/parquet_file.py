@@ -4,8 +4,8 @@ import contextlib
 import copy
 import io
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ pq = require("pyarrow.parquet", "arrow")
 
 _BLOCK_ROWS = 1 << 16
 _BLOCK_BYTES = 16 << 20
+
+_Found = TypeVar("_Found")
 
 
 class ParquetFile:
@@ -93,12 +95,10 @@ class ParquetFile:
         at = find_column(wanted, self.names, self.name)
         return None if at is None else self.names[at]
 
-    def key_batches(
-        self, names: Sequence[str | None], whole_rows: bool = False
-    ) -> Iterator[tuple[Any, list[Any]]]:
+    def key_batches(self, names: Sequence[str | None]) -> Iterator[tuple[Any, list[Any]]]:
         """Each batch with these columns of it. None stands for one of missing values."""
         present = list(dict.fromkeys(name for name in names if name is not None))
-        for batch in self.batches(None if whole_rows else present):
+        for batch in self.batches(present):
             for field in map(batch.schema.field, present):
                 if pa.types.is_nested(field.type):
                     raise TypeError(f"{self.name}: {field.name!r} is a {field.type}, not a key")
@@ -159,7 +159,11 @@ class ParquetFile:
     def _read(self, parquet: Any, names: list[str] | None, most_rows: int = 0) -> Iterator[Any]:
         if sum(self.group_rows):
             size = min(most_rows or self._block_rows, self._block_rows)
-            yield from parquet.iter_batches(size, self._groups, names, self.uses_threads)
+            # pyarrow 24 fails on a batch that has several row groups' nested dictionaries.
+            nested = (str(kind) for kind in self._stored.types if kind.num_fields)
+            is_apart = any("dictionary<" in kind for kind in nested)
+            for groups in [[one] for one in self._groups] if is_apart else [self._groups]:
+                yield from parquet.iter_batches(size, groups, names, self.uses_threads)
 
     def _require_rows(self, rows: int) -> None:
         if rows < (stated := sum(self.group_rows) + self._lost_rows):
@@ -195,20 +199,29 @@ def _repeated(text: str | None, count: int) -> Any:
     )
 
 
-def spelled_names(
-    wanted: Sequence[str], files: Iterable[ParquetFile], advice: str = ""
-) -> tuple[str, ...]:
+def spelled_names(wanted: Sequence[str], files: Iterable[ParquetFile]) -> tuple[str, ...]:
     """Each column's name in the first file that has it. One that no file has is an error."""
-    found: dict[str, str | None] = dict.fromkeys(wanted)
+    return tuple(first_found(wanted, files, ParquetFile.find, ""))
+
+
+def first_found(
+    wanted: Sequence[str],
+    files: Iterable[ParquetFile],
+    find: Callable[[ParquetFile, str], _Found | None],
+    advice: str,
+) -> list[_Found]:
+    found: dict[str, _Found] = {}
     first, others = None, set()
     for file in files:
-        found = {one: name or file.find(one) for one, name in found.items()}
-        if None not in found.values():
-            return tuple(str(found[one]) for one in wanted)
+        for one in wanted:
+            if one not in found and (own := find(file, one)) is not None:
+                found[one] = own
+        if found.keys() >= set(wanted):
+            return [found[one] for one in wanted]
         first = first or file
         others.add(file.name)
     assert first is not None
-    absent = [one for one, name in found.items() if name is None]
+    absent = [one for one in dict.fromkeys(wanted) if one not in found]
     rest = ". No other file has it either" if len(others) > 1 else ""
     raise ValueError(missing_columns(absent, first.names, first.name) + rest + advice)
 

@@ -16,6 +16,7 @@ from bloomx._tables.blocks import Block
 from bloomx._tables.cells import TextCells
 from bloomx._tables.formats import CSV, DELIMITED
 from bloomx._tables.headers import MAX_LEADING_ROWS, find_header
+from bloomx._tables.json_paths import MembersMet
 from bloomx._tables.layout import Layout
 from bloomx._tables.sources import BLOCK_BYTES
 from bloomx._tables.splitting import RowError, RowSplitter, select_rows, split_lines
@@ -41,7 +42,7 @@ class TextBlock(Block):
         )
         self._data, self._used, self._table, self._cell_data = data, used, table, cell_data
         self._part_slots, self._first_line = reader.part_slots, reader.next_line
-        self.title, self.header = reader.title, reader.header
+        self.title, self.header, self._met = reader.title, reader.header, reader.met
         for row, problem in reader.problems.items():
             self.refuse(row, problem)
 
@@ -52,7 +53,7 @@ class TextBlock(Block):
             return cells
         from bloomx._tables.json_lines import read_fields
 
-        return read_fields(cells[0].spans.values(), self.layout, self.refuse)
+        return read_fields(cells[0].spans.values(), self.layout, self.refuse, self._met)
 
     def line_numbers(self) -> NDArray[np.int64]:
         """The line on which each row starts, from 1. Empty lines count, though they are no rows."""
@@ -95,9 +96,11 @@ class TextBlock(Block):
         return select_rows(self._data, rest, np.ones(len(rest), bool))
 
 
-def read_text(source: str, pieces: Iterator[bytes], layout: Layout) -> Iterator[TextBlock]:
+def read_text(
+    source: str, pieces: Iterator[bytes], layout: Layout, met: MembersMet | None = None
+) -> Iterator[TextBlock]:
     """The blocks of some UTF-8: of its lines, or of its rows if the layout has columns."""
-    reader = _Reader(source, pieces, layout)
+    reader = _Reader(source, pieces, layout, set() if met is None else met)
     return reader.rows() if layout.columns else reader.lines()
 
 
@@ -133,8 +136,10 @@ def _refuse_doubtful_comments(data: bytes, table: _Table, mark: bytes) -> None:
 
 
 class _Reader:
-    def __init__(self, source: str, pieces: Iterator[bytes], layout: Layout) -> None:
-        self.source, self.layout = source, layout
+    def __init__(
+        self, source: str, pieces: Iterator[bytes], layout: Layout, met: MembersMet
+    ) -> None:
+        self.source, self.layout, self.met = source, layout, met
         self.title = self.header = b""
         self.part_slots: Sequence[int] = (0,)
         self.problems: dict[int, str] = {}  # of the latest rows

@@ -176,7 +176,7 @@ def test_parquet_that_cannot_be_read_is_named(orders, monkeypatch):
     assert "orders.parquet, row 1: 's0' is not a whole number" in as_integers.error
     Path("cut.parquet").write_bytes(Path("orders.parquet").read_bytes()[:-20])
     assert "cut.parquet cannot be read as Parquet" in run("dedup", "cut.parquet", *BOTH).error
-    pq.write_table(pa.table({"x": [[1]]}), "nested.parquet")
+    pq.write_table(pa.table({"x": [[1.5]]}), "nested.parquet")
     assert "not a key" in run("dedup", "nested.parquet", "--column", "x").error
 
     for name in "parquet", "parquet_file":

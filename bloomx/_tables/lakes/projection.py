@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bloomx._tables.arrow_paths import with_items
 from bloomx._tables.arrow_text import chosen_rows
 from bloomx._tables.lakes.schemas import list_like, plain_type
 from bloomx._tables.lakes.snapshot import Snapshot
@@ -82,16 +83,12 @@ class TableFile(ParquetFile):
             pair = zip(array.values.flatten(), entries.type, strict=True)
             children = [self._projected(*one, count, (*path, entries.name)) for one in pair]
             items = pa.StructArray.from_arrays(children, fields=list(kind.field(0).type))
-            return _with_items(array, kind, items)
+            return with_items(array, kind, items)
         if hasattr(kind, "value_field") and hasattr(array.type, "value_field"):
             array = array.cast(list_like(kind, array.type.value_field))
             items = self._projected(array.values, field.type.value_field, len(array.values), path)
-            return _with_items(array, kind, items)
+            return with_items(array, kind, items)
         return array if array.type == kind else array.cast(kind, safe=not types.is_timestamp(kind))
-
-
-def _with_items(lists: Any, kind: Any, items: Any) -> Any:
-    return pa.Array.from_buffers(kind, len(lists), lists.buffers()[:2], -1, lists.offset, [items])
 
 
 def _repeated(value: Any, kind: Any, length: int) -> Any:
