@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bloomx._keys.arrow_indirect import DictionaryColumn
 from bloomx._keys.columns import Column, RowColumn
@@ -47,6 +48,13 @@ class Block:
 
     def keeping_lines(self, lines: Mapping[int, Sequence[bool]]) -> "Block":
         """The block to print, if the text of each of these rows keeps only some of its lines."""
+        raise NotImplementedError
+
+    def with_columns(self, mask: Mask, columns: Mapping[str, NDArray[Any]]) -> "Block":
+        """The block from which to print just these rows, with further numbers.
+
+        A number that is negative or NaN is missing.
+        """
         raise NotImplementedError
 
     def _read_cells(self) -> Sequence[Cells]:

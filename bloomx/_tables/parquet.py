@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bloomx._engine.evaluator import hash_keys
 from bloomx._extras import require
@@ -108,6 +109,8 @@ def _is_far(file: ParquetFile, path: ColumnPath | None, array: Any) -> bool:
 class ParquetBlock(Block):
     """It has one of the ``paths`` for each part of the key, or None if the file lacks that."""
 
+    added_fields: Sequence[Any] = ()  # those of the batch that are not the file's
+
     def __init__(
         self,
         file: ParquetFile,
@@ -208,6 +211,14 @@ class ParquetBlock(Block):
             _stored_like(reached.leaves, values, bool(self._cells[0].strings()))
         )
         block.batch = pa.RecordBatch.from_arrays(columns, schema=self.batch.schema)
+        return block
+
+    def with_columns(self, mask: Mask, columns: Mapping[str, NDArray[Any]]) -> "ParquetBlock":
+        block = copy.copy(self)
+        batch = self.batch.drop_columns([one for one in columns if one in self.batch.schema.names])
+        for name, numbers in columns.items():
+            batch = batch.append_column(name, pa.array(numbers, mask=~(numbers >= 0)))
+        block.batch, block.added_fields = batch, list(map(batch.schema.field, columns))
         return block
 
 

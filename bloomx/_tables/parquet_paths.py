@@ -52,6 +52,18 @@ def why_absent(file: ParquetFile, field: str) -> str:
     return f"; {found}" if isinstance(found, str) and found else ""
 
 
+def path_in_schema(schema: Any, field: str) -> ColumnPath:
+    """For Arrow data that is in no file."""
+    is_column = find_column(field, schema.names, "the table") is not None
+    path = FieldPath(field, (field,)) if is_column else parse_path(field)
+    found: ColumnPath | str = f"its columns are {list_columns(schema.names)}"
+    if (at := find_column(path.head, schema.names, "the table")) is not None:
+        found = _within(path, schema.names[at], schema.types[at])
+    if isinstance(found, str):
+        raise ValueError(f"the table has no field {field!r}: {found}")
+    return found
+
+
 def _resolved(file: ParquetFile, field: str) -> ColumnPath | str:
     path = parse_path(field) if file.find(field) is None else FieldPath(field, (field,))
     if (column := file.find(path.head)) is None:

@@ -1,99 +1,24 @@
 """Reads lines and delimited rows in blocks."""
 
-import copy
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bloomx._errors import plural, warn
-from bloomx._keys.part_types import TEXT
 from bloomx._keys.spans import Spans
-from bloomx._lines import join_lines
-from bloomx._tables.blocks import Block
-from bloomx._tables.cells import TextCells
 from bloomx._tables.formats import CSV, DELIMITED
 from bloomx._tables.headers import MAX_LEADING_ROWS, find_header
 from bloomx._tables.json_paths import MembersMet
 from bloomx._tables.layout import Layout
 from bloomx._tables.sources import BLOCK_BYTES
-from bloomx._tables.splitting import RowError, RowSplitter, select_rows, split_lines
-from bloomx._types import Mask, Rows
+from bloomx._tables.splitting import RowError, RowSplitter, split_lines
+from bloomx._tables.text_block import END, LINE, PARTS, START, Table, TextBlock
 
 MAX_LINE_BYTES = 16 << 20
 
-# The columns of a splitter's table.
-_START, _END, _LINE, _PARTS = range(4)
-
-_Table: TypeAlias = NDArray[np.uint32]
-_Split: TypeAlias = Callable[[bytes, bool], tuple[_Table, int, int, bytes | bytearray]]
-
-
-class TextBlock(Block):
-    """Its rows, and what lies between them, are the first ``used`` bytes of ``data``."""
-
-    def __init__(
-        self, reader: "_Reader", data: bytes, used: int, table: _Table, cell_data: bytes | bytearray
-    ) -> None:
-        super().__init__(
-            reader.source, len(table), [TEXT] * len(reader.layout.part_types), reader.layout
-        )
-        self._data, self._used, self._table, self._cell_data = data, used, table, cell_data
-        self._part_slots, self._first_line = reader.part_slots, reader.next_line
-        self.title, self.header, self._met = reader.title, reader.header, reader.met
-        for row, problem in reader.problems.items():
-            self.refuse(row, problem)
-
-    def _read_cells(self) -> list[TextCells]:
-        starts, ends = self._table[:, _PARTS::2], self._table[:, _PARTS + 1 :: 2]
-        cells = [TextCells(self._cell_data, starts[:, at], ends[:, at]) for at in self._part_slots]
-        if not self.layout.fields:
-            return cells
-        from bloomx._tables.json_lines import read_fields
-
-        return read_fields(cells[0].spans.values(), self.layout, self.refuse, self._met)
-
-    def line_numbers(self) -> NDArray[np.int64]:
-        """The line on which each row starts, from 1. Empty lines count, though they are no rows."""
-        return self._table[:, _LINE].astype(np.int64) + self._first_line
-
-    def where(self, row: int) -> str:
-        return f"{self.source}, line {self.line_numbers()[row]}"
-
-    def keeping_lines(self, lines: Mapping[int, Sequence[bool]]) -> "TextBlock":
-        from bloomx._tables.json_lines import keep_lines_of_field
-
-        block, data, size = copy.copy(self), [self._data], len(self._data)
-        block._table = self._table.copy()
-        for row, keep in lines.items():
-            start, end, _, first, last = self._table[row].tolist()
-            if self.layout.fields:
-                text = keep_lines_of_field(self._data[first:last], self.layout.fields[0], keep)
-            else:
-                text = join_lines(self._data[first:last].split(b"\n"), keep, b"\r", b"\n")
-            data.append(self._data[start:first] + text + self._data[last:end])
-            block._table[row, _START], block._table[row, _END] = size, size + len(data[-1])
-            size += len(data[-1])
-        block._data = b"".join(data)
-        return block
-
-    def select(self, mask: Mask) -> bytes:
-        """The rows where the mask is true, byte for byte."""
-        return select_rows(self._data, self._table, mask)
-
-    def lines(self, rows: Rows) -> list[bytes]:
-        return Spans(self._data, self._table[rows, _START], self._table[rows, _END]).values()
-
-    def printed(self, mask: Mask, with_comments: bool) -> bytes:
-        """Those rows, and what lies between the rows if that is to stay."""
-        if not ((with_comments and self.layout.comment) or self.layout.keeps_empty_lines):
-            return self.select(mask)
-        dropped = self._table[~mask]
-        rest = np.zeros((len(dropped) + 1, _PARTS), np.uint32)
-        rest[1:, _START], rest[:, _END] = dropped[:, _END], [*dropped[:, _START], self._used]
-        return select_rows(self._data, rest, np.ones(len(rest), bool))
+_Split: TypeAlias = Callable[[bytes, bool], tuple[Table, int, int, bytes | bytearray]]
 
 
 def read_text(
@@ -104,33 +29,33 @@ def read_text(
     return reader.rows() if layout.columns else reader.lines()
 
 
-def _keyed_rows(data: bytes, table: _Table, layout: Layout) -> tuple[_Table, dict[int, str]]:
+def _keyed_rows(data: bytes, table: Table, layout: Layout) -> tuple[Table, dict[int, str]]:
     """The lines that have a key, with their part narrowed down to it, and their problems."""
     problems: dict[int, str] = {}
     if not (layout.comment or layout.fields or layout.word):
         return table, problems
-    starts, ends = table[:, _PARTS], table[:, _PARTS + 1]
+    starts, ends = table[:, PARTS], table[:, PARTS + 1]
     if layout.comment:
         cut = Spans(data, starts, ends).ends_before(layout.comment_bytes)
         # Within JSON the mark may be part of a string.
         ends[:] = np.where(cut == starts, cut, ends) if layout.fields else cut
     table = table[np.not_equal(*Spans(data, starts, ends).trimmed_bounds())]
     if layout.word:
-        starts, ends = Spans(data, table[:, _PARTS], table[:, _PARTS + 1]).word_bounds(layout.word)
+        starts, ends = Spans(data, table[:, PARTS], table[:, PARTS + 1]).word_bounds(layout.word)
         advice = "" if layout.comment else "; if it is a comment, pass --comment"
         short = np.flatnonzero(starts == ends).tolist()
         problems = dict.fromkeys(short, f"it has no word {layout.word}{advice}")
-        table[:, _PARTS], table[:, _PARTS + 1] = starts, ends
+        table[:, PARTS], table[:, PARTS + 1] = starts, ends
     return table, problems
 
 
-def _refuse_doubtful_comments(data: bytes, table: _Table, mark: bytes) -> None:
-    ends = table[:, _PARTS + 1]
-    lines = Spans(data, table[:, _PARTS], ends)
+def _refuse_doubtful_comments(data: bytes, table: Table, mark: bytes) -> None:
+    ends = table[:, PARTS + 1]
+    lines = Spans(data, table[:, PARTS], ends)
     cut = lines.ends_before(mark)
     if (doubtful := np.flatnonzero((cut != ends) & (lines.ends_before(b'"') < cut))).size:
         raise RowError(
-            int(table[doubtful[0], _LINE]),
+            int(table[doubtful[0], LINE]),
             "the comment's mark may lie within quotes: pass --column, or --no-quotes",
         )
 
@@ -141,6 +66,7 @@ class _Reader:
     ) -> None:
         self.source, self.layout, self.met = source, layout, met
         self.title = self.header = b""
+        self.delimiter = b"," if layout.format == CSV else b"\t"
         self.part_slots: Sequence[int] = (0,)
         self.problems: dict[int, str] = {}  # of the latest rows
         self.next_line = 1
@@ -152,7 +78,7 @@ class _Reader:
         layout, line_end = self.layout, b"\0" if self.layout.zero_terminated else self._line_end()
         quotes = layout.format in DELIMITED and not layout.no_quotes  # a row may span lines
 
-        def split(data: bytes, final: bool) -> tuple[_Table, int, int, bytes]:
+        def split(data: bytes, final: bool) -> tuple[Table, int, int, bytes]:
             if line_end == b"\r" and b"\n" in data and not quotes:
                 raise RowError(0, "the line ends change from CR to LF after this")
             table, used, lines = split_lines(data, ord(line_end), quotes, final)
@@ -165,12 +91,11 @@ class _Reader:
 
         return self._blocks(split, (line_end,))
 
-    def _check_long_rows(self, data: bytes, table: _Table, line_end: bytes) -> None:
-        starts, ends = table[:, _PARTS], table[:, _PARTS + 1]
+    def _check_long_rows(self, data: bytes, table: Table, line_end: bytes) -> None:
+        starts, ends = table[:, PARTS], table[:, PARTS + 1]
         long = table[Spans(data, starts, ends).ends_before(line_end) != ends]
-        delimiter = b"," if self.layout.format == CSV else b"\t"
-        is_settled = self._has_warned or self.layout.quotes
-        for start, end, line in [] if is_settled else long[:, :_PARTS].tolist():
+        delimiter, is_settled = self.delimiter, self._has_warned or self.layout.quotes
+        for start, end, line in [] if is_settled else long[:, :PARTS].tolist():
             counts = {part.count(delimiter) for part in data[start:end].splitlines() if part}
             if len(counts) == 1 and 0 not in counts:
                 self._doubt_quotes(line, delimiter.decode())
@@ -207,7 +132,7 @@ class _Reader:
             seen_enough = self._pending.count(b"\n") > MAX_LEADING_ROWS
             seen_enough |= self._pending.count(b"\r") > MAX_LEADING_ROWS
             header = find_header(self.source, self._pending, self.layout, self._ended, seen_enough)
-        self.title = self._pending[: header.start]
+        self.title, self.delimiter = self._pending[: header.start], header.delimiter.encode()
         lines = filter(None, map(bytes.strip, self.title.splitlines()))
         mark = self.layout.comment_bytes
         if count := sum(not (mark and line.startswith(mark)) for line in lines):
@@ -231,7 +156,7 @@ class _Reader:
             goes_on=self.layout.bad_rows != "stop",
         )
 
-        def split(data: bytes, final: bool) -> tuple[_Table, int, int, bytearray]:
+        def split(data: bytes, final: bool) -> tuple[Table, int, int, bytearray]:
             found, self.problems = splitter.split(data, final), splitter.problems
             if splitter.swallowing_line >= 0:
                 self._doubt_quotes(splitter.swallowing_line, header.delimiter)
@@ -272,8 +197,8 @@ class _Reader:
                     f"{self.source}, line {self.next_line + line}: {problem}"
                 ) from None
             if len(data) > MAX_LINE_BYTES and len(table):
-                sizes = table[:, _END] - table[:, _START]
-                line = self.next_line + int(table[sizes.argmax(), _LINE])
+                sizes = table[:, END] - table[:, START]
+                line = self.next_line + int(table[sizes.argmax(), LINE])
                 self._refuse_long_row(sizes.max() > MAX_LINE_BYTES, line)
             prints_gaps = self.layout.comment or self.layout.keeps_empty_lines
             if len(table) or number == 0 or (used and prints_gaps):

@@ -5,9 +5,10 @@ from bloomx._extras import require as _require
 _require("dask", "dask")
 
 from bloomx.dask._sharded import ShardedFilter  # noqa: E402
+from bloomx.dask._texts import sift  # noqa: E402
 from bloomx.dask._whole import build, contains_many, count_many  # noqa: E402
 
-__all__ = ["ShardedFilter", "build", "contains_many", "count_many"]
+__all__ = ["ShardedFilter", "build", "contains_many", "count_many", "sift"]
 
 
 # Pickles and tracebacks name the public home, so that private modules are free to move.

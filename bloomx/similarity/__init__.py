@@ -8,6 +8,7 @@
 from bloomx.similarity._baskets import similar_items
 from bloomx.similarity._bit_sampling import BitSampling
 from bloomx.similarity._duplicates import NearDuplicates, near_duplicates
+from bloomx.similarity._fields import texts_in
 from bloomx.similarity._hash_family import Signatures
 from bloomx.similarity._hyperplanes import Hyperplanes
 from bloomx.similarity._index import LSHIndex
@@ -20,7 +21,7 @@ from bloomx.similarity._seen import SeenTexts, Sifted
 __all__ = [
     "BitSampling", "Hyperplanes", "LSHIndex", "Matches", "MinHash", "NearDuplicates",
     "SeenParagraphs", "SeenTexts", "Sifted", "Signatures", "near_duplicates", "overlap",
-    "shingles", "similar_items",
+    "shingles", "similar_items", "texts_in",
 ]  # fmt: skip
 
 # Pickles and tracebacks name the public home, so that private modules are free to move.

@@ -32,7 +32,7 @@ from bloomx.similarity._blocks import join, slices
 from bloomx.similarity._ngrams import NgramColumn, as_keys
 from bloomx.similarity._shingler import windows
 from bloomx.similarity._shingling import Shingle, Shingling, recorded_shinglings
-from bloomx.similarity._texts import SizedBlock, check_texts, sized_blocks
+from bloomx.similarity._texts import SizedBlock, checked_texts, sized_blocks
 
 _NGRAM: Shingle = ("word", 13)
 # Shorter texts, such as "None of the above", turn up in unrelated pages. Stored keys depend on it.
@@ -90,9 +90,8 @@ class _Units:
         units = shingling._replace(shingle=(unit, 1)).collect(block)
         self._hashes, self._offsets = units.hashes, units.offsets
         self.counts = np.diff(self._offsets)
-        self._start_size = (
-            self._size if shingling.rule == WordRule.spaces else _SHORTEST_FOUND[unit]
-        )
+        has_starts = shingling.rule != WordRule.spaces
+        self._start_size = _SHORTEST_FOUND[unit] if has_starts else self._size
 
     def keys(self) -> Counts:
         ngrams, offsets = windows(self._hashes, self._offsets, self._size)
@@ -161,7 +160,7 @@ def shingles(
     >>> bloomx.BloomFilter(100).add_many(keys).tolist()
     [True, True, True, True, False]
     """
-    check_texts(texts)
+    texts = checked_texts(texts)
     thread_count(threads)
     return Shingles(texts, Shingling.for_leaks(shingle, lowercase).shingle, lowercase, threads)
 

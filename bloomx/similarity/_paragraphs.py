@@ -34,7 +34,7 @@ from bloomx.similarity._blocks import join
 from bloomx.similarity._ngrams import Collector, as_keys, sift_paragraphs
 from bloomx.similarity._shingling import Shingle, Shingling, recorded_shinglings
 from bloomx.similarity._text_filter import TextFilter
-from bloomx.similarity._texts import SizedBlock, check_texts, sized_blocks
+from bloomx.similarity._texts import SizedBlock, checked_texts, sized_blocks
 
 _NGRAM_RATE, _TIGHTENING = 0.01, 0.7
 # The stored keys depend on it, so it cannot follow the rates. At 1% these give 1e-12 together.
@@ -194,8 +194,7 @@ class SeenParagraphs(TextFilter):
         >>> seen.clean(["a b c d e\\nf", "a b c d e\\n", None])
         ['a b c d e\\nf', '', None]
         """
-        check_texts(texts)
-        values = [text for piece in pieces(texts) for text in piece.values()]
+        values = [text for piece in pieces(checked_texts(texts)) for text in piece.values()]
         for row, text in enumerate(values):
             if not isinstance(text, str | None):
                 raise at_index(TypeError(f"text {row:,} is not a str: give one text column"), row)

@@ -15,22 +15,18 @@ from bloomx._keys.key_type import NO_KEYS, KeyType, of_shingles
 from bloomx._keys.spelling import Rules, Spelling
 from bloomx._kinds import Kind
 from bloomx._memory import allocate
-from bloomx._threads import map_blocks
 from bloomx._types import Keys, Mask, Section
 from bloomx.similarity import _sketch_odds as odds
 from bloomx.similarity._banding import check_score, check_threshold
-from bloomx.similarity._blocks import join
 from bloomx.similarity._old_bands import OldBands
 from bloomx.similarity._shingling import Shingle, Shingling
-from bloomx.similarity._sketches import COMPONENTS, MAX_KEPT, SKETCH, SketchSigner, SketchStore
+from bloomx.similarity._sketcher import TO_JUDGE, Sketcher
+from bloomx.similarity._sketches import COMPONENTS, MAX_KEPT, SKETCH, SketchStore
 from bloomx.similarity._text_filter import TextState
-from bloomx.similarity._texts import SizedBlock, sized_blocks
 
 _SETTING_COUNT = 6  # the threshold, 0, the band size, and the shingling
 _OWN_COUNT = 9  # then the least matches, the rows, and the kept texts
 _MAX_ROWS = 2**62
-# A new sketch has one of these in place of its row, or 0 if the text has no shingle.
-_TO_JUDGE, _IN_OLD_BANDS = 1, 2
 
 
 class Sifted(NamedTuple):
@@ -77,6 +73,8 @@ class SeenTexts(TextState):
     _KIND = Kind.SeenTexts
     _OWN = TextState._OWN | {"_settings", "_least_matches", "_num_rows", "_store", "_old"}
 
+    _least_matches: int
+    _num_rows: int
     _store: SketchStore
     _old: OldBands | None
 
@@ -140,7 +138,7 @@ class SeenTexts(TextState):
         """
         with self._writing():  # the texts may come only once, so refuse before them
             pass
-        return sift_sketches(self, sketches_of(self, texts, threads))
+        return sift_sketches(self, [sketcher_of(self).sketch(texts, threads)])
 
     def contains_many(self, texts: Keys, *, threads: int | None = None) -> Mask:
         """For each text, True if it resembles a kept one. Nothing is added.
@@ -151,7 +149,7 @@ class SeenTexts(TextState):
         """
         with self._reading():
             pass
-        sketches = sketches_of(self, texts, threads)
+        sketches = sketcher_of(self).sketch(texts, threads)
         with Hold(write=self), self._reading():  # the store may have to make its index
             return ~self._judge(sketches, np.arange(len(sketches)), len(sketches), False).keep
 
@@ -175,7 +173,7 @@ class SeenTexts(TextState):
                 )
             sketches = other._store.section.view(SKETCH).copy()
             rows = sketches["row"].copy()
-            sketches["row"] = _TO_JUDGE
+            sketches["row"] = TO_JUDGE
             return self._judge(sketches, rows, other._num_rows, True)
 
     def _judge(
@@ -184,7 +182,7 @@ class SeenTexts(TextState):
         """The sketches are of these among so many rows. The lock is held."""
         sifted = Sifted(np.zeros(count, np.bool_), np.full(count, -1), np.full(count, np.nan))
         sifted.keep[rows] = sketches["row"] == 0
-        if not (is_open := sketches["row"] == _TO_JUDGE).all():
+        if not (is_open := sketches["row"] == TO_JUDGE).all():
             sketches, rows = sketches[is_open], rows[is_open]
         kept_before, rows_before = self._count, self._num_rows
         check_int("the number of rows", rows_before + count, 0, _MAX_ROWS)
@@ -269,22 +267,13 @@ class SeenTexts(TextState):
             self._store, self._old = SketchStore(allocate(0), self._least_matches, 1), None
 
 
-def sketches_of(seen: SeenTexts, texts: Keys, threads: int | None) -> NDArray[Any]:
-    """Most of the work, and it depends on nothing that ``seen`` learns."""
-    shingling, settings, old = seen._shingling, seen._settings, seen._old
-
-    def sketch(block: SizedBlock) -> NDArray[Any]:
-        signer = SketchSigner(settings.seed, block.column.length, settings.fields[2])
-        shingling.feed(block, settings.seed, signer, 0)
-        if old:
-            signer.sketches["row"][old.holds_a_band(block)] = _IN_OLD_BANDS
-        return signer.sketches.view(np.uint8)  # which NumPy copies much faster
-
-    blocks = sized_blocks(texts, settings.spelling)
-    return join(map_blocks(sketch, blocks, threads), np.uint8).view(SKETCH)
+def sketcher_of(seen: SeenTexts) -> Sketcher:
+    spelling, band_size = seen._settings.spelling, seen._settings.fields[2]
+    return Sketcher(seen._shingling, spelling, seen.seed, band_size, seen._old)
 
 
-def sift_sketches(seen: SeenTexts, sketches: NDArray[Any]) -> Sifted:
+def sift_sketches(seen: SeenTexts, parts: Sequence[NDArray[Any]]) -> Sifted:
+    sketches = np.concatenate(parts) if parts[1:] else parts[0]
     with seen._writing():
         return seen._judge(sketches, np.arange(len(sketches)), len(sketches), True)
 

@@ -1,7 +1,7 @@
 """Reads a batch of texts in blocks."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from bloomx._engine.probes import Probes
 from bloomx._errors import at_index, reindexing
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column
+from bloomx._keys.libraries import is_from
 from bloomx._keys.spelled import spelled
 from bloomx._keys.values import is_refused_key
 from bloomx._types import Keys
@@ -37,10 +38,17 @@ def no_text(row: int) -> TypeError:
     return at_index(TypeError(f"text {row:,} is not a str or bytes: {advice}"), row)
 
 
-def check_texts(texts: Keys) -> None:
+def checked_texts(texts: Any) -> Keys:
+    """Of a Hugging Face dataset with several columns, the column "text"."""
     if isinstance(texts, str | bytes | bytearray | memoryview):
         raise TypeError(f"a bare {type(texts).__name__} is one text, not a batch: put it in a list")
-    refuse_mapping(texts, "pass its .values()")
+    refuse_mapping(texts, "pass its .values(), or one split")
+    if is_from("datasets", texts, "Dataset", "IterableDataset"):
+        names = texts.column_names or ["text"]  # a stream may not know them
+        if names[1:] and "text" not in names:
+            raise TypeError(f'this dataset has no column "text": pass one of {names}')
+        texts = texts["text" if names[1:] else names[0]]
+    return cast(Keys, texts)
 
 
 def sized_blocks(texts: Keys, spelling: int = 0) -> Iterator[SizedBlock]:
@@ -59,8 +67,7 @@ def sized_blocks(texts: Keys, spelling: int = 0) -> Iterator[SizedBlock]:
 
 
 def text_blocks(texts: Keys, size: int = _BLOCK_TEXTS, spelling: int = 0) -> Iterator[TextBlock]:
-    check_texts(texts)
-    reader, first = open_batch(spelled(texts, spelling)), 0
+    reader, first = open_batch(spelled(checked_texts(texts), spelling)), 0
     try:
         for column in reader:
             for start in range(0, column.length, size):

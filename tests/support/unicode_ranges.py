@@ -14,6 +14,7 @@ from pathlib import Path
 VERSION = "15.0.0"
 TARGET = Path(__file__).parents[2] / "bloomx/similarity/_unicode_ranges.py"
 UNSPACED = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan")
+ALSO_SEPARATING = "Cc", "Sc", "Sk", "Sm"
 ZERO_WIDTH_SPACES = {0x200B, 0xFEFF}
 
 
@@ -40,14 +41,10 @@ def classes(folder):
     def table(name):
         return by_value(folder / f"{name}.txt")
 
-    categories, forms = (
-        table("extracted/DerivedGeneralCategory"),
-        table("DerivedNormalizationProps"),
-    )
+    categories = table("extracted/DerivedGeneralCategory")
+    forms = table("DerivedNormalizationProps")
     separators = ZERO_WIDTH_SPACES | table("PropList")["White_Space"]
-    separators |= points(
-        categories, lambda name: name[0] == "P" or name in ("Cc", "Sc", "Sk", "Sm")
-    )
+    separators |= points(categories, lambda name: name[0] == "P" or name in ALSO_SEPARATING)
     singles = categories["So"] | points(table("Scripts"), UNSPACED.__contains__)
     singles |= points(
         table("ScriptExtensions"), lambda names: set(names.split()) <= {"Hani", "Hira", "Kana"}
@@ -79,5 +76,6 @@ def module(folder):
 
 
 if __name__ == "__main__":
-    assert is_pinned(source := Path(sys.argv[1])), f"this is not Unicode {VERSION}"
+    source = Path(sys.argv[1])
+    assert is_pinned(source), f"this is not Unicode {VERSION}"
     TARGET.write_text(module(source))

@@ -206,9 +206,8 @@ def merge_first_stages(ours: ScalableBloomFilter, theirs: ScalableBloomFilter) -
         both = bits | theirs._sections[1]
         empty = 1 - share_in_use(both, both, stage.num_bits, False)
         count = -stage.num_bits / stage.num_hashes * math.log(empty) if empty else math.inf
-        if (
-            count := min(count, read_tally(tally) + read_tally(theirs._sections[0]))
-        ) > stage.capacity:
+        count = min(count, read_tally(tally) + read_tally(theirs._sections[0]))
+        if count > stage.capacity:
             raise too_many
         bits[:], tally.view(np.uint64)[0] = both, math.ceil(count)
 

@@ -10,7 +10,6 @@ from bloomx._filters.index.base import SetIndex
 from bloomx._filters.index.view import View
 from bloomx._keys.key_type import KeyType, mismatch
 from bloomx._keys.mappings import index_keys
-from bloomx._keys.spelled import spelled
 from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
 from bloomx._threads import thread_count

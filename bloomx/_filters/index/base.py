@@ -124,7 +124,7 @@ class SetIndex(Stored):
         with self._reading():
             return len(self._size_classes)
 
-    def _as_stored(self, keys: Keys) -> Keys:
+    def _as_stored(self, keys: Any) -> Keys:
         """In the spelling, and by the rule for shingles, of the keys here."""
         keys = keys.fitted(key_type_of(self)) if isinstance(keys, LazyBatch) else keys
         return spelled(keys, self._spelling)

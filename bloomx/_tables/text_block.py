@@ -1,0 +1,120 @@
+"""Some lines or delimited rows, as keys and as they are to be printed."""
+
+import copy
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bloomx._keys.part_types import TEXT
+from bloomx._keys.spans import Spans
+from bloomx._lines import join_lines
+from bloomx._tables.added_cells import with_cells, with_members
+from bloomx._tables.blocks import Block
+from bloomx._tables.cells import TextCells
+from bloomx._tables.formats import JSON_LINES
+from bloomx._tables.json_paths import MembersMet
+from bloomx._tables.layout import Layout
+from bloomx._tables.splitting import select_rows
+from bloomx._types import Mask, Rows
+
+# The columns of a splitter's table.
+START, END, LINE, PARTS = range(4)
+
+Table: TypeAlias = NDArray[np.uint32]
+
+
+class Reading(Protocol):
+    """Where the reader of an input stands."""
+
+    source: str
+    layout: Layout
+    title: bytes
+    header: bytes
+    delimiter: bytes
+    part_slots: Sequence[int]
+    problems: dict[int, str]  # of the latest rows
+    next_line: int
+    met: MembersMet
+
+
+class TextBlock(Block):
+    """Its rows, and what lies between them, are the first ``used`` bytes of ``data``."""
+
+    def __init__(
+        self, reader: Reading, data: bytes, used: int, table: Table, cell_data: bytes | bytearray
+    ) -> None:
+        super().__init__(
+            reader.source, len(table), [TEXT] * len(reader.layout.part_types), reader.layout
+        )
+        self._data, self._used, self._table, self._cell_data = data, used, table, cell_data
+        self._part_slots, self._first_line = reader.part_slots, reader.next_line
+        self.title, self.header, self._met = reader.title, reader.header, reader.met
+        self._delimiter = reader.delimiter
+        for row, problem in reader.problems.items():
+            self.refuse(row, problem)
+
+    def _read_cells(self) -> list[TextCells]:
+        starts, ends = self._table[:, PARTS::2], self._table[:, PARTS + 1 :: 2]
+        cells = [TextCells(self._cell_data, starts[:, at], ends[:, at]) for at in self._part_slots]
+        if not self.layout.fields:
+            return cells
+        from bloomx._tables.json_lines import read_fields
+
+        return read_fields(cells[0].spans.values(), self.layout, self.refuse, self._met)
+
+    def line_numbers(self) -> NDArray[np.int64]:
+        """The line on which each row starts, from 1. Empty lines count, though they are no rows."""
+        return self._table[:, LINE].astype(np.int64) + self._first_line
+
+    def where(self, row: int) -> str:
+        return f"{self.source}, line {self.line_numbers()[row]}"
+
+    def keeping_lines(self, lines: Mapping[int, Sequence[bool]]) -> "TextBlock":
+        from bloomx._tables.json_lines import keep_lines_of_field
+
+        rewritten = {}
+        for row, keep in lines.items():
+            start, end, _, first, last = self._table[row].tolist()
+            if self.layout.fields:
+                text = keep_lines_of_field(self._data[first:last], self.layout.fields[0], keep)
+            else:
+                text = join_lines(self._data[first:last].split(b"\n"), keep, b"\r", b"\n")
+            rewritten[row] = self._data[start:first] + text + self._data[last:end]
+        return self._with_rows(list(rewritten), list(rewritten.values()))
+
+    def with_columns(self, mask: Mask, columns: Mapping[str, NDArray[Any]]) -> "TextBlock":
+        rows = np.flatnonzero(mask if columns else [])
+        lines, chosen = self.lines(rows), {name: some[rows] for name, some in columns.items()}
+        if self.layout.format == JSON_LINES:
+            block = self._with_rows(rows, with_members(lines, chosen))
+        else:
+            block = self._with_rows(rows, with_cells(lines, chosen, self._delimiter))
+            if self.header:
+                block.header = self._delimiter.join([*map(str.encode, columns), self.header])
+        block.layout = dataclasses.replace(self.layout, keeps_empty_lines=False)
+        return block
+
+    def _with_rows(self, rows: Any, lines: list[bytes]) -> "TextBlock":
+        block, bounds = copy.copy(self), np.cumsum([len(self._data), *map(len, lines)])
+        block._data, block._table = b"".join([self._data, *lines]), self._table.copy()
+        block._table[rows, START], block._table[rows, END] = bounds[:-1], bounds[1:]
+        return block
+
+    def select(self, mask: Mask) -> bytes:
+        """The rows where the mask is true, byte for byte."""
+        return select_rows(self._data, self._table, mask)
+
+    def lines(self, rows: Rows) -> list[bytes]:
+        return Spans(self._data, self._table[rows, START], self._table[rows, END]).values()
+
+    def printed(self, mask: Mask, with_comments: bool) -> bytes:
+        """Those rows, and what lies between the rows if that is to stay."""
+        if not ((with_comments and self.layout.comment) or self.layout.keeps_empty_lines):
+            return self.select(mask)
+        dropped = self._table[~mask]
+        rest = np.zeros((len(dropped) + 1, PARTS), np.uint32)
+        rest[1:, START], rest[:, END] = dropped[:, END], [*dropped[:, START], self._used]
+        return select_rows(self._data, rest, np.ones(len(rest), bool))

@@ -1,0 +1,40 @@
+"""The texts in a nested or listed field of a table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from bloomx._keys.libraries import has_arrow_interface
+from bloomx._keys.native import each_batch
+from bloomx._types import Keys
+
+_ROWS_AT_ONCE = 1 << 13
+
+
+def texts_in(table: Keys, field: str = "text") -> Keys:
+    """One text for each row of a table, as a batch that can be read once. It needs pyarrow.
+
+    ``table`` is a Hugging Face ``Dataset``, a dataframe or anything else that gives Arrow data.
+    ``field`` is a column or a path into one, as for ``--field``. The strings that it reaches in a
+    row are joined by line feeds.
+
+    >>> import pyarrow as pa
+    >>> chats = pa.table({"messages": [[{"content": "Hi"}, {"content": "Hello"}]] * 2})
+    >>> texts = bloomx.similarity.texts_in(chats, "messages[].content")
+    >>> bloomx.similarity.SeenTexts(10).add_many(texts).tolist()
+    [True, False]
+    """
+    from bloomx._tables.arrow_paths import read_path  # these need the extra
+    from bloomx._tables.parquet_file import pa
+    from bloomx._tables.parquet_paths import path_in_schema
+
+    def texts(parts: Iterator[Any]) -> Iterator[Any]:
+        for part in parts:
+            if not has_arrow_interface(part):
+                raise TypeError(f"texts_in takes a table, not {type(table).__name__}")
+            reader = pa.RecordBatchReader.from_stream(part)
+            (path := path_in_schema(reader.schema, field)).require_readable(is_text=True)
+            for batch in reader:
+                for start in range(0, len(batch), _ROWS_AT_ONCE):
+                    yield read_path(batch.slice(start, _ROWS_AT_ONCE), path, is_text=True)
+
+    return texts(each_batch(table))
