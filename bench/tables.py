@@ -219,6 +219,14 @@ _JOBS = [
         "datasketch's `MinHashLSHBloom`, with shingles from Python",
     ),
     (
+        "the same",
+        "corpus",
+        "^Near-dup",
+        "SeenTexts",
+        "RMinHashDeduplicator",
+        "rensa's `RMinHashDeduplicator`, with shingles from Python",
+    ),
+    (
         "`sign_sets`: 128 hashes of a ready-made list of 196 tokens",
         "similarity",
         "^Signatures",

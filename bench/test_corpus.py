@@ -1,9 +1,11 @@
-"""Streaming deduplication against Dolma and datasketch, on one thread, and boilerplate.
+"""Streaming deduplication against Dolma, datasketch and rensa, on one thread, and boilerplate.
 
 The text is Webster's dictionary of 1913, from Debian's dict-gcide. Dolma needs NumPy 1, so it has
 an environment of its own, whose Python is $DOLMA_PYTHON:
 
     python -m venv dolma && dolma/bin/pip install --no-deps dolma==1.2.1
+
+The race of languages needs the packages that corpora.py lists.
 """
 
 import functools
@@ -19,12 +21,15 @@ import sys
 import time
 from pathlib import Path
 
+import corpora
 import numpy as np
 import pytest
 from scale import scaled
 
-from bloomx.similarity import SeenTexts
+from bloomx import BloomFilter
+from bloomx.similarity import SeenTexts, overlap, shingles
 
+os.environ["RAYON_NUM_THREADS"] = "1"  # read by rensa's thread pool
 DICTIONARY = Path("/usr/share/dictd/gcide.dict.dz")
 # Its compiled deduper alone, which spares it the start-up of its command line.
 DOLMA = """
@@ -129,7 +134,7 @@ def test_paragraphs_against_dolma(race, tmp_path):
         items=corpus.stat().st_size,
         unit="byte",
         rounds=3,
-        targets=[("bloomx", "Dolma", 8)],
+        targets=[("bloomx", "Dolma", 10)],
         notes=notes,
         clock=children_cpu,
     )
@@ -154,22 +159,32 @@ def test_ten_times_the_corpus(race, tmp_path, way):
     )
 
 
+def runs_of_five(text):
+    w = text.encode().split()
+    return map(b" ".join, zip(w, w[1:], w[2:], w[3:], w[4:], strict=False))
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")  # that its filters are not saved
-def test_seen_texts_against_datasketch(race):
-    datasketch = pytest.importorskip("datasketch")
+def test_seen_texts_against_datasketch_and_rensa(race):
+    datasketch, rensa = pytest.importorskip("datasketch"), pytest.importorskip("rensa")
     (texts, copies), notes = documents(), {}
 
     def ours():
         return SeenTexts(len(texts)).add_many(texts, threads=1)
 
-    def theirs():
+    def with_datasketch():
         index, new = datasketch.MinHashLSHBloom(0.8, 128, len(texts), 1e-6), []
-        words = (text.encode().split() for text in texts)
-        runs = ([*map(b" ".join, zip(w, w[1:], w[2:], w[3:], w[4:], strict=False))] for w in words)
+        runs = ([*runs_of_five(text)] for text in texts)
         for sketch in datasketch.MinHash.generator(runs, num_perm=128):
             new.append(not index.query(sketch))
             index.insert(sketch)
         return np.array(new)
+
+    def with_rensa():
+        """Sketching in batches is slower, and so is CMinHashDeduplicator, which has no index."""
+        index = rensa.RMinHashDeduplicator(0.8, 128, use_lsh=True)
+        entries = ((str(row), runs_of_five(text)) for row, text in enumerate(texts))
+        return np.array(index.add_pairs(entries))
 
     def noting(name, call):
         def run():
@@ -179,16 +194,70 @@ def test_seen_texts_against_datasketch(race):
 
         return lambda: run
 
-    calls = {"SeenTexts": ours, "MinHashLSHBloom": theirs}
+    calls = {
+        "SeenTexts": ours,
+        "MinHashLSHBloom": with_datasketch,
+        "RMinHashDeduplicator": with_rensa,
+    }
     race(
         "Near-duplicates in one pass",
         {name: noting(name, call) for name, call in calls.items()},
         items=len(texts),
         unit="text",
         rounds=3,
-        targets=[("SeenTexts", "MinHashLSHBloom", 20)],
+        targets=[("SeenTexts", "MinHashLSHBloom", 30), ("SeenTexts", "RMinHashDeduplicator", 2)],
         notes=notes,
     )
+
+
+def test_seen_texts_under_boilerplate(race):
+    """Any two texts are 60% alike, so they often share a band, yet none should be dropped."""
+    shared, notes = " ".join(f"shared{n}" for n in range(154)), {}
+    texts = [
+        " ".join([shared, *map(str, range(50 * row, 50 * row + 50))])
+        for row in range(10**5, 10**5 + scaled(200_000))
+    ]
+
+    def entrant(name, some):
+        def run():
+            kept = SeenTexts(len(some)).add_many(some, threads=1)
+            notes[name] = f"drops {1 - kept.mean():.2%}"
+
+        return lambda: run
+
+    parts = {f"{len(some):,} texts": some for some in (texts[: len(texts) // 10], texts)}
+    small, large = parts
+    race(
+        "SeenTexts on texts that share 154 words of 204, and on ten times as many",
+        {name: entrant(name, some) for name, some in parts.items()},
+        items=len(parts[small]),
+        unit="text",
+        rounds=3,
+        targets=[(large, small, 1 / 12)],
+        notes=notes,
+    )
+
+
+def test_languages(race):
+    size, entrants, notes = scaled(6_000_000), {}, {}
+
+    def entrant(call, encoded):
+        # New strings each round, as an old one may have cached its UTF-8.
+        return lambda: functools.partial(call, [*map(bytes.decode, encoded)], threads=1)
+
+    def seen_texts(texts, threads):
+        return SeenTexts(len(texts)).add_many(texts, threads=threads)
+
+    for language in corpora.LANGUAGES:
+        encoded = [text.encode() for text in corpora.pages(language)]
+        random.Random(0).shuffle(encoded)
+        encoded = encoded[: np.searchsorted(np.cumsum([*map(len, encoded)]), size) + 1]
+        tests = BloomFilter.from_keys(shingles(map(bytes.decode, encoded[::20])), error_rate=1e-9)
+        calls = {"SeenTexts": seen_texts, "overlap": functools.partial(overlap, tests)}
+        entrants |= {f"{name}, {language}": entrant(call, encoded) for name, call in calls.items()}
+        beyond = np.mean(np.frombuffer(b"".join(encoded), np.uint8) > 127)
+        notes[f"SeenTexts, {language}"] = f"{beyond:.0%} of the bytes are not ASCII"
+    race(f"Languages, {size / 1e6:g} MB of each", entrants, items=size, unit="byte", notes=notes)
 
 
 def test_the_curve_of_drops():
