@@ -41,12 +41,12 @@ class NearDuplicates:
     keep: Mask
     _listing: "_Listing"
 
-    @functools.cached_property
+    @property
     def pairs(self) -> NDArray[np.int64]:
         """Every pair of rows that match."""
         return self._listing.matches().pairs
 
-    @functools.cached_property
+    @property
     def scores(self) -> NDArray[np.float64]:
         """The similarity of each pair."""
         return self._listing.matches().scores
@@ -67,7 +67,8 @@ class NearDuplicates:
         return f"<NearDuplicates, {len(self.keep):,} texts, {self.keep.sum():,} to keep>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("pairs", "scores", "labels", "keep")}
+        self._listing.matches()  # the sets cannot be pickled
+        return vars(self)
 
 
 class _Listing:

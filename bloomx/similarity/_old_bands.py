@@ -1,12 +1,16 @@
 """What 1.1.0 kept of its texts: a key for each band of MinHash, in a filter."""
 
+from collections.abc import Sequence
+from typing import Self
+
 import numpy as np
 
+from bloomx._keys.key_type import NO_KEYS
 from bloomx._arguments import check_error_rate, check_int
 from bloomx._files.format import Spec
 from bloomx._filters.chains.scalable import ScalableBloomFilter
 from bloomx._kinds import Kind
-from bloomx._types import Mask
+from bloomx._types import Mask, Section
 from bloomx.similarity._signers import MAX_HASHES, BandSigner
 from bloomx.similarity._text_filter import TextFilter
 from bloomx.similarity._texts import SizedBlock
@@ -25,6 +29,10 @@ class OldBands(TextFilter):
         assert settings.capacity and settings.error_rate
         rate = check_error_rate(settings.error_rate / num_bands)
         return ScalableBloomFilter, settings.capacity * num_bands, rate
+
+    @classmethod
+    def over(cls, spec: Spec, sections: Sequence[Section]) -> Self:
+        return cls._from_parts(spec, sections, NO_KEYS, writable=False)
 
     def holds_a_band(self, block: SizedBlock) -> Mask:
         num_bands, band_size = self._settings.fields[1:3]

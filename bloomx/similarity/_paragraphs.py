@@ -218,7 +218,7 @@ class SeenParagraphs(TextFilter):
         """
         self._require_same(other, "min_overlap", "capacity")
         with self._writing(other):
-            merge_first_stages(self._held, other._held)
+            merge_first_stages(self._held, other._filter())
 
     def _judge(self, sets: Collector, threads: int | None) -> Mask:
         judged = np.where(sets.is_whole, _WHOLE_KEYS, np.diff(sets.offsets))

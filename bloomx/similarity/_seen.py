@@ -51,7 +51,7 @@ class SeenTexts(TextState):
     Parameters
     ----------
     capacity : int
-        How many texts it is expected to keep. It grows as they come, and beyond that.
+        How many texts it is expected to keep. It grows as they come, up to 2**32 - 1.
     threshold : float
         A Jaccard similarity. A text goes if its estimated similarity to a kept one reaches this.
         :meth:`recall_at` gives the chance of that for any true similarity.
@@ -91,6 +91,8 @@ class SeenTexts(TextState):
     ) -> None:
         capacity, threshold = check_capacity(capacity), check_threshold(threshold)
         error_rate, seed = check_error_rate(error_rate), check_seed(seed)
+        check_int("capacity", capacity, 1, MAX_KEPT)
+        odds.require_beyond_chance(threshold, error_rate)
         shingling = Shingling.checked(shingle, lowercase)
         fields = _first_fields(threshold, shingling.fields, error_rate)
         spec = Spec(
@@ -113,7 +115,7 @@ class SeenTexts(TextState):
 
         >>> seen = bloomx.similarity.SeenTexts(1000)
         >>> [round(seen.recall_at(score), 3) for score in (0.7, 0.8, 0.9)]
-        [0.0, 0.515, 1.0]
+        [0.0, 0.518, 1.0]
         """
         band_size = self._settings.fields[2]
         return odds.chance_to_drop(check_score("score", score), band_size, self._least_matches)
@@ -138,7 +140,7 @@ class SeenTexts(TextState):
         """
         with self._writing():  # the texts may come only once, so refuse before them
             pass
-        return sift_sketches(self, [sketcher_of(self).sketch(texts, threads)])
+        return self._add(sketcher_of(self).sketch(texts, threads))
 
     def contains_many(self, texts: Keys, *, threads: int | None = None) -> Mask:
         """For each text, True if it resembles a kept one. Nothing is added.
@@ -175,6 +177,10 @@ class SeenTexts(TextState):
             rows = sketches["row"].copy()
             sketches["row"] = TO_JUDGE
             return self._judge(sketches, rows, other._num_rows, True)
+
+    def _add(self, sketches: NDArray[Any]) -> Sifted:
+        with self._writing():
+            return self._judge(sketches, np.arange(len(sketches)), len(sketches), True)
 
     def _judge(
         self, sketches: NDArray[Any], rows: NDArray[np.int64], count: int, adds: bool
@@ -240,7 +246,7 @@ class SeenTexts(TextState):
             self._settings = own._replace(fields=own.fields[:_SETTING_COUNT])
             self._least_matches, self._num_rows, _ = own.fields[_SETTING_COUNT:]
             self._store = SketchStore(sketches, self._least_matches, self.capacity)
-            self._old = old and OldBands._from_parts(old, others, key_type, False)
+            self._old = old and OldBands.over(old, others)
             super()._set_contents(spec, sections, key_type, writable)
 
     # Both change with every text that is kept, so they are never copied from the store.
@@ -273,9 +279,7 @@ def sketcher_of(seen: SeenTexts) -> Sketcher:
 
 
 def sift_sketches(seen: SeenTexts, parts: Sequence[NDArray[Any]]) -> Sifted:
-    sketches = np.concatenate(parts) if parts[1:] else parts[0]
-    with seen._writing():
-        return seen._judge(sketches, np.arange(len(sketches)), len(sketches), True)
+    return seen._add(np.concatenate(parts))
 
 
 def _first_fields(threshold: float, shingling: Sequence[int], error_rate: float) -> tuple[int, ...]:

@@ -23,11 +23,22 @@ def band_size_for(threshold: float) -> int:
 
 def least_matches_for(threshold: float, error_rate: float) -> int:
     """As many as give an estimate of ``threshold``, and more than unrelated texts could have."""
+    reaching = int(similarity_of(np.arange(COMPONENTS + 1)).searchsorted(threshold))
+    return max(reaching, _beyond_chance(error_rate))
+
+
+def require_beyond_chance(threshold: float, error_rate: float) -> None:
+    if threshold <= (lowest := float(similarity_of(np.array(_beyond_chance(error_rate) - 1)))):
+        raise ValueError(
+            f"threshold {threshold} is too low to be told from chance at the error_rate "
+            f"{error_rate}: it must be above {lowest:.3f}"
+        )
+
+
+def _beyond_chance(error_rate: float) -> int:
     lane = COMPONENTS // LANES  # one accident of 32 bits makes so many components agree
     tails = _tails(COMPONENTS - lane, _BY_CHANCE) * NUM_BANDS * MOST_IN_BAND
-    beyond_chance = lane + int(np.count_nonzero(tails > error_rate))
-    reaching = int(similarity_of(np.arange(COMPONENTS + 1)).searchsorted(threshold))
-    return min(max(reaching, beyond_chance), COMPONENTS)
+    return min(lane + int(np.count_nonzero(tails > error_rate)), COMPONENTS)
 
 
 def similarity_of(matches: NDArray[Any]) -> NDArray[np.float64]:

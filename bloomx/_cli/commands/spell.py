@@ -17,7 +17,7 @@ from bloomx._files.format import MAGIC
 from bloomx._files.local import OpenFile
 from bloomx._files.place import Place
 from bloomx._tables import Inputs, Layout
-from bloomx._tables.text import TextBlock
+from bloomx._tables.text_block import TextBlock
 from bloomx.apps import SpellChecker
 
 _SYSTEM_WORDS = "/usr/share/dict/words"

@@ -10,17 +10,26 @@ BX_INLINE uint64_t lower_ascii(uint64_t bytes) {
     return bytes | capitals >> 2;
 }
 
+/* Writes a stray byte, or up to eight of ASCII, and returns their number. If as many are left, eight
+ * bytes of `out` are overwritten. */
+BX_INLINE size_t lower_plain(const uint8_t *text, size_t left, uint8_t *out) {
+    if (text[0] >= 0x80 || left < 8) {
+        *out = text[0] < 0x80 ? (uint8_t)lower_ascii(text[0]) : text[0];
+        return 1;
+    }
+    const uint64_t bytes = bx_load64(text);
+    bx_store64(out, lower_ascii(bytes));
+    if (__builtin_expect(!(bytes & HIGH_BITS), 1)) return 8;
+    return (size_t)__builtin_ctzll(bytes & HIGH_BITS) / 8;
+}
+
 size_t bx_lowercase(const uint8_t *text, size_t size, uint32_t (*lower)(uint32_t), uint8_t *out) {
     enum { DOTTED_I = 0x130, DOT_ABOVE = 0x307, FINAL_SIGMA = 0x3C2, SIGMA = 0x3C3 };
     uint8_t *start = out;
     for (size_t at = 0, step; at < size; at += step) {
         uint32_t point;
-        if (size - at >= 8 && !(bx_load64(text + at) & HIGH_BITS)) {
-            bx_store64(out, lower_ascii(bx_load64(text + at)));
-            out += step = 8;
-        } else if (text[at] < 0x80 || !(step = bx_utf8_decode(text + at, size - at, &point))) {
-            *out++ = text[at] < 0x80 ? (uint8_t)lower_ascii(text[at]) : text[at];
-            step = 1;
+        if (text[at] < 0x80 || !(step = bx_utf8_decode(text + at, size - at, &point))) {
+            out += step = lower_plain(text + at, size - at, out);
         } else if (point == DOTTED_I) {
             out = bx_utf8_encode(DOT_ABOVE, bx_utf8_encode('i', out));
         } else {
@@ -32,9 +41,10 @@ size_t bx_lowercase(const uint8_t *text, size_t size, uint32_t (*lower)(uint32_t
 }
 
 /* Hangul's letters join into syllables by arithmetic, so no table has them. */
+enum { LEAD = 0x1100, VOWEL = 0x1161, TAIL = 0x11A7, SYLLABLE = 0xAC00 };
+enum { LEADS = 19, VOWELS = 21, TAILS = 28 };
+
 BX_INLINE uint8_t *put_composed(uint32_t point, uint8_t *start, uint8_t *out) {
-    enum { LEAD = 0x1100, VOWEL = 0x1161, TAIL = 0x11A7, SYLLABLE = 0xAC00 };
-    enum { LEADS = 19, VOWELS = 21, TAILS = 28 };
     uint32_t last;
     if (point - VOWEL < TAIL + TAILS - VOWEL && out - start >= 3 &&
         bx_utf8_decode(out - 3, 3, &last) == 3) {
@@ -53,12 +63,11 @@ size_t bx_fold(const uint8_t *text, size_t size, bx_foldings foldings, uint8_t *
     for (size_t at = 0, step; at < size; at += step) {
         uint32_t point;
         if ((size_t)(out - start) + MOST_FOR_ONE > room) return SIZE_MAX;
-        if (size - at >= 8 && !(bx_load64(text + at) & HIGH_BITS)) {
-            bx_store64(out, lower_ascii(bx_load64(text + at)));
-            out += step = 8;
-        } else if (text[at] < 0x80 || !(step = bx_utf8_decode(text + at, size - at, &point))) {
-            *out++ = text[at] < 0x80 ? (uint8_t)lower_ascii(text[at]) : text[at];
-            step = 1;
+        if (text[at] < 0x80 || !(step = bx_utf8_decode(text + at, size - at, &point))) {
+            out += step = lower_plain(text + at, size - at, out);
+        } else if (!foldings.places[point] && point >> 8 != LEAD >> 8 && size - at >= 8) {
+            bx_store64(out, bx_load64(text + at));
+            out += step;
         } else if (!foldings.places[point]) {
             out = put_composed(point, start, out);
         } else {

@@ -143,7 +143,8 @@ BX_INLINE void file(bx_sketch_index *index, size_t text, uint32_t open) {
 }
 
 BX_INLINE void fetch_lines(const bx_sketch_index *index, const bx_sketch *sketch) {
-    for (size_t band = 0; band < BX_BANDS; band++) bx_prefetch(line_of(index, key_of(sketch, band)));
+    for (size_t band = 0; band < BX_BANDS; band++)
+        bx_prefetch(line_of(index, key_of(sketch, band)));
 }
 
 BX_INLINE void file_sketches(bx_sketch_index *index, size_t first, size_t end) {

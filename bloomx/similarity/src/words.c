@@ -96,11 +96,18 @@ BX_INLINE void hash_spans(const uint8_t *text, size_t size, const uint32_t *star
 
 /* Both write the place of each set bit of some words, counted from `first`, and return their
  * number. Up to 16 entries after those may be overwritten. */
-static size_t write_places(const uint64_t *words, size_t count, uint32_t first, uint32_t *out) {
+BX_INLINE size_t write_places(const uint64_t *words, size_t count, uint32_t first, uint32_t *out) {
+    enum { AT_ONCE = 16 }; /* more than most blocks have, so that the loop's end is predictable */
     size_t held = 0;
-    for (size_t i = 0; i < count; i++, first += 64)
-        for (uint64_t bits = words[i]; bits; bits &= bits - 1)
-            out[held++] = first + (uint32_t)__builtin_ctzll(bits);
+    for (size_t i = 0; i < count; i++, first += 64) {
+        uint32_t *next = out + held;
+        held += (size_t)__builtin_popcountll(words[i]);
+        for (uint64_t bits = words[i]; bits; next += AT_ONCE)
+            for (int j = 0; j < AT_ONCE; j++, bits &= bits - 1) {
+                next[j] = first + (uint32_t)__builtin_ctzll(bits | (uint64_t)1 << 63);
+                __asm__("" ::: "memory"); /* gathering these into a vector is slower */
+            }
+    }
     return held;
 }
 
@@ -123,6 +130,12 @@ write_places_avx512(const uint64_t *words, size_t count, uint32_t first, uint32_
 #define write_places_avx512 write_places
 #endif
 
+BX_INLINE size_t places_of(int tier, const uint64_t *words, size_t count, size_t first,
+                           uint32_t *out) {
+    return tier == BX_AVX512 ? write_places_avx512(words, count, (uint32_t)first, out)
+                             : write_places(words, count, (uint32_t)first, out);
+}
+
 BX_INLINE void hash_words(int tier, const uint8_t *text, size_t size, const uint8_t *classes,
                           uint64_t seed, uint64_t *out, size_t *count) {
     uint32_t starts[1 + STRETCH + 16], ends[STRETCH + 16];
@@ -141,9 +154,8 @@ BX_INLINE void hash_words(int tier, const uint8_t *text, size_t size, const uint
             spilled = (marks){found.gaps >> 64, found.cuts >> 64};
             after_gap = gaps >> 63;
         }
-        __auto_type write = tier == BX_AVX512 ? write_places_avx512 : write_places;
-        started += write(start_bits, blocks, (uint32_t)first, starts + started);
-        const size_t ended = write(end_bits, blocks, (uint32_t)first, ends);
+        started += places_of(tier, start_bits, blocks, first, starts + started);
+        const size_t ended = places_of(tier, end_bits, blocks, first, ends);
         for (size_t i = 0; i < ended; i += BLOCK) {
             const size_t some = ended - i < BLOCK ? ended - i : BLOCK;
             hash_spans(text, size, starts + i, ends + i, some, seed, out + words + i);
