@@ -1,7 +1,7 @@
 """Follows a path through an Arrow array, to read what it reaches or to replace that."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -52,9 +52,18 @@ class Reached:
         """Of the values in each row that are not null."""
         return np.bincount(self._rows[self._places != _NOWHERE], minlength=self._count)
 
-    def places_by_row(self) -> tuple[_Numbers, _Numbers]:
-        """Where those are among the leaves, and where each row's start in this answer."""
-        return self._places[self._places != _NOWHERE], _offsets(self.counts())
+    def by_leaf(
+        self, lines: Mapping[int, Sequence[bool]], strings: Sequence[bytes]
+    ) -> dict[int, Sequence[bool]]:
+        """Marks for the lines of some rows' texts, shared out among the leaves' ``strings``."""
+        places, bounds = self._places[self._places != _NOWHERE], _offsets(self.counts())
+        shares = {}
+        for row, marks in lines.items():
+            end = 0
+            for place in places[bounds[row] : bounds[row + 1]].tolist():
+                start, end = end, end + strings[place].count(b"\n") + 1
+                shares[place] = marks[start:end]
+        return shares
 
     def texts(self) -> Any:
         """The strings of each row, with line feeds between them."""

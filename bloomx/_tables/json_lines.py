@@ -35,33 +35,32 @@ def read_fields(
     lines: Sequence[bytes], layout: Layout, refuse: Callable[[int, str], None], met: MembersMet
 ) -> list[TextCells]:
     """The cells of each field of the layout. A null is the missing value."""
-    columns: list[tuple[JsonField, list[bytes | None]]]
-    columns = [(JsonField(name, met), []) for name in layout.fields]
-    for_keys = _WITH_NUMBERS if any(field.path.has_items for field, _ in columns) else _AS_WRITTEN
-    decode = (_AS_TYPED if layout.is_text else for_keys).raw_decode
+    fields = [JsonField(name, met) for name in layout.fields]
+    columns: list[tuple[str, JsonField, list[bytes | None]]]
+    columns, is_text = [(field.name, field, []) for field in fields], layout.is_text
+    for_keys = _WITH_NUMBERS if any(field.path.has_items for field in fields) else _AS_WRITTEN
+    decode = (_AS_TYPED if is_text else for_keys).raw_decode
     for row, line in enumerate(lines):
         try:
             record = _parse(decode, line)
-            for field, values in columns:
-                value = (
-                    record[name] if (name := field.name) in record else field.in_row(record, row)
-                )
-                values.append(_encoded(value, field, layout.is_text, line))
+            for name, field, values in columns:
+                value = record[name] if name in record else field.in_row(record, row)
+                values.append(_encoded(value, field, is_text, line))
         except (ValueError, RecursionError) as error:
             is_deep = isinstance(error, RecursionError)
             refuse(row, f"the field {name!r} is nested too deeply" if is_deep else str(error))
-            for _, values in columns:
+            for *_, values in columns:
                 values[row:] = [None]
-    for row, problem in (typo for field, _ in columns for typo in field.typos()):
+    for row, problem in (typo for field in fields for typo in field.typos()):
         refuse(row, problem)
-        for _, values in columns:
+        for *_, values in columns:
             values[row] = None
     return [
         TextCells.of(
             [value or b"" for value in values],
             np.array([value is not None for value in values], np.bool_),
         )
-        for _, values in columns
+        for *_, values in columns
     ]
 
 

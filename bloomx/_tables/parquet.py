@@ -199,13 +199,8 @@ class ParquetBlock(Block):
         assert path is not None  # or there would be no lines
         reached = Reached(self.batch[path.column], path.steps)
         values = ArrowCells(reached.leaves, False).as_text().spans.values()
-        places, bounds = (numbers.tolist() for numbers in reached.places_by_row())
-        for row, keep in lines.items():
-            at, start = bounds[row], 0
-            while start < len(keep):
-                own = values[place := places[at]].split(b"\n")
-                at, end = at + 1, start + len(own)
-                values[place], start = join_lines(own, keep[start:end], b"\r", b"\n"), end
+        for place, keep in (reached.by_leaf(lines, values) if path.steps else lines).items():
+            values[place] = join_lines(values[place].split(b"\n"), keep, b"\r", b"\n")
         block, columns = copy.copy(self), self.batch.columns
         columns[self.batch.schema.get_field_index(path.column)] = reached.replaced(
             _stored_like(reached.leaves, values, bool(self._cells[0].strings()))
