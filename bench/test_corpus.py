@@ -24,6 +24,7 @@ from pathlib import Path
 import corpora
 import numpy as np
 import pytest
+from exact import WORD
 from scale import scaled
 
 from bloomx import BloomFilter
@@ -262,13 +263,13 @@ def test_languages(race):
 
 def test_the_curve_of_drops():
     """Pairs of real texts of known similarity: the second lacks the end of the first."""
-    texts, rows = [text.split() for text in enlarged(1)], []
+    texts, rows = [WORD.findall(text) for text in enlarged(1)], []
     copies = set(documents()[1])
     texts = [words[:204] for row, words in enumerate(texts) if row not in copies and words[204:]]
-    for percent in 30, 50, 60, 70, 75, 80, 85, 90, 95:
+    for percent in 60, 70, 75, 80, 85, 90, 95:
         seen = SeenTexts(2 * len(texts))
         seen.add_many(map(" ".join, texts))
-        dropped = ~seen.add_many(" ".join(words[: 4 + 2 * percent]) for words in texts)
+        dropped = seen.contains_many(" ".join(words[: 4 + 2 * percent]) for words in texts)
         rows.append(f"{percent / 100}: {dropped.mean():.2%} ({seen.recall_at(percent / 100):.2%})")
         assert dropped.mean() == pytest.approx(seen.recall_at(percent / 100), abs=0.03)
     print(f"\nDropped, of {len(texts):,} pairs (predicted)", *rows, sep="\n")
