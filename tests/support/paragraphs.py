@@ -23,7 +23,7 @@ def by_the_manual(texts):
     for text in texts:
         kept = []
         for line in text.split("\n"):
-            ngrams = frozenset(reference.shingles(line, ("word", 13)) if line.split()[4:] else ())
+            ngrams = frozenset(reference.shingles(line, ("word", 13)) if line.split()[12:] else ())
             if len(ngrams) < 6:
                 is_repeat = ngrams in wholes
                 wholes.update([ngrams] if ngrams else [])
