@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from bloomx._keys.key_type import NO_KEYS
 from bloomx._arguments import check_error_rate, check_int
 from bloomx._files.format import Spec
 from bloomx._filters.chains.scalable import ScalableBloomFilter
+from bloomx._keys.key_type import NO_KEYS
 from bloomx._kinds import Kind
 from bloomx._types import Mask, Section
 from bloomx.similarity._signers import MAX_HASHES, BandSigner

@@ -7,26 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._arguments import check_capacity, check_error_rate, check_int, check_seed
-from bloomx._engine.kernel import Kernel
 from bloomx._engine.locking import Hold
 from bloomx._errors import IncompatibleFiltersError, plural
-from bloomx._files.format import Spec, field_to_float, float_to_field
-from bloomx._keys.key_type import NO_KEYS, KeyType, of_shingles
+from bloomx._files.format import Spec, field_to_float
+from bloomx._keys.key_type import of_shingles
 from bloomx._keys.spelling import Rules, Spelling
-from bloomx._kinds import Kind
 from bloomx._memory import allocate
-from bloomx._types import Keys, Mask, Section
+from bloomx._types import Keys, Mask
 from bloomx.similarity import _sketch_odds as odds
 from bloomx.similarity._banding import check_score, check_threshold
-from bloomx.similarity._old_bands import OldBands
+from bloomx.similarity._kept_texts import MAX_ROWS, KeptTexts, first_fields
 from bloomx.similarity._shingling import Shingle, Shingling
 from bloomx.similarity._sketcher import TO_JUDGE, Sketcher
-from bloomx.similarity._sketches import COMPONENTS, MAX_KEPT, SKETCH, SketchStore
-from bloomx.similarity._text_filter import TextState
-
-_SETTING_COUNT = 6  # the threshold, 0, the band size, and the shingling
-_OWN_COUNT = 9  # then the least matches, the rows, and the kept texts
-_MAX_ROWS = 2**62
+from bloomx.similarity._sketches import MAX_KEPT, SKETCH
 
 
 class Sifted(NamedTuple):
@@ -43,7 +36,7 @@ class Sifted(NamedTuple):
     similarity: NDArray[np.float64]
 
 
-class SeenTexts(TextState):
+class SeenTexts(KeptTexts):
     """Tells which texts of a stream resemble none that it has kept, in under 400 bytes for each.
 
     It has a sketch of each kept text, by which it verifies a match and says which text it was.
@@ -70,14 +63,6 @@ class SeenTexts(TextState):
     [True, True, False]
     """
 
-    _KIND = Kind.SeenTexts
-    _OWN = TextState._OWN | {"_settings", "_least_matches", "_num_rows", "_store", "_old"}
-
-    _least_matches: int
-    _num_rows: int
-    _store: SketchStore
-    _old: OldBands | None
-
     def __init__(
         self,
         capacity: int,
@@ -94,7 +79,7 @@ class SeenTexts(TextState):
         check_int("capacity", capacity, 1, MAX_KEPT)
         odds.require_beyond_chance(threshold, error_rate)
         shingling = Shingling.checked(shingle, lowercase)
-        fields = _first_fields(threshold, shingling.fields, error_rate)
+        fields = first_fields(threshold, shingling.fields, error_rate)
         spec = Spec(
             self._KIND, seed, fields, capacity, error_rate, spelling=Spelling.named(spelling)
         )
@@ -191,7 +176,7 @@ class SeenTexts(TextState):
         if not (is_open := sketches["row"] == TO_JUDGE).all():
             sketches, rows = sketches[is_open], rows[is_open]
         kept_before, rows_before = self._count, self._num_rows
-        check_int("the number of rows", rows_before + count, 0, _MAX_ROWS)
+        check_int("the number of rows", rows_before + count, 0, MAX_ROWS)
         try:
             kept_rows, matches = self._store.sift(sketches, rows + rows_before if adds else None)
             sifted.keep[rows], sifted.kept_row[rows] = kept_rows < 0, kept_rows
@@ -203,74 +188,9 @@ class SeenTexts(TextState):
             self._num_rows = rows_before
             raise
 
-    @property
-    def _count(self) -> int:
-        return len(self._store.section) // SKETCH.itemsize
-
     def _summary(self) -> str:
         texts = plural(self._count, "kept text") + " and the bands of 1.1.0" * bool(self._old)
         return f"{self.nbytes:,} bytes, {texts}, threshold {self.threshold:g}"
-
-    def __sizeof__(self) -> int:
-        return super().__sizeof__() + self._store.index_bytes
-
-    @classmethod
-    def _section_sizes(cls, spec: Spec) -> Sequence[int]:
-        own, old = _split(spec)
-        sizes = [own.fields[-1] * SKETCH.itemsize] if not spec.fields[1] else []
-        return [*sizes, *(OldBands._section_sizes(old) if old else ())]
-
-    @classmethod
-    def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        own, old = _split(spec)
-        if not spec.fields[1]:
-            rows, sections = sections[0].view(SKETCH)["row"], sections[1:]
-            if len(rows) and not (
-                rows[0] >= 0 and rows[-1] < own.fields[-2] and (rows[:-1] < rows[1:]).all()
-            ):
-                raise ValueError("the rows of its texts are out of order")
-        if old:
-            OldBands._check_sections(old, sections)
-
-    def _set_contents(
-        self,
-        spec: Spec,
-        sections: Sequence[Section],
-        key_type: KeyType = NO_KEYS,
-        writable: bool = True,
-        kernel: Kernel | None = None,
-    ) -> None:
-        own, old = _split(spec)
-        sketches, *others = [allocate(0), *sections] if spec.fields[1] else sections
-        with Hold(write=self):
-            self._settings = own._replace(fields=own.fields[:_SETTING_COUNT])
-            self._least_matches, self._num_rows, _ = own.fields[_SETTING_COUNT:]
-            self._store = SketchStore(sketches, self._least_matches, self.capacity)
-            self._old = old and OldBands.over(old, others)
-            super()._set_contents(spec, sections, key_type, writable)
-
-    # Both change with every text that is kept, so they are never copied from the store.
-    @property
-    def _spec(self) -> Spec:
-        if self._old and not self._num_rows:
-            return self._old._spec
-        fields = *self._settings.fields, self._least_matches, self._num_rows, self._count
-        old = self._old._spec.fields if self._old else ()
-        return self._settings._replace(fields=fields + old[1:3] + old[_SETTING_COUNT:])
-
-    @_spec.setter
-    def _spec(self, spec: Spec) -> None:
-        pass
-
-    @property
-    def _sections(self) -> tuple[Section, ...]:
-        old = self._old._sections if self._old else ()
-        return old if self._old and not self._num_rows else (self._store.section, *old)
-
-    @_sections.setter
-    def _sections(self, sections: tuple[Section, ...]) -> None:
-        if not sections:
-            self._store, self._old = SketchStore(allocate(0), self._least_matches, 1), None
 
 
 def sketcher_of(seen: SeenTexts) -> Sketcher:
@@ -280,29 +200,3 @@ def sketcher_of(seen: SeenTexts) -> Sketcher:
 
 def sift_sketches(seen: SeenTexts, parts: Sequence[NDArray[Any]]) -> Sifted:
     return seen._add(np.concatenate(parts))
-
-
-def _first_fields(threshold: float, shingling: Sequence[int], error_rate: float) -> tuple[int, ...]:
-    settings = float_to_field(threshold), 0, odds.band_size_for(threshold), *shingling
-    return *settings, odds.least_matches_for(threshold, error_rate), 0, 0
-
-
-def _split(spec: Spec) -> tuple[Spec, Spec | None]:
-    """Its own settings and counts, and the spec of its old bands. ValueError if not valid."""
-    threshold, old_bands, band_size, *shingling = spec.fields[:_SETTING_COUNT]
-    check_threshold(field_to_float(threshold))
-    Shingling.from_fields(shingling)
-    if not spec.capacity or not spec.error_rate:
-        raise ValueError("it needs a capacity and an error rate")
-    if old_bands:
-        fields = _first_fields(field_to_float(threshold), shingling, spec.error_rate)
-        return spec._replace(fields=fields), spec
-    least_matches, num_rows, count = spec.fields[_SETTING_COUNT:_OWN_COUNT]
-    check_int("the band size", band_size, 1, odds.WIDEST_BAND)
-    check_int("the least matches", least_matches, 1, COMPONENTS)
-    check_int("the number of rows", num_rows, int(len(spec.fields) > _OWN_COUNT), _MAX_ROWS)
-    check_int("the number of kept texts", count, 0, min(num_rows, MAX_KEPT))
-    old = None
-    if rest := spec.fields[_OWN_COUNT:]:
-        old = spec._replace(fields=(threshold, *rest[:2], *shingling, *rest[2:]))
-    return spec._replace(fields=spec.fields[:_OWN_COUNT]), old

@@ -75,7 +75,6 @@ def _binomial(trials: int, chance: float) -> NDArray[np.float64]:
     return np.asarray(ways * chance**hits * (1 - chance) ** (trials - hits))
 
 
-@functools.lru_cache(1)
 def _tails(trials: int, chance: float) -> NDArray[np.float64]:
     """For each number, the chance of at least so many."""
     return np.cumsum(_binomial(trials, chance)[::-1])[::-1]
