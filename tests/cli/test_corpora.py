@@ -164,8 +164,8 @@ def test_decontamination(kind):
     assert bloomx.load("f").contains_many(shingles([A, B], lowercase=True)).all()
     assert json.loads(run("info", "f", "--json").out)["key_families"] == ["word:13:lowercase"]
     for options, rows in [
-        (flags, [1]), (["--min-overlap=0.4"], [1, 2]), (["--min-overlap=0"], [1, 2, 3]),
-        (["--min-overlap=0", "-v"], [0, 4, 5]), (["--min-overlap=1", *flags], [1]),
+        (flags, [1, 2, 3]), (["--min-overlap=0.5"], [1]), (["--min-overlap=0.4"], [1, 2]),
+        (["--min-overlap=0"], [1, 2, 3]), (["-v"], [0, 4, 5]), (["--min-overlap=1", *flags], [1]),
     ]:  # fmt: skip
         done = run("check", "f", "corpus.jsonl", *options)
         assert (texts_in(done.out), done.err) == ([texts[row] for row in rows], "")
@@ -177,25 +177,22 @@ def test_a_built_filter_can_start_a_state_of_paragraphs():
 
 
 @pytest.mark.parametrize(
-    ("command", "shingle"),
-    [("near-dups", "char:5"), ("dedup --near=0.8", "char:5"), ("dedup --paragraphs", "char:20"),
-     ("build --shingle=word:13 -o f", "char:20")],
-)  # fmt: skip
-def test_texts_without_spaces_and_unsplit_records_are_pointed_out(command, shingle):
-    chinese = "".join(f"第{n}段文字没有空格{'但是很长' * 9}\n" for n in range(100)).encode()
-    assert f"--shingle {shingle}" in run(*command.split(), stdin=chinese + A.encode()).err
-    assert "warning" not in run(*command.split(), "--shingle", shingle, stdin=chinese).err
-    assert "warning" not in run(*command.split(), stdin=f"{A}\n{B}".encode()).err
+    "command",
+    ["near-dups", "dedup --near=0.8", "dedup --paragraphs", "build --shingle=word:13 -of"],
+)
+def test_unsplit_records_are_pointed_out_and_texts_without_spaces_are_not(command):
+    chinese = "".join(f"第{n}段文字没有空格{'但是很长' * 9}\n" for n in range(100))
+    for text in chinese + A, f"{A}\n{B}":
+        done = run(*command.split(), stdin=text.encode())
+        assert done.code == 0 and "warning" not in done.err
     assert "pass --field" in run(*command.split(), stdin=jsonl([A, B]).replace(b"{", b"{ ")).err
 
 
 def test_shingles_that_will_not_do_are_pointed_out():
     for command in ["dedup", "--paragraphs"], ["build", "-o", "f"]:
         assert "unrelated text" in run(*command, "--shingle=char:5", stdin=A.encode()).err
-    page = jsonl(["没有空格的一行文字\n" * 20])
-    assert "too short to be removed" in run("dedup", "--paragraphs", "--field=text", stdin=page).err
     questions = f"{A}\n{B}\n{C}\nshort".encode()
-    assert "25% of the texts" in run("build", "--shingle=word:13", "-of", stdin=questions).err
+    assert "1 text had too few" in run("build", "--shingle=word:13", "-of", stdin=questions).err
 
 
 def test_empty_lines_stay_and_an_empty_state_keeps_its_settings():
@@ -206,7 +203,7 @@ def test_empty_lines_stay_and_an_empty_state_keeps_its_settings():
 
 
 def test_a_share_that_chance_could_reach_is_pointed_out():
-    run("build", "--shingle=word:5", "-o", "f", stdin=words(0, 2000).encode())
+    run("build", "--shingle=word:5", "--error-rate=1%", "-o", "f", stdin=words(0, 2000).encode())
     assert "by chance" in run("check", "f", "--min-overlap=0", stdin=A.encode()).err
     assert run("check", "f", "--min-overlap=0.5", stdin=A.encode()).err == ""
 
@@ -235,9 +232,9 @@ def test_a_share_that_chance_could_reach_is_pointed_out():
         ("dedup a --state near --normalize", "made without --normalize"),
         ("dedup a --paragraphs --state near", "no state of --paragraphs"),
         ("dedup a --paragraphs --state keys", "holds text, which"),
-        ("dedup a --paragraphs --state ngrams --shingle word:8", "pass --shingle word:13"),
-        ("check ngrams a --shingle char:13", "pass --shingle word:13"),
-        ("check ngrams a --min-overlap 0.5 --lowercase", "pass --shingle word:13"),
+        ("dedup a --paragraphs --state ngrams --shingle word:8", "holds word:13 shingles"),
+        ("check ngrams a --shingle char:13", "leave out --shingle"),
+        ("check cased a --min-overlap 0.5 --lowercase", "word:13 --lowercase cannot match"),
         ("check keys a --shingle word:13", "build it with --shingle"),
         ("check keys a --min-overlap 0.5", "built with --shingle"),
         ("build a --shingle word:13 --exclude t.csv -o new", "only one of"),
@@ -250,6 +247,7 @@ def test_a_failure_is_one_line_and_changes_no_file(arguments, cause):
     pq.write_table(pa.table({"body": [A]}), "t.parquet")
     SeenTexts(10).save("near")
     bloomx.ScalableBloomFilter.from_keys(shingles([A])).save("ngrams")
+    bloomx.ScalableBloomFilter.from_keys(shingles([A], lowercase=False)).save("cased")
     bloomx.ScalableBloomFilter.from_keys([A]).save("keys")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cause in run(*arguments.split()).error

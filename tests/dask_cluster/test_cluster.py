@@ -11,6 +11,7 @@ from pathlib import Path
 
 import dask
 import dask.array as da
+import dask.bag as db
 import distributed
 import numpy as np
 import psutil
@@ -19,9 +20,11 @@ import pytest
 import bloomx
 import bloomx.dask
 from bloomx.dask import ShardedFilter
+from bloomx.similarity import SeenTexts
 
 from support import loopback
 from support.dask_keys import in_form, repeating_numbers
+from support.paragraphs import words
 from support.worker_tasks import TIMEOUT, count_arrivals, read_block, stop_watching, watch_filters
 
 WORKER_CONFIG = {
@@ -60,6 +63,18 @@ def test_two_worker_processes_use_loopback_only(client):
         assert {end.ip for s in sockets for end in (s.laddr, s.raddr) if end} == {"127.0.0.1"}
     presets = client.run(lambda: distributed.comm.inproc.global_manager._ip)
     assert set(presets.values()) == {"127.0.0.1"}
+
+
+def test_texts_are_sifted_as_in_one_pass(client):
+    texts = [words(n * 37 % 150, 60) for n in range(100)]
+    expected = (local := SeenTexts(100, seed=3)).sift(texts)
+    records = db.from_sequence([{"id": n, "text": t} for n, t in enumerate(texts)], npartitions=5)
+    for collection in records, records.to_dataframe({"id": int, "text": str}):
+        kept, sifted = bloomx.dask.sift(seen := SeenTexts(100, seed=3), collection, on="text")
+        np.testing.assert_equal(sifted, expected)
+        ids = kept.pluck("id") if collection is records else kept["id"]
+        assert list(client.compute(ids).result(TIMEOUT)) == np.flatnonzero(expected.keep).tolist()
+        assert seen == local
 
 
 @pytest.mark.parametrize("form", ["array", "dataframe", "bag"])

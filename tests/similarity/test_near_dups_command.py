@@ -60,7 +60,8 @@ def test_rows_to_keep_or_drop(options, rows):
 def test_case_and_clustering_options():
     chain = "\n".join(" ".join(map(str, range(start, start + 20))) for start in (0, 2, 4)).encode()
     keep = ["--print", "keep", "--shingle", "word:1"]
-    assert len(near_dups(*keep, stdin=chain).lines) == 1
+    assert len(near_dups(*keep, stdin=chain).lines) == 2
+    assert len(near_dups(*keep, "--clustering", "components", stdin=chain).lines) == 1
     assert len(near_dups(*keep, "--clustering", "representative", stdin=chain).lines) == 2
     assert near_dups(*keep, "--lowercase", stdin=b"Cat\ncat\n").lines == ["Cat"]
 
