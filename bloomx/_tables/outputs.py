@@ -33,7 +33,7 @@ class Output(contextlib.ExitStack):
 
     delivery: Delivery | None = None  # if rows leave the process as they are written
     is_terminal = replaces_input = False
-    has_replaced_input = False  # already, before its block ends
+    replaces_in_turn = False  # each input is replaced as soon as it has been read
 
     def write(self, block: Block, mask: Mask) -> None:
         """The rows where the mask is true, of the block that the inputs gave last."""
@@ -195,6 +195,7 @@ class _Folder(Output):
             self.replaces_input |= there is part
         if not all(target.identity() in sources for target in self._targets):
             require_outside(folder, inputs)
+        self.replaces_in_turn = self.replaces_input and len(self._targets) > 1
         self.push(self._finish)
 
     def write(self, block: Block, mask: Mask) -> None:
@@ -231,7 +232,6 @@ class _Folder(Output):
     def _close(self, *failure: Any) -> None:
         file, self._file = self._file, None
         if file is not None:
-            self.has_replaced_input |= self.replaces_input and not failure[0]
             file.__exit__(*failure)
 
 

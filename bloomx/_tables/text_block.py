@@ -14,7 +14,7 @@ from bloomx._lines import join_lines
 from bloomx._tables.added_cells import with_cells, with_members
 from bloomx._tables.blocks import Block
 from bloomx._tables.cells import TextCells
-from bloomx._tables.formats import JSON_LINES
+from bloomx._tables.formats import DELIMITED, JSON_LINES
 from bloomx._tables.json_paths import MembersMet
 from bloomx._tables.layout import Layout
 from bloomx._tables.splitting import select_rows
@@ -87,14 +87,25 @@ class TextBlock(Block):
 
     def with_columns(self, mask: Mask, columns: Mapping[str, NDArray[Any]]) -> "TextBlock":
         rows = np.flatnonzero(mask if columns else [])
-        lines, chosen = self.lines(rows), {name: some[rows] for name, some in columns.items()}
+        chosen = {name: some[rows] for name, some in columns.items()}
         if self.layout.format == JSON_LINES:
-            block = self._with_rows(rows, with_members(lines, chosen))
+            block = self._with_rows(rows, with_members(self.lines(rows), chosen))
         else:
-            block = self._with_rows(rows, with_cells(lines, chosen, self._delimiter))
-            if self.header:
-                block.header = self._delimiter.join([*map(str.encode, columns), self.header])
+            block = self._with_cells(rows, chosen)
         block.layout = dataclasses.replace(self.layout, keeps_empty_lines=False)
+        return block
+
+    def _with_cells(self, rows: Rows, columns: Mapping[str, NDArray[Any]]) -> "TextBlock":
+        names = b"".join(name.encode() + self._delimiter for name in columns)
+        lines = self.lines(rows)
+        if self.header.startswith(names):  # from an earlier run
+            lines = [line.split(self._delimiter, len(columns))[-1] for line in lines]
+        block = self._with_rows(rows, with_cells(lines, columns, self._delimiter))
+        if self.layout.columns:
+            block.header = self.header and names + self.header.removeprefix(names)
+        elif self.layout.format in DELIMITED and self._first_line == 1 and len(self):
+            first = np.zeros(1, np.intp)  # the header, which is read as any other line
+            block = block._with_rows(first, [names + line for line in self.lines(first)])
         return block
 
     def _with_rows(self, rows: Any, lines: list[bytes]) -> "TextBlock":

@@ -6,7 +6,6 @@ import signal
 import subprocess
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import pytest
 
 from support.children import python_command
@@ -28,8 +27,6 @@ def files():
 
 
 def texts_in(name):
-    if name.endswith(".parquet"):
-        return pq.read_table(name)["text"].to_pylist()
     paths = sorted(Path(name).iterdir()) if name.endswith("/") else [Path(name)]
     data = b"".join(path.read_bytes() for path in paths)
     lines = (gzip.decompress(data) if name.endswith(".gz") else data).splitlines()
@@ -53,11 +50,12 @@ def texts_in(name):
         ("in -o out --dropped in/gone.jsonl", "among the inputs"),
         ("in -o out --state s --dropped full", "--overwrite"),
         ("in -o out --state s --dropped old", "--overwrite"),
-        ("in -o in --dropped full", "--overwrite"),
+        ("in -o in --dropped old", "--overwrite"),
+        ("in -o in --dropped gone.jsonl", "give --dropped a folder"),
         ("in/1.jsonl -o in/1.jsonl --dropped full", "--overwrite"),
-        ("in -o in --dropped gone.zip", "cannot write"),
-        ("in -o in --dropped gone.csv", "cannot be written as CSV"),
-        ("in -o in --dropped absent/gone", "absent"),
+        ("in/1.jsonl -o in --dropped gone.zip", "cannot write"),
+        ("in/1.jsonl -o in --dropped gone.csv", "cannot be written as CSV"),
+        ("in/1.jsonl -o in --dropped absent/gone", "absent"),
         ("-o out --dropped gone/", "has no name"),
     ],
 )
@@ -73,12 +71,12 @@ def test_a_refusal_changes_no_file(arguments, cause):
 
 @pytest.mark.parametrize("flags", ["--state=s", "--output=in"])
 def test_rows_that_are_nowhere_else_are_replaced_only_on_request(flags):
-    Path("gone").touch()
+    Path("gone").mkdir()
     command = *DEDUP, "in", flags, "--dropped=gone"
     assert run(*command).code == 0
-    assert "--overwrite" in run(*command).error and texts_in("gone") == ["ant", "bee"]
+    assert "--overwrite" in run(*command).error and texts_in("gone/") == ["ant", "bee"]
     assert run(*command, "--overwrite").code == 0
-    assert len(texts_in("gone")) == (5 if "state" in flags else 0)
+    assert len(texts_in("gone/")) == (5 if "state" in flags else 0)
 
 
 @pytest.mark.unsanitized
@@ -101,16 +99,15 @@ def test_a_failure_before_anything_stands_writes_no_file():
 
 
 @pytest.mark.parametrize("mode", ["--capacity=100", "--near=0.8"])
-@pytest.mark.parametrize("gone", ["gone.jsonl.gz", "gone.parquet", "gone/"])
 @pytest.mark.parametrize("broken", [B + b"oops\n", b"\0" * 100], ids=["row", "file"])
-def test_a_folder_that_was_cleaned_in_part_has_lost_no_row(mode, gone, broken):
+def test_a_folder_that_was_cleaned_in_part_has_lost_no_row(mode, broken):
     Path("in/3.jsonl").write_bytes(broken)
-    assert "3.jsonl" in run(*DEDUP, mode, "in", "-o", "in", "--dropped", gone).error
+    assert "3.jsonl" in run(*DEDUP, mode, "in", "-o", "in", "--dropped=gone/").error
     assert Path("in/3.jsonl").read_bytes() == broken
     Path("in/3.jsonl").unlink()
     assert texts_in("in/")[:2] == ["ant", "bee"]
-    assert {*texts_in(gone)} <= {"ant", "bee"}
-    left = texts_in("in/") + texts_in(gone)
+    assert {*texts_in("gone/")} <= {"ant", "bee"}
+    left = texts_in("in/") + texts_in("gone/")
     assert left.count("ant") == 2 and left.count("bee") >= 2 and left.count("cat") == 1
 
 
@@ -120,16 +117,8 @@ def test_no_row_is_lost_if_the_dropped_ones_cannot_be_written(output):
     rows = b'{"text": "ant", "n": 1}\n', b'{"text": "ant", "n": "x"}\n'
     Path("in/1.jsonl").write_bytes(A + b"".join(rows))
     before = files()
-    assert run(*DEDUP, output, "-o", output, "--dropped=gone.parquet").error
+    assert "Parquet" in run(*DEDUP, "in/1.jsonl", "-o", output, "--dropped=gone.parquet").error
     assert files() == before
-
-
-def test_no_row_is_lost_if_those_of_a_later_file_cannot_be_written():
-    Path("in/1.jsonl").write_bytes(A + b'{"text": "ant", "n": 1}\n')
-    Path("in/2.jsonl").write_bytes(b'{"text": "ant", "n": "x"}\n')
-    assert run(*DEDUP, "in", "-o", "in", "--dropped=gone.parquet").error
-    dropped = texts_in("gone.parquet") if Path("gone.parquet").exists() else []
-    assert len(texts_in("in/") + dropped) >= 3
 
 
 def test_rows_that_were_streamed_before_a_failure_have_their_dropped_ones():

@@ -123,4 +123,12 @@ def test_info_shows_the_settings_of_a_state():
     assert (facts["threshold"], facts["shingle"]) == (0.7, ["word", 3])
     done = run("info", "s")
     assert (done.code, done.err) == (0, "") and b"SeenTexts" in done.out
-    assert bloomx.load("s").num_rows == 3
+    assert facts["num_rows"] == bloomx.load("s").num_rows == 3
+
+
+def test_check_reads_the_field_of_a_state_and_merge_notices_another():
+    a, b = (json.dumps({"body": text, "text": C}) for text in (A, B))
+    clean("s", f"{NEAR} --field=body", a)
+    assert run("check", "s", stdin=lines(a, b)).lines == [a]
+    clean("t", f"{NEAR} --field=text", a)
+    assert "by --field body and by --field text" in run("merge", "s", "t", "-o", "u").err

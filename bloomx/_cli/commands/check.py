@@ -11,6 +11,7 @@ import numpy as np
 import bloomx
 from bloomx import Filter
 from bloomx._cli import options
+from bloomx._cli.dedup.state_notes import continued
 from bloomx._cli.files import load, output_place, reading
 from bloomx._cli.hints import BadRows, note_unknown_types, noting_case, noting_spaces
 from bloomx._cli.messages import escaped
@@ -20,7 +21,7 @@ from bloomx._files.locate import locate
 from bloomx._files.place import Place
 from bloomx._files.stored import Stored
 from bloomx._files.structure import key_type_of
-from bloomx._keys.key_type import widths
+from bloomx._keys.key_type import notes_of, widths
 from bloomx._tables import Block, Layout, open_output
 from bloomx._tables.recorded import found_in, layout_for, require_matching
 from bloomx._types import Mask
@@ -97,6 +98,8 @@ def _selection(
         if min_overlap is not None:
             raise ValueError(f"{name} is a state of --near, which takes no --min-overlap")
         matching_shingle(held, name, shingle, lowercase)
+        if notes_of(held) and not (layout.part_names or layout.word or layout.comment):
+            layout = continued(layout, notes_of(held), name, is_text=True)
         finds = functools.partial(_resembling, known)
     else:
         raise ValueError(f"{name} holds a {type(known).__name__}, which is not a filter")

@@ -20,7 +20,7 @@ from bloomx._files.stored import Stored
 from bloomx._files.structure import key_type_of, spec_of
 from bloomx._keys.key_type import is_recorded, is_unknown, notes_of
 
-_OF_TEXTS = "seed capacity error_rate threshold min_overlap shingle lowercase nbytes"
+_OF_TEXTS = "seed capacity error_rate threshold min_overlap shingle lowercase num_rows nbytes"
 
 
 @click.command("info")

@@ -6,13 +6,14 @@ import click
 
 from bloomx import Filter, IncompatibleFiltersError
 from bloomx._cli import options
+from bloomx._cli.dedup.state_notes import key_difference
 from bloomx._cli.files import load, require_savable
 from bloomx._cli.messages import on_terminal, warn
 from bloomx._files.locate import locate
 from bloomx._files.place import Place
 from bloomx._files.stored import Stored, save_at
 from bloomx._files.structure import key_type_of
-from bloomx._keys.key_type import excludes, in_words
+from bloomx._keys.key_type import excludes, in_words, notes_of
 from bloomx._progress import progress_bar
 from bloomx._tables.folders import expanded
 
@@ -58,6 +59,8 @@ def _merge_file(merged: Any, first: Place, place: Place) -> None:
             elif not isinstance(merged, Filter):
                 advice = "give each run the same flags"
             raise ValueError(f"cannot merge {first} and {place}: {error}; {advice}") from error
+    if difference := key_difference(notes_of(ours), notes_of(theirs), str(place)):
+        warn(f"{first} and {place} remember their rows {difference}")
     if excludes(ours, theirs):
         warn(
             f"{place} holds {in_words(theirs)}, but the filters before it hold "

@@ -27,6 +27,11 @@ def opened_dropped(
     if place is None:
         yield None
         return
+    if kept.replaces_in_turn and not is_folder(place):
+        raise ValueError(
+            "the inputs are replaced one by one, and a failure would lose the rows that wait for "
+            f"{place}: give --dropped a folder, as in dropped/"
+        )
     if (has_state or kept.replaces_input) and not overwrite and holds_anything(place):
         raise ValueError(
             f"{place} is not empty, and its rows may be nowhere else: give another --dropped, or "
@@ -38,8 +43,6 @@ def opened_dropped(
         try:
             yield dropped
         except BaseException:
-            # What the run has done so far stands, so its rows must be there too.
-            if (kept.delivery or kept.has_replaced_input) and not is_folder(place):
-                with contextlib.suppress(OSError, ValueError):
-                    dropped.close()
+            if kept.delivery and not is_folder(place):  # a state may have saved what has gone by
+                dropped.close()
             raise

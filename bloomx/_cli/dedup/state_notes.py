@@ -50,6 +50,16 @@ def continued(layout: Layout, notes: str, state: str, is_text: bool) -> Layout:
     return dataclasses.replace(later, types=layout.types or earlier.types)
 
 
+def key_difference(ours: str, theirs: str, state: str) -> str | None:
+    """In words, if two states have notes of different keys."""
+    if not (ours and theirs):
+        return None
+    one, other = _from_notes(ours, state), _from_notes(theirs, state)
+    if _key_of(one, is_text=True) == _key_of(other, is_text=True):
+        return None
+    return f"by {describe_key(one)} and by {describe_key(other)}"
+
+
 def describe_notes(notes: str, state: str) -> str:
     return describe_key(_from_notes(notes, state))
 
