@@ -8,6 +8,7 @@ import pytest
 import bloomx
 from bloomx.apps import DocumentComparer
 
+from support import similarity as reference
 from support.variants import without_record
 
 
@@ -30,17 +31,14 @@ def test_chance_overlap_is_corrected(shift, raw, jaccard):
 
 @pytest.mark.parametrize("shingle", [("word", 5), ("char", 10)])
 def test_edited_texts_against_exact_sets(shingle, word_list):
-    def exact(text):
-        parts = text.split() if shingle[0] == "word" else text
-        return set(zip(*(parts[at:] for at in range(shingle[1])), strict=False))
-
     rng, vocabulary = random.Random(8), word_list("american-english")
     words = rng.choices(vocabulary, k=1000)
     texts = [" ".join(words[:300])] + [
         " ".join(rng.choice(vocabulary) if rng.random() < share else word for word in words)
         for share in (0, 0.02, 0.2, 1)
     ]
-    comparer, sets = DocumentComparer(shingle=shingle), list(map(exact, texts))
+    comparer = DocumentComparer(shingle=shingle)
+    sets = [reference.shingles(text, shingle) for text in texts]
     truth = np.array([[len(a & b) / len(a | b) for b in sets] for a in sets])
     assert comparer.jaccard_matrix(texts) == pytest.approx(truth, abs=0.02)
     assert comparer.jaccard_matrix(texts[:2], texts) == pytest.approx(truth[:2], abs=0.02)
@@ -72,11 +70,25 @@ def test_saturation_is_loud_and_gives_nan():
 
 
 def test_a_summary_is_frozen():
-    summary = DocumentComparer(10, shingle=("word", 2), lowercase=True, seed=3).summarize("A b\tÉ")
-    expected = bloomx.BloomFilter(10, seed=bloomx.murmur2_64a("document v1 word 2 1", 3))
+    summary = DocumentComparer(10, shingle=("word", 2), lowercase=True, seed=3).summarize("A b,É")
+    expected = bloomx.BloomFilter(10, seed=bloomx.murmur2_64a("document v2 word 2 1", 3))
     expected.update(["a b", "b é"])
     assert summary == expected
-    assert hashlib.sha256(without_record(summary)).hexdigest()[:16] == "352b8e49879b208b"
+    assert hashlib.sha256(without_record(summary)).hexdigest()[:16] == "47cb9a42070bcffe"
+
+
+def test_a_summary_of_the_first_version_is_compared_by_its_words():
+    old = bloomx.BloomFilter(10, seed=bloomx.murmur2_64a("document v1 word 2 1", 3))
+    old.update(["a b", "b é"])
+    assert hashlib.sha256(without_record(old)).hexdigest()[:16] == "352b8e49879b208b"
+    comparer = DocumentComparer(10, shingle=("word", 2), lowercase=True, seed=3)
+    assert comparer.compare(old, "A b\tÉ").jaccard == 1 > comparer.compare(old, "A b,É").jaccard
+
+
+def test_punctuation_separates_words_and_chinese_has_them():
+    comparer = DocumentComparer(shingle=("word", 1))
+    assert comparer.compare("a, b!", "(b) a").jaccard == 1
+    assert comparer.compare("小猫", "小狗").jaccard == pytest.approx(1 / 3, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -219,7 +219,8 @@ def test_indexes_and_shingles_are_spelled_too():
 
     composed, apart = (unicodedata.normalize(form, "le café est prêt") for form in ("NFC", "NFD"))
     for kind in bloomx.BloomFilter, bloomx.RibbonFilter, bloomx.CuckooFilter:
-        f = kind.from_keys(shingles([apart], ("word", 2)), 1e-6, spelling="normalize")
+        keys = shingles([apart], ("word", 2), lowercase=False)  # or folding would hide the form
+        f = kind.from_keys(keys, 1e-6, spelling="normalize")
         assert f.recorded_key_type.shingles == (("word", 2, False),)
         assert overlap(f, [composed, apart], ("word", 2)).tolist() == [1, 1]
     seen = bloomx.from_bytes(SeenTexts(10, spelling="normalize").to_bytes())
@@ -248,7 +249,7 @@ def test_the_record_is_as_documented():
     data = GOLDEN.read_bytes()
     assert data == recorded().to_bytes() == bloomx.load(GOLDEN).to_bytes()
     assert struct.unpack_from("<QII", data, 56) == (0b1011, 3, 32)
-    record = struct.pack("<BBHHH3BH", 1 + 4, 1 + 32, 3, 1, 0, 4, 32, 64, 3 + 512 + 1024)
+    record = struct.pack("<BBHHH3BH", 1 + 4, 1 + 32, 3, 1, 0, 4, 32, 64, 3 + 512 + 1024 + 2 * 2048)
     assert data[96:128] == record.ljust(32, b"\0")
 
 

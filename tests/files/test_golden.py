@@ -9,8 +9,12 @@ import pytest
 import bloomx
 
 from support.command import run
+from support.fingerprint_models import stored
 from support.kinds import KINDS, kinds
+from support.similarity import shingle_hashes
+from support.sketches import with_old_bands
 from support.variants import without_record
+from support.words import SPACES
 
 GOLDEN = Path(__file__).parents[1] / "data/golden"
 KEYS = [*range(-20, 20), "", "é", "user42@example.com", b"\0\xff", 0.5, 2**70, None, ("a", 1)]
@@ -47,9 +51,22 @@ def filter_index():
 TEXTS = [" ".join(f"É{n}" for n in range(start, start + 20)) for start in range(0, 90, 15)]
 
 
-def seen_texts():
+def seen_sketches():
     seen = bloomx.similarity.SeenTexts(2, shingle=("word", 3), lowercase=True, seed=42)
-    seen.add_many(TEXTS)
+    seen.add_many([*TEXTS, TEXTS[0].replace(" ", ", "), "", "小猫"])
+    return seen
+
+
+def seen_texts():
+    """Only old bands."""
+    return with_old_bands(
+        seen_sketches(), TEXTS, *stored(bloomx.load(GOLDEN / "seen_texts.bloomx"))[0][1:3]
+    )
+
+
+def seen_bands_and_sketches():
+    seen = bloomx.load(GOLDEN / "seen_texts.bloomx")
+    seen.add_many([TEXTS[0], "A new, new text", "小猫"])
     return seen
 
 
@@ -60,16 +77,38 @@ def seen_paragraphs():
 
 
 def ngram_filter():
-    return bloomx.BloomFilter.from_keys(bloomx.similarity.shingles(TEXTS))
+    """Of words between spaces."""
+    keys = [key for text in TEXTS for key in shingle_hashes(text, ("word", 13), rule=SPACES)]
+    return bloomx.BloomFilter.from_keys(keys)
 
 
-@pytest.mark.parametrize(
-    "make", [exact_ribbon, filter_index, seen_texts, seen_paragraphs, ngram_filter]
-)
+def folded_ngram_filter():
+    texts = [*TEXTS, "What's the Straße to 北京?"]
+    return bloomx.BloomFilter.from_keys(bloomx.similarity.shingles(texts))
+
+
+OTHERS = [
+    exact_ribbon, filter_index, seen_texts, seen_sketches, seen_bands_and_sketches, seen_paragraphs,
+    ngram_filter, folded_ngram_filter,
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("make", OTHERS)
 def test_other_golden_files_are_rebuilt_bit_for_bit(make):
     path = GOLDEN / f"{make.__name__}.bloomx"
     assert bloomx.load(path).to_bytes() == path.read_bytes()
     assert bloomx.load(path) == make()
+
+
+@pytest.mark.parametrize("name", ["seen_texts", "seen_sketches", "seen_bands_and_sketches"])
+def test_the_golden_states_of_texts(name):
+    seen = bloomx.load(GOLDEN / f"{name}.bloomx")
+    assert seen.add_many([*TEXTS, "new"]).tolist() == [False] * 6 + [True]
+
+
+@pytest.mark.parametrize("name", ["ngram_filter", "folded_ngram_filter"])
+def test_the_golden_filters_of_ngrams(name):
+    assert (bloomx.similarity.overlap(bloomx.load(GOLDEN / f"{name}.bloomx"), TEXTS) == 1).all()
 
 
 def test_the_golden_parquet_index():
@@ -88,8 +127,9 @@ def test_the_golden_indexes_of_row_groups_and_of_a_table():
 
 def test_the_golden_state_of_paragraphs(tmp_path):
     state = shutil.copy(GOLDEN / "paragraphs.bloomx", tmp_path)
-    lines = "\n".join([*TEXTS, "one two three four five", "new"]).encode()
-    assert run("dedup", "--paragraphs", "--state", state, stdin=lines).out == b"new\n"
+    short = "one two three four five\nnew\n"  # the state has the first, but they are no n-grams
+    lines = "\n".join([*TEXTS, short]).encode()
+    assert run("dedup", "--paragraphs", "--state", state, stdin=lines).out == short.encode()
 
 
 def test_the_golden_pickle():
@@ -100,3 +140,6 @@ if __name__ == "__main__":
     for new in KINDS:
         if not (GOLDEN / f"{new}.bloomx").exists():
             rebuilt(new).save(GOLDEN / f"{new}.bloomx")
+    for make in OTHERS:
+        if not (GOLDEN / f"{make.__name__}.bloomx").exists():
+            make().save(GOLDEN / f"{make.__name__}.bloomx")

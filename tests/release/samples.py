@@ -35,17 +35,18 @@ def filters():
     }
 
 
-def signatures():
+def signatures(words="unicode"):
+    minhash = MinHash(32, shingle=("word", 2), lowercase=True, seed=3, words=words)
     return {
-        "MinHash": MinHash(32, shingle=("word", 2), lowercase=True, seed=3).sign_texts(TEXTS),
-        "Hyperplanes": Hyperplanes(64, dimensions=8, seed=3).sign_vectors(VECTORS),
+        "MinHash": minhash.sign_texts(TEXTS),
+        "Hyperplanes": Hyperplanes(64, dimensions=8, seed=3, words=words).sign_vectors(VECTORS),
         "BitSampling": BitSampling(64, dimensions=8, seed=3).sign_vectors(VECTORS > 0),
     }
 
 
-def indexes():
+def indexes(words="unicode"):
     made = {}
-    for name, signed in signatures().items():
+    for name, signed in signatures(words).items():
         made[f"LSHIndex-{name}"] = index = LSHIndex.from_size(signed.family, 4, 8)
         index.update(signed)
     made["FilterIndex"] = sets = bloomx.FilterIndex(0.001, seed=3)
@@ -56,13 +57,13 @@ def indexes():
     return made
 
 
-def pickled():
+def pickled(words="unicode"):
     """Everything whose pickles are promised to last."""
     return {
         **filters(),
-        **indexes(),
-        **{name: signed.family for name, signed in signatures().items()},
-        **{f"Signatures-{name}": signed for name, signed in signatures().items()},
+        **indexes(words),
+        **{name: signed.family for name, signed in signatures(words).items()},
+        **{f"Signatures-{name}": signed for name, signed in signatures(words).items()},
         # What seed=3 meant before 2.0.
         "HashRing": HashRing({"a": 1, "b": 2.5, 7: 1}, virtual_nodes=20, seed=0x4861736852696E64),
     }

@@ -14,6 +14,8 @@ from bloomx.dask import ShardedFilter
 from release import samples
 from release.record import digest
 from support.command import run
+from support.fingerprint_models import stored
+from support.sketches import with_old_bands
 from support.variants import without_record
 
 HERE = Path(__file__).parent
@@ -31,10 +33,12 @@ def each(pattern):
 
 
 def remade(made, loaded):
-    """An expiring filter that is made today has more cells and fields than the samples."""
+    """Today an expiring filter has more cells and fields, and a SeenTexts has sketches."""
     if isinstance(made, bloomx.ExpiringBloomFilter):
         made = made._from_spec(made._spec._replace(fields=loaded._spec.fields))
         made.update(samples.KEYS)
+    if isinstance(made, bloomx.similarity.SeenTexts):
+        made = with_old_bands(made, samples.TEXTS, *stored(loaded)[0][1:3])
     return made
 
 
@@ -46,7 +50,7 @@ def test_the_samples_are_those_that_the_release_made(release):
 @each("files/*.bloomx")
 @pytest.mark.parametrize("mmap_mode", [None, "r"])
 def test_a_file_opens_and_is_written_alike(path, mmap_mode):
-    made = (samples.filters() | samples.indexes())[path.stem]
+    made = (samples.filters() | samples.indexes("spaces"))[path.stem]
     with bloomx.load(path, mmap_mode) as loaded:
         made = remade(made, loaded)
         assert type(loaded) is type(made) and loaded == made
@@ -58,8 +62,14 @@ def test_a_file_opens_and_is_written_alike(path, mmap_mode):
 
 @each("pickles/*.pickle")
 def test_a_pickle_opens(path):
-    loaded, made = pickle.loads(path.read_bytes()), samples.pickled()[path.stem]
+    loaded, made = pickle.loads(path.read_bytes()), samples.pickled("spaces")[path.stem]
     assert type(loaded) is type(made) and loaded == remade(made, loaded)
+
+
+@each("files/SeenTexts.bloomx")
+def test_seen_texts_drops_what_it_had_seen(path):
+    seen = bloomx.load(path)
+    assert seen.add_many([*samples.TEXTS, "new"]).tolist() == [False] * 4 + [True]
 
 
 @each("states/*.bloomx")

@@ -20,10 +20,13 @@ from support import similarity as reference
 
 GOLDEN = Path(__file__).parent / "golden"
 TEXTS = ["The Cat", "a dog", "the cats", "", "Élan vital", "the cat"]
+PUNCTUATED = ["The cat!", "a dog's", "The, cat", "...", "小猫"]
 VECTORS = [[1, 0, 0], [0.5, -2, 3], [0, 0, 0], [0.5, -2, 3.1], [-1, 1e-3, 7]]
+PLANES = Hyperplanes(64, dimensions=3, seed=7, words="spaces")
 SIGNATURES = {
     "minhash": lambda: MinHash(16, seed=7, shingle=("char", 3), lowercase=True).sign_texts(TEXTS),
-    "hyperplanes": lambda: Hyperplanes(64, dimensions=3, seed=7).sign_vectors(VECTORS),
+    "minhash_words": lambda: MinHash(16, seed=7, shingle=("word", 1)).sign_texts(PUNCTUATED),
+    "hyperplanes": lambda: PLANES.sign_vectors(VECTORS),
     "bit_sampling": lambda: BitSampling(64, dimensions=20, seed=7).sign_packed([5, 7, 2**20 - 1]),
 }
 

@@ -1,10 +1,12 @@
+import pickle
+
 import networkx
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
-from bloomx.similarity import MinHash, near_duplicates
+from bloomx.similarity import MinHash, _duplicates, near_duplicates
 
 from support import similarity as reference
 from support.libraries import pl
@@ -40,7 +42,9 @@ def test_words_are_joined_unambiguously():
 def test_pairs_scores_and_components_equal_brute_force(threshold, shingle):
     texts = list(dict.fromkeys(reference.edited_texts(12, 10)))
     truth = reference.exact_pairs([reference.shingles(text, shingle) for text in texts], threshold)
-    found = near_duplicates(texts, threshold, shingle=shingle, recall=0.999999)
+    found = near_duplicates(
+        texts, threshold, shingle=shingle, recall=0.999999, clustering="components"
+    )
     assert len(truth) > 15
     assert reference.as_dict(found) == truth and found.pairs.tolist() == sorted(map(list, truth))
     components = sorted(map(sorted, networkx.connected_components(networkx.Graph(list(truth)))))
@@ -102,9 +106,39 @@ def test_case_counts_unless_lowered():
 
 def test_components_chain_but_representatives_do_not():
     texts = texts_of([range(start, start + 20) for start in (0, 2, 4, 6, 2, 4)])
-    assert near_duplicates(texts, shingle=WORDS).labels.tolist() == [0] * 6
-    found = near_duplicates(texts, shingle=WORDS, clustering="representative")
-    assert found.labels.tolist() == [0, 0, 1, 1, 0, 1]
+    assert near_duplicates(texts, shingle=WORDS, clustering="components").labels.tolist() == [0] * 6
+    for options in {}, {"clustering": "representative"}:
+        assert near_duplicates(texts, shingle=WORDS, **options).labels.tolist() == [
+            0,
+            0,
+            1,
+            1,
+            0,
+            1,
+        ]
+
+
+def test_pairs_are_listed_once_and_only_when_they_are_read(monkeypatch):
+    texts, listed, list_all = reference.edited_texts(5, 6), [], _duplicates.all_matches
+    expected = reference.as_dict(near_duplicates(texts))
+    monkeypatch.setattr(_duplicates, "all_matches", lambda *on: listed.append(1) or list_all(*on))
+    found = near_duplicates(texts)
+    texts.clear()
+    assert found.clusters() and repr(found) and not found.keep.all() and not listed
+    assert reference.as_dict(found) == expected and found.pairs is found.pairs and listed == [1]
+
+
+@pytest.mark.parametrize("pairs", [True, False])
+def test_a_pickle_has_the_pairs_that_were_not_yet_read(pairs):
+    texts = reference.edited_texts(5, 6)
+    found = pickle.loads(pickle.dumps(near_duplicates(texts, pairs=pairs)))
+    expected = near_duplicates(texts)
+    assert reference.as_dict(found) == (reference.as_dict(expected) if pairs else {})
+    assert (found.labels == expected.labels).all() and (found.keep == expected.keep).all()
+
+
+def test_long_copies_without_a_word_are_kept():
+    assert near_duplicates(["-+ " * 1000] * 2).keep.all()
 
 
 def test_members_match_their_representative_and_representatives_match_no_other():
@@ -117,7 +151,7 @@ def test_members_match_their_representative_and_representatives_match_no_other()
     ]
     assert min(scores) >= 0.6
     assert not reference.exact_pairs([sets[row] for row in kept], 0.6)
-    assert len(kept) > near_duplicates(texts, 0.6).keep.sum()
+    assert len(kept) > near_duplicates(texts, 0.6, clustering="components").keep.sum()
 
 
 @pytest.mark.parametrize("form", [tuple, iter, np.array, pd.Series, pl.Series, pa.array])

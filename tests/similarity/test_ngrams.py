@@ -14,14 +14,14 @@ from bloomx.similarity import _texts, overlap, shingles
 from support import similarity as reference
 from support.kinds import kinds
 
-TEXTS = st.lists(st.text("abİΣ \n\u3000", max_size=30), max_size=8)
+TEXTS = st.lists(st.text("abİΣé中, \n\u3000", max_size=30), max_size=8)
 SHINGLES = st.tuples(st.sampled_from(["word", "char"]), st.integers(1, 4))
 STORIES = reference.edited_texts(20, 1, words=30)
 
 
 @given(TEXTS, SHINGLES, st.booleans())
 def test_the_keys_are_the_documented_hashes_in_order(texts, shingle, lowercase):
-    hashes = [h for text in texts for h in reference.shingle_hashes(text, shingle, 0, lowercase)]
+    hashes = [key for text in texts for key in reference.leak_keys(text, shingle, lowercase)]
     keys = shingles(texts, shingle, lowercase=lowercase)
     assert [key % 2**64 for key in keys] == hashes
     assert bloomx.BloomFilter.from_keys(keys) == bloomx.BloomFilter.from_keys(hashes)
@@ -29,9 +29,9 @@ def test_the_keys_are_the_documented_hashes_in_order(texts, shingle, lowercase):
 
 @given(TEXTS, TEXTS, SHINGLES, st.booleans())
 def test_overlap_agrees_with_a_set(known, texts, shingle, lowercase):
-    held = {run for text in known for run in reference.runs(text, shingle, lowercase)}
+    held = {run for text in known for run in reference.leak_runs(text, shingle, lowercase)}
     f = bloomx.BloomFilter.from_keys(shingles(known, shingle, lowercase=lowercase), 1e-12)
-    all_runs = [reference.runs(text, shingle, lowercase) for text in texts]
+    all_runs = [reference.leak_runs(text, shingle, lowercase) for text in texts]
     expected = [sum(run in held for run in runs) / max(len(runs), 1) for runs in all_runs]
     assert overlap(f, [*texts, None], shingle, lowercase=lowercase).tolist() == [*expected, 0]
 
@@ -39,9 +39,10 @@ def test_overlap_agrees_with_a_set(known, texts, shingle, lowercase):
 @kinds()
 def test_every_kind_takes_them_and_remembers_their_settings(kind):
     keys = shingles(STORIES)
-    f = bloomx.from_bytes(kind.holding(keys).to_bytes())
-    assert f.contains_many(keys).tolist() == [True] * 20 * 18
-    assert (overlap(f, STORIES) == 1).all()
+    made = kind.holding(keys)
+    for f in made, bloomx.from_bytes(made.to_bytes()):
+        assert f.contains_many(keys).tolist() == [True] * 20 * 18
+        assert (overlap(f, STORIES) == 1).all()
     with pytest.warns(bloomx.KeyTypeWarning, match="word:12 shingles.*only word:13 shingles"):
         f.contains_many(shingles(STORIES, ("word", 12)))
 
@@ -49,14 +50,16 @@ def test_every_kind_takes_them_and_remembers_their_settings(kind):
 @pytest.mark.parametrize(
     "other",
     [{"shingle": ("char", 13)}, {"shingle": ("word", 29)}, {"shingle": ("word", 14)},
-     {"lowercase": True}],
+     {"lowercase": False}],
 )  # fmt: skip
 def test_other_settings_do_not_pass(other):
     f, g = bloomx.BloomFilter(2000), bloomx.BloomFilter(2000)
     assert not overlap(f, STORIES).any()
     g.update(shingles(STORIES), threads=2)
     merged = pickle.loads(pickle.dumps(f | g))
-    with pytest.raises(bloomx.IncompatibleFiltersError, match="holds word:13 shingles, but"):
+    with pytest.raises(
+        bloomx.IncompatibleFiltersError, match="word:13 shingles without case or accents, but"
+    ):
         overlap(merged, STORIES, **other)
     merged.update(shingles(STORIES[:1], **other))
     assert overlap(merged, STORIES, **other)[0] == overlap(merged, STORIES)[0] == 1

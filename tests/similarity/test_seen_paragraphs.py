@@ -10,6 +10,7 @@ import bloomx
 from bloomx.similarity import SeenParagraphs, shingles
 
 from support.command import run
+from support.fingerprint_models import stored
 from support.paragraphs import by_the_manual, corpus, words
 
 
@@ -53,6 +54,64 @@ def test_it_is_the_state_of_the_command(tmp_path):
     assert json.loads(run("info", state, "--json").out)["min_overlap"] == 0.5
 
 
+def test_short_paragraphs_stay_however_often_they_come():
+    lines = [words(0, 12), "else:", words(20, 13)]
+    assert SeenParagraphs(100).add_many(lines * 2).tolist() == [True] * 5 + [False]
+
+
+def test_punctuation_does_not_hide_a_repeat_and_chinese_has_words():
+    chinese = "".join(map(chr, range(0x4E00, 0x4E64)))
+    lines = [words(0, 30), words(0, 30).replace(" ", ", "), chinese, f"{chinese}了"]
+    assert SeenParagraphs(1000).add_many(lines).tolist() == [True, False] * 2
+
+
+def test_a_merge_has_the_paragraphs_of_both():
+    lines = [words(100 * n, 14 + 9 * n) for n in range(8)]
+    ours, theirs, whole = (SeenParagraphs(1000) for _ in range(3))
+    ours.add_many(lines[:5])
+    theirs.add_many(lines[3:])
+    whole.add_many(lines)
+    before = theirs.copy()
+    ours.merge(theirs)
+    ours.merge(ours)
+    assert theirs == before and stored(ours)[1][64:] == stored(whole)[1][64:]  # after the tally
+    merged = bloomx.from_bytes(ours.to_bytes())
+    assert merged.add_many([*lines, words(5000, 30)]).tolist() == [False] * 8 + [True]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{"capacity": 999}, {"min_overlap": 0.5}, {"shingle": ("word", 12)}, {"lowercase": True},
+     {"error_rate": 1e-6}, {"seed": 1}, {"spelling": "normalize"}],
+)  # fmt: skip
+def test_other_settings_do_not_merge(other):
+    with pytest.raises(bloomx.IncompatibleFiltersError, match="the states differ"):
+        SeenParagraphs(1000).merge(SeenParagraphs(**{"capacity": 1000} | other))
+
+
+@pytest.mark.parametrize("count", [700, 3000])
+def test_a_merge_beyond_the_capacity_is_refused_and_changes_nothing(count):
+    ours, theirs = SeenParagraphs(1000), SeenParagraphs(1000)
+    ours.add_many([words(0, 700)])
+    theirs.add_many([words(1000, count)])
+    before = ours.copy()
+    with pytest.raises(bloomx.IncompatibleFiltersError, match="capacity of 1,000"):
+        ours.merge(theirs)
+    assert ours == before
+
+
+@pytest.mark.parametrize("lowercase", [None, False])
+def test_it_goes_on_with_the_rule_of_a_filter(lowercase):
+    text = f"É {words(0, 30)}"
+    f = bloomx.ScalableBloomFilter.from_keys(shingles([text], ("word", 3), lowercase=lowercase))
+    before, made = f.copy(), SeenParagraphs.from_filter(f, 1)
+    for seen in made.copy(), bloomx.from_bytes(made.to_bytes()), made:
+        assert (seen.shingle, seen.lowercase) == (("word", 3), lowercase is None)
+        stays = seen.add_many([text.replace(" ", "/"), text.replace("É", "e")])
+        assert stays.tolist() == [False, lowercase is False]
+    assert f == before
+
+
 def test_bad_arguments():
     other = bloomx.ScalableBloomFilter.from_keys(shingles([words(0, 9)], ("word", 2)))
     for call, error, cause in [
@@ -61,6 +120,7 @@ def test_bad_arguments():
         (lambda: SeenParagraphs(9, error_rate=1e-13), ValueError, "at least 1e-12"),
         (lambda: SeenParagraphs(9).clean("one text"), TypeError, "in a list"),
         (lambda: SeenParagraphs(9).clean(["a", 1]), TypeError, "text 1"),
+        (lambda: SeenParagraphs(9).merge(other), TypeError, "expected a SeenParagraphs"),
         (lambda: SeenParagraphs(9).add_many([1]), TypeError, "text 0"),
         (lambda: SeenParagraphs.from_filter(bloomx.BloomFilter(9)), TypeError, "Scalable"),
         (lambda: SeenParagraphs.from_filter(other, shingle=("word", 3)), ValueError, "word:2"),

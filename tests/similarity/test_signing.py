@@ -18,7 +18,8 @@ from support import similarity as reference
 from support.libraries import pl
 
 SPACES = [chr(point) for point in range(0x3001) if chr(point).isspace()]
-PIECES = [*SPACES, *"aBé€😀\0İΣςȺ\u200b\u180e\xa1\ud800", "word", "x" * 8, "Y" * 17, "z" * 61]
+PIECES = [*SPACES, *"aBé€😀\0İΣςȺ\u200b\u180e\xa1\ud800,-中", "word", "x" * 8, "Y" * 17, "z" * 61]
+RULES = ["spaces", "unicode"]  # by their numbers in files
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
@@ -27,10 +28,11 @@ PIECES = [*SPACES, *"aBé€😀\0İΣςȺ\u200b\u180e\xa1\ud800", "word", "x" *
     st.tuples(st.sampled_from(["word", "char"]), st.integers(1, 6)),
     st.booleans(),
     st.integers(0, 2**64 - 1),
+    st.sampled_from(RULES),
 )
-def test_text_signatures_follow_the_definition(text, shingle, lowercase, seed):
-    family = MinHash(70, seed=seed, shingle=shingle, lowercase=lowercase)
-    hashes = reference.shingle_hashes(text, shingle, seed, lowercase)
+def test_text_signatures_follow_the_definition(text, shingle, lowercase, seed, words):
+    family = MinHash(70, seed=seed, shingle=shingle, lowercase=lowercase, words=words)
+    hashes = reference.shingle_hashes(text, shingle, seed, lowercase, RULES.index(words))
     assert family.sign_texts([text]).matrix.tolist() == [reference.minhash(hashes, 70, seed)]
 
 
@@ -39,11 +41,12 @@ def test_text_signatures_follow_the_definition(text, shingle, lowercase, seed):
     st.lists(st.sampled_from(PIECES), max_size=50).map("".join),
     st.tuples(st.sampled_from(["word", "char"]), st.integers(1, 6)),
     st.booleans(),
+    st.sampled_from(RULES),
 )
-def test_spelled_out_shingles_follow_the_same_definition(text, shingle, lowercase):
+def test_spelled_out_shingles_follow_the_same_definition(text, shingle, lowercase, words):
     joint = " " if shingle[0] == "word" else ""
-    expected = {joint.join(units) for units in reference.shingles(text, shingle, lowercase)}
-    assert set(Shingling(shingle, lowercase).spell_out(text)) == expected
+    expected = set(map(joint.join, reference.runs(text, shingle, lowercase, RULES.index(words))))
+    assert set(Shingling.checked(shingle, lowercase, words).spell_out(text)) == expected
 
 
 @pytest.mark.parametrize("num_hashes", [1, 63, 64, 65, 200])
@@ -56,17 +59,18 @@ def test_set_signatures_follow_the_definition(num_hashes):
     assert MinHash(num_hashes, seed=9).sign_sets(sets).matrix.tolist() == wanted
 
 
-def test_every_character_splits_and_lowers_as_in_python():
+def test_between_spaces_every_character_splits_and_lowers_as_in_python():
     points = [
         point for point in range(sys.maxunicode + 1) if point < 0x3100 or chr(point).isupper()
     ]
     texts = [f"a{chr(point)}b" for point in points]
-    family = MinHash(8, shingle=("word", 1), lowercase=True)
+    family = MinHash(8, shingle=("word", 1), lowercase=True, words="spaces")
     words = [text.lower().replace("ς", "σ").split() for text in texts]
     assert family.sign_texts(texts) == family.sign_sets(words)
 
 
-def test_words_and_spaces_may_straddle_any_boundary():
+@pytest.mark.parametrize("words", RULES)
+def test_words_and_spaces_may_straddle_any_boundary(words):
     texts = [
         f"{'x' * at}{space}{tail}"
         for at in range(140)
@@ -74,13 +78,14 @@ def test_words_and_spaces_may_straddle_any_boundary():
         for tail in ("", "y")
     ]
     texts += [" " * lead + " ".join(map(str, range(3000))) for lead in range(8)]
-    family = MinHash(4096, shingle=("word", 1))
+    family = MinHash(4096, shingle=("word", 1), words=words)
     assert family.sign_texts(texts) == family.sign_sets(map(str.split, texts))
 
 
-def test_bytes_that_are_not_utf8_are_parts_of_words():
+@pytest.mark.parametrize("words", RULES)
+def test_bytes_that_are_not_utf8_are_parts_of_words(words):
     texts = [b"A\xe2\x80 b\xc2", b"\x80\xff \xf4\x90\x80\x80 \xe0\x81\x81\xe2", b"\xe2\x80"]
-    family = MinHash(shingle=("word", 1), lowercase=True)
+    family = MinHash(shingle=("word", 1), lowercase=True, words=words)
     assert family.sign_texts(texts) == family.sign_sets([text.lower().split() for text in texts])
 
 
@@ -166,6 +171,7 @@ def test_empty_sets_are_similar_to_nothing_and_neutral_in_a_union():
         (MinHash(64), "num_hashes: 128 and 64"),
         (MinHash(shingle=("char", 5)), "shingle"),
         (MinHash(lowercase=True), "lowercase"),
+        (MinHash(words="spaces"), "words: unicode and spaces"),
         (Hyperplanes(128), "family"),
     ],
 )
@@ -198,6 +204,7 @@ def test_families_and_signatures_are_values():
         (lambda: MinHash(shingle=("words", 5)), ValueError, "word"),
         (lambda: MinHash(shingle=("word", 0)), ValueError, "size of a shingle"),
         (lambda: MinHash(lowercase="no"), TypeError, "lowercase"),
+        (lambda: MinHash(words="tabs"), ValueError, "words"),
         (lambda: BitSampling(100, dimensions=8), ValueError, "multiple of 64"),
         (lambda: MinHash().sign_texts("one text"), TypeError, "put it in a list"),
         (lambda: MinHash().sign_texts(["a"], threads=0), ValueError, "threads"),

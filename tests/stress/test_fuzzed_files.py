@@ -4,6 +4,7 @@ import contextlib
 import io
 import random
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from support.effort import EFFORT
 from support.kinds import kinds
 from support.mutants import mutated
 
+GOLDEN = Path(__file__).parents[1] / "data/golden"
 ROUNDS = 400 * EFFORT
 KEYS = np.arange(150)
 
@@ -88,16 +90,22 @@ def test_each_mutant_works_or_is_a_format_error(kind, verify, tmp_path):
         exercise(f, sound=verify)
 
 
+@pytest.mark.parametrize("layout", ["seen_sketches", "seen_texts", "seen_bands_and_sketches"])
 @pytest.mark.parametrize("verify", [True, False])
-def test_each_mutant_of_seen_texts_works_or_is_a_format_error(verify, tmp_path):
-    seen, originals = SeenTexts(2, 0.9, error_rate=0.01), []
-    for count in 0, 9:
-        seen.add_many(map(str, range(count)))
-        originals.append(seen.to_bytes())
+def test_each_mutant_of_seen_texts_works_or_is_a_format_error(layout, verify, tmp_path):
+    originals = [(GOLDEN / f"{layout}.bloomx").read_bytes()]
+    if layout == "seen_sketches":
+        originals.append(SeenTexts(2, 0.9, error_rate=0.01).to_bytes())
     for mutant in loaded_mutants(originals, random.Random(verify), verify, tmp_path / "f"):
         assert repr(mutant) and mutant.copy() == mutant and 0 <= mutant.recall_at(0.5) <= 1
-        with contextlib.suppress(bloomx.FilterFullError):
-            assert not mutant.add_many(["one text", "one text"])[1]
+        assert not mutant.contains_many(["小猫", ""])[1]
+        assert not mutant.add_many(["one text", "one text"])[1]
+        if verify:
+            assert bloomx.from_bytes(mutant.to_bytes()) == mutant
+        late = [] if verify else [bloomx.FormatError]
+        if mutant.num_rows < 10_000:  # a merge answers for every row
+            with contextlib.suppress(bloomx.IncompatibleFiltersError, *late):
+                mutant.merge(mutant.copy())
 
 
 @pytest.mark.parametrize("verify", [True, False])

@@ -1,14 +1,18 @@
 """Plain-Python shingles, Jaccard and signatures, written from the manual, and test corpora."""
 
+import functools
 import itertools
 
 import numpy as np
 
 import bloomx
 
+from support import words as word_rules
+
 WORD = 2**64 - 1
 
 
+@functools.lru_cache(1024)
 def splitmix(seed, index):
     z = (seed + (index + 1) * 0x9E3779B97F4A7C15) & WORD
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 & WORD
@@ -25,29 +29,45 @@ def key_hash(key, seed):
     return bloomx.murmur2_64a(key + bytes(zeros), splitmix(seed, 0) ^ zeros)
 
 
-def runs(text, shingle=("word", 5), lowercase=False):
+def runs(text, shingle=("word", 5), lowercase=False, rule=word_rules.UNICODE):
     """The shingles in order, with repeats."""
     unit, size = shingle
-    text = text.lower().replace("ς", "σ") if lowercase else text
-    units = text.split() if unit == "word" else text
+    units = word_rules.units(text, unit, lowercase, rule)
     starts = range(max(len(units) - size + 1, 1)) if units else ()
     return [tuple(units[start : start + size]) for start in starts]
 
 
-def shingles(text, shingle=("word", 5), lowercase=False):
-    return set(runs(text, shingle, lowercase))
+def shingles(text, shingle=("word", 5), lowercase=False, rule=word_rules.UNICODE):
+    return set(runs(text, shingle, lowercase, rule))
 
 
-def shingle_hashes(text, shingle, seed=0, lowercase=False):
-    for units in runs(text, shingle, lowercase):
-        x = 0
-        for unit in units:
-            x = (5 * x + key_hash(unit, seed)) & WORD
-        if shingle[1] > 1:
-            x = (x ^ x >> 33) * 0xFF51AFD7ED558CCD & WORD
-            x = (x ^ x >> 33) * 0xC4CEB9FE1A85EC53 & WORD
-            x ^= x >> 33
-        yield x
+def member_hash(units, size, seed=0):
+    x = 0
+    for unit in units:
+        x = (5 * x + key_hash(unit, seed)) & WORD
+    if size > 1:
+        x = (x ^ x >> 33) * 0xFF51AFD7ED558CCD & WORD
+        x = (x ^ x >> 33) * 0xC4CEB9FE1A85EC53 & WORD
+        x ^= x >> 33
+    return x
+
+
+def shingle_hashes(text, shingle, seed=0, lowercase=False, rule=word_rules.UNICODE):
+    return [member_hash(units, shingle[1], seed) for units in runs(text, shingle, lowercase, rule)]
+
+
+def leak_runs(text, shingle, lowercase):
+    """As a leak check has them, for which lower case means folding."""
+    return runs(text, shingle, lowercase, word_rules.FOLDED if lowercase else word_rules.UNICODE)
+
+
+def leak_keys(text, shingle, lowercase):
+    """The keys of a text in a filter, with the start of a short one."""
+    least = {"word": 6, "char": 12}[shingle[0]]
+    for units in leak_runs(text, shingle, lowercase):
+        yield member_hash(units, shingle[1])
+        if least <= len(units) < shingle[1]:
+            yield member_hash(units[:least], least) ^ WORD
 
 
 def minhash(hashes, num_hashes, seed=0):
