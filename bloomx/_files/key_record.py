@@ -8,6 +8,7 @@ import itertools
 import operator
 import struct
 
+from bloomx._errors import IncompatibleFiltersError
 from bloomx._keys import key_type as types
 from bloomx._keys.key_type import TYPED_PARTS, UNKNOWN_KEYS, KeyType, Shingles
 from bloomx._keys.part_types import ANY, NUMBERS, STRINGS
@@ -34,8 +35,12 @@ def pack(key_type: KeyType, room: int | None = None) -> tuple[int, bytes]:
     families, notes = _families(key_type), types.notes_of(key_type).encode()
     shingles = types.shingles_in(key_type)
     has_new_rule = any(one.rule for one in shingles)
+    if room == 0 and has_new_rule and not types.is_unknown(key_type):
+        raise IncompatibleFiltersError(
+            "a file of 1.1.0 cannot record these shingles in place: change a copy(), and save that"
+        )
     if room == 0 or (room is None and not (types.is_recorded(key_type) or notes or has_new_rule)):
-        return _ALL_FAMILIES if has_new_rule else families | _shingle_bits(key_type), b""
+        return families | _shingle_bits(key_type), b""
     widest = types.width_bits(key_type).bit_length() - 1
     parts = types.part_types(key_type, widest) if widest > 0 else b""
     codes = list(map(types.shingle_code, shingles))

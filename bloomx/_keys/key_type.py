@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -238,6 +239,9 @@ def partly_excludes(held: KeyType, asked: KeyType) -> bool:
 
 def mismatch(held: KeyType, asked: KeyType) -> str | None:
     """What to warn of, if a filter of these keys is asked about only others."""
+    for one, other in itertools.product(asked._shingles, held._shingles):
+        if one in held._shingles and one[:2] == other[:2] and one.rule and not other.rule:
+            return f"these keys cannot match the {other} in this filter; ask with overlap"
     if not excludes(held, asked):
         return None
     return (

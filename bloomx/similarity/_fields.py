@@ -1,9 +1,9 @@
 """The texts in a nested or listed field of a table."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
-from bloomx._keys.libraries import has_arrow_interface
+from bloomx._keys.libraries import has_arrow_interface, is_from
 from bloomx._keys.native import each_batch
 from bloomx._types import Keys
 
@@ -37,4 +37,6 @@ def texts_in(table: Keys, field: str = "text") -> Keys:
                 for start in range(0, len(batch), _ROWS_AT_ONCE):
                     yield read_path(batch.slice(start, _ROWS_AT_ONCE), path, is_text=True)
 
+    if is_from("datasets", table, "IterableDataset"):
+        return texts(cast(Any, table).with_format("arrow").iter(_ROWS_AT_ONCE))
     return texts(each_batch(table))

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from bloomx._arguments import check_int
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.locking import Hold
@@ -49,9 +52,7 @@ class KeptTexts(TextState):
         own, old = _split(spec)
         if not spec.fields[1]:
             rows, sections = sections[0].view(SKETCH)["row"], sections[1:]
-            if len(rows) and not (
-                rows[0] >= 0 and rows[-1] < own.fields[-2] and (rows[:-1] < rows[1:]).all()
-            ):
+            if not are_in_order(rows, own.fields[-2]):
                 raise ValueError("the rows of its texts are out of order")
         if old:
             OldBands._check_sections(old, sections)
@@ -95,6 +96,12 @@ class KeptTexts(TextState):
     def _sections(self, sections: tuple[Section, ...]) -> None:
         if not sections:
             self._store, self._old = SketchStore(allocate(0), self._least_matches, 1), None
+
+
+def are_in_order(rows: NDArray[np.int64], num_rows: int) -> bool:
+    return not len(rows) or bool(
+        rows[0] >= 0 and rows[-1] < num_rows and (rows[:-1] < rows[1:]).all()
+    )
 
 
 def first_fields(threshold: float, shingling: Sequence[int], error_rate: float) -> tuple[int, ...]:

@@ -20,6 +20,7 @@ from bloomx._keys.key_type import (
     KeyType,
     WordRule,
     excludes,
+    is_recorded,
     is_unknown,
     of_shingles,
     shingle_code,
@@ -137,9 +138,11 @@ def _shinglings_for(held: KeyType, shingle: Any, lowercase: Any) -> list[Shingli
         first, *others = {one[:2] for one in held.shingles} or [_NGRAM]
         shingle = _NGRAM if others else first
     new = Shingling.for_leaks(shingle, lowercase)
+    old = Shingling(new.shingle, bool(lowercase), WordRule.spaces)
+    recorded = recorded_shinglings(held, new.shingle, lowercase)
     if is_unknown(held):
-        return [Shingling(new.shingle, bool(lowercase), WordRule.spaces), new]
-    return recorded_shinglings(held, new.shingle, lowercase) or [new]
+        return [old, *(recorded or [new])]
+    return recorded or [new if is_recorded(held) else old]
 
 
 def shingles(

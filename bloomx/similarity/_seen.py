@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bloomx._arguments import check_capacity, check_error_rate, check_int, check_seed
 from bloomx._engine.locking import Hold
-from bloomx._errors import IncompatibleFiltersError, plural
+from bloomx._errors import FormatError, IncompatibleFiltersError, plural
 from bloomx._files.format import Spec, field_to_float
 from bloomx._keys.key_type import of_shingles
 from bloomx._keys.spelling import Rules, Spelling
@@ -16,7 +16,7 @@ from bloomx._memory import allocate
 from bloomx._types import Keys, Mask
 from bloomx.similarity import _sketch_odds as odds
 from bloomx.similarity._banding import check_score, check_threshold
-from bloomx.similarity._kept_texts import MAX_ROWS, KeptTexts, first_fields
+from bloomx.similarity._kept_texts import MAX_ROWS, KeptTexts, are_in_order, first_fields
 from bloomx.similarity._shingling import Shingle, Shingling
 from bloomx.similarity._sketcher import TO_JUDGE, Sketcher
 from bloomx.similarity._sketches import MAX_KEPT, SKETCH
@@ -143,8 +143,8 @@ class SeenTexts(KeptTexts):
     def merge(self, other: Self) -> Sifted:
         """Take in a state of the same settings, as if its texts came next.
 
-        The result has all of its rows. ``keep`` is True for those that are kept here too, and
-        ``kept_row`` names a row only for those that go now. All are dropped from then on.
+        The result has all of its rows. ``keep`` is False for those that it had kept and that go
+        now, so combine that with the mask that it gave.
 
         >>> a, b = bloomx.similarity.SeenTexts(1000), bloomx.similarity.SeenTexts(1000)
         >>> a.add_many(["cat", "dog"]).tolist(), b.add_many(["eel", "eel", "dog"]).tolist()
@@ -160,6 +160,8 @@ class SeenTexts(KeptTexts):
                 )
             sketches = other._store.section.view(SKETCH).copy()
             rows = sketches["row"].copy()
+            if not are_in_order(rows, other._num_rows):  # as it was loaded with verify=False
+                raise FormatError("the rows of the state's texts are out of order")
             sketches["row"] = TO_JUDGE
             return self._judge(sketches, rows, other._num_rows, True)
 
@@ -171,7 +173,7 @@ class SeenTexts(KeptTexts):
         self, sketches: NDArray[Any], rows: NDArray[np.int64], count: int, adds: bool
     ) -> Sifted:
         """The sketches are of these among so many rows. The lock is held."""
-        sifted = Sifted(np.zeros(count, np.bool_), np.full(count, -1), np.full(count, np.nan))
+        sifted = Sifted(np.ones(count, np.bool_), np.full(count, -1), np.full(count, np.nan))
         sifted.keep[rows] = sketches["row"] == 0
         if not (is_open := sketches["row"] == TO_JUDGE).all():
             sketches, rows = sketches[is_open], rows[is_open]

@@ -1,6 +1,5 @@
 """What 1.1.0 stored goes on with the rule that made it."""
 
-import contextlib
 import json
 import pickle
 import shutil
@@ -78,17 +77,16 @@ def test_a_merge_of_an_old_and_a_new_filter_loses_no_text(name):
 
 def test_shingles_of_a_filter_with_both_rules_are_not_silently_missed():
     f = old("word-lowercase") | new_filter("word-lowercase")
-    with contextlib.suppress(bloomx.IncompatibleFiltersError, bloomx.KeyTypeWarning):
-        assert f.contains_many(shingles(TEXTS, WORDS, lowercase=True)).all()
+    with pytest.warns(bloomx.KeyTypeWarning, match="ask with overlap"):
+        f.contains_many(shingles(TEXTS, WORDS, lowercase=True))
 
 
 @pytest.mark.parametrize("name", ["word", "char-lowercase"])
-def test_a_merge_into_a_mapped_old_filter_is_refused_or_loses_no_text(name, tmp_path):
-    path, texts = shutil.copy(FOLDER / f"{name}.bloomx", tmp_path), list(TEXTS)
-    with bloomx.load(path, "r+") as f, contextlib.suppress(bloomx.IncompatibleFiltersError):
+def test_a_merge_into_a_mapped_old_filter_is_refused(name, tmp_path):
+    path = shutil.copy(FOLDER / f"{name}.bloomx", tmp_path)
+    with bloomx.load(path, "r+") as f, pytest.raises(bloomx.IncompatibleFiltersError, match="copy"):
         f.merge(new_filter(name))
-        texts.append(NEW)
-    assert (overlap(bloomx.load(path), texts) == 1).all()
+    assert bloomx.load(path).to_bytes() == old(name).to_bytes()
 
 
 @filters

@@ -76,6 +76,7 @@ FORMS = {
     "pandas": lambda table: pd.DataFrame(table.to_pydict()),
     "polars": lambda table: pl.DataFrame(table),
     "dataset": dataset,
+    "stream": lambda table: dataset(table).to_iterable_dataset(),
 }
 
 
