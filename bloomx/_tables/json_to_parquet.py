@@ -37,9 +37,7 @@ class JsonToParquet(contextlib.ExitStack):
         if block.layout.format != JSON_LINES:
             title = TITLES[block.layout.format]
             raise ValueError(f"{block.source} is {title}, and cannot join JSON Lines in Parquet")
-        if not self._sample:
-            good = np.setdiff1d(np.arange(len(block)), list(block.bad_rows()))
-            self._sample = block.lines(good[:1])
+        self._sample = self._sample or block.sample_records()
         for start in range(0, len(mask), _ROWS_AT_ONCE):
             rows = start + np.flatnonzero(mask[start : start + _ROWS_AT_ONCE])
             try:

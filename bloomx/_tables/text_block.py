@@ -53,6 +53,7 @@ class TextBlock(Block):
         self._part_slots, self._first_line = reader.part_slots, reader.next_line
         self.title, self.header, self._met = reader.title, reader.header, reader.met
         self._delimiter = reader.delimiter
+        self._added_types: Mapping[str, np.dtype[Any]] = {}
         for row, problem in reader.problems.items():
             self.refuse(row, problem)
 
@@ -90,10 +91,17 @@ class TextBlock(Block):
         chosen = {name: some[rows] for name, some in columns.items()}
         if self.layout.format == JSON_LINES:
             block = self._with_rows(rows, with_members(self.lines(rows), chosen))
+            block._added_types = {name: some.dtype for name, some in columns.items()}
         else:
             block = self._with_cells(rows, chosen)
         block.layout = dataclasses.replace(self.layout, keeps_empty_lines=False)
         return block
+
+    def sample_records(self) -> list[bytes]:
+        """At most one line of JSON, which shows the members that a printed row would have."""
+        first = np.setdiff1d(np.arange(len(self)), list(self.bad_rows()))[:1]
+        added = {name: np.zeros(len(first), dtype) for name, dtype in self._added_types.items()}
+        return with_members(self.lines(first), added)
 
     def _with_cells(self, rows: Rows, columns: Mapping[str, NDArray[Any]]) -> "TextBlock":
         names = b"".join(name.encode() + self._delimiter for name in columns)

@@ -207,8 +207,10 @@ def test_without_a_dropped_row_the_file_is_empty(mode, source, target):
     assert (read(f"kept.{source}"), read(gone)) == (RECORDS[:2], [])
 
 
-def test_parquet_gets_typed_reasons_last_even_without_a_row():
-    dedup(NEAR, write("in.parquet", RECORDS[:2]), "--dropped=gone.parquet")
+@pytest.mark.parametrize("source", ["in.parquet", "in.jsonl"])
+def test_parquet_gets_typed_reasons_last_even_without_a_row(source):
+    write("in.parquet", RECORDS[:2])
+    dedup(NEAR, write(source, RECORDS[:2]), "--dropped=gone.parquet")
     added = zip(REASONS, [pa.int64(), pa.float64()], strict=True)
     assert pq.read_schema("gone.parquet") == pa.schema([*pq.read_schema("in.parquet"), *added])
 
