@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar, cast
 
 import bloomx
 from bloomx._cli.messages import on_terminal, report, warn
+from bloomx._files.format import MAGIC
 from bloomx._files.local import OpenFile
 from bloomx._files.locate import locate
 from bloomx._files.place import Place
@@ -16,7 +17,7 @@ from bloomx._tables import Inputs, Layout
 from bloomx._tables.compression import format_suffix, is_compressed_name
 from bloomx._tables.formats import DELIMITED, JSON_LINES, format_of
 from bloomx._tables.lakes.finding import require_outside_tables
-from bloomx._tables.outputs import FOREIGN_SUFFIXES, require_outside
+from bloomx._tables.outputs import FOREIGN_SUFFIXES, holds_anything, require_outside
 
 _Kind = TypeVar("_Kind", bound=Stored)
 
@@ -94,6 +95,11 @@ def require_savable(place: Place) -> None:
     """Fail before the work, not after it, if no filter can be saved here."""
     place.require_replaceable()
     require_outside_tables(place.resolved.parent, place)
+    is_data = format_of(place) and holds_anything(place)
+    if is_data and place.read_range(0, len(MAGIC)) != MAGIC:
+        raise ValueError(
+            f"{place} is not a bloomx file, and its rows would be lost: give another name"
+        )
     if is_compressed_name(name := str(place)) or format_suffix(name) in FOREIGN_SUFFIXES:
         warn(f"{place} will be a plain bloomx file, whatever its name says")
 

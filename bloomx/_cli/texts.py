@@ -15,7 +15,7 @@ from bloomx._files.structure import key_type_of
 from bloomx._keys.key_type import KeyType, has_keys, in_words, is_unknown
 from bloomx._keys.spelled import spelled
 from bloomx._tables import Block, Inputs, Layout
-from bloomx._tables.cells import TextCells
+from bloomx._tables.cells import Cells, TextCells
 from bloomx._tables.recorded import with_recorded_spelling
 from bloomx._types import Keys, Mask
 
@@ -70,9 +70,13 @@ def ngrams(
     warn_if_common(shingle)
     short = 0
     for block in inputs.blocks(label):
-        keys = bloomx.similarity.shingles(texts_of(block), shingle, lowercase=lowercase)
-        short += keys.count_too_short()
-        yield block, spelled(keys, inputs.layout.spelling)
+        # A short question must be found without the answer that it is joined to.
+        columns = block.cells if block.cells[1:] else []
+        apart = [_spans(block, cells) for cells in (*columns, *block.joined_strings())]
+        for texts in texts_of(block), *apart:
+            keys = bloomx.similarity.shingles(texts, shingle, lowercase=lowercase)
+            short += keys.count_too_short()
+            yield block, spelled(keys, inputs.layout.spelling)
     if short:
         warn(
             f"{plural(short, 'text')} had too few {_UNITS[shingle[0]]} to be found within a longer "
@@ -113,12 +117,16 @@ def by_overlap(
 def texts_of(block: Block) -> Any:
     """Spans of the bytes, even if they are not UTF-8. Several columns are joined by spaces."""
     _warn_of_unsplit_records(block)
-    first, *others = (cells.as_text().spans for cells in block.cells)
-    if others:
-        columns = (spans.values() for spans in (first, *others))
-        first = TextCells.of(list(map(b" ".join, zip(*columns, strict=True))), None).spans
-    first.is_spelled = all(cells.strings() for cells in block.cells)
-    return first
+    if not block.cells[1:]:
+        return _spans(block, block.cells[0])
+    columns = (cells.as_text().spans.values() for cells in block.cells)
+    return _spans(block, TextCells.of(list(map(b" ".join, zip(*columns, strict=True))), None))
+
+
+def _spans(block: Block, cells: Cells) -> Any:
+    spans = cells.as_text().spans
+    spans.is_spelled = all(column.strings() for column in block.cells)
+    return spans
 
 
 def _warn_of_unsplit_records(block: Block) -> None:

@@ -1,6 +1,7 @@
 """Adds numbers to rows of text, and leaves the rest of each as it was."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,13 +17,15 @@ def with_cells(
 
 
 def with_members(lines: Sequence[bytes], columns: Mapping[str, NDArray[Any]]) -> list[bytes]:
-    """They come last, and so win over members of the same name. A line that is no object stays."""
+    """They come last, in place of an earlier run's. A line that is no object stays."""
     members = "".join(f", {json.dumps(name)}: %s" for name in columns).encode()
+    earlier = re.compile(re.escape(members).replace(b"%s", rb"[\w.+-]+") + rb"\Z")
     cells, added = (_written(numbers, b"null") for numbers in columns.values()), []
     for line, *values in zip(lines, *cells, strict=True):
         end = len(record := line.rstrip(b" \t\r\n\0")) - 1
         is_object = record.endswith(b"}") and not record[:end].rstrip().endswith(b"{")
-        added.append(line[:end] + members % tuple(values) + line[end:] if is_object else line)
+        start = earlier.sub(b"", line[:end])
+        added.append(start + members % tuple(values) + line[end:] if is_object else line)
     return added
 
 

@@ -65,11 +65,15 @@ class Reached:
                 shares[place] = marks[start:end]
         return shares
 
+    def strings(self) -> Any:
+        kind = pa.large_string() if is_string(self.leaves.type) else pa.large_binary()
+        return self.values().cast(kind).drop_null()
+
     def texts(self) -> Any:
         """The strings of each row, with line feeds between them."""
-        kind = pa.large_string() if is_string(self.leaves.type) else pa.large_binary()
-        lists = _lists(counts := self.counts(), counts == 0, self.values().cast(kind).drop_null())
-        return require("pyarrow.compute", "arrow").binary_join(lists, pa.scalar("\n", kind))
+        lists = _lists(counts := self.counts(), counts == 0, strings := self.strings())
+        line_feed = pa.scalar("\n", strings.type)
+        return require("pyarrow.compute", "arrow").binary_join(lists, line_feed)
 
     def canonical(self, is_missing: Mask | None) -> Any:
         """The key that the same lists are in JSON Lines."""
@@ -107,6 +111,15 @@ def read_path(batch: Any, found: ColumnPath | None, is_text: bool) -> Any:
     if is_text:
         return reached.texts()
     return reached.canonical(reached.counts() == 0 if EVERY in found.path.steps else None)
+
+
+def joined_strings(batch: Any, found: ColumnPath | None) -> Any:
+    """Those of the rows whose text is joined from several."""
+    if found is None or EVERY not in found.steps or pa.types.is_null(found.kind):
+        return pa.array([], pa.string())
+    reached = Reached(batch[found.column], found.steps)
+    counts = reached.counts()
+    return reached.strings().filter(pa.array((counts > 1).repeat(counts)))
 
 
 def with_items(lists: Any, kind: Any, items: Any) -> Any:

@@ -13,7 +13,7 @@ from bloomx._keys.arrow_indirect import DictionaryColumn
 from bloomx._keys.columns import Column, RowColumn
 from bloomx._keys.part_types import BYTES, INTEGER, TEXT, TIME, UUID, type_name
 from bloomx._keys.readings import read_as
-from bloomx._tables.cells import Cells
+from bloomx._tables.cells import Cells, TextCells
 from bloomx._tables.layout import TYPE_FLAGS, Layout
 from bloomx._types import Keys, Mask
 
@@ -55,6 +55,13 @@ class Block:
 
         A number that is negative or NaN is missing.
         """
+        raise NotImplementedError
+
+    def joined_strings(self) -> list[TextCells]:
+        """For each nested field: the strings of the rows whose text is joined from several."""
+        return [self._adjusted(cells).as_text() for cells in self._read_joined_strings()]
+
+    def _read_joined_strings(self) -> Sequence[Cells]:
         raise NotImplementedError
 
     def _read_cells(self) -> Sequence[Cells]:

@@ -64,6 +64,15 @@ def read_fields(
     ]
 
 
+def joined_strings(lines: Sequence[bytes], name: str) -> TextCells:
+    """Those of the records whose text is joined from several. All were read before."""
+    field, found = JsonField(name, set()), []
+    for line in lines:
+        if len(strings := field.strings(field.value(_parse(_AS_TYPED.raw_decode, line)))) > 1:
+            found += [_encoded(one, field, True, line) or b"" for one in strings]
+    return TextCells.of(found, None)
+
+
 def parse_record(line: bytes) -> dict[str, Any]:
     """With values of their own types. It must be UTF-8."""
     return _parse(_AS_TYPED.raw_decode, line.removeprefix(codecs.BOM_UTF8).rstrip(b"\0"), "strict")

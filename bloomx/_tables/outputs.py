@@ -1,7 +1,7 @@
 """Where rows go: a stream, a file that appears only when it is complete, or a folder of those."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from bloomx._errors import warn
@@ -32,7 +32,8 @@ class Output(contextlib.ExitStack):
     """When its ``with`` block ends well, the rows have left the process, or are on disk."""
 
     delivery: Delivery | None = None  # if rows leave the process as they are written
-    is_terminal = replaces_input = False
+    is_terminal = False
+    replaced: Sequence[Part] = ()  # the inputs whose places it takes
     replaces_in_turn = False  # each input is replaced as soon as it has been read
 
     def write(self, block: Block, mask: Mask) -> None:
@@ -101,7 +102,8 @@ class _File(Output):
         self, place: Place, inputs: Inputs, durable: bool, model: Part | None, is_alone: bool
     ) -> None:
         super().__init__()
-        self._inputs, self._is_alone, self.replaces_input = inputs, is_alone, model is not None
+        self._inputs, self._is_alone = inputs, is_alone
+        self.replaced = [model] if model and not is_alone else []
         self._writer: Writer | None = None
         self._has_table = False
         if model:
@@ -182,6 +184,7 @@ class _Folder(Output):
         self._count, inputs.with_pandas_index = 0, True
         sources = {part.place.identity(part.entry): part for part in inputs.parts}
         firsts: dict[str, Part] = {}
+        self.replaced = replaced = list[Part]()
         for part, target in zip(inputs.parts, self._targets, strict=True):
             if not part.is_file:
                 raise ValueError(f"{part.place} has no name to keep in {folder}: write to a file")
@@ -192,10 +195,10 @@ class _Folder(Output):
                 )
             if (there := sources.get(target.identity())) not in (None, part):
                 raise ValueError(f"{target} is an input, which the rows of another would replace")
-            self.replaces_input |= there is part
+            replaced += [part] * (there is part)
         if not all(target.identity() in sources for target in self._targets):
             require_outside(folder, inputs)
-        self.replaces_in_turn = self.replaces_input and len(self._targets) > 1
+        self.replaces_in_turn = bool(replaced) and len(self._targets) > 1
         self.push(self._finish)
 
     def write(self, block: Block, mask: Mask) -> None:

@@ -25,7 +25,7 @@ from bloomx._keys.part_types import (
     type_of_column,
 )
 from bloomx._lines import join_lines
-from bloomx._tables.arrow_paths import Reached, read_path
+from bloomx._tables.arrow_paths import Reached, joined_strings, read_path
 from bloomx._tables.arrow_text import uuid_texts, written_out
 from bloomx._tables.blocks import Block
 from bloomx._tables.cells import Cells, TextCells
@@ -193,6 +193,9 @@ class ParquetBlock(Block):
 
     def _read_cells(self) -> list[ArrowCells]:
         return self._cells
+
+    def _read_joined_strings(self) -> list[ArrowCells]:
+        return [ArrowCells(joined_strings(self.batch, path), False) for path in self._paths]
 
     def keeping_lines(self, lines: Mapping[int, Sequence[bool]]) -> "ParquetBlock":
         path = self._paths[0]

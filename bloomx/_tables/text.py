@@ -217,6 +217,7 @@ class _Reader:
     def _refuse_long_row(self, too_long: bool, line: int) -> None:
         if too_long:
             hint = "; is a quote left open?" if self.layout.columns else ""
+            hint = "; Parquet can hold longer texts" if self.layout.fields else hint
             raise ValueError(
                 f"{self.source}, line {line}: longer than the limit of "
                 f"{MAX_LINE_BYTES >> 20} MiB{hint}"

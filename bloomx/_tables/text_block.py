@@ -66,6 +66,13 @@ class TextBlock(Block):
 
         return read_fields(cells[0].spans.values(), self.layout, self.refuse, self._met)
 
+    def _read_joined_strings(self) -> list[TextCells]:
+        from bloomx._tables.json_lines import joined_strings
+
+        good = np.delete(self._table, list(self.bad_rows()), axis=0)
+        lines = Spans(self._cell_data, good[:, PARTS], good[:, PARTS + 1]).values()
+        return [joined_strings(lines, field) for field in self.layout.fields]
+
     def line_numbers(self) -> NDArray[np.int64]:
         """The line on which each row starts, from 1. Empty lines count, though they are no rows."""
         return self._table[:, LINE].astype(np.int64) + self._first_line

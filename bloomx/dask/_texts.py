@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bloomx._engine.evaluator import hash_keys
+from bloomx._extras import require
+from bloomx._tables.paths import parse_path
 from bloomx._types import Keys, Mask
 from bloomx.dask._graphs import Collection, Graph, form_of, partitions_of
 
@@ -20,8 +22,9 @@ def sift(seen: "SeenTexts", texts: Collection, on: Any = None) -> "tuple[Collect
     """The rows that ``seen.sift`` would keep in one pass, as a lazy collection, and its answer.
 
     ``texts`` is a series, a bag, or a dataframe whose column ``on`` (by default "text") has the
-    texts. A bag's items are the texts, or with ``on`` they hold them under that key. This reads
-    them once, and changes ``seen``. The result does not depend on partitions or scheduling.
+    texts. A bag's items are the texts, or with ``on`` they hold them under that key. ``on`` may
+    be a path, as for ``texts_in``. This reads them once, and changes ``seen``. The result does not
+    depend on partitions or scheduling.
 
     >>> import dask.bag as db, bloomx.dask
     >>> texts = db.from_sequence(["cat", "dog", "cat"], npartitions=3)
@@ -60,15 +63,28 @@ def _column(frame: Collection, on: Any) -> Any:
         if on is not None:
             raise ValueError("a series has no columns: leave out on=")
         return None
-    if (on := "text" if on is None else on) not in frame.columns:
+    if _head(on := "text" if on is None else on, frame.columns) not in frame.columns:
         raise ValueError(f"there is no column {on!r} among {list(frame.columns)}: pass on=")
     return on
 
 
-def _texts_in(partition: Any, on: Any) -> Keys:
-    if on is not None and isinstance(partition, list):
-        return [record[on] for record in partition]
-    return partition if on is None else partition[on]  # type: ignore[no-any-return]
+def _head(on: Any, names: Any) -> Any:
+    """The column or key that it is, or in which it starts as a path."""
+    return parse_path(on).head if isinstance(on, str) and on not in names else on
+
+
+def _texts_in(partition: Any, on: Any) -> Any:
+    from bloomx.similarity import texts_in
+
+    if on is None or (isinstance(partition, list) and not partition):
+        return partition
+    is_bag = isinstance(partition, list)
+    head = _head(on, partition[0] if is_bag else partition.columns)
+    values = [record[head] for record in partition] if is_bag else partition[head]
+    if head == on:
+        return values
+    arrow = require("pyarrow", "arrow")
+    return texts_in(arrow.table({head: arrow.array(values, from_pandas=True)}), on)
 
 
 def _checksum(texts: Keys) -> int:
@@ -76,7 +92,7 @@ def _checksum(texts: Keys) -> int:
 
 
 def _sketch(sketcher: "Sketcher", partition: Any, on: Any) -> tuple[NDArray[Any], int]:
-    return sketcher.sketch(texts := _texts_in(partition, on), threads=1), _checksum(texts)
+    return sketcher.sketch(_texts_in(partition, on), threads=1), _checksum(_texts_in(partition, on))
 
 
 def _keep(partition: Any, keep: Mask, checksum: int, on: Any) -> Any:

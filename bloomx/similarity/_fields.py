@@ -10,12 +10,47 @@ from bloomx._types import Keys
 _ROWS_AT_ONCE = 1 << 13
 
 
+class FieldTexts(Iterator[Any]):
+    """Arrow arrays of texts."""
+
+    def __init__(self, table: Keys, field: str) -> None:
+        self._field, self._gives_strings = field, False
+        self._arrays = self._read(table)
+
+    def __next__(self) -> Any:
+        return next(self._arrays)
+
+    def include_strings(self) -> None:
+        """From now on, each string that a text is joined from is also a text of its own."""
+        self._gives_strings = True
+
+    def _read(self, table: Keys) -> Iterator[Any]:
+        from bloomx._tables.arrow_paths import joined_strings, read_path  # these need the extra
+        from bloomx._tables.parquet_file import pa
+        from bloomx._tables.parquet_paths import path_in_schema
+
+        if is_from("datasets", table, "IterableDataset"):
+            parts = cast(Any, table).with_format("arrow").iter(_ROWS_AT_ONCE)
+        else:
+            parts = each_batch(table)
+        for part in parts:
+            if not has_arrow_interface(part):
+                raise TypeError(f"texts_in takes a table, not {type(table).__name__}")
+            reader = pa.RecordBatchReader.from_stream(part)
+            (path := path_in_schema(reader.schema, self._field)).require_readable(is_text=True)
+            for batch in reader:
+                for start in range(0, len(batch), _ROWS_AT_ONCE):
+                    yield read_path(rows := batch.slice(start, _ROWS_AT_ONCE), path, is_text=True)
+                    if self._gives_strings:
+                        yield joined_strings(rows, path)
+
+
 def texts_in(table: Keys, field: str = "text") -> Keys:
     """One text for each row of a table, as a batch that can be read once. It needs pyarrow.
 
     ``table`` is a Hugging Face ``Dataset``, a dataframe or anything else that gives Arrow data.
     ``field`` is a column or a path into one, as for ``--field``. The strings that it reaches in a
-    row are joined by line feeds.
+    row are joined by line feeds. :func:`shingles` also takes each of those by itself.
 
     >>> import pyarrow as pa
     >>> chats = pa.table({"messages": [[{"content": "Hi"}, {"content": "Hello"}]] * 2})
@@ -23,20 +58,4 @@ def texts_in(table: Keys, field: str = "text") -> Keys:
     >>> bloomx.similarity.SeenTexts(10).add_many(texts).tolist()
     [True, False]
     """
-    from bloomx._tables.arrow_paths import read_path  # these need the extra
-    from bloomx._tables.parquet_file import pa
-    from bloomx._tables.parquet_paths import path_in_schema
-
-    def texts(parts: Iterator[Any]) -> Iterator[Any]:
-        for part in parts:
-            if not has_arrow_interface(part):
-                raise TypeError(f"texts_in takes a table, not {type(table).__name__}")
-            reader = pa.RecordBatchReader.from_stream(part)
-            (path := path_in_schema(reader.schema, field)).require_readable(is_text=True)
-            for batch in reader:
-                for start in range(0, len(batch), _ROWS_AT_ONCE):
-                    yield read_path(batch.slice(start, _ROWS_AT_ONCE), path, is_text=True)
-
-    if is_from("datasets", table, "IterableDataset"):
-        return texts(cast(Any, table).with_format("arrow").iter(_ROWS_AT_ONCE))
-    return texts(each_batch(table))
+    return FieldTexts(table, field)

@@ -30,6 +30,7 @@ from bloomx._keys.native import LazyBatch
 from bloomx._threads import map_blocks, thread_count
 from bloomx._types import Counts, Keys
 from bloomx.similarity._blocks import join, slices
+from bloomx.similarity._fields import FieldTexts
 from bloomx.similarity._ngrams import NgramColumn, as_keys
 from bloomx.similarity._shingler import windows
 from bloomx.similarity._shingling import Shingle, Shingling, recorded_shinglings
@@ -165,6 +166,8 @@ def shingles(
     """
     texts = checked_texts(texts)
     thread_count(threads)
+    if isinstance(texts, FieldTexts):  # a short question must be found without its answer
+        texts.include_strings()
     return Shingles(texts, Shingling.for_leaks(shingle, lowercase).shingle, lowercase, threads)
 
 
@@ -179,9 +182,9 @@ def overlap(
     """For each text, the share of its n-grams that the filter holds; 0 if it has none.
 
     A text of the filter that is shorter than an n-gram counts as one wherever it occurs whole, down
-    to 6 words or 12 characters. False positives add up to the filter's error rate to a share.
-    Settings that are left out are the filter's. If it was not given :func:`shingles` of these
-    settings, it is an IncompatibleFiltersError.
+    to 6 words, or 12 characters for shingles of those. False positives add up to the filter's error
+    rate to a share. Settings that are left out are the filter's. If it was not given
+    :func:`shingles` of these settings, it is an IncompatibleFiltersError.
 
     >>> from bloomx.similarity import overlap, shingles
     >>> f = bloomx.BloomFilter.from_keys(shingles(["to be or not to be"], ("word", 2)), 1e-6)

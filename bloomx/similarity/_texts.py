@@ -39,16 +39,24 @@ def no_text(row: int) -> TypeError:
 
 
 def checked_texts(texts: Any) -> Keys:
-    """Of a Hugging Face dataset with several columns, the column "text"."""
+    """Of a table or a Hugging Face dataset with several columns, the column "text"."""
     if isinstance(texts, str | bytes | bytearray | memoryview):
         raise TypeError(f"a bare {type(texts).__name__} is one text, not a batch: put it in a list")
     refuse_mapping(texts, "pass its .values(), or one split")
     if is_from("datasets", texts, "Dataset", "IterableDataset"):
         names = texts.column_names or ["text"]  # a stream may not know them
-        if names[1:] and "text" not in names:
-            raise TypeError(f'this dataset has no column "text": pass one of {names}')
-        texts = texts["text" if names[1:] else names[0]]
+        texts = _text_column(texts, names) if names[1:] else texts[names[0]]
+    elif is_from("pyarrow", texts, "Table", "RecordBatch") and texts.column_names[1:]:
+        texts = _text_column(texts, texts.column_names)
+    elif any(is_from(one, texts, "DataFrame") for one in ("pandas", "polars")):
+        texts = _text_column(texts, list(texts.columns)) if len(texts.columns) > 1 else texts
     return cast(Keys, texts)
+
+
+def _text_column(table: Any, names: list[Any]) -> Any:
+    if "text" not in names:
+        raise TypeError(f'this table has no column "text": give one text column of {names}')
+    return table["text"]
 
 
 def sized_blocks(texts: Keys, spelling: int = 0) -> Iterator[SizedBlock]:

@@ -231,6 +231,9 @@ def test_a_run_on_the_dropped_rows_gives_new_reasons(source, target):
     dedup(NEAR, name, key_of(name), "--dropped", gone)
     dedup(NEAR, gone, key_of(name), "-o", f"kept.{source}", "--dropped", f"again.{target}")
     assert (read(f"kept.{source}"), read(f"again.{target}")) == expected(NEAR, read(gone))
+    if target != "parquet":
+        lines = Path(f"again.{target}").read_text().splitlines()
+        assert max(line.count("bloomx_kept_row") for line in lines) == 1
 
 
 def test_a_table_without_a_column_gives_each_file_of_a_folder_its_header():

@@ -3,11 +3,13 @@
 import json
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import bloomx
 from bloomx._cli.options import KINDS
-from bloomx.similarity import overlap, shingles
+from bloomx.similarity import overlap, shingles, texts_in
 
 from support.command import run
 from support.paragraphs import words
@@ -41,6 +43,24 @@ def check(texts, *flags):
 def test_a_leak_goes_and_clean_pages_stay_with_no_further_flag(kind):
     assert build(*["--kind", kind] * bool(kind), *["--ttl=52w"] * (kind == "expiring")) == ""
     assert check([*CLEAN, page(QUESTION)], "-v") == CLEAN
+
+
+@pytest.mark.parametrize("source", ["q.jsonl", "q.parquet", "python"])
+@pytest.mark.parametrize("fields", [["chat[].content"], ["question", "answer"]])
+def test_a_short_question_is_found_without_the_answer_that_it_is_joined_to(source, fields):
+    pairs = [(words(0, 7), "Paris"), (words(20, 12), words(40, 30)), (words(80, 4), words(84, 4))]
+    pairs += [(words(90, 8), None), (None, None)]
+    records = [
+        {"question": q, "answer": a, "chat": [{"content": q}, {"content": a}]} for q, a in pairs
+    ]
+    Path("q.jsonl").write_bytes(lines(map(json.dumps, records)))
+    pq.write_table(table := pa.Table.from_pylist(records), "q.parquet")
+    if source == "python":
+        bloomx.BloomFilter.from_keys(shingles(texts_in(table, "chat[].content")), 1e-9).save("f")
+    else:
+        assert "too few words" in build(source, *(f"--field={field}" for field in fields))
+    leaks = [page(words(*span)) for span in [(0, 7), (20, 12), (45, 13), (80, 8), (90, 8)]]
+    assert check([*leaks, page("Paris"), page(words(0, 6)), page(words(80, 4)), *CLEAN]) == leaks
 
 
 def test_only_shingles_lower_the_default_rate():

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import bloomx
+from bloomx._cli.dedup.state_notes import marks_in, to_notes, with_marks
 from bloomx._files import state as state_file
 from bloomx._files.structure import set_notes
 from bloomx._tables.layout import Layout
@@ -19,6 +20,7 @@ from bloomx._tables.text import read_text
 
 from support.children import python_command
 from support.command import run, start
+from support.paragraphs import words
 
 DEDUP = "dedup", "-q", "--state", "s"
 DAY = b"a\nb\nc\n"
@@ -43,6 +45,29 @@ def test_a_rerun_does_not_destroy_its_output():
     assert files() == before and before["out"] == DAY
     assert run(*DEDUP, "day", "-o", "out", "--overwrite").code == 0
     assert Path("out").read_bytes() == b"late\n"
+
+
+@pytest.mark.parametrize("mode", ["--capacity=100", "--ttl=52w", "--near=0.8", "--paragraphs"])
+@pytest.mark.parametrize("place", ["days/1", "days"])
+def test_a_retry_does_not_empty_what_was_cleaned_in_place(place, mode):
+    Path("days").mkdir()
+    Path("days/1").write_text(f"{words(0, 30)}\n{words(50, 30)}\n" * 2)
+    job = *DEDUP, mode, place, "-o", place, "--overwrite", "--dropped=gone/"
+    assert run(*job).code == 0 and run(*DEDUP, "day").code == 0
+    Path("days/0").write_text(words(100, 30))
+    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    assert "days/1 was already cleaned in place" in run(*job).error
+    assert {path: path.read_bytes() for path in before} == before
+    Path("days/1").write_text(f"{words(50, 30)}\n{words(200, 31)}\n")
+    assert run(*job).code == 0 and Path("days/1").read_text() == f"{words(200, 31)}\n"
+
+
+def test_the_oldest_marks_of_cleaned_files_make_room():
+    marks = [f"{n:012x}" for n in range(2000)]
+    for name in "k", "k" * 8000, "k" * 15_980:
+        notes = with_marks(to_notes(Layout(columns=(name,)), with_spelling=False), marks)
+        left = marks_in(notes, "s")
+        assert 15_970 < len(notes) <= 16_000 and left == marks[len(marks) - len(left) :]
 
 
 def pipe():

@@ -132,3 +132,19 @@ def test_check_reads_the_field_of_a_state_and_merge_notices_another():
     assert run("check", "s", stdin=lines(a, b)).lines == [a]
     clean("t", f"{NEAR} --field=text", a)
     assert "by --field body and by --field text" in run("merge", "s", "t", "-o", "u").err
+
+
+def test_a_state_of_the_default_field_names_it():
+    Path("c.jsonl").write_text('{"text": "a page", "body": "another"}\n')
+    assert run("dedup", "--near=0.8", "c.jsonl", "--state=s").code == 0
+    assert "--field text" in run("info", "s").out.decode()
+    assert "by --field text" in run("dedup", "--field=body", "c.jsonl", "--state=s").error
+
+
+def test_a_file_of_data_is_not_replaced_by_a_state_or_a_filter():
+    Path("c.jsonl").write_text(corpus := '{"text": "a page"}\n')
+    assert run("dedup", "--near=0.8", "c.jsonl", "--state=s").code == 0
+    for command in ["merge", "s", "s"], ["build"]:
+        assert "rows would be lost" in run(*command, "-o", "c.jsonl", stdin=b"key").error
+        assert run(*command, "-o", "odd.csv", stdin=b"key").code == 0
+    assert Path("c.jsonl").read_text() == corpus

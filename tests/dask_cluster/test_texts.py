@@ -57,6 +57,18 @@ def test_a_series_keeps_its_index_and_its_type(dtype):
         pd.testing.assert_series_equal(kept.compute(), texts[keep])
 
 
+def test_a_path_leads_into_chats():
+    chats = [{"messages": [{"content": text}, {"content": "ok"}] if text else []} for text in TEXTS]
+    joined = [f"{text}\nok" if text else None for text in TEXTS]
+    bag = db.from_sequence(chats, partition_size=2)
+    kept, keep = sifted_like_one_pass(bag, joined, on="messages[].content")
+    assert kept.compute(scheduler="sync") == chosen(chats, keep)
+    with dask.config.set({"dataframe.convert-string": False}):
+        frame = dd.from_pandas(pd.DataFrame(chats), 3)
+        kept, keep = sifted_like_one_pass(frame, joined, on="messages[].content")
+        assert kept.compute().to_dict("records") == chosen(chats, keep)
+
+
 def test_the_kept_frame_can_be_worked_on():
     frame = dd.from_pandas(FRAME.rename(columns={"text": 0}), 3)
     kept, keep = sifted_like_one_pass(frame, on=0)

@@ -178,7 +178,7 @@ def test_the_form_of_input_and_the_threads_do_not_matter(form):
         ({"clustering": "star"}, ValueError, "representative"),
         ({"texts": "one text"}, TypeError, "put it in a list"),
         ({"texts": ["a", 2]}, TypeError, "text 1 is not a str"),
-        ({"texts": pa.table({"id": ["a"], "text": ["b"]})}, TypeError, "one text column"),
+        ({"texts": pa.table({"id": ["a"], "body": ["b"]})}, TypeError, "one text column"),
     ],
 )
 def test_bad_arguments_are_explained(options, error, words):

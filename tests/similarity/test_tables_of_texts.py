@@ -58,7 +58,14 @@ def characters(texts):
 
 @calls
 def test_every_tool_takes_the_texts_in_a_table(call):
-    assert call(texts_in(TABLE)) == call(TEXTS)
+    for texts in (
+        texts_in(TABLE),
+        TABLE,
+        *TABLE.to_batches(),
+        pl.DataFrame(TABLE),
+        TABLE.to_pandas(),
+    ):
+        assert call(texts) == call(TEXTS)
 
 
 @calls
@@ -92,9 +99,10 @@ def test_a_shuffled_dataset_is_read_in_its_order():
     assert characters(texts_in(chosen, "messages[].content")) == characters(expected)
 
 
-def test_a_dataset_without_text_is_explained():
+@pytest.mark.parametrize("form", ["arrow", "pandas", "polars", "dataset"])
+def test_a_table_without_text_is_explained(form):
     with pytest.raises(TypeError, match=r'no column "text".*messages'):
-        near_duplicates(dataset(TABLE.drop_columns("text")))
+        near_duplicates(FORMS[form](TABLE.drop_columns("text")))
 
 
 @pytest.mark.parametrize(

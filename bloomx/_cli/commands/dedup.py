@@ -104,7 +104,7 @@ def command(
                 run.copy_new_rows(inputs, rows, others)
                 if is_guarded and not is_folder(target):  # another run may have had the same idea
                     require_empty(target)
-            run.save()
+            run.finish(rows)
     run.bad_rows.report()
     details = run.deduplicator.summary(run.rows, run.kept)
     if not quiet:

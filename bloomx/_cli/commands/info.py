@@ -46,7 +46,7 @@ def command(place: Place, as_json: bool) -> None:
 
 def _of_keys(stored: Stored, path: str, as_json: bool) -> dict[str, object]:
     held = key_type_of(stored)
-    notes = notes_of(held) and describe_notes(notes_of(held), path)
+    notes = notes_of(held) and describe_notes(notes_of(held), path, bool(held.shingles))
     state = {"state_key": notes if as_json else escaped(notes)} if notes else {}
     if as_json:
         record = {name: getattr(held, name) for name in ("parts", "spelling", "shingles")}

@@ -59,7 +59,8 @@ def _merge_file(merged: Any, first: Place, place: Place) -> None:
             elif not isinstance(merged, Filter):
                 advice = "give each run the same flags"
             raise ValueError(f"cannot merge {first} and {place}: {error}; {advice}") from error
-    if difference := key_difference(notes_of(ours), notes_of(theirs), str(place)):
+    is_text = bool(ours.shingles)
+    if difference := key_difference(notes_of(ours), notes_of(theirs), str(place), is_text):
         warn(f"{first} and {place} remember their rows {difference}")
     if excludes(ours, theirs):
         warn(

@@ -92,9 +92,8 @@ def command(
         raise ValueError("whole files have no --column, --field, --word or --comment")
     target = output_place(output)
     if is_folder(target) and (files or shown not in ("keep", "drop")):
-        raise ValueError(
-            "only rows can go to a folder: pass --print keep or drop, and a --column or --field"
-        )
+        flags = "a --column or --field, to compare rows" if files else "--print keep or drop"
+        raise ValueError(f"only rows can go to a folder: pass {flags}")
     if files:
         found = _compare_files(places, layout, target, find, shown)
     else:
@@ -142,7 +141,7 @@ def _compare_files(
 
 def _compare_rows(inputs: Inputs, target: Place, find: _Find, shown: str) -> NearDuplicates:
     with open_output(target, inputs) as output:
-        if shown != "keep" and output.replaces_input:
+        if shown != "keep" and output.replaced:
             raise ValueError(f"{target} is an input, which only --print keep may replace")
         found = find(map(texts_of, inputs.blocks()))
         if shown in ("keep", "drop"):

@@ -32,13 +32,13 @@ def opened_dropped(
             "the inputs are replaced one by one, and a failure would lose the rows that wait for "
             f"{place}: give --dropped a folder, as in dropped/"
         )
-    if (has_state or kept.replaces_input) and not overwrite and holds_anything(place):
+    if (has_state or kept.replaced) and not overwrite and holds_anything(place):
         raise ValueError(
             f"{place} is not empty, and its rows may be nowhere else: give another --dropped, or "
             "pass --overwrite to replace it"
         )
     with open_output(place, inputs) as dropped:
-        if dropped.replaces_input:
+        if dropped.replaced:
             raise ValueError(f"{place} is an input, which --dropped would replace")
         try:
             yield dropped

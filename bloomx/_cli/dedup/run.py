@@ -7,8 +7,9 @@ import numpy as np
 
 from bloomx._cli.dedup import Deduplicator, Options
 from bloomx._cli.dedup.checkpoints import Checkpoints
+from bloomx._cli.dedup.in_place import marks_of, require_uncleaned
 from bloomx._cli.dedup.keys import ByKey
-from bloomx._cli.dedup.state_notes import continued, to_notes
+from bloomx._cli.dedup.state_notes import continued, marks_in, to_notes, with_marks
 from bloomx._cli.files import load, require_savable
 from bloomx._cli.hints import BadRows
 from bloomx._cli.messages import report
@@ -53,12 +54,14 @@ class Run:
             layout = continued(layout, notes_of(held), str(options.state), way is not ByKey)
         is_older = held is not None and not is_recorded(held)
         self._state, self._notes = state, to_notes(layout, with_spelling=is_older) if state else ""
+        self._marks = [] if held is None else marks_in(notes_of(held), str(options.state))
         self.deduplicator = way(seen, options, layout)
         self.layout = self.deduplicator.layout
         self.bad_rows, self.rows, self.kept = BadRows(layout.bad_rows), 0, 0
         self._is_unsaved = renamed or self.deduplicator.notes_repeats or seen is None
 
     def copy_new_rows(self, inputs: Inputs, output: Output, dropped: Output | None) -> None:
+        require_uncleaned(output, self._marks)
         if not output.delivery or all(part.entry.is_file for part in inputs.parts):
             self._copy(inputs, output, dropped, contextlib.nullcontext)
             return
@@ -85,10 +88,17 @@ class Run:
                 self.rows, self.kept = self.rows + len(block), self.kept + kept
                 self._is_unsaved |= kept > 0 or self.deduplicator.notes_repeats
 
+    def finish(self, output: Output) -> None:
+        """Call it when the output is complete."""
+        if self._state and output.replaced:
+            self._marks += marks_of(output)
+            self._is_unsaved = True
+        self.save()
+
     def save(self) -> None:
         """Call it only when every row so far has been delivered."""
         if self._state and self._is_unsaved:
-            set_notes(seen := self.deduplicator.state(), self._notes)
+            set_notes(seen := self.deduplicator.state(), with_marks(self._notes, self._marks))
             self._state.save(seen)
             self._is_unsaved = False
 
