@@ -23,13 +23,17 @@ _HANGUL = re.compile("[\u1100-\u11ff]+")
 
 
 class _Table(dict):
-    """For str.translate."""
+    """Rewrites each character of a text."""
 
     def __init__(self, rule):
         self.rule = rule
 
-    def __missing__(self, point):
-        return self.setdefault(point, self.rule(chr(point)))
+    def __missing__(self, character):
+        return self.setdefault(character, self.rule(character))
+
+    def __call__(self, text):
+        """str.translate reallocates for each character that grows, which a sanitizer makes slow."""
+        return "".join(map(self.__getitem__, text))
 
 
 @_Table
@@ -50,7 +54,7 @@ def _folded(character):
 
 
 def fold(text):
-    return _HANGUL.sub(lambda run: unicodedata.normalize("NFC", run[0]), text.translate(_folded))
+    return _HANGUL.sub(lambda run: unicodedata.normalize("NFC", run[0]), _folded(text))
 
 
 def units(text, unit="word", lowercase=False, rule=UNICODE):
@@ -60,7 +64,7 @@ def units(text, unit="word", lowercase=False, rule=UNICODE):
         text = text.lower().replace("ς", "σ")
     if unit == "char":
         return text
-    return (text if rule == SPACES else text.translate(_spaced)).split()
+    return (text if rule == SPACES else _spaced(text)).split()
 
 
 def assigned():
