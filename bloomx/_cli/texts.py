@@ -70,13 +70,11 @@ def ngrams(
     warn_if_common(shingle)
     short = 0
     for block in inputs.blocks(label):
-        # A short question must be found without the answer that it is joined to.
+        keys = bloomx.similarity.shingles(texts_of(block), shingle, lowercase=lowercase)
+        short += keys.count_too_short()
         columns = block.cells if block.cells[1:] else []
-        apart = [_spans(block, cells) for cells in (*columns, *block.joined_strings())]
-        for texts in texts_of(block), *apart:
-            keys = bloomx.similarity.shingles(texts, shingle, lowercase=lowercase)
-            short += keys.count_too_short()
-            yield block, spelled(keys, inputs.layout.spelling)
+        strings = [_spans(block, cells) for cells in (*columns, *block.joined_strings())]
+        yield block, spelled(keys.joined_from(strings), inputs.layout.spelling)
     if short:
         warn(
             f"{plural(short, 'text')} had too few {_UNITS[shingle[0]]} to be found within a longer "

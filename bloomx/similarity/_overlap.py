@@ -5,7 +5,7 @@ for n-grams and starts, and for each shorter length only where a start has been 
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,14 +51,19 @@ class Shingles(LazyBatch):
         shingle: Shingle,
         lowercase: bool | None,
         threads: int | None,
+        strings: Sequence[Keys] = (),
         held: KeyType = NO_KEYS,
     ) -> None:
         self._given = texts, shingle, lowercase, threads
-        self._texts, self._threads = texts, threads
+        self._texts, self._strings, self._threads = texts, strings, threads
         self._shingling = _shinglings_for(held, shingle, lowercase)[-1]
 
     def fitted(self, held: KeyType) -> "Shingles":
-        return Shingles(*self._given, held)
+        return Shingles(*self._given, self._strings, held)
+
+    def joined_from(self, strings: Sequence[Keys]) -> "Shingles":
+        """So that a short question is found without the answer that it was joined to."""
+        return Shingles(*self._given, strings)
 
     def open(self, spelling: int = 0) -> Reader:
         code = shingle_code(self._shingling.shingles)
@@ -78,10 +83,23 @@ class Shingles(LazyBatch):
         return sum(int(np.count_nonzero((some > 0) & (some < least))) for some in counts)
 
     def _hashes(self, spelling: int) -> Iterator[Counts]:
-        def collect(block: SizedBlock) -> Counts:
-            return _Units(self._shingling, block).keys()
+        def collect(job: tuple[SizedBlock, bool]) -> Counts:
+            units, is_joined = _Units(self._shingling, job[0]), job[1]
+            return units.short_keys() if is_joined else units.keys()
 
-        return map_blocks(collect, sized_blocks(self._texts, spelling), self._threads)
+        jobs = (
+            (block, is_joined)
+            for texts, is_joined in self._batches()
+            for block in sized_blocks(texts, spelling)
+        )
+        return map_blocks(collect, jobs, self._threads)
+
+    def _batches(self) -> Iterator[tuple[Keys, bool]]:
+        """With whether it has strings that other texts were joined from."""
+        groups: Iterable[Sequence[Keys]] = [(self._texts, *self._strings)]
+        if isinstance(self._texts, FieldTexts):
+            groups = self._texts.with_strings()
+        return ((batch, at > 0) for group in groups for at, batch in enumerate(group))
 
 
 class _Units:
@@ -97,11 +115,19 @@ class _Units:
 
     def keys(self) -> Counts:
         ngrams, offsets = windows(self._hashes, self._offsets, self._size)
-        short = np.flatnonzero((self.counts >= self._start_size) & (self.counts < self._size))
-        if not len(short):
+        if not len(short := self._short()):
             return ngrams
         starts = ~self._runs(self._offsets[short], self._start_size)
         return np.insert(ngrams, offsets[short + 1], starts)
+
+    def short_keys(self) -> Counts:
+        """Those of just the texts that have a start. Any other n-gram is also the joined text's."""
+        ngrams, offsets = windows(self._hashes, self._offsets, self._size)
+        starts = ~self._runs(self._offsets[short := self._short()], self._start_size)
+        return np.append(ngrams[offsets[short]], starts)
+
+    def _short(self) -> _Places:
+        return np.flatnonzero((self.counts >= self._start_size) & (self.counts < self._size))
 
     def shares(self, filter: Filter) -> NDArray[np.float64]:
         ngrams, offsets = windows(self._hashes, self._offsets, self._size)
@@ -166,8 +192,6 @@ def shingles(
     """
     texts = checked_texts(texts)
     thread_count(threads)
-    if isinstance(texts, FieldTexts):  # a short question must be found without its answer
-        texts.include_strings()
     return Shingles(texts, Shingling.for_leaks(shingle, lowercase).shingle, lowercase, threads)
 
 

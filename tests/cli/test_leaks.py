@@ -58,9 +58,18 @@ def test_a_short_question_is_found_without_the_answer_that_it_is_joined_to(sourc
     if source == "python":
         bloomx.BloomFilter.from_keys(shingles(texts_in(table, "chat[].content")), 1e-9).save("f")
     else:
-        assert "too few words" in build(source, *(f"--field={field}" for field in fields))
+        assert build(source, *(f"--field={field}" for field in fields)) == ""
     leaks = [page(words(*span)) for span in [(0, 7), (20, 12), (45, 13), (80, 8), (90, 8)]]
-    assert check([*leaks, page("Paris"), page(words(0, 6)), page(words(80, 4)), *CLEAN]) == leaks
+    assert check([*leaks, "Paris", page(words(0, 6)), page(words(80, 4)), *CLEAN]) == leaks
+
+
+def test_long_messages_give_each_ngram_once():
+    chats = [[words(100 * n, 40), words(100 * n + 40, 40)] for n in range(300)]
+    keys = list(shingles(texts_in(pa.table({"chat": chats}), "chat")))
+    assert keys == list(shingles(map("\n".join, chats)))
+    Path("q.jsonl").write_bytes(lines(json.dumps({"chat": chat}) for chat in chats))
+    build("q.jsonl", "--field=chat", "--kind=cuckoo")
+    assert bloomx.load("f").estimated_count() == len(keys)
 
 
 def test_only_shingles_lower_the_default_rate():
