@@ -55,6 +55,17 @@ class TextCells(Cells):
         np.cumsum(np.fromiter(map(len, values), np.uint32, len(values)), out=bounds[1:])
         return cls(b"".join(values), bounds[:-1], bounds[1:], present)
 
+    def replacing(self, rows: Sequence[int], values: Sequence[bytes | None]) -> "TextCells":
+        """With these values in those rows, where None is missing."""
+        assert self._present is not None
+        data, starts, ends = self._spans
+        starts, ends, present = starts.copy(), ends.copy(), self._present.copy()
+        pieces = [data, *(value or b"" for value in values)]
+        bounds = np.cumsum([*map(len, pieces)])
+        starts[rows], ends[rows] = bounds[:-1], bounds[1:]
+        present[rows] = [value is not None for value in values]
+        return TextCells(b"".join(pieces), starts, ends, present)
+
     def keys(self) -> Column:
         if self._present is None:
             return self.spans

@@ -7,11 +7,15 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from bloomx._keys.spans import Spans
 from bloomx._lines import join_lines
 from bloomx._tables.cells import TextCells
 from bloomx._tables.json_paths import Items, JsonField, MembersMet, leaves
+from bloomx._tables.json_plain import read_plain
 from bloomx._tables.layout import Layout
 
 _NO_OBJECT = "not JSON Lines, which has one object on each line"
@@ -27,17 +31,38 @@ class _Number(str):
 
 _WITH_NUMBERS = json.JSONDecoder(strict=False, parse_int=_Number, parse_float=_Number)
 _AS_TYPED = json.JSONDecoder(strict=False)
+_decode_standard = msgspec.json.Decoder(dict[str, Any]).decode
 # No escape or quote can be mistaken once these are out of the way.
 _HIDDEN = {"\\\\": "\ud800", '\\"': "\ud801"}
 
 
 def read_fields(
-    lines: Sequence[bytes], layout: Layout, refuse: Callable[[int, str], None], met: MembersMet
+    data: bytes,
+    starts: NDArray[np.uint32],
+    ends: NDArray[np.uint32],
+    layout: Layout,
+    refuse: Callable[[int, str], None],
+    met: MembersMet,
 ) -> list[TextCells]:
-    """The cells of each field of the layout. A null is the missing value."""
+    """The cells of each field of the layout, in these lines. A null is the missing value."""
     fields = [JsonField(name, met) for name in layout.fields]
+    columns, rows = read_plain(data, starts, ends, fields, layout.is_text)
+    if not rows:
+        return columns
+    lines = Spans(data, starts[rows], ends[rows]).values()
+    others = _read_any(lines, fields, layout.is_text, lambda at, why: refuse(rows[at], why))
+    return [cells.replacing(rows, values) for cells, values in zip(columns, others, strict=True)]
+
+
+def _read_any(
+    lines: Sequence[bytes],
+    fields: Sequence[JsonField],
+    is_text: bool,
+    refuse: Callable[[int, str], None],
+) -> list[list[bytes | None]]:
+    """The values of each field. This route defines them, for plain rows too."""
     columns: list[tuple[str, JsonField, list[bytes | None]]]
-    columns, is_text = [(field.name, field, []) for field in fields], layout.is_text
+    columns = [(field.name, field, []) for field in fields]
     for_keys = _WITH_NUMBERS if any(field.path.has_items for field in fields) else _AS_WRITTEN
     decode = (_AS_TYPED if is_text else for_keys).raw_decode
     for row, line in enumerate(lines):
@@ -55,13 +80,7 @@ def read_fields(
         refuse(row, problem)
         for *_, values in columns:
             values[row] = None
-    return [
-        TextCells.of(
-            [value or b"" for value in values],
-            np.array([value is not None for value in values], np.bool_),
-        )
-        for *_, values in columns
-    ]
+    return [values for *_, values in columns]
 
 
 def joined_strings(lines: Sequence[bytes], name: str) -> TextCells:
@@ -75,7 +94,11 @@ def joined_strings(lines: Sequence[bytes], name: str) -> TextCells:
 
 def parse_record(line: bytes) -> dict[str, Any]:
     """With values of their own types. It must be UTF-8."""
-    return _parse(_AS_TYPED.raw_decode, line.removeprefix(codecs.BOM_UTF8).rstrip(b"\0"), "strict")
+    try:
+        return _decode_standard(line)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        line = line.removeprefix(codecs.BOM_UTF8).rstrip(b"\0")
+        return _parse(_AS_TYPED.raw_decode, line, "strict")
 
 
 def keep_lines_of_field(line: bytes, field: str, keep: Sequence[bool]) -> bytes:

@@ -32,6 +32,10 @@ class JsonField:
             return record[own]
         return self._follow(record, 0)
 
+    def note_met(self, steps: int) -> None:
+        """A row that was read elsewhere had the members of so many steps."""
+        self._met.update(self._marks[:steps])
+
     def typos(self) -> Iterator[tuple[int, str]]:
         """Each row that lacked a member which no row has had, with the problem."""
         for at, (rows, names) in self._lacking.items():

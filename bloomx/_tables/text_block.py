@@ -59,12 +59,13 @@ class TextBlock(Block):
 
     def _read_cells(self) -> list[TextCells]:
         starts, ends = self._table[:, PARTS::2], self._table[:, PARTS + 1 :: 2]
-        cells = [TextCells(self._cell_data, starts[:, at], ends[:, at]) for at in self._part_slots]
         if not self.layout.fields:
-            return cells
+            return [TextCells(self._cell_data, starts[:, i], ends[:, i]) for i in self._part_slots]
         from bloomx._tables.json_lines import read_fields
 
-        return read_fields(cells[0].spans.values(), self.layout, self.refuse, self._met)
+        return read_fields(
+            self._data, starts[:, 0], ends[:, 0], self.layout, self.refuse, self._met
+        )
 
     def _read_joined_strings(self) -> list[TextCells]:
         from bloomx._tables.json_lines import joined_strings
