@@ -3,6 +3,8 @@
 
 import os
 
+from bloomx._keys.objects import use_tier
+
 
 cdef extern from "_engine/src/kernels.h" nogil:
     const Tier* bx_tier_kernels(int tier)
@@ -21,6 +23,7 @@ def limit_tier(name):
     while bx_tier_kernels(tier) == NULL:
         tier -= 1
     chosen = bx_tier_kernels(tier)
+    use_tier(tier)
 
 
 limit_tier(os.environ.get("BLOOMX_SIMD", "").strip().lower() or "avx512")

@@ -31,6 +31,7 @@ cdef extern from * nogil:
 
 
 cdef extern from "_keys/src/utf32.h" nogil:
+    void bx_prepare_text()
     bint bx_put_utf32(bx_chunk* chunk, const uint8_t* text, size_t length, bint swapped)
     void bx_read_utf32(bx_chunk* chunk, const uint8_t* items, size_t length, size_t count)
 
@@ -69,6 +70,8 @@ cdef extern from "numpy/arrayobject.h" nogil:
     void unlock_strings "NpyString_release_allocator"(Allocator* allocator)
     int load_string "NpyString_load"(Allocator* allocator, const Packed* packed, Text* text)
 
+
+bx_prepare_text()
 
 cdef int64_t NOT_A_TIME = INT64_MIN
 

@@ -12,7 +12,7 @@ from bloomx._keys.chunk cimport (
 )
 from bloomx._keys.columns cimport Column, HeldColumn
 from bloomx._keys.objects cimport (
-    ROOM_BYTES, Key, Py_SIZE, PySequence_Fast_ITEMS, encode, encode_common, encode_quickly,
+    ROOM_BYTES, Key, Py_SIZE, PySequence_Fast_ITEMS, encode_common, encode_in_room, encode_slowly,
     encode_word,
 )
 from bloomx._primitives cimport BX_CHUNK_KEYS, BX_HAS_GIL, BX_ROW, bx_load64
@@ -84,12 +84,12 @@ cdef class ObjectColumn(HeldColumn):
         cdef uint8_t* room = bx_reserve(&self.held, ROOM_BYTES)
         if room == NULL:  # this key takes the slow way, and the next a new column
             self.owned_bytes = COLUMN_BYTES
-        if room == NULL or not encode_quickly(value, &key, room):
+        if room == NULL or not encode_in_room(value, &key, room):
             kept = <object>value  # encoding may run code that drops the source's reference
-            owner = encode(kept, &key)
+            owner = encode_slowly(kept, &key)
             self.hold(<PyObject*>owner, &key)
-        elif is_word(&key):
-            self.hold(NULL, &key)
+        elif is_word(&key) or key.data != room:
+            self.hold(value, &key)
         else:
             self.length += bx_put_reserved(&self.held, key.size, key.tag)
             self.held.arena_used += bx_trailer_size(key.parts) if key.tag == BX_ROW else 0

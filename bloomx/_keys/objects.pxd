@@ -49,9 +49,13 @@ cdef inline bint encode_common(PyObject* value, Key* key) noexcept:
 
 
 # These two take the other usual keys, without a new object and without running code.
-# None, floats and times, which are left in key.word:
+# None, and the numbers and times of Python and NumPy that are left in key.word:
 cdef bint encode_word(PyObject* value, Key* key) noexcept
-# Those too, and UUIDs, short text and short rows, which are written to ROOM_BYTES of room:
-cdef bint encode_quickly(PyObject* value, Key* key, uint8_t* room) noexcept
-# Encodes any key, and returns the immutable object that keeps key.data alive.
+# Other text and bytes, wide ints, UUIDs and short rows. The key lies in ROOM_BYTES of room, in
+# key.word, or in the value itself.
+cdef bint encode_in_room(PyObject* value, Key* key, uint8_t* room) noexcept
+# These two return the immutable object that keeps key.data alive.
+# A key that the calls above have declined:
+cdef object encode_slowly(object value, Key* key)
+# Any key:
 cdef object encode(object value, Key* key)

@@ -1,1 +1,3 @@
-"""Only Cython uses this extension: objects.pxd is its interface."""
+"""Cython uses the rest of this extension through objects.pxd."""
+
+def use_tier(tier: int) -> None: ...

@@ -1,13 +1,15 @@
 """Python objects as keys."""
 
+cimport numpy as cnp
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.number cimport PyNumber_Index
 from cpython.object cimport Py_TYPE
-from libc.stdint cimport uint32_t
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport INT64_MIN, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from bloomx._keys.chunk cimport bx_double_word, bx_trailer_size, bx_types_of_tags
+from bloomx._keys.chunk cimport bx_double_word, bx_i128, bx_trailer_size, bx_types_of_tags
 from bloomx._primitives cimport (
     BX_HAS_GIL, BX_MAX_PARTS, BX_MISSING, BX_MISSING_WORD, BX_ROW, BX_TIME, BX_UUID, BX_WIDE_INT,
 )
@@ -22,12 +24,19 @@ from bloomx._keys.values import reduce_key
 cdef extern from "Python.h":
     object PyUnicode_AsEncodedString(object text, const char* encoding, const char* errors)
     bint PyFloat_CheckExact(PyObject* value)
-    bint PyUnicode_IS_COMPACT(PyObject* text)
-    uint32_t PyUnicode_READ_CHAR(PyObject* text, Py_ssize_t index)
+    bint PyLong_Check(PyObject* value)
+    bint PyByteArray_CheckExact(PyObject* value)
+    bint PyUnicode_IS_ASCII(PyObject* text)
+    PyObject* PyDateTime_DATE_GET_TZINFO(PyObject* moment)
 
 
-cdef extern from "_engine/src/utf8.h":
-    uint8_t* bx_utf8_encode(uint32_t point, uint8_t* out)
+cdef extern from *:
+    """
+    #define load_pointer(at) __atomic_load_n(at, __ATOMIC_RELAXED)
+    #define store_pointer(at, value) __atomic_store_n(at, value, __ATOMIC_RELAXED)
+    """
+    PyObject* load_pointer(PyObject** at)
+    void store_pointer(PyObject** at, PyObject* value)
 
 
 cdef extern from "_keys/src/objects.h":
@@ -37,27 +46,82 @@ cdef extern from "_keys/src/objects.h":
     bint bx_time_word(PyObject* value, PyObject* offset, uint64_t* word)
     size_t bx_slot_offset(object descriptor)
     bint bx_uuid_bytes(PyObject* uuid, size_t offset, uint8_t* out)
+    bint bx_int_value(PyObject* number, bx_i128* value)
+    bint bx_decimal_value(PyObject* text, bx_i128* value)
+    bint bx_cannot_be_word(PyObject* value)
+    bint bx_is_text(PyObject* value)
+    size_t bx_text_bytes(PyObject* text, uint8_t* out, size_t room, int tier)
+    void bx_prepare_text()
 
 
+cdef extern from "_keys/src/numpy_scalars.h":
+    int bx_numpy_word(PyObject* value, uint64_t* word)
+    bint bx_is_numpy_bytes(PyObject* value)
+
+
+cnp.import_array()
 bx_import_times()
+bx_prepare_text()
 
 cdef object NUMPY_INTEGER = np.integer, NUMPY_DURATION = np.timedelta64
 cdef str TOO_LONG = "a key must be shorter than 2 GiB"
+cdef int text_tier = 0
 
 
-# Learnt from the first UUID, so that importing bloomx does not import uuid.
-cdef object uuid_class = None
+def use_tier(int tier):
+    """The engine says whose instructions may encode text."""
+    global text_tier
+    text_tier = tier
+
+
+cdef enum:
+    UUID, DECIMAL, TIMESTAMP, TIMEDELTA, NOT_A_TIME, NOT_AVAILABLE, KNOWN
+
+# Those classes and markers, each learnt from the first such key, so that importing bloomx imports
+# none of their modules. They are kept for good, so any thread may compare with them.
+cdef tuple NAMES = (
+    ("uuid", "UUID"), ("_decimal", "Decimal"), ("pandas", "Timestamp"), ("pandas", "Timedelta"),
+    ("pandas", "NaT"), ("pandas", "NA"),
+)
+cdef PyObject* known[KNOWN]
 cdef size_t uuid_offset = 0
 
 
-cdef bint encode_quickly(PyObject* value, Key* key, uint8_t* room) noexcept:
+cdef inline bint is_known(const void* thing, int which) noexcept:
+    return thing == load_pointer(&known[which])
+
+
+cdef int learn(object value, int which) except -1:
+    global uuid_offset
+    if not is_known(NULL, which):
+        return 0
+    module, name = NAMES[which]
+    thing = type(value) if which < NOT_A_TIME else value
+    if thing is not getattr(sys.modules.get(module), name, NAMES):
+        return 0
+    if which == UUID:
+        if not BX_HAS_GIL:  # another thread might replace its number
+            return 0
+        uuid_offset = bx_slot_offset(getattr(thing, "int", None))
+        if not uuid_offset:
+            return 0
+    Py_INCREF(thing)
+    store_pointer(&known[which], <PyObject*>thing)
+    return 0
+
+
+cdef bint encode_in_room(PyObject* value, Key* key, uint8_t* room) noexcept:
+    if bx_is_plain_tuple(value):
+        return encode_short_row(value, key, room)
+    return encode_part(value, key, room, ROOM_BYTES)
+
+
+cdef bint encode_short_row(PyObject* value, Key* key, uint8_t* room) noexcept:
     cdef PyObject** parts
     cdef size_t at = 0, count, i
     cdef uint32_t size
     cdef uint64_t first_types = 0
     cdef uint8_t later_types[ROOM_BYTES]
-    if not bx_is_plain_tuple(value):
-        return encode_part(value, key, room, ROOM_BYTES)
     count = Py_SIZE(<object>value)
     if count < 2:
         return False
@@ -65,7 +129,9 @@ cdef bint encode_quickly(PyObject* value, Key* key, uint8_t* room) noexcept:
     for i in range(count):
         at += 4
         if at > ROOM_BYTES or not (
-            encode_common(parts[i], key) or encode_part(parts[i], key, room + at, ROOM_BYTES - at)
+            encode_common(parts[i], key)
+            or encode_word(parts[i], key)
+            or encode_part(parts[i], key, room + at, ROOM_BYTES - at)
         ):
             return False
         if key.size > ROOM_BYTES - at:
@@ -91,57 +157,101 @@ cdef bint encode_quickly(PyObject* value, Key* key, uint8_t* room) noexcept:
 
 
 cdef inline bint encode_part(PyObject* value, Key* key, uint8_t* room, size_t size) noexcept:
-    cdef uint8_t* end = room
-    cdef Py_ssize_t i
-    if <PyObject*>Py_TYPE(<object>value) == <PyObject*>uuid_class:
-        key.data, key.size, key.tag = room, 16, BX_UUID
+    cdef bx_i128 whole
+    key.data = room
+    if bx_is_text(value):
+        key.tag = BX_TEXT
+        if not PyUnicode_IS_ASCII(value):
+            key.size = bx_text_bytes(value, room, size, text_tier)
+            return key.size != 0
+        key.data, key.size = <const uint8_t*>PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value)
+        return key.size <= BX_MAX_KEY_BYTES
+    if is_known(Py_TYPE(<object>value), UUID):
+        key.size, key.tag = 16, BX_UUID
         return size >= 16 and bx_uuid_bytes(value, uuid_offset, room)
-    if not PyUnicode_CheckExact(value):
-        return encode_word(value, key)
-    if not PyUnicode_IS_COMPACT(value) or <size_t>PyUnicode_GET_LENGTH(value) > size // 4:
+    if PyLong_Check(value):
+        if size < 16 or not bx_int_value(value, &whole):
+            return False
+        set_whole(whole, key, room)
+        return True
+    key.tag = BX_BYTES
+    if bx_is_numpy_bytes(value):
+        key.data, key.size = <const uint8_t*>PyBytes_AS_STRING(value), PyBytes_GET_SIZE(value)
+        return key.size <= BX_MAX_KEY_BYTES
+    if not (BX_HAS_GIL and PyByteArray_CheckExact(value)):
         return False
-    for i in range(PyUnicode_GET_LENGTH(value)):
-        end = bx_utf8_encode(PyUnicode_READ_CHAR(value, i), end)
-    key.data, key.size, key.tag = room, end - room, BX_TEXT
+    key.size = Py_SIZE(<object>value)
+    if key.size > size:
+        return False
+    memcpy(room, PyByteArray_AS_STRING(<object>value), key.size)
     return True
+
+
+cdef inline void set_whole(bx_i128 whole, Key* key, uint8_t* room) noexcept:
+    """It may need 16 bytes of room."""
+    key.word, key.tag = <uint64_t>whole, BX_INT if whole == <int64_t>whole else BX_WIDE_INT
+    if whole == <int64_t>whole or whole >> 64 == 0:
+        key.data, key.size = <const uint8_t*>&key.word, 8
+    else:
+        key.data, key.size = <const uint8_t*>memcpy(room, &whole, 16), 16
 
 
 cdef bint encode_word(PyObject* value, Key* key) noexcept:
     cdef int tag = BX_TIME
-    if value == <PyObject*>None:
+    if value == <PyObject*>None or is_known(value, NOT_A_TIME) or is_known(value, NOT_AVAILABLE):
         key.word, tag = BX_MISSING_WORD, BX_MISSING
     elif PyFloat_CheckExact(value):
         tag = bx_double_word(PyFloat_AS_DOUBLE(<object>value), &key.word)
-    elif not bx_time_word(value, NULL, &key.word):
+    elif bx_cannot_be_word(value):
         return False
+    elif not bx_time_word(value, NULL, &key.word):
+        tag = bx_numpy_word(value, &key.word)
     key.data, key.size, key.tag = <const uint8_t*>&key.word, 8, tag
     return tag >= 0
 
 
-cdef int learn_uuids(object value) except -1:
-    global uuid_class, uuid_offset
-    found = getattr(sys.modules.get("uuid"), "UUID", None)
-    if BX_HAS_GIL and type(value) is found:
-        uuid_offset = bx_slot_offset(getattr(found, "int", None))
-        uuid_class = found if uuid_offset else None
-    return 0
-
-
 cdef object encode(object value, Key* key):
     cdef uint8_t room[ROOM_BYTES]
-    cdef int tag
-    if encode_common(<PyObject*>value, key):
+    if encode_common(<PyObject*>value, key) or encode_word(<PyObject*>value, key):
         return value
-    if encode_quickly(<PyObject*>value, key, room):
-        if key.data != room:
-            return None
-        kept = room[:key.size + (bx_trailer_size(key.parts) if key.tag == BX_ROW else 0)]
-        key.data = <const uint8_t*>PyBytes_AS_STRING(<PyObject*>kept)
-        return kept
-    if bx_has_zone(<PyObject*>value):
-        offset = value.utcoffset()
-        if bx_time_word(<PyObject*>value, <PyObject*>offset, &key.word):
-            return set_word(key.word, BX_TIME, key)
+    if encode_in_room(<PyObject*>value, key, room):
+        return value if key.data != room else moved_out(key)
+    return encode_slowly(value, key)
+
+
+cdef bytes moved_out(Key* key):
+    """Gives a key that lies in room an object of its own."""
+    kept = key.data[:key.size + (bx_trailer_size(key.parts) if key.tag == BX_ROW else 0)]
+    key.data = <const uint8_t*>PyBytes_AS_STRING(<PyObject*>kept)
+    return kept
+
+
+cdef int ask_for_time(object value, uint64_t* word) except -1:
+    """Whether it is a time with a zone or of pandas, whose nanoseconds fit the word."""
+    cdef PyObject* time = <PyObject*>value
+    if bx_has_zone(time):
+        offset = (<object>PyDateTime_DATE_GET_TZINFO(time)).utcoffset(value)
+        return bx_time_word(time, <PyObject*>offset, word)
+    if not (is_known(Py_TYPE(value), TIMESTAMP) or is_known(Py_TYPE(value), TIMEDELTA)):
+        return False
+    try:
+        word[0] = <int64_t>value.value
+    except OverflowError:
+        return False
+    return <int64_t>word[0] != INT64_MIN
+
+
+cdef object encode_slowly(object value, Key* key):
+    cdef uint8_t room[16]
+    cdef bx_i128 whole
+    cdef int tag
+    if ask_for_time(value, &key.word):
+        return set_word(key.word, BX_TIME, key)
+    if is_known(Py_TYPE(value), DECIMAL):
+        digits = str(value)
+        if bx_decimal_value(<PyObject*>digits, &whole):
+            set_whole(whole, key, room)
+            return None if key.data != room else moved_out(key)
     if isinstance(value, str):
         check_size(PyUnicode_GET_LENGTH(<PyObject*>value))
         # A new object, as asking the string for its UTF-8 would make it keep a copy for good.
@@ -165,8 +275,16 @@ cdef object encode(object value, Key* key):
     owner = encode(reduced, key)
     if new_tag is not None:
         key.tag = new_tag
-    if key.tag == BX_UUID and uuid_class is None:
-        learn_uuids(value)
+    if key.tag == BX_UUID:
+        learn(value, UUID)
+    elif key.tag == BX_TIME:
+        learn(value, TIMESTAMP)
+        learn(value, TIMEDELTA)
+    elif key.tag == BX_MISSING:
+        learn(value, NOT_A_TIME)
+        learn(value, NOT_AVAILABLE)
+    else:
+        learn(value, DECIMAL)
     return owner
 
 

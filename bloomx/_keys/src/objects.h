@@ -1,18 +1,25 @@
-/* The standard library's tuples, times and UUIDs, read from their fields. Nothing here runs Python
- * code or sets an exception. A result of 0 leaves the value to values.py, which defines keys. */
+/* The standard library's tuples, text, numbers, times and UUIDs, read from their fields. Nothing
+ * here runs Python code or sets an exception. A result of 0 leaves the value to values.py, which
+ * defines keys. */
 #pragma once
 
 #include <Python.h>
 #include <datetime.h>
 #include <structmember.h>
 
-#include "_engine/src/common.h"
+#include "text.h"
 
 BX_INLINE int bx_import_times(void) { return (PyDateTime_IMPORT) ? 0 : -1; }
 
 /* A tuple that yields its own items, as a named one does. */
 BX_INLINE int bx_is_plain_tuple(PyObject *value) {
     return PyTuple_Check(value) && Py_TYPE(value)->tp_iter == PyTuple_Type.tp_iter;
+}
+
+/* Spares text, rows and classes written in Python a comparison with each time and number. */
+BX_INLINE int bx_cannot_be_word(PyObject *value) {
+    const unsigned long others = Py_TPFLAGS_UNICODE_SUBCLASS | Py_TPFLAGS_TUPLE_SUBCLASS;
+    return PyType_HasFeature(Py_TYPE(value), others | Py_TPFLAGS_HEAPTYPE);
 }
 
 BX_INLINE int64_t bx_days_since_1970(PyObject *date) {
@@ -43,14 +50,16 @@ BX_INLINE int bx_has_zone(PyObject *value) {
 }
 
 /* The nanoseconds of a datetime, date or timedelta, if they fit int64. A datetime with a zone needs
- * its utcoffset(); otherwise `offset` is NULL. */
+ * its zone's utcoffset(); otherwise `offset` is NULL. */
 BX_INLINE int bx_time_word(PyObject *value, PyObject *offset, uint64_t *word) {
     bx_i128 microseconds;
     if (PyDateTime_CheckExact(value) && (offset || !bx_has_zone(value))) {
         microseconds = bx_moment_microseconds(value);
         if (offset && offset != Py_None) {
             if (!PyDelta_CheckExact(offset)) return 0;
-            microseconds -= bx_span_microseconds(offset);
+            const bx_i128 ahead = bx_span_microseconds(offset);
+            if (ahead <= -86400000000 || ahead >= 86400000000) return 0;
+            microseconds -= ahead;
         }
     } else if (PyDate_CheckExact(value)) {
         microseconds = bx_days_since_1970(value) * 86400000000;
@@ -70,23 +79,71 @@ static inline size_t bx_slot_offset(PyObject *descriptor) {
     return member->type == T_OBJECT_EX ? (size_t)member->offset : 0;
 }
 
-/* The 16 bytes of a UUID whose number is in the slot at `offset`. */
-BX_INLINE int bx_uuid_bytes(PyObject *uuid, size_t offset, uint8_t *out) {
-    PyObject *number = *(PyObject **)((char *)uuid + offset);
-    if (PyLong_SHIFT != 30 || !number || !PyLong_CheckExact(number)) return 0;
+/* The sign and magnitude of an int, if that is below 2^128. */
+BX_INLINE int bx_split_int(PyObject *number, int *negative, bx_u128 *magnitude) {
     /* CPython's own conversion goes byte by byte, and takes longer than all the rest of a key. */
 #if PY_VERSION_HEX < 0x030C0000
     const digit *digits = ((PyLongObject *)number)->ob_digit;
-    const size_t count = (size_t)Py_SIZE(number); /* huge, if the number is negative */
+    const size_t count = (size_t)Py_ABS(Py_SIZE(number));
+    *negative = Py_SIZE(number) < 0;
 #else
     const _PyLongValue *value = &((PyLongObject *)number)->long_value;
     const digit *digits = value->ob_digit;
-    const size_t count = value->lv_tag & 2 ? SIZE_MAX : value->lv_tag >> _PyLong_NON_SIZE_BITS;
+    const size_t count = value->lv_tag >> _PyLong_NON_SIZE_BITS;
+    *negative = (value->lv_tag & 2) != 0;
 #endif
-    if (count > 5 || (count == 5 && digits[4] >> 8)) return 0;
-    bx_u128 whole = 0;
-    for (size_t i = 0; i < 5; i++) whole |= (bx_u128)(i < count ? digits[i] : 0) << 30 * i;
+    if (PyLong_SHIFT != 30 || count > 5 || (count == 5 && digits[4] >> 8)) return 0;
+    *magnitude = 0;
+    for (size_t i = 0; i < 5; i++) *magnitude |= (bx_u128)(i < count ? digits[i] : 0) << 30 * i;
+    return 1;
+}
+
+/* The value of an int, if its magnitude is below 2^127. */
+BX_INLINE int bx_int_value(PyObject *number, bx_i128 *value) {
+    int negative;
+    bx_u128 magnitude;
+    if (!bx_split_int(number, &negative, &magnitude) || magnitude >> 127) return 0;
+    *value = negative ? -(bx_i128)magnitude : (bx_i128)magnitude;
+    return 1;
+}
+
+/* The value of a Decimal's text, if that is a whole number of up to 38 digits without exponent. */
+BX_INLINE int bx_decimal_value(PyObject *text, bx_i128 *value) {
+    if (!PyUnicode_IS_COMPACT_ASCII(text)) return 0;
+    const char *at = PyUnicode_DATA(text);
+    const int negative = *at == '-';
+    const char *start = at += negative;
+    for (*value = 0; *at >= '0' && *at <= '9' && at - start < 38; at++)
+        *value = *value * 10 + (*at - '0');
+    if (*at == '.')
+        for (at++; *at == '0';) at++;
+    if (negative) *value = -*value;
+    return !*at;
+}
+
+/* The 16 bytes of a UUID whose number is in the slot at `offset`. */
+BX_INLINE int bx_uuid_bytes(PyObject *uuid, size_t offset, uint8_t *out) {
+    PyObject *number = *(PyObject **)((char *)uuid + offset);
+    int negative;
+    bx_u128 whole;
+    if (!number || !PyLong_CheckExact(number) || !bx_split_int(number, &negative, &whole)) return 0;
     bx_store64(out, __builtin_bswap64((uint64_t)(whole >> 64)));
     bx_store64(out + 8, __builtin_bswap64((uint64_t)whole));
-    return 1;
+    return !negative;
+}
+
+/* A str, of any subclass, whose characters can be read. */
+BX_INLINE int bx_is_text(PyObject *value) {
+#if PY_VERSION_HEX < 0x030C0000
+    return PyUnicode_Check(value) && PyUnicode_IS_READY(value);
+#else
+    return PyUnicode_Check(value);
+#endif
+}
+
+/* Writes the UTF-8 of text that is not ASCII, and returns its size, or 0 if it might not fit. */
+BX_INLINE size_t bx_text_bytes(PyObject *text, uint8_t *out, size_t room, int tier) {
+    const size_t length = (size_t)PyUnicode_GET_LENGTH(text), width = PyUnicode_KIND(text);
+    if (length * (width + (width < 4)) + BX_TEXT_SLACK > room) return 0;
+    return bx_encode_text(PyUnicode_DATA(text), width, length, out, tier);
 }

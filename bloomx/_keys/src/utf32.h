@@ -2,13 +2,13 @@
 #pragma once
 
 #include "_engine/src/per_tier.h"
-#include "_engine/src/utf8.h"
 #include "chunk.h"
+#include "text.h"
 
 static inline int bx_put_utf32(bx_chunk *chunk, const uint8_t *text, size_t length, int swapped) {
     while (length >= 2 && bx_load64(text + 4 * length - 8) == 0) length -= 2;
     if (length && bx_load32(text + 4 * length - 4) == 0) length--;
-    uint8_t *start = bx_reserve(chunk, 4 * length), *out = start;
+    uint8_t *start = bx_reserve(chunk, 4 * length + BX_TEXT_SLACK), *out = start;
     if (!start) return 0;
     uint32_t seen = 0;
     for (size_t i = 0; i < length; i++) {
@@ -17,6 +17,8 @@ static inline int bx_put_utf32(bx_chunk *chunk, const uint8_t *text, size_t leng
         start[i] = (uint8_t)point;
     }
     if (seen < 0x80 && !swapped) return bx_put_reserved(chunk, length, BX_TEXT);
+    if (seen <= 0x10FFFF && !swapped)
+        return bx_put_reserved(chunk, bx_encode_text(text, 4, length, start, chunk->tier), BX_TEXT);
     for (size_t i = 0; i < length; i++) {
         uint32_t point = bx_load32(text + 4 * i);
         if (swapped) point = __builtin_bswap32(point);
