@@ -1,7 +1,9 @@
 """Each type of key against the plainest of its form, so that the ratio is the reader's cost."""
 
+import collections
 import datetime
 import uuid
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
@@ -65,13 +67,39 @@ def lists():
     }
 
 
+def other_objects():
+    rng, texts = np.random.default_rng(0), addresses(COUNT)
+    integers = rng.integers(0, 10**12, COUNT)
+    times = (1_700_000_000_000_000 + 100 * integers).view("M8[us]")
+    moments = pd.DatetimeIndex(times).tz_localize("UTC").tz_convert("Europe/Paris")
+    cyrillic = {point: point + 0x3CF for point in range(ord("a"), ord("z") + 1)}
+    return {
+        STRINGS: (texts, None),
+        "list of pd.Timestamp": (list(moments), 10),
+        "list of pd.Timedelta": (list(moments - moments[0]), 10),
+        "list of datetime with a zone": (list(moments.to_pydatetime()), 10),
+        "list of date": (times.astype("M8[D]").tolist(), 2.5),
+        "list of Decimal": ([Decimal(f"{number}.00") for number in integers.tolist()], 20),
+        "list of int beyond int64": ([number + 2**63 for number in integers.tolist()], 2.5),
+        "list of np.int64": (list(integers), 2.5),
+        "list of np.float32": (list(rng.random(COUNT, np.float32)), 2.5),
+        "list of np.datetime64": (list(times), 2.5),
+        "list of np.str_": (list(np.array(texts)), 2.5),
+        "list of accented text": ([text.replace("a", "ä") for text in texts], 2.5),
+        "list of Cyrillic text": ([text.translate(cyrillic) for text in texts], 2.5),
+        "list of text with an emoji": ([f"{text}🙂" for text in texts], 2.5),
+    }
+
+
 def addresses(count):
     """Distinct, and of lengths that follow no pattern."""
     lengths = np.random.default_rng(1).integers(1, 9, count).tolist()
     return [f"{'lastname'[:length]}{number}@example.com" for number, length in enumerate(lengths)]
 
 
-@pytest.fixture(scope="module", params=[arrays, columns, lists], ids=lambda form: form.__name__)
+@pytest.fixture(
+    scope="module", params=[arrays, columns, lists, other_objects], ids=lambda form: form.__name__
+)
 def form(request):
     return request.param.__name__, request.param()
 
@@ -96,6 +124,32 @@ def test_key_types(race, form, call):
         items=COUNT,
         rounds=15,
         targets=[(name, plainest, 1 / most) for name, (_, most) in batches.items() if most],
+    )
+
+
+def test_ten_keys(race):
+    """What it costs to open a column."""
+    integers, texts, calls = np.arange(10), addresses(10), scaled(20_000)
+    batches = {
+        INTEGERS: integers,
+        "pandas integers": pd.Series(integers),
+        "pandas text": pd.Series(texts),
+        "Polars integers": pl.Series(integers),
+        "Polars text": pl.Series(texts),
+        TEXT: pa.array(texts),
+    }
+
+    def prepare(keys):
+        ask = bloomx.BloomFilter.from_keys(keys).contains_many
+        return lambda: collections.deque(map(ask, [keys] * calls), 0)
+
+    race(
+        "A column of ten keys: lookup",
+        {name: partial(prepare, keys) for name, keys in batches.items()},
+        items=calls,
+        unit="call",
+        rounds=15,
+        targets=[(name, INTEGERS, 1 / 5) for name in batches if name != INTEGERS],
     )
 
 

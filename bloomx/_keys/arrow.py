@@ -1,15 +1,16 @@
 """Reads any object that has the Arrow PyCapsule interface."""
 
-import contextlib
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from bloomx._keys.arrow_data import Array, Field, Stream, import_array, import_field
+from bloomx._keys.arrow_data import Array, ChunkReader, Field, Stream, import_array, import_field
 from bloomx._keys.arrow_types import decoder
-from bloomx._keys.columns import Column
+from bloomx._keys.columns import Reader
 from bloomx._keys.libraries import is_from
 
 _SHOW_ALL_COLUMNS = ("nanoarrow", "arro3")
+_PYARROW_UNITS = "n"  # in which its values have pandas' types
 
 
 class Export(NamedTuple):
@@ -19,16 +20,36 @@ class Export(NamedTuple):
     chunks: Iterable[Array]
     length: int = -1  # while unknown
 
-    def columns(self, pandas_units: str = "n") -> Iterator[Column]:
-        """By default their values are pyarrow's, which uses pandas' types for nanoseconds."""
-        with contextlib.closing(self):
-            decode = decoder(self.field, pandas_units)
-            yield from (decode(chunk) for chunk in self.chunks if chunk.length)
+    def columns(self) -> Reader:
+        return ChunkReader(decoder, self.field, _PYARROW_UNITS, self.chunks, self.length)
 
     def close(self) -> None:
         """Left to a traceback, an open stream would keep a DuckDB connection busy."""
         if isinstance(self.chunks, Stream):
             self.chunks.close()
+
+
+def read_stream(data: Any, length: int, pandas_units: str, name: str = "") -> Reader:
+    """For what is known to export a stream. ``name`` is for errors."""
+    stream = Stream(data.__arrow_c_stream__())
+    field = _named(stream.field, name) if name else stream.field
+    return ChunkReader(decoder, field, pandas_units, stream, length)
+
+
+@functools.lru_cache(maxsize=64)
+def _named(field: Field, name: str) -> Field:
+    return field._replace(name=name)
+
+
+def open_array(data: Any) -> Reader:
+    """For pyarrow's arrays and record batches."""
+    field, array = _export_array(data)
+    return ChunkReader(decoder, field, _PYARROW_UNITS, [array], array.length)
+
+
+def open_chunks(data: Any) -> Reader:
+    """For pyarrow's chunked arrays and tables."""
+    return read_stream(data, len(data), _PYARROW_UNITS)
 
 
 def export(data: Any) -> Export | None:

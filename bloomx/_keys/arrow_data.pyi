@@ -1,7 +1,9 @@
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Never, Self, final
 
 from numpy.typing import NDArray
 
+from bloomx._keys.columns import Column, Reader
 from bloomx._types import Section
 
 class Field(NamedTuple):
@@ -36,3 +38,15 @@ def damaged(problem: str, /) -> ValueError: ...
 def import_field(capsule: object, /) -> Field: ...
 def import_array(capsule: object, /) -> Array: ...
 def import_only_chunk(capsule: object, /) -> tuple[Field, Array]: ...
+
+@final
+class ChunkReader(Reader):
+    def __init__(
+        self,
+        decoder: Callable[[Field, str], Callable[[Array], Column]],
+        field: Field,
+        units: str,
+        chunks: Iterable[Array],
+        length: int,
+        /,
+    ) -> None: ...

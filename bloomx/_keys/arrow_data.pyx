@@ -8,6 +8,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from libc.errno cimport EINVAL, ENOMEM
 from libc.stdint cimport int32_t, int64_t
 
+from bloomx._keys.columns cimport Column, Reader
 from bloomx._primitives cimport bx_load32
 
 import numpy as np
@@ -50,7 +51,7 @@ def damaged(str problem):
 
 
 cdef str text(const char* characters):
-    return "" if characters == NULL else characters.decode("utf-8", "replace")
+    return "" if characters == NULL or not characters[0] else characters.decode("utf-8", "replace")
 
 
 cdef dict parse_metadata(const char* at):
@@ -85,11 +86,14 @@ cdef object parse_field(const ArrowSchema* schema, int depth):
         raise damaged("its schema is incomplete or was already used")
     if depth > MAX_DEPTH:
         raise TypeError("keys cannot be nested: flatten the column")
-    metadata = parse_metadata(schema.metadata)
-    if text(schema.format) == "w:8" and is_made_by_polars(schema):
+    cdef str code = text(schema.format)
+    if not schema.metadata and not schema.n_children and not schema.dictionary and code != "w:8":
+        return new_tuple(Field, (code, text(schema.name), "", "", (), None))
+    cdef dict metadata = parse_metadata(schema.metadata)
+    if code == "w:8" and is_made_by_polars(schema):
         metadata["ARROW:extension:name"] = "polars.object"
     members = (
-        text(schema.format),
+        code,
         text(schema.name),
         metadata.get("ARROW:extension:name", ""),
         metadata.get("ARROW:extension:metadata", ""),
@@ -283,3 +287,30 @@ cdef class Stream:
             self.close()
             raise StopIteration
         return whole_array(owner, &owner.array)
+
+
+@cython.final
+cdef class ChunkReader(Reader):
+    """A column for each chunk. ``decoder(field, units)`` is asked when the first is wanted."""
+
+    cdef object decoder, field, units, decode
+
+    def __init__(self, decoder, field, units, chunks, Py_ssize_t length, /):
+        self.decoder, self.field, self.units = decoder, field, units
+        self.columns, self.length = iter(chunks), length
+
+    cdef Column next_column(self):
+        cdef Array chunk
+        try:
+            if self.decode is None:
+                self.decode = self.decoder(self.field, self.units)
+            for chunk in self.columns:
+                if chunk.length:
+                    return self.decode(chunk)
+        except BaseException:
+            # Left to a traceback, an open stream would keep a DuckDB connection busy.
+            if isinstance(self.columns, Stream):
+                self.columns.close()
+            self.columns = ()
+            raise
+        return None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -65,6 +65,7 @@ _REFUSED = {
 }
 
 
+@lru_cache(maxsize=64)
 def decoder(field: Field, pandas_units: str = "") -> Decoder:
     """How to read chunks of this type. It is a TypeError if they hold no keys.
 

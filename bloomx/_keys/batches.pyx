@@ -14,7 +14,7 @@ from bloomx._primitives cimport BX_INT
 
 from itertools import chain
 
-from bloomx._keys.frames import open_frame
+from bloomx._keys.frames import open_frame, opener_of
 from bloomx._keys.native import Batches, Resumed, native
 
 cnp.import_array()
@@ -39,6 +39,8 @@ cpdef Reader open_batch(object keys):
             f"a bare {type(keys).__name__} is one key, not a batch: put it in a list, or use the "
             "call for a single key"
         )
+    if (opener := opener_of(type(keys))) is not None:
+        return opener(keys)
     keys = native(keys)
     if cnp.PyArray_Check(keys):
         return array_reader(keys)

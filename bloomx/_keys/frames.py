@@ -1,24 +1,40 @@
 """Finds the reader for a dataframe library's column or table."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
-from bloomx._keys.arrow import Export, export
+from bloomx._keys.arrow import Export, export, open_array, open_chunks
 from bloomx._keys.arrow_lists import Lists, read_lists
 from bloomx._keys.columns import Reader
 from bloomx._keys.duckdb_types import as_declared
-from bloomx._keys.libraries import library_of
+from bloomx._keys.libraries import is_subclass, library_of
 from bloomx._keys.native import Batches
 
 _READ_NATIVELY = ("pandas", "polars")
+
+
+@functools.lru_cache(maxsize=64)
+def opener_of(kind: type) -> Callable[[Any], Reader] | None:
+    """What opens one of the libraries' own columns and tables, which need no unwrapping."""
+    library = str(kind.__module__).partition(".")[0]
+    if library in _READ_NATIVELY and is_subclass(library, kind, "Series", "DataFrame"):
+        name = "open_column" if is_subclass(library, kind, "Series") else "open_table"
+        opener: Callable[[Any], Reader] = getattr(_module_named(library), name)
+        return opener
+    if library != "pyarrow":
+        return None
+    if is_subclass(library, kind, "ChunkedArray", "Table"):
+        return open_chunks
+    return open_array if is_subclass(library, kind, "Array", "RecordBatch") else None
 
 
 def open_frame(keys: object) -> Reader | None:
     """A reader for a native batch, or None if it is to be read as a plain iterable."""
     reader = library.open_keys(keys) if (library := _module_for(keys)) else None
     if reader is None and (arrow := _export(keys)):
-        return Reader(arrow.columns(), arrow.length)
+        return arrow.columns()
     return reader
 
 
@@ -39,9 +55,14 @@ def open_lists(data: object) -> Lists | None:
 
 
 def _module_for(data: object) -> Any:
-    """The reader for pandas or Polars. It imports a library that the caller has loaded already."""
     library = library_of(data)
-    return import_module(f"bloomx._keys.{library}_frames") if library in _READ_NATIVELY else None
+    return _module_named(library) if library in _READ_NATIVELY else None
+
+
+@functools.cache
+def _module_named(library: str) -> Any:
+    """The reader for pandas or Polars. It imports a library that the caller has loaded already."""
+    return import_module(f"bloomx._keys.{library}_frames")
 
 
 def _lists_of_each(tables: Iterator[Any]) -> Lists:

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from bloomx._keys import times
 from bloomx._keys.arrays import array_column
-from bloomx._keys.arrow import Export, export
+from bloomx._keys.arrow import Export, export, read_stream
+from bloomx._keys.arrow_data import ChunkReader
 from bloomx._keys.arrow_indirect import DictionaryColumn, ValidityColumn
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.iterables import object_reader
@@ -22,27 +23,40 @@ from bloomx._keys.tables import no_columns, not_keys, row_ranges, rows_at_once, 
 
 _COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 _TYPED = (pd.ArrowDtype, pd.StringDtype, pd.PeriodDtype, pd.IntervalDtype)
-_NUMPY = pd.arrays.NumpyExtensionArray
+_NUMPY = (np.ndarray, pd.arrays.NumpyExtensionArray)
+_ARROW = pd.arrays.ArrowExtensionArray
 _NULLABLE = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+_LABELLED = (pd.Series, pd.Index)
 
 
 def open_keys(data: Any) -> Reader | None:
     if isinstance(data, pd.DataFrame):
-        if len(data) and not data.shape[1]:
-            raise no_columns()
-        step = rows_at_once(data.shape[1])
-        parts = [_read(column, name, step) for name, column in data.items()]
-    elif isinstance(data, pd.MultiIndex):
+        return open_table(data)
+    if isinstance(data, pd.MultiIndex):
         step = rows_at_once(data.nlevels)
         parts = [
             _read_coded(codes, level, level.name, step)
             for codes, level in zip(data.codes, data.levels, strict=True)
         ]
-    elif isinstance(data, _COLUMNS):
-        parts = [_read(data, getattr(data, "name", None), rows_at_once(1))]
-    else:
-        return None
-    return Reader(zip_columns(parts), len(data))
+        return Reader(zip_columns(parts), len(data))
+    if isinstance(data, pd.RangeIndex):  # asking for its array would fill and keep one
+        ranges = row_ranges(data[:], rows_at_once(1))
+        return Reader((array_column(rows.to_numpy()) for rows in ranges), len(data))
+    return open_column(data) if isinstance(data, _COLUMNS) else None
+
+
+def open_column(data: Any) -> Reader:
+    array, name = _storage(data), getattr(data, "name", None)
+    columns = _in_place(array, name) or _read(array, name, rows_at_once(1))
+    return columns if type(columns) is ChunkReader else Reader(columns, len(array))
+
+
+def open_table(frame: Any) -> Reader:
+    if len(frame) and not frame.shape[1]:
+        raise no_columns()
+    step = rows_at_once(frame.shape[1])
+    parts = [_read(_storage(column), name, step) for name, column in frame.items()]
+    return Reader(zip_columns(parts), len(frame))
 
 
 def export_column(data: Any) -> Export | None:
@@ -67,20 +81,23 @@ def _only_column(data: Any) -> Any:
 
 
 def _storage(data: Any) -> Any:
-    return data.array if isinstance(data, pd.Series | pd.Index) else data
+    """A NumPy array or an extension array. The public ways to it take longer than ten keys do."""
+    if not isinstance(data, _LABELLED):
+        return data
+    values = getattr(data, "_values", None)
+    return data.array if values is None else values
 
 
-def _read(data: Any, name: object, step: int) -> Iterable[Column]:
+def _read(array: Any, name: object, step: int) -> Iterable[Column]:
     """One column, in place where possible and otherwise ``step`` rows at a time."""
-    if isinstance(data, pd.RangeIndex):  # asking for its array would fill and keep one
-        return (array_column(rows.to_numpy()) for rows in row_ranges(data, step))
-    if isinstance(data.dtype, pd.PeriodDtype):
-        raise not_keys(name, "periods", "convert it with to_timestamp() or astype(str)")
-    if isinstance(data.dtype, pd.IntervalDtype):
-        raise not_keys(name, "intervals", "use its left and right ends as two columns")
-    array = _storage(data)
     if (columns := _in_place(array, name)) is not None:
         return columns
+    if isinstance(array, _NUMPY):
+        return object_reader(np.asarray(array))
+    if isinstance(array.dtype, pd.PeriodDtype):
+        raise not_keys(name, "periods", "convert it with to_timestamp() or astype(str)")
+    if isinstance(array.dtype, pd.IntervalDtype):
+        raise not_keys(name, "intervals", "use its left and right ends as two columns")
     if isinstance(array, pd.Categorical):
         return _read_coded(array.codes, array.categories, name, step)
     if isinstance(array, _NULLABLE):
@@ -91,24 +108,22 @@ def _read(data: Any, name: object, step: int) -> Iterable[Column]:
         )
     if isinstance(array, pd.arrays.SparseArray) and array.dtype.subtype.kind != "O":
         return map(_densified, row_ranges(array, step))
-    if isinstance(array, _NUMPY):
-        return object_reader(np.asarray(array))
     return (column for rows in row_ranges(array, step) for column in object_reader(list(rows)))
 
 
 def _in_place(array: Any, name: object) -> Iterable[Column] | None:
-    if isinstance(array, pd.arrays.ArrowExtensionArray):
-        arrow = export(array.__arrow_array__())
-        assert arrow is not None
-        label = "" if name is None else str(name)
-        return arrow._replace(field=arrow.field._replace(name=label)).columns("smun")
+    if isinstance(array, _NUMPY):
+        values = np.asarray(array)
+        return None if values.dtype.kind == "O" else [array_column(values)]
+    if isinstance(array, _ARROW):
+        chunks = array.__arrow_array__()
+        return read_stream(chunks, len(chunks), "smun", "" if name is None else str(name))
     if isinstance(array, pd.arrays.DatetimeArray):
-        column = array_column(np.asarray(array if array.tz is None else array.tz_convert(None)))
-        return [column.typed(partial(times.moment, array.unit, array.tz, True))]
+        zone = array.tz
+        column = array_column(np.asarray(array if zone is None else array.tz_convert(None)))
+        return [column.typed(partial(times.moment, array.unit, zone, True))]
     if isinstance(array, pd.arrays.TimedeltaArray):
         return [array_column(np.asarray(array)).typed(partial(times.duration, array.unit, True))]
-    if isinstance(array, _NUMPY) and (values := np.asarray(array)).dtype != object:
-        return [array_column(values)]
     return None
 
 

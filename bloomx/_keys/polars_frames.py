@@ -5,25 +5,33 @@ from typing import Any, cast
 
 import polars as pl
 
-from bloomx._keys.arrow import Export
-from bloomx._keys.arrow_data import Stream
-from bloomx._keys.arrow_types import POLARS_OBJECTS, coded_column
+from bloomx._keys.arrow_data import ChunkReader, Stream
+from bloomx._keys.arrow_types import POLARS_OBJECTS, coded_column, decoder
 from bloomx._keys.columns import Column, Reader
 from bloomx._keys.tables import no_columns, not_keys, row_ranges, rows_at_once, zip_columns
 
 _LEAST_CODED_ROWS = 10_000  # fewer do not pay for the further calls into Polars
+_SPECIAL = frozenset({pl.Object, pl.Categorical, pl.Enum, pl.Struct})
 
 
 def open_keys(data: object) -> Reader | None:
     if isinstance(data, pl.Expr):
         raise TypeError("an expression holds no keys yet: use bloomx.polars.is_in")
     if isinstance(data, pl.Series):
-        return Reader(_read_series(data), len(data))
-    if isinstance(data, pl.DataFrame):
-        if data.height and not data.width:
-            raise no_columns()
-        return Reader(_read_frame(data), data.height)
-    return None
+        return open_column(data)
+    return open_table(data) if isinstance(data, pl.DataFrame) else None
+
+
+def open_column(series: pl.Series) -> Reader:
+    if type(series.dtype) in _SPECIAL:
+        return Reader(_read_special(series), series.len())
+    return _exported(series)
+
+
+def open_table(frame: pl.DataFrame) -> Reader:
+    if frame.height and not frame.width:
+        raise no_columns()
+    return Reader(_read_frame(frame), frame.height)
 
 
 def objects_in(data: Any) -> Any:
@@ -36,14 +44,14 @@ def _read_frame(frame: pl.DataFrame) -> Iterator[Column]:
     # In ranges, as taking out a literal column fills it; and column by column, as exporting a
     # frame copies it to align its chunks.
     for rows in row_ranges(frame, rows_at_once(frame.width)):
-        yield from zip_columns([_read_series(series) for series in rows.get_columns()])
+        yield from zip_columns([open_column(series) for series in rows.get_columns()])
 
 
-def _read_series(series: pl.Series) -> Iterable[Column]:
-    if series.dtype == pl.Object:
+def _read_special(series: pl.Series) -> Iterable[Column]:
+    if (dtype := series.dtype) == pl.Object:
         raise not_keys(series.name, *POLARS_OBJECTS)
-    exported = _without_categories(series.dtype)
-    if exported == series.dtype:
+    exported = _without_categories(dtype)
+    if exported == dtype:
         return _exported(series)
     if exported == pl.String and (coded := _coded(series)) is not None:
         return coded
@@ -63,9 +71,11 @@ def _without_categories(dtype: Any) -> Any:
 
 def _coded(series: pl.Series) -> Iterator[Column] | None:
     """Categories by their codes, unless there are too many of them for so few rows."""
+    if len(series) < _LEAST_CODED_ROWS:
+        return None
     codes = series.to_physical()
     count = 1 + cast(int, codes.max() or 0)
-    if 2 * count > len(series) - series.null_count() or len(series) < _LEAST_CODED_ROWS:
+    if 2 * count > len(series) - series.null_count():
         return None
     names = pl.int_range(count, dtype=pl.Int64, eager=True).cast(codes.dtype).cat.to(series.dtype)
     (entries,) = _exported(names.cast(pl.String).rechunk())
@@ -73,6 +83,6 @@ def _coded(series: pl.Series) -> Iterator[Column] | None:
     return (coded_column(entries, stream.field, chunk) for chunk in stream if chunk.length)
 
 
-def _exported(series: pl.Series) -> Iterator[Column]:
+def _exported(series: pl.Series) -> Reader:
     stream = Stream(series.__arrow_c_stream__())
-    return Export(stream.field, stream).columns(pandas_units="")
+    return ChunkReader(decoder, stream.field, "", stream, series.len())

@@ -21,6 +21,8 @@ def rows_at_once(column_count: int) -> int:
 
 
 def row_ranges(data: Any, step: int) -> Iterator[Any]:
+    if 0 < len(data) <= step:
+        return iter([data])  # slicing takes longer than reading a few rows
     return (data[start : start + step] for start in range(0, len(data), step))
 
 
