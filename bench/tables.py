@@ -263,8 +263,16 @@ _JOBS = [
         "apps",
         ": 16 bytes",
         "SignatureScanner.scan",
-        "Python set of slices",
-        "a `set` of slices",
+        "Hyperscan",
+        "Hyperscan",
+    ),
+    (
+        "the same with 12 to 40 bytes, in real text",
+        "apps",
+        ": changelogs",
+        "SignatureScanner.scan",
+        "Hyperscan",
+        "the same",
     ),
     (
         "`AddressList`: packed IPv6 addresses, 50,000 ranges",

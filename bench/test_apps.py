@@ -1,5 +1,6 @@
 """The tools of bloomx.apps beside the plain ways of doing their jobs."""
 
+import gzip
 import ipaddress
 import random
 import sqlite3
@@ -32,54 +33,96 @@ def word_list(name):
     return path.read_text("utf-8").split()
 
 
+def files_joined(folder, pattern, size):
+    """The starts of some installed files."""
+    paths = sorted(path for path in Path(folder).glob(pattern) if not path.is_symlink())
+    random.Random(0).shuffle(paths)
+    joined = bytearray()
+    for path in filter(Path.is_file, paths):
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            joined += file.read(100_000)
+        if len(joined) >= size:
+            return bytes(joined[:size])
+    pytest.skip(f"too few files in {folder}")
+
+
+SCANNED = {
+    "4 bytes": [4],
+    "12 bytes": [12],
+    "16 bytes": [16],
+    "256 bytes": [256],
+    "12 to 40 bytes": range(12, 41),
+    "four short ones among long ones": range(12, 41),
+    "packets of 1,500 bytes": range(12, 41),
+    "changelogs": range(12, 41),
+    "programs": range(12, 41),
+    "zeros": range(12, 41),
+}
+
+
 def scanner_inputs(case, size):
+    """The signatures come from other data of the same kind, and a hundred from the data itself."""
     rng = random.Random(0)
-    lengths = {"4 bytes": [4], "16 bytes": [16], "256 bytes": [256]}.get(case, range(4, 36))
-    if case != "text":
-        data = rng.randbytes(size)
-    else:  # phrases with common words, so that the first bytes of signatures occur all over
-        words, lengths = word_list("american-english")[::20], [24]
-        shares = 1 / np.arange(1, len(words) + 1)
-        data = " ".join(rng.choices(words, shares, k=size // 4)).encode()[:size]
-    starts = (rng.randrange(size - 256) for _ in range(10_000))
-    return [data[at : at + rng.choice(lengths)] for at in starts], data
+    if case == "changelogs":
+        source = files_joined("/usr/share/doc", "*/*.gz", 2 * size)
+    elif case in ("programs", "zeros"):
+        source = files_joined("/usr/bin", "*", 2 * size)
+    else:
+        source = rng.randbytes(2 * size)
+    signatures = {b"MZ\x90", b"\x7fELF", b"%PDF-", b"\xff\xd8"} if "short" in case else set()
+    for draw in range(100_000):
+        at = rng.randrange(size - 256) + size * (draw >= 100)
+        signature = source[at : at + rng.choice(SCANNED[case])]
+        if len(set(signature)) >= 4 and len(signatures) < 10_000:  # padding is no signature
+            signatures.add(signature)
+    return sorted(signatures), bytes(size) if case == "zeros" else source[:size]
 
 
-@pytest.mark.parametrize("case", ["4 bytes", "16 bytes", "256 bytes", "32 lengths", "text"])
+@pytest.mark.parametrize("case", SCANNED)
 def test_scanner(race, case):
+    hyperscan = pytest.importorskip("hyperscan")
     signatures, data = scanner_inputs(case, scaled(8_000_000))
-    scanner, table = apps.SignatureScanner(signatures), set(signatures)
-    lengths = sorted(set(map(len, signatures)))
+    step = 1500 if "packets" in case else len(data)
+    buffers = [data[at : at + step] for at in range(0, len(data), step)]
+    threads = None if "packets" in case else 1  # which is one too, for so few bytes
+    scanner, database = apps.SignatureScanner(signatures), hyperscan.Database()
+    # The binding cuts a literal at a zero byte. Patterns of escapes also compile to literals.
+    literal = not any(0 in signature for signature in signatures)
+    escaped = [b"".join(b"\\x%02x" % byte for byte in signature) for signature in signatures]
+    ids = list(range(len(signatures)))
+    database.compile(signatures if literal else escaped, ids=ids, literal=literal)
 
-    def by_set():
-        return [
-            (at, window)
-            for length in lengths
-            for at in range(len(data) - length + 1)
-            if (window := data[at : at + length]) in table
-        ]
+    def with_hyperscan():
+        ends = []
+
+        def note(index, _start, end, _flags, _context):
+            ends.append((end, index))
+
+        for buffer in buffers:
+            database.scan(buffer, note)
+        return ends
+
+    def with_bloomx():
+        return [scanner.scan(buffer, threads=threads) for buffer in buffers]
 
     def in_chunks():
         stream = scanner.stream()
-        return [stream.feed(data[at : at + 65536], threads=1) for at in range(0, len(data), 65536)]
+        return [stream.feed(data[at : at + 65536]) for at in range(0, len(data), 65536)]
 
-    entrants = {
-        "SignatureScanner.scan": ready(scanner.scan, data, threads=1),
-        "SignatureStream.feed, 64 KiB chunks": ready(in_chunks),
-    }
-    if len(lengths) == 1:
-        entrants["Python set of slices"] = ready(by_set)
-    notes = {"SignatureScanner.scan": f"{len(scanner.scan(data)):,} matches"}
-    best = race(
+    found = sorted(match for matches in with_bloomx() for match in matches)
+    assert found == sorted((end - len(signatures[i]), signatures[i]) for end, i in with_hyperscan())
+    race(
         f"Scanning for 10,000 signatures on one thread: {case}",
-        entrants,
-        items=len(data) * len(lengths),
-        unit="byte and length",
-        once=["Python set of slices"],
-        notes=notes,
+        {
+            "SignatureScanner.scan": ready(with_bloomx),
+            "SignatureStream.feed, 64 KiB chunks": ready(in_chunks),
+            "Hyperscan": ready(with_hyperscan),
+        },
+        items=len(data),
+        unit="byte",
+        targets=[("SignatureScanner.scan", "Hyperscan", 1)] if min(SCANNED[case]) >= 12 else [],
+        notes={"SignatureScanner.scan": f"{len(found):,} matches"},
     )
-    speed = len(data) * len(lengths) / best["SignatureScanner.scan"] / 1e6
-    notes["SignatureScanner.scan"] += f"; {speed:,.0f} MB/s per length"
 
 
 @pytest.mark.parametrize("present", [0.01, 0.5])
