@@ -86,7 +86,7 @@ def test_lookup(race):
     wanted[RIBBON] = 1 / 1.5
     del wanted["BloomFilter"], wanted["ExpiringBloomFilter"], wanted["HashSetFilter"]
     del wanted["ExpiringHashSetFilter"]
-    most = {"CuckooFilter": 3, "QuotientFilter": 6, "BinaryFuseFilter": 3.5}
+    most = {"CuckooFilter": 3, "QuotientFilter": 6, "BinaryFuseFilter": 3.5, "HashSetFilter": 4}
     race(
         "Every kind: lookup",
         {name: looking_up(made, queries) for name, made in filled.items()},
@@ -96,6 +96,17 @@ def test_lookup(race):
         + [(name, BLOCKED, 1 / ratio) for name, ratio in most.items()],
         notes=notes,
     )
+
+
+def test_loading(race):
+    """A quotient filter's check of its table, against a file of the same size that needs none."""
+    quotient = inserting("QuotientFilter", keys_and_queries(LARGE)[0])()
+    classic = bloomx.BloomFilter.from_size(8 * quotient.nbytes, 7)
+    files = {type(made).__name__: made.to_bytes() for made in (classic, quotient)}
+    load = functools.partial(functools.partial, bloomx.from_bytes)
+    entrants = {name: functools.partial(load, data) for name, data in files.items()}
+    targets = [("QuotientFilter", "BloomFilter", 1.5 / 4.5)]  # in GB/s
+    race("Loading", entrants, items=quotient.nbytes, unit="byte", rounds=15, targets=targets)
 
 
 def one_by_one(method, keys):

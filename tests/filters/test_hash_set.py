@@ -138,3 +138,38 @@ def test_growing_does_not_hold_both_tables():
         print((peak() - before) / f.nbytes)
     """
     assert 0.9 < float(run_python(code)) < 1.3
+
+
+@pytest.mark.parametrize("capacity", [30, 700, 20_000])
+def test_batches_of_lookups_between_inserts_are_exact(tier, capacity):
+    """Lookups make their hints bit by bit, and inserts come before, during and after that."""
+    rng, f, held = np.random.default_rng(capacity), HashSetFilter(capacity), set()
+    for _ in range(3):  # it is full at the end of the first, and then grows
+        for step in range(20):
+            keys = rng.integers(0, 50 * capacity, capacity // 20)
+            f.update(keys) if step % 2 else [f.add(key) for key in keys]
+            held.update(keys.tolist())
+            asked = np.r_[keys[:20], rng.integers(0, 50 * capacity, 16)].tolist()
+            asked += [*held, *range(capacity)] if step in (15, 17, 19) else []
+            assert f.contains_many(asked).tolist() == [key in held for key in asked]
+
+
+def test_threads_that_hint_a_loaded_table_miss_no_key():
+    keys = np.arange(300_000)
+    data = HashSetFilter.from_keys(keys).to_bytes()
+    for _ in range(5):
+        f = bloomx.from_bytes(data)
+        found = f.contains_many(np.r_[keys, -1 - keys, keys], threads=4).reshape(3, -1)
+        assert found.sum(axis=1).tolist() == [len(keys), 0, len(keys)]
+
+
+def test_a_mapped_table_shows_what_is_written_to_its_file(tmp_path):
+    f, keys = HashSetFilter(7000), np.arange(7000)
+    f.update(keys[:100])
+    f.save(path := tmp_path / "set")
+    with bloomx.load(path, mmap_mode="r") as mapped:
+        assert mapped.contains_many(keys).sum() == 100
+        f.update(keys)
+        with path.open("r+b") as file:
+            file.write(f.to_bytes())
+        assert mapped.contains_many(keys).all()

@@ -1,5 +1,5 @@
-/* Works the tables, the stamps and the Floom masks on every tier that this processor has, and
- * prints a digest of the answers and bytes, which must be the same everywhere. */
+/* Works the tables, the stamps, the Floom masks and UTF-8 on every tier that this processor has,
+ * and prints a digest of the answers and bytes, which must be the same everywhere. */
 #include <stdlib.h>
 
 #include "_filters/cuckoo/cuckoo.h"
@@ -10,6 +10,7 @@
 #include "_filters/hash_set/hash_set.h"
 #include "_filters/quotient/quotient.h"
 #include "_filters/ribbon/ribbon.h"
+#include "_keys/src/text.h"
 #include "digest.h"
 
 #define KEYS 4003 /* about half are members */
@@ -65,7 +66,7 @@ static bx_quotient new_quotient(int tier, uint64_t slots, unsigned width) {
 }
 
 static void finish_quotient(bx_quotient table, size_t first_member, size_t end) {
-    REQUIRE(bx_quotient_walk(&table, NULL) == end - first_member);
+    REQUIRE(bx_quotient_check(&table) == end - first_member);
     bx_quotient_test(&table, hashes, KEYS, flags);
     absorb_lookups(first_member, end);
     bx_quotient_count(&table, hashes, KEYS, numbers);
@@ -85,7 +86,7 @@ static void use_quotient(int tier, uint64_t slots, unsigned width) {
     absorb(flags, added);
     bx_quotient_test(&table, hashes, KEYS, flags);
     absorb_lookups(0, added);
-    REQUIRE(bx_quotient_walk(&table, &doubled) == added);
+    REQUIRE(bx_quotient_absorb(&doubled, &table) == added);
     finish_quotient(doubled, 0, added);
     REQUIRE(bx_quotient_remove(&table, hashes, removed, flags) == removed);
     finish_quotient(table, removed, added);
@@ -144,13 +145,19 @@ static void use_hash_set(int tier) {
     enum { BUCKETS = MEMBERS / 8 + 1, MORE = 2 * BUCKETS };
     static uint8_t slots[2][64 * MORE], used[MORE];
     memset(slots, 0, sizeof slots), memset(used, 0, sizeof used);
-    bx_hash_set set = {slots[0], BUCKETS, tier}, larger = {slots[1], MORE, tier};
+    bx_hash_set set = {slots[0], BUCKETS, tier, NULL}, larger = {slots[1], MORE, tier, NULL};
     uint64_t room = MEMBERS;
     draw_hashes(1);
     hashes[5] = 0;
     size_t added = bx_set_run(set, hashes, KEYS, flags, &room);
     REQUIRE(added > MEMBERS && added < KEYS && !room && bx_set_count(set) == MEMBERS);
     absorb(flags, added);
+    uint16_t hints[BUCKETS] = {0};
+    set.hints = hints;
+    bx_set_hint_buckets(set, 0, BUCKETS);
+    for (size_t at = 0; at < KEYS; at += BX_CHUNK_KEYS)
+        bx_set_run(set, hashes + at, bx_min(KEYS - at, BX_CHUNK_KEYS), flags + at, NULL);
+    absorb_lookups(0, added);
     REQUIRE(bx_set_move(set, larger, used) == MEMBERS && bx_set_count(larger) == MEMBERS);
     bx_set_run(larger, hashes, KEYS, flags, NULL);
     absorb_lookups(0, added);
@@ -162,8 +169,8 @@ static void use_timed_set(int tier) {
     static bx_timed_bucket slots[2][BUCKETS];
     bx_census censuses[2] = {{NOW - BX_TIMED_LIFE, 0, {0}}};
     memset(slots, 0, sizeof slots), memset(flags, 0, sizeof flags);
-    const bx_timed_set set = {{(uint8_t *)slots[0], BUCKETS, tier}, &censuses[0]};
-    const bx_timed_set smaller = {{(uint8_t *)slots[1], BUCKETS / 2, tier}, &censuses[1]};
+    const bx_timed_set set = {{(uint8_t *)slots[0], BUCKETS, tier, NULL}, &censuses[0]};
+    const bx_timed_set smaller = {{(uint8_t *)slots[1], BUCKETS / 2, tier, NULL}, &censuses[1]};
     draw_hashes(1);
     REQUIRE(bx_timed_run(set, BX_TIMED_ADD, hashes, MEMBERS, flags, NOW, 1000) == 1000);
     memset(flags, 0, sizeof flags);
@@ -207,6 +214,18 @@ static void use_floom(int tier, uint64_t num_bits, unsigned regions) {
                                   << (hashes[i] ? (hashes[i] * regions - 1) / num_bits : 0));
 }
 
+static void use_text(int tier, size_t width) {
+    uint8_t text[4 * 40], out[4 * 40 + BX_TEXT_SLACK];
+    bx_prepare_text();
+    for (size_t length = 0; length <= 40; length++) {
+        for (size_t i = 0; i < length; i++) {
+            const uint32_t point = (uint32_t)(draw() % 0x110000) >> draw() % 16;
+            memcpy(text + width * i, &point, width);
+        }
+        absorb(out, bx_encode_text(text, width, length, out, tier));
+    }
+}
+
 static void use_tables(const bx_kernels *kernels) {
     int tier = kernels->tier;
     for (unsigned width = 8; width <= 32; width++) use_cuckoo(tier, width);
@@ -223,6 +242,7 @@ static void use_tables(const bx_kernels *kernels) {
     use_hash_set(tier);
     use_timed_set(tier);
     use_stamps(tier);
+    for (size_t width = 1; width <= 4; width *= 2) use_text(tier, width);
 }
 
 int main(void) {

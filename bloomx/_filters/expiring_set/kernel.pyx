@@ -27,6 +27,7 @@ cdef extern from "_filters/expiring_set/timed_set.h" nogil:
         uint8_t* slots
         uint64_t buckets
         int tier
+        void* hints
 
     ctypedef struct bx_census:
         uint64_t base
@@ -72,7 +73,7 @@ cdef class TimedSet(TimedKernel):
             raise ValueError("an entry takes two hashes")
         slots, times, census = sections
         self.attach(times, ttl, BX_TIMED_GRAIN)
-        self.set.table = bx_hash_set(self.hold(slots, 64 * buckets), buckets, kernels().tier)
+        self.set.table = bx_hash_set(self.hold(slots, 64 * buckets), buckets, kernels().tier, NULL)
         self.set.census = <bx_census*>self.hold(census, sizeof(bx_census))
         self.limit, self.cells, self.sound_at = limit, cells, <uint64_t>-1
         if cells is not None:  # which are probed from the keys, in the same slots

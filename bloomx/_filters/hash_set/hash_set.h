@@ -2,6 +2,10 @@
  *
  * A hash goes to the first vacancy from its home bucket on, and the last bucket is followed by the
  * first. Homes rise with the hashes, so a move to a larger table reads and writes in order.
+ *
+ * In a full table the search for an absent hash crosses four or five lines. So a table that is
+ * asked in batches gets *hints*, which no file has: for each bucket, a Bloom filter of 16 bits
+ * of the hashes that have their home there but lie further on.
  */
 #pragma once
 
@@ -18,7 +22,24 @@ typedef struct {
     uint8_t *slots;
     uint64_t buckets;
     int tier;
+    uint16_t *hints; /* or NULL. Inserts add to them, and lookups need them complete */
 } bx_hash_set;
+
+BX_INLINE uint16_t bx_set_hint_of(uint64_t hash) { return 1u << hash % 16 | 1u << hash / 16 % 16; }
+
+/* Notes what a slot of this bucket holds, if it is a hash with another home. */
+BX_INLINE void bx_set_hint(bx_hash_set set, uint64_t hash, uint64_t bucket) {
+    const uint64_t home = hash ? bx_scale(hash, set.buckets) : bucket;
+    set.hints[home] |= bx_set_hint_of(hash) & -(home != bucket);
+}
+
+static inline void bx_set_hint_buckets(bx_hash_set set, uint64_t start, uint64_t end) {
+    for (uint64_t bucket = start; bucket < end; bucket++) {
+        const uint8_t *slots = set.slots + 64 * bucket;
+        bx_prefetch_stream(slots);
+        for (size_t at = 0; at < 64; at += 8) bx_set_hint(set, bx_load64(slots + at), bucket);
+    }
+}
 
 /* A bit for each slot of a bucket that has the hash or is vacant. */
 typedef unsigned bx_set_scan(const uint8_t *slots, uint64_t hash);
@@ -71,9 +92,45 @@ BX_INLINE size_t bx_set_apply(bx_hash_set set, const uint64_t *hashes, size_t to
         if (!slot || (!left && !found)) break;
         bx_store64(slot, hash);
         left -= flags[i] = !found;
+        if (set.hints) bx_set_hint(set, hash, (uint64_t)(slot - set.slots) / 64);
     }
     if (room) *room = left;
     return i;
+}
+
+/* Looks a chunk up in its homes, with no branch to guess, and searches on only where hinted. */
+BX_INLINE size_t bx_set_sift(bx_hash_set set, const uint64_t *hashes, size_t total, uint8_t *flags,
+                             bx_set_scan *scan) {
+    uint64_t homes[BX_CHUNK_KEYS], further[BX_CHUNK_KEYS];
+    uint16_t places[BX_CHUNK_KEYS];
+    uint8_t found[BX_CHUNK_KEYS];
+    const size_t ahead = BX_AHEAD / 3;
+    size_t count = 0;
+    for (size_t i = 0; i < total + ahead; i++) {
+        if (i < total) {
+            homes[i] = bx_scale(hashes[i], set.buckets);
+            bx_prefetch(set.slots + 64 * homes[i]);
+            bx_prefetch(set.hints + homes[i]);
+        }
+        if (i < ahead) continue;
+        const size_t at = i - ahead;
+        const uint64_t hash = hashes[at] + !hashes[at];
+        const uint8_t *slots = set.slots + 64 * homes[at];
+        const unsigned stops = scan(slots, hash);
+        flags[at] = bx_load64(slots + 8 * __builtin_ctz(stops | 0x80)) == hash;
+        further[count] = hash;
+        places[count] = (uint16_t)at;
+        count += !(stops | (bx_set_hint_of(hash) & ~set.hints[homes[at]]));
+    }
+    bx_set_apply(set, further, count, found, NULL, scan);
+    for (size_t i = 0; i < count; i++) flags[places[i]] = found[i];
+    return total;
+}
+
+BX_INLINE size_t bx_set_work(bx_hash_set set, const uint64_t *hashes, size_t count, uint8_t *flags,
+                             uint64_t *room, bx_set_scan *scan) {
+    if (set.hints && !room) return bx_set_sift(set, hashes, count, flags, scan);
+    return bx_set_apply(set, hashes, count, flags, room, scan);
 }
 
 #ifdef __x86_64__
@@ -91,16 +148,17 @@ BX_TARGET_AVX2 BX_INLINE unsigned bx_set_scan_4(const uint8_t *slots, uint64_t h
 
 BX_TARGET_AVX2 static inline size_t bx_set_apply_4(bx_hash_set set, const uint64_t *hashes,
                                                    size_t count, uint8_t *flags, uint64_t *room) {
-    return bx_set_apply(set, hashes, count, flags, room, bx_set_scan_4);
+    return bx_set_work(set, hashes, count, flags, room, bx_set_scan_4);
 }
 #endif
 
+/* As bx_set_apply. With hints it looks up at most a chunk. */
 static inline size_t bx_set_run(bx_hash_set set, const uint64_t *hashes, size_t count,
                                 uint8_t *flags, uint64_t *room) {
 #ifdef __x86_64__
     if (set.tier >= BX_AVX2) return bx_set_apply_4(set, hashes, count, flags, room);
 #endif
-    return bx_set_apply(set, hashes, count, flags, room, bx_set_scan_1);
+    return bx_set_work(set, hashes, count, flags, room, bx_set_scan_1);
 }
 
 /* Gives the system back the whole huge pages between `kept` and `end`. Returns what is kept now. */

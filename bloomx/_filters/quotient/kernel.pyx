@@ -36,7 +36,8 @@ cdef extern from "_filters/quotient/quotient.h" nogil:
     uint64_t bx_quotient_sweep(
         const bx_quotient*, int, const uint64_t*, size_t, uint8_t*, uint64_t*
     )
-    uint64_t bx_quotient_walk(const bx_quotient*, const bx_quotient*)
+    uint64_t bx_quotient_check(const bx_quotient*)
+    uint64_t bx_quotient_absorb(const bx_quotient*, const bx_quotient*)
 
 
 cdef enum:
@@ -65,14 +66,14 @@ cdef class QuotientKernel(Kernel):
         """Whether some multiset gives these bytes."""
         cdef uint64_t count
         with nogil:
-            count = bx_quotient_walk(&self.table, NULL)
+            count = bx_quotient_check(&self.table)
         return count != BX_QUOTIENT_DAMAGED and count == bx_load64(self.tally)
 
     def absorb(self, QuotientKernel source not None):
         """Add the values of another sound table with the same range. They must fit."""
         cdef uint64_t count
         with nogil:
-            count = bx_quotient_walk(&source.table, &self.table)
+            count = bx_quotient_absorb(&self.table, &source.table)
         bx_store64(self.tally, bx_load64(self.tally) + count)
 
     cdef size_t apply(self, Task* task) noexcept nogil:

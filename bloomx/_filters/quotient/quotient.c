@@ -284,6 +284,7 @@ void bx_quotient_count(const bx_quotient *table, const uint64_t *hashes, size_t 
     }
 }
 
+#include "quotient_check.h"
 #include "quotient_sweep.h"
 
 /* Values on their way into a table, in groups, as they may meet or make long clusters. */
@@ -308,36 +309,19 @@ BX_INLINE void send(transfer *to, uint64_t value) {
     if (++to->count == to->room) deliver(to);
 }
 
-BX_INLINE uint64_t walk(bx_quotient t, transfer *to) {
-    uint64_t slot = bx_ring_span(t.shifted, 0, 1), home = bx_ring_back(t.occupied, slot, 1);
-    uint64_t count = 0, owed = 0, previous = 0;
-    int in_run = 0;
-    for (uint64_t seen = 0; seen < slot_count(&t); seen++, slot = ahead(&t, slot, 1)) {
-        uint64_t remainder = remainder_at(&t, slot);
-        int shifted = bx_ring_bit(t.shifted, slot);
-        owed += bx_ring_bit(t.occupied, slot);
-        if (bx_ring_bit(t.continued, slot)) {
-            if (!in_run || !shifted || remainder < previous) return BX_QUOTIENT_DAMAGED;
-        } else if ((in_run = owed > 0)) {
-            owed--;
-            home = ahead(&t, home, 1 + bx_ring_span(t.occupied, ahead(&t, home, 1), 0));
-            if (shifted != (slot != home)) return BX_QUOTIENT_DAMAGED;
-        } else {
-            if (shifted || remainder) return BX_QUOTIENT_DAMAGED;
-            continue;
-        }
-        previous = remainder;
-        count++;
-        if (to) send(to, home << t.width | remainder);
-    }
-    return owed || count == slot_count(&t) ? BX_QUOTIENT_DAMAGED : count;
-}
-
-uint64_t bx_quotient_walk(const bx_quotient *table, const bx_quotient *target) {
-    if (!target) return walk(*table, NULL);
-    size_t room = slot_count(table) / 64;
+uint64_t bx_quotient_absorb(const bx_quotient *target, const bx_quotient *source) {
+    const bx_quotient t = *source;
+    const size_t room = slot_count(&t) / 64;
     transfer to = {target, new_queries(room), malloc(room), 0, room};
-    uint64_t count = walk(*table, &to);
+    uint64_t slot = bx_ring_span(t.shifted, 0, 1), home = bx_ring_back(t.occupied, slot, 1);
+    uint64_t count = 0;
+    for (uint64_t seen = 0; seen < slot_count(&t); seen++, slot = ahead(&t, slot, 1)) {
+        if (!(bx_ring_bit(t.occupied, slot) | bx_ring_bit(t.shifted, slot))) continue;
+        if (!bx_ring_bit(t.continued, slot))
+            home = ahead(&t, home, 1 + bx_ring_span(t.occupied, ahead(&t, home, 1), 0));
+        send(&to, home << t.width | remainder_at(&t, slot));
+        count++;
+    }
     deliver(&to);
     free(to.queries);
     free(to.flags);

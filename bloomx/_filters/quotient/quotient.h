@@ -40,6 +40,8 @@ enum { BX_QUOTIENT_ADD, BX_QUOTIENT_REMOVE, BX_QUOTIENT_LOOK };
 uint64_t bx_quotient_sweep(const bx_quotient *, int action, const uint64_t *hashes, size_t count,
                            uint8_t *flags, uint64_t *copies);
 
-/* The number of values, or BX_QUOTIENT_DAMAGED if no multiset gives these bytes. Unless `target` is
- * NULL they are also added to that table, which is another one with the same range of values. */
-uint64_t bx_quotient_walk(const bx_quotient *, const bx_quotient *target);
+/* The number of values, or BX_QUOTIENT_DAMAGED if no multiset gives these bytes. */
+uint64_t bx_quotient_check(const bx_quotient *);
+
+/* Adds the values of another checked table with the same range. Returns how many. */
+uint64_t bx_quotient_absorb(const bx_quotient *target, const bx_quotient *source);
