@@ -1,6 +1,7 @@
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from msgspec.json import Decoder
 from numpy.typing import NDArray
 
 from bloomx._tables.paths import Step
@@ -15,7 +16,7 @@ class Picker:
     def cells(self) -> tuple[bytes, NDArray[np.uint32], Mask]: ...
 
 def pick(
-    decode: Callable[[bytes], object],
+    decoder: Decoder[Any],
     pickers: list[Picker],
     data: bytes,
     starts: NDArray[np.uint32],

@@ -12,7 +12,9 @@ from msgspec.json import Decoder
 
 cdef object unset = UNSET
 cdef object decode_string = Decoder(str).decode
-cdef tuple refusals = (DecodeError, UnicodeError, RecursionError)
+
+cdef enum:
+    GROUP = 128  # lines that are decoded in one call
 
 
 @cython.final
@@ -83,7 +85,8 @@ cdef class Picker:
                 return text[0] == c"n" or (not self.is_text and self.add(text, size))
             if not memchr(text, c"\\", size):
                 return self.add(text + 1, size - 2)
-            string = decode_string(raw)
+            if (string := attempt(decode_string, raw)) is None:
+                return False
             text = PyUnicode_AsUTF8AndSize(string, &size)
             return self.add(text, size)
         finally:
@@ -100,29 +103,29 @@ cdef class Picker:
 
 
 def pick(
-    decode,
+    decoder,
     list pickers not None,
     bytes data not None,
     const uint32_t[:] starts not None,
     const uint32_t[:] ends not None,
 ):
     """Give each line's record to the pickers. Returns the rows that are not plain."""
-    cdef const char* text = data
     cdef Py_ssize_t row, rows = starts.shape[0]
     cdef Picker picker
     cdef bint is_plain
+    cdef list records, others = []
     if ends.shape[0] != rows or any([len((<Picker?> one).present) != rows for one in pickers]):
         raise ValueError("the numbers of rows differ")
-    others = []
     for row in range(rows):
-        if not starts[row] <= ends[row] <= len(data):
-            raise ValueError("a row lies outside the data")
-        try:
-            record, is_plain = decode(text[starts[row]:ends[row]]), True
-            for picker in pickers:
-                is_plain = is_plain and picker.pick(record)
-        except refusals:
-            is_plain = False
+        if not starts[row] < ends[row] <= len(data):
+            raise ValueError("a row is empty, or lies outside the data")
+    for row in range(rows):
+        if row % GROUP == 0:
+            records = decoded(decoder, data, starts[row:row + GROUP], ends[row:row + GROUP])
+        record = records[row % GROUP]
+        is_plain = record is not None
+        for picker in pickers:
+            is_plain = is_plain and picker.pick(record)
         if not is_plain:
             others.append(row)
         for picker in pickers:
@@ -130,3 +133,30 @@ def pick(
                 picker.used, picker.is_present = picker.bounds[row], False
             picker.bounds[row + 1], picker.present[row] = picker.used, picker.is_present
     return others
+
+
+cdef list decoded(decoder, bytes data, const uint32_t[:] starts, const uint32_t[:] ends):
+    """The record of each line, or None if msgspec refuses it."""
+    cdef const char* text = data
+    cdef Py_ssize_t row, rows = starts.shape[0]
+    cdef list records
+    # msgspec takes a line end for any space. But no value can hold "}", a line end and "{", so
+    # such lines have at least one record each.
+    for row in range(1, rows):
+        if text[ends[row - 1] - 1] != c"}" or text[starts[row]] != c"{":
+            break
+        if not 0 < starts[row] - ends[row - 1] <= 2:  # a comment may lie between them
+            break
+    else:
+        records = attempt(decoder.decode_lines, memoryview(data)[starts[0]:ends[rows - 1]])
+        if records is not None and len(records) == rows:
+            return records
+    decode = decoder.decode
+    return [attempt(decode, text[starts[row]:ends[row]]) for row in range(rows)]
+
+
+cdef object attempt(decode, text):
+    try:
+        return decode(text)
+    except (DecodeError, UnicodeError, RecursionError):
+        return None

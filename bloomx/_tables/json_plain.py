@@ -7,7 +7,7 @@ strings, numbers, booleans or nulls. Python's parser takes the rest, and so give
 import functools
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -32,14 +32,14 @@ def read_plain(
 ) -> tuple[list[TextCells], list[int]]:
     """The cells of each field, and the rows that are not plain, whose cells are missing."""
     rows = len(starts)
-    if not (decode := _decoder(tuple(field.name for field in fields), is_text)):
+    if not (decoder := _decoder(tuple(field.name for field in fields), is_text)):
         return [TextCells.of([b""] * rows, np.zeros(rows, np.bool_))] * len(fields), [*range(rows)]
     pickers = []
     for field in fields:
         steps = tuple(_attribute(one) if isinstance(one, str) else one for one in field.path.steps)
         whole = _attribute(field.name) if steps[1:] else None
         pickers.append(Picker(steps, whole, is_text, rows, len(data)))
-    others = pick(decode, pickers, data, starts, ends)
+    others = pick(decoder, pickers, data, starts, ends)
     for field, picker in zip(fields, pickers, strict=True):
         field.note_met(picker.steps_taken)
     found = (picker.cells() for picker in pickers)
@@ -47,14 +47,14 @@ def read_plain(
 
 
 @functools.lru_cache
-def _decoder(names: tuple[str, ...], is_text: bool) -> Callable[[bytes], object] | None:
+def _decoder(names: tuple[str, ...], is_text: bool) -> "msgspec.json.Decoder[Any] | None":
     """None if no row can be plain."""
     paths = [parse_path(name).steps for name in names]
     has_arrays = not is_text and any(EVERY in steps for steps in paths)
     if has_arrays or max(map(len, paths)) > _MOST_STEPS or _UNFIT_FOR_NAMES.search("".join(names)):
         return None
     record = _type_of([*paths, *((name,) for name in names)])
-    return record and msgspec.json.Decoder(record).decode
+    return record and msgspec.json.Decoder(record)
 
 
 def _type_of(paths: Sequence[tuple[Step, ...]]) -> Any:

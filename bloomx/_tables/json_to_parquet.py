@@ -94,7 +94,8 @@ class _Field:
         elif list in kinds:
             self._member("[]").learn(list(itertools.chain.from_iterable(values)))
         elif int in kinds:
-            integers = [self._least, self._most, *(one for one in values if type(one) is int)]
+            integers = [one for one in values if type(one) is int] if float in kinds else values
+            integers += [self._least, self._most]
             self._least, self._most = min(integers), max(integers)
 
     def arrow_type(self) -> Any:

@@ -100,7 +100,7 @@ def test_a_subcommand_loads_only_what_it_needs():
     script = (
         "import sys, bloomx._cli\n"
         "bloomx._cli.main(['dedup', '-q', '--column', 'a'])\n"
-        "print({'pyarrow', 'tqdm', 'bloomx._cli.commands.build', 'bloomx.similarity'}"
+        "print({'pyarrow', 'msgspec', 'tqdm', 'bloomx._cli.commands.build', 'bloomx.similarity'}"
         " & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-P", "-c", script], input=b"a\n1\n")

@@ -66,9 +66,11 @@ def test_these_rows_are_plain(field, is_text, line, cell):
 
 
 def test_an_object_must_have_a_line_to_itself():
-    for text in b'{"a": 1} {"a": 2}\n', b'{"a":\n1}\n', b'{"a": 1, "b":\n2} {"a": 3}\n':
+    for text in b'{"a": 1} {"a": 2}\n', b'{"a":\n1}\n', b'{"a": 1, "b":\n{}} {"a": 3}\n':
         error = run("dedup", "--field", "a", stdin=b'{"a": 0}\n' + text).error
         assert "line 2: not JSON Lines" in error
+    joined_by_comment = b'{"a": 1, "b": [{}\n,\n{}]} {"a": 2}\n'
+    assert "line 1" in run("dedup", "--field", "a", "--comment", ",", stdin=joined_by_comment).error
 
 
 def test_a_member_that_only_plain_rows_have_is_no_typo():
