@@ -11,6 +11,10 @@ from libc.string cimport memchr, memcmp, memcpy
 
 import numpy as np
 
+
+cdef extern from "_tables/line_ends.h" nogil:
+    void bx_find_line_ends(const uint8_t*, size_t size, uint8_t byte, size_t count, uint32_t* ends)
+
 cdef enum:
     START = 0
     END = 1
@@ -114,16 +118,20 @@ def split_lines(bytes data not None, uint8_t line_end, bint quotes=False, bint f
     With `quotes`, a line end within a quoted cell does not end a row.
     """
     cdef const uint8_t* text = data
-    cdef size_t size = checked_size(data), lines = count_byte(text, size, line_end)
+    cdef size_t size = checked_size(data), lines
+    with nogil:
+        lines = count_byte(text, size, line_end)
+    cdef uint32_t[::1] ends = np.empty(lines + 1, np.uint32)
     table = np.empty((lines, PARTS + 2), np.uint32)
     cdef uint32_t[:, ::1] rows = table
     cdef size_t line = 0, first, last, end, start = 0, count = 0
     cdef bint is_long
     quotes = quotes and memchr(text, QUOTE, size) != NULL
     with nogil:
+        bx_find_line_ends(text, size, line_end, lines, &ends[0])
         while line < lines:
             first = start + mark_at(text, start, size)
-            last = <const uint8_t*> memchr(text + start, line_end, size - start) - text
+            last = ends[line]
             is_long = False
             if quotes:
                 end = row_end(text, first, last, size, final)
@@ -372,23 +380,26 @@ cdef class RowSplitter:
 def select_rows(bytes data not None, const uint32_t[:, ::1] rows not None, mask):
     """The rows where the mask is true, byte for byte."""
     cdef const uint8_t[::1] chosen = np.ascontiguousarray(mask, np.bool_).view(np.uint8)
-    cdef size_t i, total = 0, count = 0, size = len(data)
+    cdef size_t i, total = 0, count = 0, size = len(data), start, end, before = size + 1
     if chosen.shape[0] != rows.shape[0] or rows.shape[1] < PARTS:
         raise ValueError("the mask does not fit the rows")
-    # Listing the rows first, without a branch, spares the copy loop an unpredictable one.
-    cdef uint32_t[::1] listed = np.empty(rows.shape[0] + 1, np.uint32)
-    for i in range(<size_t> rows.shape[0]):
-        if not rows[i, START] <= rows[i, END] <= size:
-            raise ValueError("a row lies outside the data")
-        listed[count] = i
-        count += chosen[i] != 0
-        total += (rows[i, END] - rows[i, START]) * (chosen[i] != 0)
+    cdef uint32_t[:, ::1] runs = np.empty((rows.shape[0] + 2, 2), np.uint32)
+    cdef bint is_chosen
+    with nogil:  # adjacent rows make one run, without a branch that could not be predicted
+        for i in range(<size_t> rows.shape[0]):
+            start, end, is_chosen = rows[i, START], rows[i, END], chosen[i] != 0
+            if not start <= end <= size:
+                raise ValueError("a row lies outside the data")
+            runs[count + 1, START] = start
+            count += is_chosen & (start != before)
+            runs[count * is_chosen, END] = end
+            before = end | (<size_t> is_chosen - 1)
+            total += (end - start) * is_chosen
     selected = PyBytes_FromStringAndSize(NULL, total)
     cdef char* out = PyBytes_AS_STRING(selected)
     cdef const char* text = data
     with nogil:
-        for i in range(count):
-            size = rows[listed[i], END] - rows[listed[i], START]
-            memcpy(out, text + rows[listed[i], START], size)
-            out += size
+        for i in range(1, count + 1):
+            memcpy(out, text + runs[i, START], runs[i, END] - runs[i, START])
+            out += runs[i, END] - runs[i, START]
     return selected

@@ -39,7 +39,7 @@ def _keyed_rows(data: bytes, table: Table, layout: Layout) -> tuple[Table, dict[
         cut = Spans(data, starts, ends).ends_before(layout.comment_bytes)
         # Within JSON the mark may be part of a string.
         ends[:] = np.where(cut == starts, cut, ends) if layout.fields else cut
-    table = table[np.not_equal(*Spans(data, starts, ends).trimmed_bounds())]
+    table = table.compress(np.not_equal(*Spans(data, starts, ends).trimmed_bounds()), axis=0)
     if layout.word:
         starts, ends = Spans(data, table[:, PARTS], table[:, PARTS + 1]).word_bounds(layout.word)
         advice = "" if layout.comment else "; if it is a comment, pass --comment"

@@ -57,6 +57,15 @@ def test_lines_agree_with_plain_python():
         assert_reads_as(read_text("f", in_pieces(data, rng), Layout()), expected, rng)
 
 
+def test_many_short_lines_agree_with_plain_python():
+    rng = random.Random(8)
+    for _ in range(200 * EFFORT):
+        longest = rng.choice([1, 2, 20, 70, 250])
+        keys = [b"x" * rng.randrange(longest + 1) for _ in range(rng.randrange(400))]
+        expected = [(number, key, key + b"\n") for number, key in enumerate(keys, 1) if key]
+        assert_reads_as(read_text("f", in_pieces(b"\n".join(keys), rng), Layout()), expected, rng)
+
+
 def test_rows_agree_with_what_the_csv_module_wrote():
     rng = random.Random(2)
     bits = ["a", "é", " ", '"', ",", ";", "\t", "\n", "\r\n", "\r"]
