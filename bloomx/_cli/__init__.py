@@ -1,6 +1,7 @@
 """The ``bloomx`` command: finds the subcommand, and turns every failure into one line."""
 
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -54,6 +55,8 @@ def _bloomx() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit code: what the subcommand returns, or 0."""
+    if arguments is None:
+        _tune_process()
     try:
         with _unwinding_at_signals(), warnings.catch_warnings():
             warnings.simplefilter("default", BloomxWarning)
@@ -71,6 +74,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _FAILED
     finally:
         _settle_stdout()
+
+
+def _tune_process() -> None:
+    gc.freeze()  # or every full collection, and the one at exit, walks through all modules
+    # Once glibc has freed so large a piece, it keeps the memory of one block for the next.
+    bytes(8 << 20)
 
 
 class _Signalled(BaseException):

@@ -43,6 +43,7 @@ class Deduplicator:
 
     layout: Layout  # how the inputs are to be read
     notes_repeats = False  # whether its state changes even if no row is kept
+    _HEADROOM = 1.02
     _LEAST_CAPACITY: int
     _CAPACITY_FOR_PIPES: int
     _MOST_CAPACITY: int
@@ -67,6 +68,7 @@ class Deduplicator:
     def _make(self, first_count: int, share_done: float | None) -> None:
         """Growing costs time, so it should hold the whole input; but that may be mostly repeats."""
         if self._seen is None:
-            guess = 1.02 * first_count / share_done if share_done else self._CAPACITY_FOR_PIPES
+            wanted = self._HEADROOM * first_count
+            guess = wanted / share_done if share_done else self._CAPACITY_FOR_PIPES
             guess = min(max(guess, self._LEAST_CAPACITY), self._MOST_CAPACITY)
             self._seen = self._new(self._options.capacity or int(guess))

@@ -1,7 +1,5 @@
 """A state remembers the files that it has cleaned in place, as a second pass would empty them."""
 
-import hashlib
-
 from bloomx._files.place import Place
 from bloomx._tables import Output
 
@@ -23,4 +21,6 @@ def marks_of(output: Output) -> list[str]:
 
 
 def _mark(place: Place, version: str | None) -> str:
+    import hashlib  # slow to import
+
     return hashlib.sha256(ascii((place.resolved.name, version)).encode()).hexdigest()[:12]

@@ -46,6 +46,8 @@ class ByKey(Deduplicator):
             self.layout = layout_for(layout, self._held, str(options.state))
         if options.state:
             self._CAPACITY_FOR_PIPES = _SAVED_CAPACITY_FOR_PIPES
+        elif options.error_rate is None:
+            self._HEADROOM = 1.2  # a hash set slows down as it fills
         has_ttl = options.ttl is not None or hasattr(seen, "ttl")
         if options.no_refresh and not has_ttl:
             raise ValueError("--no-refresh needs --ttl")
