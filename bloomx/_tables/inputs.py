@@ -14,6 +14,7 @@ from bloomx._files.local import OpenFile
 from bloomx._files.place import Entry, Place
 from bloomx._keys.part_types import TEXT, may_equal, type_name
 from bloomx._progress import progress_bar
+from bloomx._tables.background import read_ahead
 from bloomx._tables.blocks import Block
 from bloomx._tables.decoding import read_utf8
 from bloomx._tables.folders import expanded, partition_values, passed_over, table_parts
@@ -191,8 +192,9 @@ class Inputs(contextlib.ExitStack):
                 layout = dataclasses.replace(layout, format=part.format)
             layout = layout.for_input(source.name, is_named or start.startswith(PARQUET_START))
             if layout.format != PARQUET:
-                for block in read_text(source.name, read_utf8(source, layout), layout, self._met):
-                    yield block, source.position
+                blocks = read_text(source.name, read_utf8(source, layout), layout, self._met)
+                placed = ((block, source.position) for block in blocks)
+                yield from placed if self.on_idle else read_ahead(placed, file)
                 return
             if not (part.entry.is_file or self.index in self._copies):
                 file = stack.enter_context(spooled(source))

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from bloomx._errors import warn
 from bloomx._files.delivery import Delivery
 from bloomx._files.place import FOLDER, Place, is_hidden
+from bloomx._tables.background import WriteBehind
 from bloomx._tables.blocks import Block
 from bloomx._tables.compression import compressing, format_suffix, is_compressed_name
 from bloomx._tables.formats import DELIMITED, JSON_LINES, PARQUET, TITLES, format_of
@@ -122,8 +123,11 @@ class _File(Output):
                 self._file, self.delivery, inputs.with_pandas_index = WholeWrites(file), None, True
                 stack.push(self._require_columns)
             else:
-                file = stack.enter_context(compressing(WholeWrites(file), str(place)))
-                self._writer = TextWriter(file, self._format, inputs, with_notes=model is not None)
+                packed = stack.enter_context(compressing(WholeWrites(file), str(place)))
+                # A state that is saved along the way must not get ahead of the rows.
+                may_lag = not self.delivery and all(part.entry.is_file for part in inputs.parts)
+                text = stack.enter_context(WriteBehind(packed, file if may_lag else None))
+                self._writer = TextWriter(text, self._format, inputs, with_notes=model is not None)
                 self.delivery = None if is_compressed_name(str(place)) else self.delivery
             self.push(stack.pop_all())
 

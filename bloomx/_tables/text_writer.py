@@ -1,11 +1,13 @@
 """Writes rows as text."""
 
+import functools
 import io
 import itertools
 import select
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
+from bloomx._tables.background import WriteBehind
 from bloomx._tables.columns import named_like
 from bloomx._tables.formats import DELIMITED, JSON_LINES, PARQUET, TITLES, TSV
 from bloomx._tables.inputs import Inputs
@@ -40,7 +42,9 @@ class TextWriter:
     ``with_notes`` keeps titles and comments too.
     """
 
-    def __init__(self, file: Any, format: str | None, inputs: Inputs, with_notes: bool) -> None:
+    def __init__(
+        self, file: WriteBehind, format: str | None, inputs: Inputs, with_notes: bool
+    ) -> None:
         self._file, self._format, self._inputs, self._with_notes = file, format, inputs, with_notes
         self._first: tuple[str, bytes] | None = None
         self._names: list[str] = []  # the columns of all Parquet inputs
@@ -48,7 +52,8 @@ class TextWriter:
     def write(self, block: Any, mask: Mask) -> None:
         own, title = block.layout.format, b""
         if own == PARQUET:
-            header, rows = self._from_parquet(block, mask)
+            header, text = self._from_parquet(block, mask)
+            rows = functools.partial(bytes, text)
         elif (self._format == JSON_LINES and block.header) or (
             self._format in DELIMITED and own == JSON_LINES
         ):
@@ -57,7 +62,7 @@ class TextWriter:
                 f"{TITLES[self._format]}"
             )
         else:
-            header, rows = block.header, block.printed(mask, self._with_notes)
+            header, rows = block.header, functools.partial(block.printed, mask, self._with_notes)
             title = block.title if self._with_notes else b""
         columns = header.rstrip(b"\r\n").replace(b'"', b"")
         if mark := block.layout.comment_bytes:
@@ -70,7 +75,7 @@ class TextWriter:
                 f"{block.source} and {self._first[0]} differ in their columns or delimiter, so "
                 "their rows cannot share one output: write to a folder, as in -o out/"
             )
-        self._file.write(rows)
+        self._file.write_result(rows)
 
     def write_table(self, table: Any, source: str) -> None:
         from bloomx._tables.parquet_file import no_rows
