@@ -102,12 +102,11 @@ def billion():
 
 def command_line():
     rows = []
-    for found in races("command_line", "^First|^Which"):
+    for found in races("command_line", "^Distinct (lines|values)|^Which"):
+        ours = next(name for name in found.ns if name.startswith("bloomx"))
         for name in found.ns:
-            if "--kind" not in name:
-                command, comma, rest = name.partition(", ")
-                peak = found.noted(name, "peak ([0-9,]+)")
-                rows.append([f"`{command}`{comma}{rest}", found.time(name), peak])
+            job, peak = found.title * (name == ours), found.noted(name, "peak ([0-9,]+)")
+            rows.append([job, name, found.time(name), number(found.ratio(name, ours)), peak])
     return rows
 
 

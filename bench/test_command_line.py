@@ -1,6 +1,6 @@
-"""The command against awk and grep, as whole processes, on files of e-mail addresses."""
+"""The command against DuckDB, Polars and ripgrep, as whole processes, on e-mail addresses."""
 
-import filecmp
+import json
 import os
 import resource
 import shlex
@@ -8,13 +8,21 @@ import shutil
 import subprocess
 import sys
 
+import duckdb
 import numpy as np
+import polars as pl
 import pytest
 from scale import SCALE
 
+from bloomx._files.local import LocalPath
+from bloomx._tables import Inputs, Layout
+from bloomx._threads import thread_count
+
 LINES = int(10_000_000 * SCALE)
+RECORDS = LINES // 4
 BLOOMX = f"{shlex.quote(sys.executable)} -P -m bloomx"
-AWK = "mawk" if shutil.which("mawk") else "awk"  # the fastest one
+# Neither rival sniffs a format, minds quotes, or keeps the order of the lines.
+DUCKDB_LINES = "read_csv('{}', columns={{line: 'text'}}, header=false, auto_detect=false, quote='')"
 
 # A child's peak memory starts at its parent's, so a small process in between runs the command.
 LAUNCHER = """
@@ -27,7 +35,6 @@ RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 def write_addresses(path, numbers):
-    # Short ones, as grep needs about 70 bytes of memory for each byte of a key.
     domains = ["a.test", "bc.test", "def.test"]
     with open(path, "w") as file:
         for part in np.array_split(numbers, 100):
@@ -57,39 +64,49 @@ def shell_entrants(folder, commands):
 
     def call(name):
         launch = [sys.executable, "-S", "-c", LAUNCHER, commands[name]]
-        environment = os.environ | {"LC_ALL": "C"}  # the fastest for awk and grep
+        environment = dict(os.environ)
         environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         peaks[name] = RSS_UNIT * int(subprocess.check_output(launch, cwd=folder, env=environment))
 
     return {name: lambda name=name: lambda: call(name) for name in commands}, peaks
 
 
+def race_commands(race, folder, title, commands, **options):
+    """Returns the notes, which have each command's peak memory."""
+    (entrants, peaks), notes = shell_entrants(folder, commands), {}
+    race(title, entrants, notes=notes, **{"unit": "line", "items": LINES} | options)
+    notes.update({name: f"peak {peak / 1e6:,.0f} MB" for name, peak in peaks.items()})
+    return notes
+
+
+def by_duckdb(query, target="'duckdb' (header false, quote '')"):
+    script = f"set preserve_insertion_order = false; copy ({query}) to {target}"
+    return shlex.join([sys.executable, "-c", f"import duckdb; duckdb.sql({script!r})"])
+
+
+def by_polars(frame, sink="sink_csv('polars', include_header=False, quote_style='never')"):
+    return shlex.join([sys.executable, "-c", f"import polars as pl; {frame}.{sink}"])
+
+
+def lines_of(path):
+    return pl.read_lines(path).to_series()
+
+
 def test_dedup(race, folder):
-    awk = f"{AWK} '!s[$0]++'"
-    entrants, peaks = shell_entrants(
-        folder,
-        {
-            "bloomx dedup": f"{BLOOMX} dedup -q keys > ours",
-            "bloomx dedup, from a pipe": f"cat keys | {BLOOMX} dedup -q > piped",
-            awk: f"{awk} keys > theirs",
-        },
-    )
-    notes = dict.fromkeys(entrants, "")
-    race(
-        f"First occurrences among {LINES:,} lines",
-        entrants,
-        items=LINES,
-        unit="line",
-        rounds=3,
-        once=[awk],
-        targets=[("bloomx dedup", awk, 5), ("bloomx dedup, from a pipe", awk, 5)],
-        notes=notes,
-    )
-    for name, peak in peaks.items():
-        share = "" if name == awk else f", {peak / peaks[awk]:.2f} of awk's"
-        notes[name] = f"peak {peak / 1e6:,.0f} MB{share}"
-    for output in ("ours", "piped"):
-        assert filecmp.cmp(folder / output, folder / "theirs", shallow=False)
+    ours, piped = "bloomx dedup", "bloomx dedup, from a pipe"
+    commands = {
+        ours: f"{BLOOMX} dedup -q keys > ours",
+        piped: f"cat keys | {BLOOMX} dedup -q > piped",
+        "DuckDB DISTINCT": by_duckdb(f"select distinct line from {DUCKDB_LINES.format('keys')}"),
+        "Polars unique": by_polars("pl.scan_lines('keys').unique()"),
+    }
+    targets = [(ours, "DuckDB DISTINCT", 4), (ours, "Polars unique", 1)]
+    race_commands(race, folder, f"Distinct lines among {LINES:,}", commands, targets=targets)
+    firsts = lines_of(folder / "keys").unique(maintain_order=True)
+    for output in "ours", "piped":
+        assert lines_of(folder / output).equals(firsts)
+    for output in "duckdb", "polars":
+        assert lines_of(folder / output).sort().equals(firsts.sort())
 
 
 def children_cpu_time():
@@ -106,71 +123,112 @@ def test_cpu_time_of_dedup(race, folder):
         "dedup, from a pipe": f"cat keys | {BLOOMX} dedup -q > ours",
         "check, from a pipe": f"cat queries | {BLOOMX} check known > ours",
     }
-    entrants, peaks = shell_entrants(folder, commands)
-    notes = {}
-    race(
+    race_commands(
+        race,
+        folder,
         "CPU time of dedup and check",
-        entrants,
-        items=LINES,
-        unit="line",
+        commands,
         rounds=7,
         clock=children_cpu_time,
-        notes=notes,
         targets=[
             ("dedup", "check", 1 / 1.5),
             ("dedup, from a pipe", "check, from a pipe", 1 / 1.5),
         ],
     )
-    notes.update({name: f"peak {peak / 1e6:,.0f} MB" for name, peak in peaks.items()})
 
 
-def test_build_and_check(race, tmp_path):
-    lines = LINES // 4  # with all of them, grep would take 11 GB
-    folder = write_files(tmp_path, lines)
-    ours, grep = "bloomx build, then check", "grep -Fxf"
-    entrants, peaks = shell_entrants(
-        folder,
-        {
-            ours: f"{BLOOMX} build keys -o f && {BLOOMX} check f queries > ours",
-            f"{ours} (--kind bloom)": (
-                f"{BLOOMX} build keys -o f --kind bloom && {BLOOMX} check f queries > classic"
-            ),
-            grep: f"{grep} keys queries > theirs",
-        },
-    )
-    notes = dict.fromkeys(entrants, "")
+@pytest.mark.parametrize("count", [LINES, 1000])
+def test_build_and_check(race, folder, count):
+    keys = lines_of(folder / "keys").head(count)
+    keys.to_frame().write_csv(folder / "list", include_header=False)
+    ours, tables = "bloomx build, then check", map(DUCKDB_LINES.format, ["queries", "list"])
+    commands = {
+        ours: f"{BLOOMX} build list -o f && {BLOOMX} check f queries > ours",
+        "DuckDB semi join": by_duckdb("from {} a semi join {} b using (line)".format(*tables)),
+        "Polars semi join": by_polars(
+            "pl.scan_lines('queries').join(pl.scan_lines('list'), on='line', how='semi')"
+        ),
+    }
+    outputs = ["duckdb", "polars"]
+    if count <= 1000 and shutil.which("rg"):  # it crawls at 10,000 keys, and refuses 250,000
+        commands["rg -Fxf"] = "rg -Fxf list queries > rg"
+        outputs.append("rg")
+    title = f"Which of {LINES:,} lines are among {count:,} others"
+    targets = [(ours, rival, 1) for rival in commands if rival != ours]
+    notes = race_commands(race, folder, title, commands, rounds=3, targets=targets)
+    queries, found = lines_of(folder / "queries"), lines_of(folder / "ours")
+    present = queries.filter(queries.is_in(keys.implode()))
+    assert found.filter(found.is_in(keys.implode())).equals(present)
+    for output in outputs:
+        assert lines_of(folder / output).sort().equals(present.sort())
+    notes[ours] += f", {(len(found) - len(present)) / (LINES - len(present)):.2%} of others match"
+
+
+@pytest.fixture(scope="module")
+def records(folder):
+    """JSON Lines of about 100 bytes, with an address at the top and within an object."""
+    with open(folder / "in.jsonl", "w") as file:
+        for number, key in enumerate(lines_of(folder / "keys").head(RECORDS)):
+            record = {"id": number, "email": key, "user": {"email": key, "score": number / 8}}
+            print(json.dumps(record), file=file)
+    return folder / "in.jsonl"
+
+
+@pytest.mark.parametrize("threads", sorted({1, thread_count(None)}))
+@pytest.mark.parametrize("field", ["email", "user.email"])
+def test_reading_a_field(race, records, monkeypatch, field, threads):
+    """In this process, and with nothing done to the keys."""
+    monkeypatch.setenv("BLOOMX_NUM_THREADS", str(threads))
+    connection, sizes = duckdb.connect(config={"threads": threads}), set()
+    column = "user: 'struct(email text)'" if "." in field else "email: 'text'"
+    table = f"read_json('{records}', columns={{{column}}}, format='newline_delimited')"
+
+    def ours():
+        with Inputs([LocalPath(str(records))], Layout(fields=(field,))) as inputs:
+            sizes.add(sum(block.cells[0].spans.nbytes for block in inputs.blocks()))
+
+    def theirs():
+        sizes.update(connection.sql(f"select sum(strlen({field})) from {table}").fetchall()[0])
+
     race(
-        f"Which of {lines:,} lines are among {lines:,} others",
-        entrants,
-        items=lines,
+        f"Reading the field {field} of {RECORDS:,} lines of JSON, threads: {threads}",
+        {"bloomx --field": lambda: ours, "DuckDB read_json": lambda: theirs},
+        items=RECORDS,
         unit="line",
-        rounds=3,
-        once=[grep],
-        targets=[(ours, grep, 40)],
-        notes=notes,
+        targets=[("bloomx --field", "DuckDB read_json", 1)],
     )
-    with open(folder / "ours", "rb") as found, open(folder / "theirs", "rb") as exact:
-        assert all(line in found for line in exact)  # both are in input order
-    extra = count_lines(folder / "ours") - (present := count_lines(folder / "theirs"))
-    notes.update({name: f"peak {peak / 1e6:,.0f} MB" for name, peak in peaks.items()})
-    notes[ours] += f", {extra / (lines - present):.2%} of absent lines match"
+    assert len(sizes) == 1
 
 
-def count_lines(path):
-    with open(path, "rb") as file:
-        return sum(1 for _ in file)
+def test_dedup_by_a_field(race, folder, records):
+    ours, rivals = "bloomx dedup --field", ("DuckDB DISTINCT ON", "Polars unique")
+    table = "read_json('in.jsonl', format='newline_delimited')"
+    commands = {
+        ours: f"{BLOOMX} dedup -q in.jsonl --field email > ours",
+        rivals[0]: by_duckdb(
+            f"select distinct on (email) * from {table}", "'duckdb' (format json)"
+        ),
+        rivals[1]: by_polars("pl.scan_ndjson('in.jsonl').unique('email')", "sink_ndjson('polars')"),
+    }
+    title = f"Distinct values of a field among {RECORDS:,} lines of JSON"
+    targets = [(ours, rival, 1) for rival in rivals]
+    race_commands(race, folder, title, commands, items=RECORDS, targets=targets)
+    firsts = pl.read_ndjson(records).unique("email", keep="first", maintain_order=True)
+    assert pl.read_ndjson(folder / "ours").equals(firsts)
+    for output in "duckdb", "polars":
+        assert pl.read_ndjson(folder / output)["email"].sort().equals(firsts["email"].sort())
 
 
 @pytest.mark.parametrize(("source", "target"), [("parquet", "jsonl"), ("jsonl", "parquet")])
 def test_dedup_into_another_format(race, tmp_path, source, target):
-    duckdb, rows = pytest.importorskip("duckdb"), LINES // 10
+    rows = LINES // 10
     ids = f"select hash(range) % {rows} as id from range({rows})"
     table = f"select id, id / 2 as x, id::text as s from ({ids})"
     duckdb.sql(f"copy ({table}) to '{tmp_path}/in.{source}'")
-    query = f"copy (select distinct on (id) * from 'in.{source}') to 'theirs.{target}'"
+    query = f"select distinct on (id) * from 'in.{source}'"
     commands = {
         "bloomx dedup": f"{BLOOMX} dedup -q in.{source} --column id -o ours.{target}",
-        "DuckDB": shlex.join([sys.executable, "-c", f"import duckdb; duckdb.sql({query!r})"]),
+        "DuckDB": by_duckdb(query, f"'theirs.{target}'"),
     }
     race(
         f"Distinct ids among {rows:,} rows of three columns, from {source} to {target}",
