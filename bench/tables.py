@@ -234,6 +234,22 @@ _JOBS = [
         "rensa",
     ),
     (
+        "`FastMinHash.sign_sets`: 128 hashes of a list of 20,000 words",
+        "similarity",
+        "^Large sets: 128 .* 20,000 words",
+        "bloomx FastMinHash",
+        "rensa from_token_sets",
+        "rensa",
+    ),
+    (
+        "the same with shingles of five words",
+        "similarity",
+        "^Large sets: 128 .* 20,000 shingles",
+        "bloomx FastMinHash",
+        "rensa from_token_sets",
+        "the same",
+    ),
+    (
         "`HashRing.owners`: text keys on 100 nodes",
         "ring",
         "",

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from scale import SCALE
 
-from bloomx.similarity import LSHIndex, MinHash, near_duplicates
+from bloomx.similarity import FastMinHash, LSHIndex, MinHash, near_duplicates
 
 os.environ["RAYON_NUM_THREADS"] = "1"  # read by rensa's thread pool
 datasketch, rensa = pytest.importorskip("datasketch"), pytest.importorskip("rensa")
@@ -181,35 +181,62 @@ def test_generated_text_to_clusters(race):
     race_to_clusters(race, f"{DOCUMENTS:,} documents of {WORDS} words", *generated(DOCUMENTS))
 
 
+def rensa_entrants(token_lists, num_hashes):
+    """Its "rho" sketches sample the tokens, so they are no signatures of the sets."""
+
+    def entrant(name):
+        call = functools.partial(getattr(rensa.RMinHash, name), token_lists, num_hashes, 1)
+        return lambda: call
+
+    names = "digest_matrix_from_token_sets", "from_token_sets"
+    return {f"rensa {name}": entrant(name) for name in names}
+
+
+def signing(family, sets):
+    return lambda: lambda: family.sign_sets(sets, threads=1)
+
+
 def test_signatures_from_token_lists(race):
     token_lists = [shingles(text) for text in generated(DOCUMENTS)[0][: DOCUMENTS // 10]]
-    family = MinHash(NUM_HASHES)
 
     def datasketch_bulk():
         encoded = [[token.encode() for token in tokens] for tokens in token_lists]
         return lambda: datasketch.MinHash.bulk(encoded, num_perm=NUM_HASHES)
 
-    def rensa_call(function):
-        return lambda: functools.partial(function, token_lists, NUM_HASHES, 1)
-
-    # rensa's "rho" sketches sample the tokens, so they are no signatures of the sets.
-    rivals = {
-        "rensa digest_matrix_from_token_sets": rensa_call(
-            rensa.RMinHash.digest_matrix_from_token_sets
-        ),
-        "rensa from_token_sets": rensa_call(rensa.RMinHash.from_token_sets),
-    }
+    rivals = rensa_entrants(token_lists, NUM_HASHES)
     race(
         f"Signatures of {NUM_HASHES} hashes from {len(token_lists):,} lists of {WORDS - 4} tokens",
         {
-            "bloomx sign_sets": lambda: lambda: family.sign_sets(token_lists, threads=1),
+            "bloomx sign_sets": signing(MinHash(NUM_HASHES), token_lists),
+            "bloomx FastMinHash": signing(FastMinHash(NUM_HASHES), token_lists),
             **rivals,
             "datasketch bulk": datasketch_bulk,
         },
         items=len(token_lists),
         unit="list",
-        targets=[("bloomx sign_sets", tuple(rivals), 1)],
+        targets=[(ours, tuple(rivals), 1) for ours in ("bloomx sign_sets", "bloomx FastMinHash")],
         once=["datasketch bulk"],
+    )
+
+
+@pytest.mark.parametrize("num_hashes", [128, 512])
+@pytest.mark.parametrize("size", [2000, 20_000])
+@pytest.mark.parametrize("tokens", ["words", "shingles"])
+def test_signatures_of_large_sets(race, tokens, size, num_hashes):
+    texts, step = generated(DOCUMENTS)[0][: max(DOCUMENTS // 20, 100)], size // WORDS
+    cut = str.split if tokens == "words" else shingles
+    token_lists = [cut(" ".join(texts[at : at + step])) for at in range(0, len(texts), step)]
+    rivals = rensa_entrants(token_lists, num_hashes)
+    race(
+        f"Large sets: {num_hashes} hashes from lists of {size:,} {tokens}",
+        {
+            "bloomx FastMinHash": signing(FastMinHash(num_hashes), token_lists),
+            "bloomx MinHash": signing(MinHash(num_hashes), token_lists),
+            **rivals,
+        },
+        items=sum(map(len, token_lists)),
+        unit="token",
+        targets=[("bloomx FastMinHash", tuple(rivals), 2)],
     )
 
 

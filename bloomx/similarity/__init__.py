@@ -12,16 +12,16 @@ from bloomx.similarity._fields import texts_in
 from bloomx.similarity._hash_family import Signatures
 from bloomx.similarity._hyperplanes import Hyperplanes
 from bloomx.similarity._index import LSHIndex
-from bloomx.similarity._minhash import MinHash
+from bloomx.similarity._minhash import FastMinHash, MinHash
 from bloomx.similarity._overlap import overlap, shingles
 from bloomx.similarity._paragraphs import SeenParagraphs
 from bloomx.similarity._search import Matches
 from bloomx.similarity._seen import SeenTexts, Sifted
 
 __all__ = [
-    "BitSampling", "Hyperplanes", "LSHIndex", "Matches", "MinHash", "NearDuplicates",
-    "SeenParagraphs", "SeenTexts", "Sifted", "Signatures", "near_duplicates", "overlap",
-    "shingles", "similar_items", "texts_in",
+    "BitSampling", "FastMinHash", "Hyperplanes", "LSHIndex", "Matches", "MinHash",
+    "NearDuplicates", "SeenParagraphs", "SeenTexts", "Sifted", "Signatures", "near_duplicates",
+    "overlap", "shingles", "similar_items", "texts_in",
 ]  # fmt: skip
 
 # Pickles and tracebacks name the public home, so that private modules are free to move.

@@ -1,4 +1,4 @@
-"""What the three hash families share."""
+"""What the hash families share."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator
@@ -209,12 +209,12 @@ class Signatures(Generic[_F]):
 
     @property
     def family(self) -> _F:
-        """The :class:`MinHash`, :class:`Hyperplanes` or :class:`BitSampling` that made them."""
+        """The hash family that made them, such as a :class:`MinHash`."""
         return self._family
 
     @property
     def matrix(self) -> NDArray[Any]:
-        """For MinHash a ``uint32`` for each hash; otherwise bits in ``uint8``, the lowest first."""
+        """A ``uint32`` for each hash of either MinHash; else bits in ``uint8``, lowest first."""
         return self._matrix
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -250,4 +250,6 @@ class Signatures(Generic[_F]):
 
 def check_family(family: object) -> None:
     if not isinstance(family, HashFamily):
-        raise TypeError(f"family must be a MinHash, Hyperplanes or BitSampling, not {family!r}")
+        raise TypeError(
+            f"family must be a MinHash, FastMinHash, Hyperplanes or BitSampling, not {family!r}"
+        )

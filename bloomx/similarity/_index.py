@@ -37,8 +37,8 @@ class LSHIndex(Stored, Generic[_F]):
     It cuts signatures into bands, and those that agree on a whole band are candidates. The bands
     are as wide as they can be while a pair at ``threshold`` is a candidate with a chance of at
     least ``recall``. Thresholds and scores are the family's similarity: Jaccard for
-    :class:`MinHash`, cosine for :class:`Hyperplanes`, the share of equal bits for
-    :class:`BitSampling`. Rows are numbered from 0 in the order in which they were added.
+    :class:`MinHash` and :class:`FastMinHash`, cosine for :class:`Hyperplanes`, the share of equal
+    bits for :class:`BitSampling`. Rows are numbered from 0 in the order in which they were added.
 
     >>> minhash = bloomx.similarity.MinHash(shingle=("char", 3))
     >>> index = bloomx.similarity.LSHIndex(minhash, threshold=0.7)

@@ -14,12 +14,12 @@ from bloomx.similarity._banding import Bands, check_threshold
 from bloomx.similarity._bit_sampling import BitSampling
 from bloomx.similarity._hash_family import HashFamily, SetHashFamily
 from bloomx.similarity._hyperplanes import Hyperplanes
-from bloomx.similarity._minhash import MinHash
+from bloomx.similarity._minhash import FastMinHash, JaccardFamily, MinHash
 from bloomx.similarity._search import MAX_ROWS
 from bloomx.similarity._shingling import Shingling
 from bloomx.similarity._tables import BandTable
 
-_FAMILIES = (MinHash, Hyperplanes, BitSampling)  # by their codes in files
+_FAMILIES = (MinHash, Hyperplanes, BitSampling, FastMinHash)  # by their codes in files
 
 
 def widest_band(family: HashFamily) -> int:
@@ -111,7 +111,7 @@ def _read_family(
     if code >= len(_FAMILIES):
         return None
     kind, options = _FAMILIES[code], dict[str, Any](seed=seed)
-    if kind is not MinHash:
+    if not issubclass(kind, JaccardFamily):
         options["dimensions"] = dimensions if kind is BitSampling else dimensions or None
     if kind is not BitSampling:
         shingle, lowercase, rule = Shingling.from_fields(shingling)

@@ -20,6 +20,8 @@ class MinHashSigner(MinHashing):
 class BandSigner(MinHashing):
     def __init__(self, seed: int, out: NDArray[np.uint64], band_size: int) -> None: ...
 
+class FastMinHashSigner(MinHashSigner): ...
+
 class DigestSigner(MinHashing):
     def __init__(
         self, seed: int, num_rows: int, num_hashes: int, num_bands: int, band_size: int

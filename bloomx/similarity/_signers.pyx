@@ -18,6 +18,9 @@ cdef extern from "similarity/src/signatures.h" nogil:
     void bx_minhash(
         int, const uint64_t*, size_t, const uint32_t*, const uint32_t*, size_t, uint32_t*
     )
+    void bx_fast_minhash(
+        int, const uint64_t*, size_t, const uint32_t*, const uint32_t*, size_t, uint32_t*
+    )
     void bx_project_set(const uint64_t*, size_t, const int32_t*, size_t, uint8_t*)
     void bx_fill_planes(const uint64_t*, size_t, const int32_t*, size_t, float*)
     void bx_project_vectors(int, const float*, size_t, size_t, const float*, size_t, uint8_t*)
@@ -124,6 +127,16 @@ cdef class MinHashSigner(MinHashing):
 
     cdef void sign(self, size_t row, const uint64_t* hashes, size_t count) noexcept nogil:
         self.minhash(hashes, count, &self.out[row, 0])
+
+
+cdef class FastMinHashSigner(MinHashSigner):
+    """Writes FastMinHash signatures."""
+
+    cdef void sign(self, size_t row, const uint64_t* hashes, size_t count) noexcept nogil:
+        bx_fast_minhash(
+            kernels().tier, hashes, count, &self.coefficients[0, 0], &self.coefficients[1, 0],
+            self.num_hashes, &self.out[row, 0],
+        )
 
 
 cdef class DigestSigner(MinHashing):

@@ -79,6 +79,20 @@ def minhash(hashes, num_hashes, seed=0):
     ]
 
 
+def fast_minhash(hashes, num_hashes, seed=0):
+    if not hashes:
+        return [2**32 - 1] * num_hashes
+    drawn = {}
+    for turn in range(-(-num_hashes // 128)):
+        for x in hashes:
+            draw = splitmix(x, turn) if turn else x
+            value = (128 + turn) * 2**24 + (draw >> 40) if turn else x >> 33
+            component = draw % 2**32 * num_hashes >> 32
+            drawn[component] = min(value, drawn.get(component, value))
+    plain = minhash(hashes, num_hashes, seed) if len(drawn) < num_hashes else []
+    return [drawn[i] if i in drawn else 3 * 2**30 + plain[i] // 4 for i in range(num_hashes)]
+
+
 def jaccard(a, b):
     return len(a & b) / len(a | b) if a and b else 0.0
 

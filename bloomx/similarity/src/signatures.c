@@ -33,6 +33,76 @@ void bx_minhash(int tier, const uint64_t *hashes, size_t count, const uint32_t *
     BX_ON_TIER(minhash, tier)(hashes, count, factors, addends, num_hashes, out);
 }
 
+#define UNSET UINT32_MAX
+
+/* A round costs a member about as much as so many components of plain MinHash do. */
+enum { COMPONENTS_PER_ROUND = 128 };
+
+BX_INLINE void offer(uint32_t *out, size_t num_hashes, uint64_t draw, uint32_t value) {
+    uint32_t *component = out + ((uint32_t)draw * (uint64_t)num_hashes >> 32);
+    *component = value < *component ? value : *component;
+}
+
+BX_INLINE size_t count_unset(const uint32_t *out, size_t num_hashes) {
+    uint32_t unset = 0;
+    for (size_t i = 0; i < num_hashes; i++) unset += out[i] == UNSET;
+    return unset;
+}
+
+/* Plain MinHash for those of up to COMPONENTS_PER_ROUND components that no member drew. */
+BX_INLINE void fill_unset(const uint64_t *hashes, size_t count, const uint32_t *factors,
+                          const uint32_t *addends, size_t num_hashes, uint32_t *restrict out) {
+    enum { MOST = COMPONENTS_PER_ROUND, LANES = 16 };
+    uint32_t places[MOST], own_factors[MOST], own_addends[MOST], least[MOST];
+    size_t unset = count_unset(out, num_hashes);
+    if (!unset) return;
+    if ((num_hashes - unset) * count < 16 * num_hashes) { /* too few to spare for picking to pay */
+        minhash(hashes, count, factors, addends, num_hashes, least);
+        for (size_t i = 0; i < num_hashes; i++)
+            out[i] = out[i] == UNSET ? 3u << 30 | least[i] >> 2 : out[i];
+        return;
+    }
+    unset = 0;
+    for (size_t i = 0; i < num_hashes; i++) places[unset] = (uint32_t)i, unset += out[i] == UNSET;
+    const size_t padded = (unset + LANES - 1) / LANES * LANES;
+    for (size_t i = 0; i < padded; i++) {
+        const size_t place = places[i < unset ? i : 0];
+        own_factors[i] = factors[place], own_addends[i] = addends[place];
+    }
+    minhash(hashes, count, own_factors, own_addends, padded, least);
+    for (size_t i = 0; i < unset; i++) out[places[i]] = 3u << 30 | least[i] >> 2;
+}
+
+/* Values grow from round to round, so a round is needed only while a component has none. */
+BX_INLINE void fast_minhash(const uint64_t *hashes, size_t count, const uint32_t *factors,
+                            const uint32_t *addends, size_t num_hashes, uint32_t *restrict out) {
+    memset(out, 0xFF, 4 * num_hashes);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) offer(out, num_hashes, hashes[i], hashes[i] >> 33);
+    for (size_t round = 1; round * COMPONENTS_PER_ROUND < num_hashes; round++) {
+        if (count > num_hashes / 8 && !count_unset(out, num_hashes)) return;
+        for (size_t i = 0; i < count; i++) {
+            const uint64_t draw = bx_splitmix(hashes[i], round);
+            offer(out, num_hashes, draw, (uint32_t)((128 + round) << 24 | draw >> 40));
+        }
+    }
+    for (size_t i = 0; i < num_hashes; i += COMPONENTS_PER_ROUND) {
+        const size_t left = num_hashes - i;
+        const size_t some = left < COMPONENTS_PER_ROUND ? left : COMPONENTS_PER_ROUND;
+        fill_unset(hashes, count, factors + i, addends + i, some, out + i);
+    }
+}
+
+BX_PER_TIER(fast_minhash,
+            (const uint64_t *hashes, size_t count, const uint32_t *factors, const uint32_t *addends,
+             size_t num_hashes, uint32_t *out),
+            (hashes, count, factors, addends, num_hashes, out))
+
+void bx_fast_minhash(int tier, const uint64_t *hashes, size_t count, const uint32_t *factors,
+                     const uint32_t *addends, size_t num_hashes, uint32_t *out) {
+    BX_ON_TIER(fast_minhash, tier)(hashes, count, factors, addends, num_hashes, out);
+}
+
 void bx_project_set(const uint64_t *hashes, size_t count, const int32_t *quantiles,
                     size_t num_hashes, uint8_t *out) {
     for (size_t byte = 0; byte < num_hashes / 8; byte++) {

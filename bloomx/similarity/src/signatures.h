@@ -12,6 +12,11 @@
 void bx_minhash(int tier, const uint64_t *hashes, size_t count, const uint32_t *factors,
                 const uint32_t *addends, size_t num_hashes, uint32_t *out);
 
+/* The same arguments, for a signature in which each member tries for only a few components.
+ * docs/formats/similarity.md defines it, as FastMinHash. */
+void bx_fast_minhash(int tier, const uint64_t *hashes, size_t count, const uint32_t *factors,
+                     const uint32_t *addends, size_t num_hashes, uint32_t *out);
+
 /* Entries 4 * quad to 4 * quad + 3 of the Gaussian vector that belongs to a hash. */
 BX_INLINE void bx_gaussian_quad(uint64_t hash, size_t quad, const int32_t *quantiles,
                                 int32_t *out) {
