@@ -1,6 +1,7 @@
 """A spelling checker whose dictionary is a Bloom filter."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from itertools import chain
 from typing import Any, Self
@@ -9,6 +10,7 @@ from bloomx import BloomFilter, load
 from bloomx._errors import FormatError
 from bloomx._keys.pieces import Piece, convert_all, mask_by_piece
 from bloomx._types import FilePath, Keys, Mask, Readable, StorageOptions, Writable
+from bloomx.apps._folder import Folder
 from bloomx.apps._words import APOSTROPHES, check_text, fold, letters
 
 # The seed is the version of a saved dictionary. It tells it from a filter of unfolded words.
@@ -42,7 +44,7 @@ class SpellChecker:
         return self._filter.nbytes
 
     def __contains__(self, word: object, /) -> bool:
-        return fold(_entry(word)).strip() in self._filter
+        return _folding()(word) in self._filter
 
     def contains_many(self, words: Keys, *, threads: int | None = None) -> Mask:
         """Whether each word is accepted. A missing value counts as the empty word.
@@ -52,8 +54,7 @@ class SpellChecker:
         """
 
         def accepted(piece: Piece) -> Mask:
-            folded = _folded(piece.convert(_entry, []))
-            return self._filter.contains_many(folded, threads=threads)
+            return self._filter.contains_many(piece.convert(_folding(), []), threads=threads)
 
         return mask_by_piece(words, accepted)
 
@@ -103,7 +104,12 @@ def _entry(word: Any) -> str:
 
 
 def _folded(words: list[str]) -> list[str]:
-    return list(map(str.strip, map(fold, words)))
+    return list(map(_folding(), words))
+
+
+@cache
+def _folding() -> Callable[[Any], str]:
+    return Folder(lambda word: fold(_entry(word)).strip()).folded
 
 
 @cache

@@ -7,6 +7,8 @@ import pytest
 
 import bloomx
 from bloomx.apps import SpellChecker
+from bloomx.apps._spelling import _folded
+from bloomx.apps._words import fold
 
 from support.variants import without_record
 
@@ -118,3 +120,11 @@ def test_a_word_that_another_unicode_form_parts_is_not_flagged():
     forms = ["co\u0140legi", "col\u00b7legi"]
     for listed in forms:
         assert flagged(SpellChecker([listed]), " ".join(forms)) == []
+
+
+def test_folding_by_table_equals_the_rule():
+    rng, letters = random.Random(0), [chr(point) for point in range(0x600)]
+    words = [*letters, *(f"{one}{other}" for one in "aIİΣ" for other in letters)]
+    words += ["".join(rng.choices(letters, k=rng.randint(2, 5))) for _ in range(30_000)]
+    words += ["", " Padded\t", "ß" * 128, "½" * 128, "ß" * 129, "ΟΔΟΣ", "😀A", "\ud800"]
+    assert _folded(words) == [fold(word).strip() for word in words]
