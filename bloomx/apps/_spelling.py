@@ -1,7 +1,6 @@
 """A spelling checker whose dictionary is a Bloom filter."""
 
 import re
-from collections.abc import Callable
 from functools import cache
 from itertools import chain
 from typing import Any, Self
@@ -44,7 +43,7 @@ class SpellChecker:
         return self._filter.nbytes
 
     def __contains__(self, word: object, /) -> bool:
-        return _folding()(word) in self._filter
+        return _fold_entry(word) in self._filter
 
     def contains_many(self, words: Keys, *, threads: int | None = None) -> Mask:
         """Whether each word is accepted. A missing value counts as the empty word.
@@ -54,7 +53,7 @@ class SpellChecker:
         """
 
         def accepted(piece: Piece) -> Mask:
-            return self._filter.contains_many(piece.convert(_folding(), []), threads=threads)
+            return self._filter.contains_many(piece.convert(_fold_entry, []), threads=threads)
 
         return mask_by_piece(words, accepted)
 
@@ -103,13 +102,11 @@ def _entry(word: Any) -> str:
     return "" if word is None else check_text(word)
 
 
+_fold_entry = Folder(lambda word: fold(_entry(word)).strip()).folded
+
+
 def _folded(words: list[str]) -> list[str]:
-    return list(map(_folding(), words))
-
-
-@cache
-def _folding() -> Callable[[Any], str]:
-    return Folder(lambda word: fold(_entry(word)).strip()).folded
+    return list(map(_fold_entry, words))
 
 
 @cache

@@ -23,10 +23,13 @@ BX_INLINE void minhash(const uint64_t *hashes, size_t count, const uint32_t *fac
     }
 }
 
-BX_PER_TIER(minhash,
-            (const uint64_t *hashes, size_t count, const uint32_t *factors, const uint32_t *addends,
-             size_t num_hashes, uint32_t *out),
-            (hashes, count, factors, addends, num_hashes, out))
+#define PER_TIER_SIGNER(name)                                                   \
+    BX_PER_TIER(name,                                                           \
+                (const uint64_t *hashes, size_t count, const uint32_t *factors, \
+                 const uint32_t *addends, size_t num_hashes, uint32_t *out),    \
+                (hashes, count, factors, addends, num_hashes, out))
+
+PER_TIER_SIGNER(minhash)
 
 void bx_minhash(int tier, const uint64_t *hashes, size_t count, const uint32_t *factors,
                 const uint32_t *addends, size_t num_hashes, uint32_t *out) {
@@ -93,10 +96,7 @@ BX_INLINE void fast_minhash(const uint64_t *hashes, size_t count, const uint32_t
     }
 }
 
-BX_PER_TIER(fast_minhash,
-            (const uint64_t *hashes, size_t count, const uint32_t *factors, const uint32_t *addends,
-             size_t num_hashes, uint32_t *out),
-            (hashes, count, factors, addends, num_hashes, out))
+PER_TIER_SIGNER(fast_minhash)
 
 void bx_fast_minhash(int tier, const uint64_t *hashes, size_t count, const uint32_t *factors,
                      const uint32_t *addends, size_t num_hashes, uint32_t *out) {
