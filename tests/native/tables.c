@@ -86,7 +86,7 @@ static void use_quotient(int tier, uint64_t slots, unsigned width) {
     absorb(flags, added);
     bx_quotient_test(&table, hashes, KEYS, flags);
     absorb_lookups(0, added);
-    REQUIRE(bx_quotient_absorb(&doubled, &table) == added);
+    REQUIRE(bx_quotient_absorb(&doubled, &table, width % 2) == added);
     finish_quotient(doubled, 0, added);
     REQUIRE(bx_quotient_remove(&table, hashes, removed, flags) == removed);
     finish_quotient(table, removed, added);

@@ -37,7 +37,7 @@ cdef extern from "_filters/quotient/quotient.h" nogil:
         const bx_quotient*, int, const uint64_t*, size_t, uint8_t*, uint64_t*
     )
     uint64_t bx_quotient_check(const bx_quotient*)
-    uint64_t bx_quotient_absorb(const bx_quotient*, const bx_quotient*)
+    uint64_t bx_quotient_absorb(const bx_quotient*, const bx_quotient*, bint is_empty)
 
 
 cdef enum:
@@ -73,7 +73,7 @@ cdef class QuotientKernel(Kernel):
         """Add the values of another sound table with the same range. They must fit."""
         cdef uint64_t count
         with nogil:
-            count = bx_quotient_absorb(&self.table, &source.table)
+            count = bx_quotient_absorb(&self.table, &source.table, bx_load64(self.tally) == 0)
         bx_store64(self.tally, bx_load64(self.tally) + count)
 
     cdef size_t apply(self, Task* task) noexcept nogil:

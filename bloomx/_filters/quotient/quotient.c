@@ -309,19 +309,43 @@ BX_INLINE void send(transfer *to, uint64_t value) {
     if (++to->count == to->room) deliver(to);
 }
 
-uint64_t bx_quotient_absorb(const bx_quotient *target, const bx_quotient *source) {
-    const bx_quotient t = *source;
-    const size_t room = slot_count(&t) / 64;
-    transfer to = {target, new_queries(room), malloc(room), 0, room};
-    uint64_t slot = bx_ring_span(t.shifted, 0, 1), home = bx_ring_back(t.occupied, slot, 1);
-    uint64_t count = 0;
-    for (uint64_t seen = 0; seen < slot_count(&t); seen++, slot = ahead(&t, slot, 1)) {
-        if (!(bx_ring_bit(t.occupied, slot) | bx_ring_bit(t.shifted, slot))) continue;
-        if (!bx_ring_bit(t.continued, slot))
-            home = ahead(&t, home, 1 + bx_ring_span(t.occupied, ahead(&t, home, 1), 0));
-        send(&to, home << t.width | remainder_at(&t, slot));
-        count++;
+/* Hands on a table's entries in order, from a slot that is not shifted: to `to` if there is one,
+ * and otherwise straight into the slots of an empty target. */
+BX_INLINE uint64_t walk(const bx_quotient t, const bx_quotient target, transfer *to) {
+    const unsigned split = t.width - target.width;
+    const uint64_t start = bx_ring_span(t.shifted, 0, 1), end = start + slot_count(&t);
+    uint64_t count = 0, vacant = 0, homes = 0, homes_end = start, home = start;
+    entry before = {UINT64_MAX, 0};
+    for (uint64_t at = start; at < end; at += WINDOW) {
+        const uint64_t slot = in_ring(&t, at), heads = ~bx_ring_window(t.continued, slot);
+        uint64_t used = bx_ring_window(t.occupied, slot) | bx_ring_window(t.shifted, slot);
+        for (used &= bx_low_bits(bx_min(end - at, WINDOW)); used; used &= used - 1, count++) {
+            const unsigned offset = __builtin_ctzll(used), is_head = heads >> offset & 1;
+            for (; !homes && homes_end < end; homes_end += WINDOW)
+                homes = bx_ring_window(t.occupied, in_ring(&t, homes_end));
+            const uint64_t next = homes_end - WINDOW + __builtin_ctzll(homes | 1ull << WINDOW);
+            home ^= (home ^ next) & -(uint64_t)is_head; /* a branch would mispredict */
+            homes &= homes - is_head;
+            const uint64_t remainder = remainder_at(&t, ahead(&t, slot, offset));
+            if (to) {
+                send(to, in_ring(&t, home) << t.width | remainder);
+                continue;
+            }
+            const entry e = {home << split | remainder >> target.width,
+                             remainder & bx_low_bits(target.width)};
+            vacant = vacant > e.home ? vacant : e.home;
+            write_slot(&target, vacant++, e, before);
+            before = e;
+        }
     }
+    return count;
+}
+
+uint64_t bx_quotient_absorb(const bx_quotient *target, const bx_quotient *source, int is_empty) {
+    if (is_empty && target->width <= source->width) return walk(*source, *target, NULL);
+    const size_t room = slot_count(source) / 64;
+    transfer to = {target, new_queries(room), malloc(room), 0, room};
+    const uint64_t count = walk(*source, *target, &to);
     deliver(&to);
     free(to.queries);
     free(to.flags);

@@ -43,5 +43,6 @@ uint64_t bx_quotient_sweep(const bx_quotient *, int action, const uint64_t *hash
 /* The number of values, or BX_QUOTIENT_DAMAGED if no multiset gives these bytes. */
 uint64_t bx_quotient_check(const bx_quotient *);
 
-/* Adds the values of another checked table with the same range. Returns how many. */
-uint64_t bx_quotient_absorb(const bx_quotient *target, const bx_quotient *source);
+/* Adds the values of another checked table with the same range, and returns how many. It is
+ * quicker if told that the target is empty. */
+uint64_t bx_quotient_absorb(const bx_quotient *target, const bx_quotient *source, int is_empty);
