@@ -9,6 +9,8 @@ from bloomx._filters.base import Filter
 from bloomx._filters.mutable import MutableFilter, schedule_check
 from bloomx._types import Counts, Keys, Mask
 
+_REMOVE, _COUNT = int(Op.REMOVE), int(Op.COUNT)  # converting the enum costs more than a key does
+
 
 class SupportsRemove(MutableFilter):
     """For kinds whose kernel does REMOVE."""
@@ -22,7 +24,7 @@ class SupportsRemove(MutableFilter):
         >>> f.remove("a"), "a" in f
         (True, False)
         """
-        return bool(self._run_key(Op.REMOVE, key))
+        return bool(self._run_key(_REMOVE, key))
 
     def remove_many(self, keys: Keys, *, threads: int | None = None) -> Mask:
         """:meth:`remove` for each key in order, with the answers as a bool array.
@@ -49,7 +51,7 @@ class SupportsCount(MutableFilter):
         >>> bloomx.CountingBloomFilter.from_keys(["a", "a", "b"]).count("a")
         2
         """
-        return self._run_key(Op.COUNT, key)
+        return self._run_key(_COUNT, key)
 
     def count_many(self, keys: Keys, *, threads: int | None = None) -> Counts:
         """:meth:`count` for each key, as a ``uint64`` array.

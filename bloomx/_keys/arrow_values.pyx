@@ -42,6 +42,7 @@ cdef extern from "_keys/src/arrow.h" nogil:
     void bx_read_strings(bx_chunk* chunk, const bx_strings* strings, size_t start, size_t count)
     bint bx_put_uuid_text(bx_chunk* chunk, const uint8_t* text, size_t size)
     bint bx_put_interval(bx_chunk* chunk, const uint8_t* at, size_t width)
+    void bx_read_small_decimals(bx_chunk* chunk, const uint8_t* at, int64_t scale, size_t count)
     bint bx_put_decimal(
         bx_chunk* chunk, const uint8_t* at, size_t width, bint is_signed, int64_t scale
     )
@@ -135,6 +136,14 @@ cdef class DecimalColumn(FixedWidthColumn):
         return bx_put_decimal(
             chunk, self.slots + row * self.width, self.width, self.is_signed, self.scale
         )
+
+    cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
+        cdef size_t row
+        if self.width == 16 and self.is_signed and 0 <= self.scale <= 18:
+            bx_read_small_decimals(chunk, self.slots + 16 * start, self.scale, count)
+        for row in range(start + chunk.keys.count, start + count):
+            if not self.put(row, chunk):
+                return
 
 
 @cython.final

@@ -52,7 +52,7 @@ cdef inline bint encode_common(PyObject* value, Key* key) noexcept:
 # None, and the numbers and times of Python and NumPy that are left in key.word:
 cdef bint encode_word(PyObject* value, Key* key) noexcept
 # Other text and bytes, wide ints, UUIDs and short rows. The key lies in ROOM_BYTES of room, in
-# key.word, or in the value itself.
+# key.word, or in an object that the value keeps alive.
 cdef bint encode_in_room(PyObject* value, Key* key, uint8_t* room) noexcept
 # These two return the immutable object that keeps key.data alive.
 # A key that the calls above have declined:

@@ -123,16 +123,14 @@ cdef bint encode_short_row(PyObject* value, Key* key, uint8_t* room) noexcept:
     cdef uint64_t first_types = 0
     cdef uint8_t later_types[ROOM_BYTES]
     count = Py_SIZE(<object>value)
-    if count < 2:
+    if count == 0:
         return False
     parts = PySequence_Fast_ITEMS(<object>value)
+    if count == 1:  # as a database's cursor gives them
+        return encode_any_part(parts[0], key, room, ROOM_BYTES)
     for i in range(count):
         at += 4
-        if at > ROOM_BYTES or not (
-            encode_common(parts[i], key)
-            or encode_word(parts[i], key)
-            or encode_part(parts[i], key, room + at, ROOM_BYTES - at)
-        ):
+        if at > ROOM_BYTES or not encode_any_part(parts[i], key, room + at, ROOM_BYTES - at):
             return False
         if key.size > ROOM_BYTES - at:
             return False
@@ -154,6 +152,12 @@ cdef bint encode_short_row(PyObject* value, Key* key, uint8_t* room) noexcept:
         room[at + i] = later_types[i]
     key.data, key.size, key.tag, key.parts = room, at, BX_ROW, count
     return True
+
+
+cdef inline bint encode_any_part(PyObject* value, Key* key, uint8_t* room, size_t size) noexcept:
+    if encode_common(value, key) or encode_word(value, key):
+        return True
+    return encode_part(value, key, room, size)
 
 
 cdef inline bint encode_part(PyObject* value, Key* key, uint8_t* room, size_t size) noexcept:

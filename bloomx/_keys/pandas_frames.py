@@ -55,7 +55,11 @@ def open_table(frame: Any) -> Reader:
     if len(frame) and not frame.shape[1]:
         raise no_columns()
     step = rows_at_once(frame.shape[1])
-    parts = [_read(_storage(column), name, step) for name, column in frame.items()]
+    if hasattr(frame, "_iter_column_arrays"):  # a Series of each takes longer than ten rows do
+        arrays = frame._iter_column_arrays()
+    else:
+        arrays = (_storage(column) for _, column in frame.items())
+    parts = [_read(array, name, step) for name, array in zip(frame.columns, arrays, strict=True)]
     return Reader(zip_columns(parts), len(frame))
 
 

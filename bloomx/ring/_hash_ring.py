@@ -30,7 +30,7 @@ class _Placement(Evaluator):
         counts = [point_counts[name] for name in names]
         points = hash_keys(((name, i) for name in names for i in range(point_counts[name])), seed)
         order = np.argsort(points, kind="stable")
-        self.names = np.array(names, dtype=object)
+        self.names, self.name_list = np.array(names, dtype=object), names
         self.owner_numbers = np.repeat(np.arange(len(names), dtype=np.int32), counts)[order]
         self.owner_names = self.names[self.owner_numbers]
         self._followers = self.owner_numbers[:, None]
@@ -41,8 +41,10 @@ class _Placement(Evaluator):
 
     def followers(self, count: int) -> NDArray[np.int32]:
         """For each point, the numbers of the first ``count`` different nodes from there on."""
-        count = check_int("count (at most the number of nodes)", count, 1, len(self.names))
         table = self._followers
+        if type(count) is int and count == table.shape[1]:
+            return table
+        count = check_int("count (at most the number of nodes)", count, 1, len(self.names))
         if table.shape[1] < count:
             table = self._followers = distinct_followers(self.owner_numbers, count)
         return table[:, :count]
@@ -152,7 +154,8 @@ class HashRing(Generic[Node]):
         True
         """
         placement = self._placed()
-        return list(placement.names[placement.followers(count)[placement.value(key)]])
+        names, table = placement.name_list, placement.followers(count)
+        return [names[number] for number in table[placement.value(key)].tolist()]
 
     def replicas_many(
         self, keys: Keys, count: int, *, threads: int | None = None

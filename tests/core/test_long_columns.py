@@ -232,3 +232,20 @@ def test_objects_that_only_look_usual():
             hash_keys([usual, broken])
     with pytest.raises(AttributeError):
         hash_keys([usual, object.__new__(uuid.UUID)])
+
+
+@pytest.mark.parametrize("scale", [0, 1, 2, 9, 18, 19])
+@pytest.mark.parametrize("rare", [0, 2**63 - 1, -(2**63), 2**63, -(2**63) - 1])
+def test_decimals_that_fit_a_word_and_one_that_may_not(scale, rare):
+    def column(stored):
+        data = b"".join(number.to_bytes(16, "little", signed=True) for number in stored)
+        return pa.Array.from_buffers(pa.decimal128(38, scale), COUNT, [None, pa.py_buffer(data)])
+
+    words = np.random.default_rng(scale).integers(-(2**63), 2**63, COUNT) >> np.arange(COUNT) % 64
+    wholes = with_one([word // 10**scale for word in words.tolist()], rare)
+    stored = [whole * 10**scale for whole in wholes]
+    assert_keys(column(stored), wholes)
+    for fraction in {1, -(2**scale), 5**scale} if scale else ():
+        with pytest.raises(TypeError, match="fraction") as caught:
+            hash_keys(column(with_one(stored, fraction)))
+        assert caught.value.index == 777

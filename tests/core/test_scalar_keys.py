@@ -81,6 +81,7 @@ def test_integers_near_each_limit():
 @pytest.mark.parametrize("capitals", [0, 1])
 def test_odd_decimals(capitals):
     texts = ["-0", "0.000", "0e-9", "0e9", "1e3", "1.0e3", "-1.50e2", "100e-2", "9" * 38, "9" * 39]
+    texts += ["1.25e5", "-9.9e37", "1e38", "1e400", "-0e3"]
     with decimal.localcontext(prec=2, capitals=capitals):
         assert_same([*map(Decimal, texts)], [int(Decimal(text)) for text in texts])
         specials = ["NaN", "NaN12", "Infinity", "-Infinity"]
@@ -151,3 +152,8 @@ def test_zones():
     ):
         with pytest.raises(error, match="offset"):
             tagged([dt.datetime(1970, 1, 1, tzinfo=Zone(offset))])
+
+
+def test_a_row_of_one_part_is_that_part():
+    parts = [7, 2**70, "é" * 9, "ascii", b"b", None, np.float32(0.5), Decimal(3), dt.date.min]
+    assert tagged([(part,) for part in parts]) == tagged(parts)

@@ -214,6 +214,26 @@ static inline int bx_fail_fraction(bx_chunk *chunk) {
                    "a whole number of a smaller unit");
 }
 
+/* Fills an empty chunk as bx_put_decimal would, for as long as signed integers of 16 bytes fit one
+ * word and are multiples of 10 to the power of `scale`, from 0 to 18. */
+static inline void bx_read_small_decimals(bx_chunk *chunk, const uint8_t *at, int64_t scale,
+                                          size_t count) {
+    /* An exact division is a shift, and a product with the odd part's inverse modulo 2^64. */
+    const int64_t power = (int64_t)bx_power_of_ten(scale);
+    const uint64_t odd = (uint64_t)power >> scale;
+    uint64_t inverse = odd, *words = chunk->words;
+    for (int round = 0; round < 5; round++) inverse *= 2 - odd * inverse;
+    size_t i = 0;
+    for (; i < count; i++, at += 16) {
+        bx_i128 number;
+        memcpy(&number, at, 16);
+        words[i] = (uint64_t)((int64_t)number >> scale) * inverse;
+        if ((bx_i128)(int64_t)words[i] * power != number) break;
+    }
+    memset(chunk->tags, BX_INT, i);
+    chunk->keys.count = i;
+}
+
 /* An integer of 4, 8, 16 or 32 bytes, divided by 10 to the power of `scale`. */
 static inline int bx_put_decimal(bx_chunk *chunk, const uint8_t *at, size_t width, int is_signed,
                                  int64_t scale) {

@@ -107,18 +107,25 @@ BX_INLINE int bx_int_value(PyObject *number, bx_i128 *value) {
     return 1;
 }
 
-/* The value of a Decimal's text, if that is a whole number of up to 38 digits without exponent. */
+/* The value of a Decimal's text, if that is a whole number of up to 38 digits, in a usual form. */
 BX_INLINE int bx_decimal_value(PyObject *text, bx_i128 *value) {
     if (!PyUnicode_IS_COMPACT_ASCII(text)) return 0;
-    const char *at = PyUnicode_DATA(text);
+    const char *at = PyUnicode_DATA(text), *exponent = strchr(at, '+');
     const int negative = *at == '-';
-    const char *start = at += negative;
-    for (*value = 0; *at >= '0' && *at <= '9' && at - start < 38; at++)
-        *value = *value * 10 + (*at - '0');
+    /* With an exponent, which is all that has a plus, one digit stands before the point. */
+    const long most = exponent ? strtol(exponent, NULL, 10) : 37;
+    if (most > 37) return 0;
+    long digits = 0;
+    for (at += negative, *value = 0; digits <= most; digits++) {
+        at += exponent && *at == '.';
+        const int is_digit = *at >= '0' && *at <= '9';
+        if (!is_digit && !exponent) break;
+        *value = *value * 10 + (is_digit ? *at++ - '0' : 0);
+    }
     if (*at == '.')
         for (at++; *at == '0';) at++;
     if (negative) *value = -*value;
-    return !*at;
+    return exponent ? at + 1 == exponent : !*at;
 }
 
 /* The 16 bytes of a UUID whose number is in the slot at `offset`. */
