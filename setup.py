@@ -27,7 +27,7 @@ GENERATED_FLAGS = [*OWN_FLAGS, *(["-O0"] if CHECKED else []), "-Wno-all", "-incl
 ON_EVERY_CALL = re.compile(
     r"bloomx\.(_core|_memory|_engine\..*|apps\._atomic"
     r"|_keys\.(arrays|batches|columns|iterables|objects|spelled)"
-    r"|_filters\.(inserts|blocked\.kernel|count_min\.kernel|expiring\.timed))"
+    r"|_filters\.(inserts|blocked\.kernel|count_min\.kernel|expiring\.(kernel|timed)))"
 )
 # Looks ahead, so that a match is just the word before which the mark goes.
 C_FUNCTION = re.compile(

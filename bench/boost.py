@@ -16,7 +16,11 @@ RIVALS = {
     "Boost fast_multiblock64<8>": "multiblock64",
     "Boost classic, 7 hashes": "classic",
 }
-RIVALS_OF = {"BlockedBloomFilter": tuple(RIVALS)[:2], "BloomFilter": tuple(RIVALS)[2:]}
+RIVALS_OF = {
+    "SplitBlockBloomFilter": tuple(RIVALS)[:2],
+    "BlockedBloomFilter": tuple(RIVALS)[:2],
+    "BloomFilter": tuple(RIVALS)[2:],
+}
 
 
 @functools.cache

@@ -34,7 +34,7 @@ from bloomx._errors import (
 )
 from bloomx._files.loading import from_bytes, load
 from bloomx._filters.base import Filter
-from bloomx._filters.blocked import BlockedBloomFilter
+from bloomx._filters.blocked import BlockedBloomFilter, SplitBlockBloomFilter
 from bloomx._filters.bloom import BloomFilter
 from bloomx._filters.chains.rotating import RotatingBloomFilter
 from bloomx._filters.chains.scalable import ScalableBloomFilter
@@ -90,6 +90,7 @@ __all__ = [
     "RotatingBloomFilter",
     "ScalableBloomFilter",
     "UnclosedFileWarning",
+    "SplitBlockBloomFilter",
     "VariableIncrementBloomFilter",
     "estimate_distinct",
     "from_bytes",

@@ -12,7 +12,8 @@ from libc.string cimport memset
 from bloomx._engine.cpu cimport BX_ADD_BITS, BX_SET_BITS, BX_TEST_CELLS, Target, kernels
 from bloomx._engine.kernel cimport Op, Task, keep_keys, keep_values
 from bloomx._primitives cimport (
-    BX_AHEAD, BX_CHUNK_KEYS, BX_MURMUR2_64A, bx_probes, bx_load64, bx_prefetch, bx_store64,
+    BX_AHEAD, BX_CHUNK_KEYS, BX_MAX_HASHES, BX_MURMUR2_64A, bx_load64, bx_prefetch, bx_probes,
+    bx_store64,
 )
 
 
@@ -22,6 +23,7 @@ cdef extern from "_engine/src/single.h" nogil:
 
     uint64_t bx_cell(const uint8_t* cells, unsigned shift, uint64_t position)
     uint64_t bx_cell_maximum(unsigned shift)
+    void bx_key_positions(const bx_probes*, const uint8_t* data, size_t size, uint64_t* out)
     int bx_add_key(uint8_t* bits, const bx_probes*, const uint8_t* data, size_t size)
     int bx_test_key(const uint8_t*, unsigned shift, const bx_probes*, const uint8_t*, size_t)
 
@@ -193,9 +195,13 @@ cdef class CounterArray(CellArray):
             raise_each(self.cells, self.size, self.cell_shift, slots, count)
 
     cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
-        if not self.direct or op != Op.CONTAINS:
+        cdef uint64_t slots[BX_MAX_HASHES]
+        if not self.direct:
             return -1
-        return bx_test_key(self.cells, self.cell_shift, &self.probes.rule, data, size)
+        if op == Op.CONTAINS:
+            return bx_test_key(self.cells, self.cell_shift, &self.probes.rule, data, size)
+        bx_key_positions(&self.probes.rule, data, size, slots)
+        return raise_all(KeyCounters(self.cells, self.cell_shift, &slots[0], 1, self.width))
 
 
 cdef inline uint64_t move(uint8_t* cells, unsigned shift, uint64_t at, int sign) noexcept nogil:

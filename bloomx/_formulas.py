@@ -18,8 +18,8 @@ from bloomx._arguments import (
 _LN2 = math.log(2)
 _LARGEST = 2**64
 _MAX_EXACT_HASHES = 2048  # the exact rate takes k**2 steps
-_BLOCK_WORDS, _WORD_BITS = 8, 64
-_BLOCK_BITS = _BLOCK_WORDS * _WORD_BITS
+_BLOCK_WORDS, _BLOCK_BITS, _SPLIT_BITS = 8, 512, 256
+_SPLIT_COLLISION = 2.0**-56  # the chance that two keys share both 32-bit hashes
 
 
 class Size(NamedTuple):
@@ -197,12 +197,8 @@ def blocked_error_rate(num_bits: int, num_hashes: int, count: float) -> float:
     >>> round(bloomx.sizing.blocked_error_rate(10_240_000, 8, 1_000_000), 4)
     0.0093
     """
-    m, k = _check_size(num_bits, num_hashes)
-    if m % _BLOCK_BITS:
-        raise ValueError(f"num_bits must be a multiple of {_BLOCK_BITS}, not {m}")
-    if k != _BLOCK_WORDS:
-        raise ValueError(f"num_hashes is always {_BLOCK_WORDS} in a blocked filter, not {k}")
-    return _blocked_rate(m // _BLOCK_BITS, _check_count(count))
+    blocks = _check_blocks(num_bits, num_hashes, _BLOCK_BITS)
+    return _blocked_rate(blocks, _check_count(count), _BLOCK_BITS)
 
 
 def blocked_size(capacity: int, error_rate: float) -> Size:
@@ -214,8 +210,34 @@ def blocked_size(capacity: int, error_rate: float) -> Size:
     n, p = check_capacity(capacity), check_error_rate(error_rate)
     check_one_hash_rate("BlockedBloomFilter", n, p)
     guess = textbook_size(n, p).num_bits // _BLOCK_BITS + 1
-    fewest = _smallest(lambda blocks: _blocked_rate(blocks, n) <= p, guess)
+    fewest = _smallest(lambda blocks: _blocked_rate(blocks, n, _BLOCK_BITS) <= p, guess)
     return Size(_BLOCK_BITS * fewest, _BLOCK_WORDS)
+
+
+def split_block_error_rate(num_bits: int, num_hashes: int, count: float) -> float:
+    """:func:`blocked_error_rate` for the 256-bit blocks of a ``SplitBlockBloomFilter``.
+
+    It allows for hashes of 32 bits, which fill blocks unevenly and sometimes collide.
+
+    >>> round(bloomx.sizing.split_block_error_rate(10_240_000, 8, 1_000_000), 4)
+    0.0114
+    """
+    return _split_rate(_check_blocks(num_bits, num_hashes, _SPLIT_BITS), _check_count(count))
+
+
+def split_block_size(capacity: int, error_rate: float) -> Size:
+    """The fewest blocks that meet p, rounded up by at most 0.8% to a number that folds well.
+
+    >>> round(bloomx.sizing.split_block_size(10_000_000, 0.01).num_bits / 10_000_000, 1)
+    10.6
+    """
+    n, p = check_capacity(capacity), check_error_rate(error_rate)
+    if _split_rate(2**32, n) > p:
+        raise ValueError("no SplitBlockBloomFilter gives so many keys this rate; BloomFilter can")
+    guess = textbook_size(n, p).num_bits // _SPLIT_BITS + 1
+    fewest = _smallest(lambda blocks: _split_rate(blocks, n) <= p, guess)
+    step = 1 << max(fewest.bit_length() - 8, 0)
+    return Size(_SPLIT_BITS * -(-fewest // step) * step, _BLOCK_WORDS)
 
 
 def deletability(num_bits: int, num_hashes: int, count: float, *, regions: int) -> float:
@@ -256,6 +278,15 @@ def _check_bits(num_bits: int) -> int:
 
 def _check_size(num_bits: int, num_hashes: int) -> Size:
     return Size(_check_bits(num_bits), check_int("num_hashes", num_hashes, 1, _LARGEST))
+
+
+def _check_blocks(num_bits: int, num_hashes: int, block_bits: int) -> int:
+    m, k = _check_size(num_bits, num_hashes)
+    if m % block_bits:
+        raise ValueError(f"num_bits must be a multiple of {block_bits}, not {m}")
+    if k != _BLOCK_WORDS:
+        raise ValueError(f"num_hashes is always {_BLOCK_WORDS} in a blocked filter, not {k}")
+    return m // block_bits
 
 
 def _check_count(count: float) -> float:
@@ -317,12 +348,24 @@ def _all_set(clear: list[decimal.Decimal]) -> list[float]:
 
 
 @functools.lru_cache(maxsize=1024)  # filters of one size are often made by the thousand
-def _blocked_rate(blocks: int, count: float) -> float:
+def _blocked_rate(blocks: float, count: float, block_bits: int) -> float:
+    """In a block that takes one key in ``blocks``."""
     if not count:
         return 0.0
     with decimal.localcontext(_precision(57)):
-        n, miss = decimal.Decimal(count), 1 - 1 / decimal.Decimal(_WORD_BITS)
-        clear = [(1 - (1 - miss**j) / blocks) ** n for j in range(_BLOCK_WORDS + 1)]
+        n, miss = decimal.Decimal(count), 1 - 1 / decimal.Decimal(block_bits // _BLOCK_WORDS)
+        one_in = decimal.Decimal(blocks)
+        clear = [(1 - (1 - miss**j) / one_in) ** n for j in range(_BLOCK_WORDS + 1)]
         rate = max(_all_set(clear)[-1], 0.0)
     # All eight bits come from 32 bits of hash, which a key in the same block may share.
     return rate + (1 - rate) * -math.expm1(-count / blocks / 2**32)
+
+
+def _split_rate(blocks: int, count: float) -> float:
+    each, larger = divmod(2**32, blocks)  # the hashes for a block, and the blocks with one more
+    rate = sum(
+        number * hashes / 2**32 * _blocked_rate(2**32 / hashes, count, _SPLIT_BITS)
+        for hashes, number in ((each, blocks - larger), (each + 1, larger))
+        if hashes and number
+    )
+    return min(rate + count * _SPLIT_COLLISION, 1.0)

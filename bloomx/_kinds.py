@@ -28,6 +28,7 @@ class Kind(IntEnum):
     RibbonFilter = 16, "_filters.ribbon", "ribbon"
     FilterIndex = 17, "_filters.index"
     ExpiringHashSetFilter = 18, "_filters.expiring_set"
+    SplitBlockBloomFilter = 19, "_filters.blocked", "split-block"
     LSHIndex = 32, "similarity"
     RedisFilter = 33, "interop"
     ParquetIndex = 34, "interop"

@@ -1,16 +1,12 @@
 #include "murmur2.h"
 
 uint32_t bx_murmur2_32(const uint8_t *data, size_t size, uint32_t seed) {
-    const uint32_t c = 0x5BD1E995u;
     uint32_t hash = seed ^ (uint32_t)size;
     size_t at = 0;
-    for (; at + 4 <= size; at += 4) {
-        uint32_t word = bx_load32(data + at) * c;
-        hash = (hash * c) ^ ((word ^ (word >> 24)) * c);
-    }
-    if (at < size) hash = (hash ^ (uint32_t)bx_load_short(data + at, size - at)) * c;
-    hash = (hash ^ (hash >> 13)) * c;
-    return hash ^ (hash >> 15);
+    for (; at + 4 <= size; at += 4)
+        hash = (hash * BX_MURMUR32_C) ^ BX_MURMUR32_MIX(bx_load32(data + at));
+    if (at < size) hash = (hash ^ (uint32_t)bx_load_short(data + at, size - at)) * BX_MURMUR32_C;
+    return BX_MURMUR32_FINISH(hash);
 }
 
 uint64_t bx_murmur2_64a(const uint8_t *data, size_t size, uint64_t seed) {

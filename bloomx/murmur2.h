@@ -1,10 +1,16 @@
-/* MurmurHash2 (Austin Appleby's algorithm): the plain functions, and the steps of the 64A form
+/* MurmurHash2 (Austin Appleby's algorithm): the plain functions, and their steps
  * for kernels to inline. */
 #pragma once
 
 #include "_engine/src/common.h"
 
 #define BX_MURMUR_C 0xC6A4A7935BD1E995u
+#define BX_MURMUR32_C 0x5BD1E995u
+
+/* The steps of the 32-bit form, for a uint32_t or a vector of them. */
+#define BX_FOLDED(x, by) ({ const __auto_type x_##by = (x); x_##by ^ x_##by >> by; })
+#define BX_MURMUR32_MIX(word) (BX_FOLDED((word) * BX_MURMUR32_C, 24) * BX_MURMUR32_C)
+#define BX_MURMUR32_FINISH(hash) BX_FOLDED(BX_FOLDED(hash, 13) * BX_MURMUR32_C, 15)
 
 uint32_t bx_murmur2_32(const uint8_t *data, size_t size, uint32_t seed);
 uint64_t bx_murmur2_64a(const uint8_t *data, size_t size, uint64_t seed);

@@ -32,6 +32,8 @@ from bloomx._formulas import (
     floom_error_rate,
     partitioned_error_rate,
     partitioned_size,
+    split_block_error_rate,
+    split_block_size,
     strict_capacity,
     strict_size,
     textbook_capacity,
@@ -47,7 +49,8 @@ __all__ = [
     "FilterSize", "Size", "approximate_error_rate", "best_num_hashes", "blocked_error_rate",
     "blocked_size", "deletability", "error_rate", "estimated_count", "exact_error_rate",
     "filter_size", "floom_error_rate", "partitioned_error_rate", "partitioned_size",
-    "strict_capacity", "strict_size", "textbook_capacity", "textbook_error_rate", "textbook_size",
+    "split_block_error_rate", "split_block_size", "strict_capacity", "strict_size",
+    "textbook_capacity", "textbook_error_rate", "textbook_size",
 ]  # fmt: skip
 
 Size.__module__ = __name__  # for pickles

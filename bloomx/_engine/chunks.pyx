@@ -1,7 +1,8 @@
 """One thread's work on one chunk of keys, or on a single key, without the GIL."""
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport free
+from posix.stdlib cimport posix_memalign
 
 from bloomx._engine.cpu cimport kernels
 from bloomx._engine.job cimport NO_ROOM, WANTS_GROUPS, inserts, task_at
@@ -38,12 +39,12 @@ cdef Workspace* idle_workspace = NULL
 cdef Workspace* take_workspace() noexcept nogil:
     cdef Workspace* space = BX_SWAP(&idle_workspace, NULL)
     if space == NULL:
-        space = <Workspace*>malloc(sizeof(Workspace))
-        if space and not bx_chunk_init(&space.chunk, BX_CHUNK_KEYS):
+        if posix_memalign(<void**>&space, 64, sizeof(Workspace)):
+            return NULL
+        if not bx_chunk_init(&space.chunk, BX_CHUNK_KEYS):
             free(space)
             return NULL
-    if space:
-        space.chunk.tier, space.memo = kernels().tier, NULL
+    space.chunk.tier, space.memo = kernels().tier, NULL
     return space
 
 

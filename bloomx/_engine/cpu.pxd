@@ -4,10 +4,26 @@ from libc.stdint cimport uint8_t, uint64_t
 from bloomx._primitives cimport bx_keys, bx_probes
 
 
+cdef extern from "_engine/src/blocks.h" nogil:
+    enum:
+        BX_WIDE_BYTES, BX_SPLIT_BYTES, BX_BLOCK_LOCATE, BX_BLOCK_SET, BX_BLOCK_ADD, BX_BLOCK_TEST
+
+    ctypedef struct Blocks "bx_blocks":
+        uint8_t* start
+        uint64_t count
+        uint64_t seed
+
+    ctypedef struct BlockKernels "bx_block_kernels":
+        void (*run)(const Blocks*, int, const bx_keys*, uint64_t*, uint8_t*) noexcept nogil
+        void (*apply)(const Blocks*, int, const uint64_t*, size_t, uint8_t*) noexcept nogil
+        int (*add_one)(const Blocks*, const uint8_t*, size_t) noexcept nogil
+        int (*test_one)(const Blocks*, const uint8_t*, size_t) noexcept nogil
+        double (*rate)(const Blocks*) noexcept nogil
+
+
 cdef extern from "_engine/src/kernels.h" nogil:
     enum:
         BX_AVX2, BX_SET_BITS, BX_ADD_BITS, BX_TEST_CELLS
-        BX_BLOCK_SET, BX_BLOCK_ADD, BX_BLOCK_TEST
 
     ctypedef struct Target "bx_target":
         int action
@@ -32,11 +48,7 @@ cdef extern from "_engine/src/kernels.h" nogil:
             const uint8_t*, size_t, unsigned, const uint64_t*, size_t, uint8_t*
         ) noexcept nogil
         uint64_t (*count_cells)(const uint8_t*, const uint8_t*, size_t, unsigned) noexcept nogil
-        void (*block_slots)(uint64_t*, size_t, uint64_t) noexcept nogil
-        void (*block_add)(uint8_t*, size_t, const uint64_t*, size_t, uint8_t*) noexcept nogil
-        int (*block_add_one)(uint8_t*, uint64_t) noexcept nogil
-        int (*block_test_one)(const uint8_t*, uint64_t) noexcept nogil
-        double (*block_rate)(const uint8_t*, size_t) noexcept nogil
+        BlockKernels wide, split
 
 
 cdef const Tier* kernels() noexcept nogil

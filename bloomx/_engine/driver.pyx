@@ -327,7 +327,7 @@ cdef uint64_t run_unusual_key(
 
 cdef inline int run_key_quickly(Driver driver, Op op, const Key* key, uint64_t weight) noexcept:
     """The flag, or -1 if the key must go the whole way. Call with the lock."""
-    if driver.kernel is not None:
+    if driver.kernel is not None and not driver.needs_time:
         if op == CONTAINS or (op == ADD and driver._writable and weight == 1):
             return driver.kernel.run_one(op, key.data, key.size)
     return -1
@@ -338,10 +338,17 @@ cdef inline void run(Driver driver, Job* job, const Key* key, size_t threads) no
     job.kernel = <PyObject*>driver.kernel
     if driver.needs_time:
         driver.kernel.set_time(job.tick, writes(job.op))
-    if key:
+    if key == NULL:
+        slices.run_slice(job, threads)
+        return
+    cdef int flag = -1
+    cdef bint is_plain = job.op == CONTAINS or (job.op == ADD and job.weights == NULL)
+    if is_plain and (driver.needs_time or is_shared(driver)):  # others have tried the short cut
+        flag = driver.kernel.run_one(job.op, key.data, key.size)
+    if flag < 0:
         chunks.run_single(job, key)
     else:
-        slices.run_slice(job, threads)
+        job.flags[0], job.progress.reached = flag, 1
 
 
 cdef inline void work(
@@ -412,7 +419,11 @@ cdef inline int take_turn(
     if is_first and not may_skip_lock(lock, write):
         lock.await_chance(write)
     cdef Kernel kernel = kernel_of(driver)
-    job.tick = kernel.tick_at(driver._clock()) if driver.needs_time and kernel is not None else 0
+    job.tick = 0
+    if driver.needs_time and kernel is not None:
+        if key:
+            kernel.expect(key.data, key.size)
+        job.tick = kernel.tick_at(driver._clock())
     if is_brief and may_skip_lock(lock, write):
         work(driver, lock, job, key, 1, False)
     else:

@@ -45,11 +45,11 @@ cdef struct Parcel:
 
 
 cdef struct Workspace:
-    bx_chunk chunk
-    Progress progress
-    uint64_t slots[CHUNK_SLOTS]
+    uint64_t slots[CHUNK_SLOTS]  # first, so that these start on cache lines
     uint64_t spare[SPARE_WORDS]
     uint64_t sift[SIFT_WORDS]
+    bx_chunk chunk
+    Progress progress
     uint8_t flags[BX_CHUNK_KEYS]
     uint8_t* memo  # or NULL; it holds only while the lock does
 

@@ -60,6 +60,8 @@ cdef class Kernel:
     cdef uint8_t* hold(self, object section, uint64_t size) except NULL
     # A reading of the clock in the kernel's own unit. It changes nothing.
     cdef int64_t tick_at(self, object reading) except -1
+    # This key is next, after the clock has been read: its cells may be fetched. No lock is held.
+    cdef void expect(self, const uint8_t* data, size_t size) noexcept nogil
     # Called with the lock, which lookups hold side by side.
     cdef void set_time(self, uint64_t tick, bint for_writing) noexcept nogil
     # How many leading keys it takes. By default its scheme decides.

@@ -37,6 +37,9 @@ cdef class Kernel:
     cdef int64_t tick_at(self, object reading) except -1:
         return 0
 
+    cdef void expect(self, const uint8_t* data, size_t size) noexcept nogil:
+        pass
+
     cdef void set_time(self, uint64_t tick, bint for_writing) noexcept nogil:
         pass
 

@@ -46,12 +46,22 @@ cdef extern from "_engine/src/sync.h" nogil:
 cdef enum:
     SLOTS_PER_THREAD = 100_000  # less work than this does not pay for starting a thread
     CHUNKS_PER_CLAIM = 4
+    QUICK_CHUNKS = 8
+    QUICK_CHUNK_NS = 20_000
 
 
 cdef void work_alone(Job* job) noexcept nogil:
-    run_chunk(job, job.spaces[0], job.end, &job.progress)
-    while job.progress.reached < job.end and not job.progress.stop and bx_now_ns() < job.deadline:
-        run_chunk(job, job.spaces[0], job.end, &job.progress)
+    cdef int64_t now, before = 0, stride = 1, _
+    while True:
+        for _ in range(stride):
+            run_chunk(job, job.spaces[0], job.end, &job.progress)
+            if job.progress.reached == job.end or job.progress.stop:
+                return
+        now = bx_now_ns()
+        if now >= job.deadline:
+            return
+        # A look at the clock costs a few hundredths of the fastest chunk.
+        stride, before = QUICK_CHUNKS if now - before < stride * QUICK_CHUNK_NS else 1, now
 
 
 cdef void work_on_group(Job* job, size_t group) noexcept nogil:

@@ -5,13 +5,15 @@ from typing import Any, Self
 
 from numpy.typing import NDArray
 
+from bloomx import _formulas
 from bloomx._core import BitArray
 from bloomx._engine.kernel import Kernel
 from bloomx._engine.probes import Probes
 from bloomx._errors import IncompatibleFiltersError
 from bloomx._files.format import Scheme, Spec
 from bloomx._files.structure import add_key_type
-from bloomx._filters.cells import BitFilter, check_geometry, classic_geometry
+from bloomx._filters.cells import check_geometry, classic_geometry
+from bloomx._filters.folding import FoldingFilter
 from bloomx._filters.schemes import DEFAULT_SCHEME, KEY_TYPES, check_scheme, key_type_code
 from bloomx._keys.key_type import KeyType
 from bloomx._keys.spelling import Rules
@@ -21,7 +23,7 @@ from bloomx._types import Section
 _SPARK_V1_REACH = 2**31
 
 
-class BloomFilter(BitFilter):
+class BloomFilter(FoldingFilter):
     """The classic filter: each key sets ``num_hashes`` bits anywhere in one array.
 
     Parameters
@@ -120,6 +122,10 @@ class BloomFilter(BitFilter):
                 "scheme spark_v2"
             )
         return super()._describe_overfill(rate, advice)
+
+    def _rate_with(self, num_bits: int, count: float) -> float:
+        spare = self.num_hashes  # as in classic_geometry
+        return _formulas.error_rate(max(num_bits - spare, 1), self.num_hashes, count)
 
     def _identity(self) -> object:
         return self._compatibility()

@@ -1,5 +1,6 @@
-"""Passes over whole arrays of cells: counting those in use, and adding counters."""
+"""Passes over whole arrays of cells: counting those in use, adding counters, and folding."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport uint8_t, uint64_t
 
 from bloomx._engine.cpu cimport kernels
@@ -8,7 +9,15 @@ from bloomx._primitives cimport bx_load64, bx_store64
 
 
 cdef extern from "_engine/src/cells.h" nogil:
+    ctypedef unsigned long long bx_u128
+
     uint64_t bx_cell(const uint8_t* cells, unsigned shift, uint64_t position)
+    uint64_t bx_set_bit(uint8_t* bits, uint64_t position)
+    int __builtin_ctzll(uint64_t word)
+
+
+cdef enum:
+    WORDS_AT_ONCE = 100_000  # between looks for Ctrl-C
 
 
 cdef tuple CELL_BITS = (1, 2, 4, 8, 16, 32, 64)
@@ -56,3 +65,60 @@ def cells_to_bits(uint8_t[::1] bits, const uint8_t[::1] cells not None, int cell
     with nogil:
         for i in range(count):
             target[i // 8] |= (bx_cell(source, shift, i) != 0) << (i % 8)
+
+
+cdef struct Fold:
+    uint8_t* target
+    uint64_t size
+    uint64_t cells
+    size_t cell_words  # 0 for cells of one bit
+    bint wraps
+
+
+def fold_cells(
+    uint8_t[::1] target not None,
+    uint64_t size,
+    const uint8_t[::1] source,
+    uint64_t cells,
+    size_t cell_bits,
+    bint wraps,
+):
+    """OR each of ``cells`` bits or blocks into where its hashes fall among ``size`` of them.
+
+    ``wraps`` is for schemes that take a hash's remainder, where the others scale it.
+    """
+    if not 0 < size <= cells <= <uint64_t>1 << 44 or cell_bits not in (1, 256, 512):
+        raise ValueError("these cells cannot be folded")
+    cdef size_t words = (cells * cell_bits + 63) // 64, start = 0, i
+    cdef const uint8_t* ours = section_start(source, 8 * words)
+    cdef uint8_t* theirs = section_start(target, (size * cell_bits + 63) // 64 * 8)
+    cdef Fold fold = Fold(theirs, size, cells, cell_bits // 64, wraps)
+    while start < words:
+        with nogil:
+            for i in range(start, min(start + WORDS_AT_ONCE, words)):
+                fold_word(fold, i, bx_load64(ours + 8 * i))
+        start += WORDS_AT_ONCE
+        PyErr_CheckSignals()
+
+
+cdef inline void fold_word(Fold fold, size_t index, uint64_t word) noexcept nogil:
+    cdef uint64_t cell, first, last
+    cdef bx_u128 scaled
+    while word:
+        cell = index // fold.cell_words if fold.cell_words else 64 * index + __builtin_ctzll(word)
+        if cell >= fold.cells:
+            return
+        scaled = <bx_u128>cell * fold.size
+        first = cell % fold.size if fold.wraps else <uint64_t>(scaled // fold.cells)
+        last = first + (not fold.wraps and scaled + fold.size > <bx_u128>(first + 1) * fold.cells)
+        if fold.cell_words:
+            or_word(fold.target, first * fold.cell_words + index % fold.cell_words, word)
+            or_word(fold.target, last * fold.cell_words + index % fold.cell_words, word)
+            return
+        bx_set_bit(fold.target, first)
+        bx_set_bit(fold.target, last)
+        word &= word - 1
+
+
+cdef inline void or_word(uint8_t* words, size_t index, uint64_t bits) noexcept nogil:
+    bx_store64(words + 8 * index, bx_load64(words + 8 * index) | bits)

@@ -143,6 +143,9 @@ class MutableFilter(Filter):
         # One compiled loop, so that Ctrl-C cannot leave some sections empty and others not.
         list(map(operator.methodcaller("fill", 0), self._sections))
 
+    def _quick_count(self) -> float:
+        return self._estimate(quick=True)[0]
+
     def _check_fill(self) -> None:
         advice = "use a larger capacity or a ScalableBloomFilter"
         if message := check_overfill(self, type(self).__name__, advice):
@@ -190,10 +193,11 @@ def check_overfill(
         mute_overfill(filter)
         return None
     with filter._reading():
-        count, rate = filter._estimate(quick=True)
+        count = filter._quick_count()
         # The margin keeps a small filter's luck from counting as overfilling.
         most = capacity + 1.5 * math.sqrt(capacity)
-        overfull = count > most and rate >= 2 * ceiling
+        rate = filter._estimate(quick=True)[1] if count > most else 0.0
+        overfull = rate >= 2 * ceiling
         # Other processes add to a shared filter too, which no count here shows.
         room = 0 if is_shared(filter) else most - count
         if not plan_next_check(filter, _NEVER if overfull else room):

@@ -5,6 +5,8 @@
 
 /* Up to this size a filter sits in the core's own cache, and prefetching only costs. */
 #define BX_CACHED_BYTES (256 * 1024)
+/* Up to this size its cells still come from a cache, and soon. */
+#define BX_NEAR_BYTES (4 << 20)
 
 /* Runs the statement for each i below `count`, fetching `address`, an expression of i, ahead. */
 #define BX_PREFETCHED_LOOP(i, count, size, address, ...)                               \

@@ -5,11 +5,12 @@
  */
 #pragma once
 
+#include "blocks.h"
 #include "schemes.h"
 
 enum { BX_SCALAR, BX_NEON, BX_AVX2, BX_AVX512, BX_TIERS };
 
-enum { BX_SET_BITS, BX_ADD_BITS, BX_TEST_CELLS, BX_BLOCK_SET, BX_BLOCK_ADD, BX_BLOCK_TEST };
+enum { BX_SET_BITS, BX_ADD_BITS, BX_TEST_CELLS };
 
 /* What to do with each probe, and where. */
 typedef struct {
@@ -48,21 +49,8 @@ typedef struct {
     uint64_t (*count_cells)(const uint8_t *first, const uint8_t *second, size_t size,
                             unsigned shift);
 
-    /* The blocked filter. A slot is a hash whose high half was replaced by its block's number. */
-    void (*block_slots)(uint64_t *hashes, size_t count, uint64_t blocks);
-    void (*block_add)(uint8_t *blocks, size_t size, const uint64_t *slots, size_t count,
-                      uint8_t *fresh /* or NULL */);
-    void (*block_test)(const uint8_t *blocks, size_t size, const uint64_t *slots, size_t count,
-                       uint8_t *found);
-    int (*block_add_one)(uint8_t *blocks, uint64_t slot);
-    int (*block_test_one)(const uint8_t *blocks, uint64_t slot);
-    /* The chance that a random slot is found. */
-    double (*block_rate)(const uint8_t *blocks, size_t size);
+    bx_block_kernels wide, split;
 } bx_kernels;
 
 /* The kernels of a tier, or NULL if this processor cannot run them. */
 const bx_kernels *bx_tier_kernels(int tier);
-
-BX_INLINE uint64_t bx_block_slot(uint64_t hash, uint64_t blocks) {
-    return bx_scale(hash, blocks) << 32 | (uint32_t)hash;
-}

@@ -8,7 +8,7 @@ from bloomx._engine.cpu cimport kernels
 from bloomx._engine.kernel cimport Op, Task
 from bloomx._engine.probes cimport Probes
 from bloomx._filters.expiring.timed cimport TimedKernel
-from bloomx._primitives cimport bx_keys, bx_load64
+from bloomx._primitives cimport bx_keys, bx_load64, bx_probes
 
 
 cdef extern from "_filters/expiring/stamps.h" nogil:
@@ -23,6 +23,9 @@ cdef extern from "_filters/expiring/stamps.h" nogil:
 
     void bx_stamps_place(bx_stamps, uint64_t* hashes, size_t count)
     void bx_stamps_test(bx_stamps, const uint64_t* slots, size_t count, uint8_t* live)
+    void bx_stamps_fetch_one(const bx_stamps*, const bx_probes*, const uint8_t*, size_t)
+    bint bx_stamps_test_one(const bx_stamps*, const bx_probes*, const uint8_t*, size_t)
+    bint bx_stamps_add_one(const bx_stamps*, const bx_probes*, const uint8_t*, size_t)
     void bx_stamps_renew(bx_stamps, const uint64_t* slots, size_t count)
     void bx_stamps_add(bx_stamps, const uint64_t* slots, size_t count, size_t width, uint8_t* fresh)
     void bx_stamps_add_absent(bx_stamps, const uint64_t*, size_t count, size_t width, uint8_t*)
@@ -88,3 +91,12 @@ cdef class StampArray(TimedKernel):
 
     cdef void scatter(self, const uint64_t* slots, size_t count) noexcept nogil:
         bx_stamps_renew(self.at(0), slots, count)
+
+    cdef void expect(self, const uint8_t* data, size_t size) noexcept nogil:
+        bx_stamps_fetch_one(&self.table, &self.probes.rule, data, size)
+
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
+        cdef bx_stamps table = self.at(self.now() if op == Op.CONTAINS else 0)
+        if op == Op.CONTAINS:
+            return bx_stamps_test_one(&table, &self.probes.rule, data, size)
+        return -1 if self.halted else bx_stamps_add_one(&table, &self.probes.rule, data, size)

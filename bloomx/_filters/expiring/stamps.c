@@ -2,6 +2,7 @@
 
 #include "_engine/src/cells.h"
 #include "_engine/src/per_tier.h"
+#include "_engine/src/single.h"
 
 #define TICK_BITS 15u                      /* of a word; its 20 cells of three bits follow */
 #define EVERY_OTHER 0x0041041041041041u    /* the lowest bit of cells 0, 2, 4..., moved down */
@@ -60,14 +61,15 @@ BX_INLINE uint8_t is_live(const uint8_t *lines, uint64_t slot, uint64_t now) {
     return (left != 0) & (word_tick(word, tick) + left > now);
 }
 
+BX_INLINE uint64_t slot_of(uint32_t line_count, uint64_t hash) {
+    const uint64_t scaled = (hash >> 32) * line_count + ((uint64_t)(uint32_t)hash * line_count >> 32);
+    const uint64_t cell = (uint64_t)(uint32_t)scaled * BX_LINE_CELLS >> 32;
+    const uint64_t word = cell * 205 >> 12; /* cell / 20 */
+    return (scaled >> 32 << 9) + 3 * cell + 4 * word + 4;
+}
+
 BX_INLINE void place(uint32_t line_count, uint64_t *hashes, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t scaled = (hashes[i] >> 32) * line_count +
-                                ((uint64_t)(uint32_t)hashes[i] * line_count >> 32);
-        const uint64_t cell = (uint64_t)(uint32_t)scaled * BX_LINE_CELLS >> 32;
-        const uint64_t word = cell * 205 >> 12; /* cell / 20 */
-        hashes[i] = (scaled >> 32 << 9) + 3 * cell + 4 * word + 4;
-    }
+    for (size_t i = 0; i < count; i++) hashes[i] = slot_of(line_count, hashes[i]);
 }
 
 BX_INLINE void test(bx_stamps t, const uint64_t *slots, size_t count, uint8_t *live) {
@@ -116,6 +118,27 @@ BX_INLINE void count_live(bx_stamps t, uint64_t *total) {
     }
 }
 
+BX_INLINE uint64_t probe_slot(const bx_stamps *t, const bx_mixed_key *key, const bx_probes *probes,
+                              size_t j) {
+    return slot_of((uint32_t)t->line_count, bx_mixed_hash(key, probes, j));
+}
+
+BX_INLINE void test_one(const bx_stamps *t, const bx_probes *probes, const uint8_t *data,
+                        size_t size, int *found) {
+    const bx_stamps table = *t;
+    const size_t first = bx_first_round(64 * table.line_count);
+    bx_mixed_key key;
+    int live = 1;
+    bx_mix_key(&key, data, size);
+    BX_EACH_PROBE_UNTIL(j, probes->count, first, !live)
+        live &= is_live(table.lines, probe_slot(&table, &key, probes, j), table.now);
+    *found = live;
+}
+
+BX_PER_TIER(test_one,
+            (const bx_stamps *t, const bx_probes *probes, const uint8_t *data, size_t size,
+             int *found),
+            (t, probes, data, size, found))
 BX_PER_TIER(place, (uint32_t lines, uint64_t *hashes, size_t count), (lines, hashes, count))
 BX_PER_TIER(test, (bx_stamps t, const uint64_t *slots, size_t count, uint8_t *live),
             (t, slots, count, live))
@@ -146,6 +169,32 @@ void bx_stamps_add(bx_stamps t, const uint64_t *slots, size_t count, size_t widt
 void bx_stamps_add_absent(bx_stamps t, const uint64_t *slots, size_t count, size_t width,
                           uint8_t *fresh) {
     BX_ON_TIER(add_absent, t.tier)(t, slots, count, width, fresh);
+}
+
+void bx_stamps_fetch_one(const bx_stamps *t, const bx_probes *probes, const uint8_t *data,
+                         size_t size) {
+    bx_mixed_key key;
+    if (64 * t->line_count <= BX_NEAR_BYTES) return;
+    bx_mix_key(&key, data, size);
+    for (size_t j = 0; j < probes->count && j < bx_first_round(64 * t->line_count); j++)
+        bx_prefetch(t->lines + probe_slot(t, &key, probes, j) / 8);
+}
+
+int bx_stamps_test_one(const bx_stamps *t, const bx_probes *probes, const uint8_t *data,
+                       size_t size) {
+    int live;
+    BX_ON_TIER(test_one, t->tier)(t, probes, data, size, &live);
+    return live;
+}
+
+int bx_stamps_add_one(const bx_stamps *t, const bx_probes *probes, const uint8_t *data,
+                      size_t size) {
+    bx_mixed_key key;
+    int was_dead = 0;
+    bx_mix_key(&key, data, size);
+    for (size_t j = 0; j < probes->count; j++)
+        was_dead |= !renew_cell(t->lines, probe_slot(t, &key, probes, j), t->now);
+    return was_dead;
 }
 
 uint64_t bx_stamps_count_live(bx_stamps t) {

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "_engine/src/common.h"
+#include "_engine/src/schemes.h"
 
 enum { BX_LINE_CELLS = 140, BX_LIFE_TICKS = 7, BX_TICK_GRAIN = 8 /* see timed.pxd */ };
 
@@ -28,4 +28,8 @@ void bx_stamps_add(bx_stamps, const uint64_t *slots, size_t count, size_t width,
 /* The same, but a key whose cells are all live changes nothing. */
 void bx_stamps_add_absent(bx_stamps, const uint64_t *slots, size_t count, size_t width,
                           uint8_t *fresh);
+/* For one key: fetch its cells, tell whether it is live, and add it and tell whether it was new. */
+void bx_stamps_fetch_one(const bx_stamps *, const bx_probes *, const uint8_t *data, size_t size);
+int bx_stamps_test_one(const bx_stamps *, const bx_probes *, const uint8_t *data, size_t size);
+int bx_stamps_add_one(const bx_stamps *, const bx_probes *, const uint8_t *data, size_t size);
 uint64_t bx_stamps_count_live(bx_stamps);

@@ -6,7 +6,6 @@ case the clock returns. Each shift is one word that is valid by itself, as looku
 and killed writers need. docs/formats/variants.md has the rule.
 """
 
-from libc.math cimport fabs, floor
 from libc.stdint cimport int64_t
 
 
@@ -97,10 +96,11 @@ cdef inline uint64_t instant_of(TimedKernel kernel, object reading) except? 0:
     except TypeError:
         kind = type(reading).__name__
         raise TypeError(f"the clock must give seconds as a number, not {kind}") from None
-    cdef double instants = floor(seconds / kernel.ttl * _INSTANTS_PER_TTL)
-    if not fabs(instants) < _INSTANT_OF_ZERO:
+    cdef double instants = seconds / kernel.ttl * _INSTANTS_PER_TTL
+    if not -_INSTANT_OF_ZERO < instants < _INSTANT_OF_ZERO:
         raise ValueError(f"the clock gave {seconds}, which is out of range for this ttl")
-    return _INSTANT_OF_ZERO + <int64_t>instants
+    cdef int64_t whole = <int64_t>instants
+    return _INSTANT_OF_ZERO + whole - (instants < whole)  # the floor, without a call
 
 
 cdef inline bint has_shifts(TimedKernel kernel) noexcept:

@@ -4,7 +4,7 @@
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from bloomx._engine.cpu cimport BX_AVX2, kernels
+from bloomx._engine.cpu cimport BX_SPLIT_BYTES, Tier, kernels
 from bloomx._engine.kernel cimport Kernel, Task
 from bloomx._primitives cimport bx_keys
 
@@ -13,7 +13,7 @@ from bloomx._engine.probes import Probes
 
 cdef extern from "interop/_parquet/parquet.h" nogil:
     enum:
-        BX_PARQUET_BLOCK_BYTES, BX_PARQUET_MAX_DECIMAL_BYTES, BX_PARQUET_UNRELATED
+        BX_PARQUET_MAX_DECIMAL_BYTES, BX_PARQUET_UNRELATED
 
     ctypedef struct bx_parquet_column:
         int storage
@@ -22,11 +22,11 @@ cdef extern from "interop/_parquet/parquet.h" nogil:
         int64_t least_sure
 
     void bx_parquet_hash(const bx_parquet_column* column, const bx_keys* keys, uint64_t* hashes)
-    void bx_parquet_probe(const uint8_t*, size_t, const uint64_t*, size_t, uint8_t*, bint)
+    void bx_parquet_probe(const Tier*, const uint8_t*, size_t, const uint64_t*, size_t, uint8_t*)
     bint bx_parquet_is_sound(const uint8_t* blocks, size_t block_count)
 
 
-BLOCK_BYTES = BX_PARQUET_BLOCK_BYTES
+BLOCK_BYTES = BX_SPLIT_BYTES
 MAX_DECIMAL_BYTES = BX_PARQUET_MAX_DECIMAL_BYTES
 UNRELATED = BX_PARQUET_UNRELATED
 
@@ -56,17 +56,15 @@ cdef class ValueKernel(Kernel):
 
 def probe(const uint8_t[::1] blocks, const uint64_t[::1] hashes, uint8_t[::1] found):
     """Set ``found`` to 1 for each hash that the filter may hold."""
-    cdef size_t block_count = blocks.shape[0] // BX_PARQUET_BLOCK_BYTES, count = hashes.shape[0]
+    cdef size_t block_count = blocks.shape[0] // BX_SPLIT_BYTES, count = hashes.shape[0]
     if block_count == 0 or found.shape[0] != hashes.shape[0]:
         raise ValueError("a probe needs a block, and room for one answer to each hash")
     if count:
         with nogil:
-            bx_parquet_probe(
-                &blocks[0], block_count, &hashes[0], count, &found[0], kernels().tier >= BX_AVX2
-            )
+            bx_parquet_probe(kernels(), &blocks[0], block_count, &hashes[0], count, &found[0])
 
 
 def is_sound(const uint8_t[::1] blocks):
     """Whether inserts could have made these blocks."""
-    cdef size_t block_count = blocks.shape[0] // BX_PARQUET_BLOCK_BYTES
+    cdef size_t block_count = blocks.shape[0] // BX_SPLIT_BYTES
     return block_count > 0 and bx_parquet_is_sound(&blocks[0], block_count)

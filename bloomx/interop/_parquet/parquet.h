@@ -1,9 +1,8 @@
 /* Parquet's split-block Bloom filters, and the hashes that a column's writer gave its values. */
 #pragma once
 
-#include "_engine/src/keys.h"
+#include "_engine/src/kernels.h"
 
-#define BX_PARQUET_BLOCK_BYTES 32
 #define BX_PARQUET_MAX_DECIMAL_BYTES 32
 
 /* What stands in place of a hash. A real hash this small becomes BX_PARQUET_MAYBE. */
@@ -36,8 +35,8 @@ typedef struct {
 void bx_parquet_hash(const bx_parquet_column *column, const bx_keys *keys, uint64_t *hashes);
 
 /* Sets found[i] to 1 where the filter may hold hash i, and leaves the others as they are. */
-void bx_parquet_probe(const uint8_t *blocks, size_t block_count, const uint64_t *hashes,
-                      size_t count, uint8_t *found, int use_avx2);
+void bx_parquet_probe(const bx_kernels *tier, const uint8_t *start, size_t block_count,
+                      const uint64_t *hashes, size_t count, uint8_t *found);
 
 /* Whether inserts could have made these blocks: each sets a bit in all eight words of one. */
 int bx_parquet_is_sound(const uint8_t *blocks, size_t block_count);

@@ -1,4 +1,4 @@
-/* AVX2: four 8-byte keys to a vector, and a block in two. A 64-bit product takes three of 32 bits
+/* AVX2: four 8-byte keys to a vector, and a wide block in two. A 64-bit product takes three of 32 bits
  * here and there are no masked byte loads, so longer keys are hashed one by one. */
 #include "portable.h"
 
@@ -65,24 +65,47 @@ INLINE void finish_probes(uint64_t *hashes, const bx_probes *probes, size_t prob
     store_finished(hashes, (group){load(hashes), load(hashes + 4)}, probes, probe);
 }
 
+typedef __m256i vector;
+#define WIDE(instruction) _mm256_##instruction
+
+INLINE __m256i low_and_high(__m256i lows, __m256i highs) {
+    return _mm256_blend_epi32(lows, highs, 0xAA);
+}
+
+#include "split_x86.h"
+
+/* bx_hash_word in four steps of one product each. With the halves of eight keys apart, the cross
+ * products and the folds take half of the instructions. */
 #define SLOW_PRODUCTS
 
-INLINE group load_group(const uint64_t *words) { return (group){load(words), load(words + 4)}; }
-
-/* bx_hash_word in four steps of one product each, short of its last fold. */
-INLINE group hash_step(group x, size_t step, uint64_t seed) {
-    if (step % 2) return (group){times_c(fold(x.low)), times_c(fold(x.high))};
-    const __m256i start = spread(step ? seed : 0);
-    return (group){times_c(x.low ^ start), times_c(x.high ^ start)};
+/* The low halves of `first` and `second` are those of x. */
+INLINE halves halves_times_c(halves x, __m256i first, __m256i second) {
+    halves product = halves_of((__m256)_mm256_mul_epu32(first, spread(BX_MURMUR_C)),
+                               (__m256)_mm256_mul_epu32(second, spread(BX_MURMUR_C)));
+    product.high += x.low * (uint32_t)(BX_MURMUR_C >> 32) + x.high * (uint32_t)BX_MURMUR_C;
+    return product;
 }
 
-INLINE __m256i to_block_slots(__m256i hashes, uint64_t blocks) {
-    return _mm256_blend_epi32(hashes, scale_top(hashes, spread(blocks)), 0xAA);
+INLINE halves fold_halves(halves x) { return (halves){x.low ^ x.high >> 15, x.high}; }
+
+INLINE halves first_product(const uint64_t *words) {
+    const __m256i first = load(words), second = load(words + 4);
+    return halves_times_c(halves_of((__m256)first, (__m256)second), first, second);
 }
 
-INLINE void store_block_slots(uint64_t *out, group x, uint64_t blocks) {
-    store(out, to_block_slots(fold(x.low), blocks));
-    store(out + 4, to_block_slots(fold(x.high), blocks));
+INLINE halves next_product(halves x, size_t step, uint64_t seed) {
+    x = step % 2 ? fold_halves(x) : (halves){x.low ^ (uint32_t)seed, x.high ^ (uint32_t)(seed >> 32)};
+    return halves_times_c(x, first_words(x.low, x.low), second_words(x.low, x.low));
+}
+
+INLINE __m256i to_wide_slots(__m256i hashes, uint64_t blocks) {
+    return low_and_high(hashes, scale_top(hashes, spread(blocks)));
+}
+
+INLINE void store_wide_slots(uint64_t *out, halves x, uint64_t blocks) {
+    x = fold_halves(x);
+    store(out, to_wide_slots(first_words(x.low, x.high), blocks));
+    store(out + 4, to_wide_slots(second_words(x.low, x.high), blocks));
 }
 
 /* Stores the lanes whose bit is set in `mask` side by side, then rubbish up to four lanes. */
@@ -118,24 +141,22 @@ TARGET static size_t keep_range(const uint64_t *values, size_t count, uint64_t l
     return total + bx_portable_keep_range(values + i, count - i, low, end, kept + total);
 }
 
-INLINE void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
-    size_t i = 0;
-    for (; i + 4 <= count; i += 4) store(hashes + i, to_block_slots(load(hashes + i), blocks));
-    bx_portable_block_slots(hashes + i, count - i, blocks);
+INLINE void wide_slots(uint64_t *hashes, uint64_t blocks) {
+    store(hashes, to_wide_slots(load(hashes), blocks));
+    store(hashes + 4, to_wide_slots(load(hashes + 4), blocks));
 }
 
-/* The number of the slot's bit in each word of the block's two halves. */
-INLINE group slot_bits(uint64_t slot) {
+/* The number of the key's bit in each word of the block's two halves. */
+INLINE group wide_bits(uint32_t hash) {
     const uint32_t *salt = BX_BLOCK_SALTS;
     __m256i salts =
         _mm256_setr_epi32(salt[0], salt[4], salt[1], salt[5], salt[2], salt[6], salt[3], salt[7]);
-    __m256i products = _mm256_mullo_epi32(_mm256_set1_epi32((int)slot), salts);
+    __m256i products = _mm256_mullo_epi32(_mm256_set1_epi32((int)hash), salts);
     return (group){_mm256_srli_epi64(products, 26) & spread(63), _mm256_srli_epi64(products, 58)};
 }
 
-INLINE int add_slot(uint8_t *blocks, uint64_t slot) {
-    uint8_t *block = blocks + bx_block_offset(slot);
-    group bits = slot_bits(slot);
+INLINE int add_wide(uint8_t *block, uint32_t hash) {
+    group bits = wide_bits(hash);
     __m256i first = _mm256_sllv_epi64(spread(1), bits.low),
             second = _mm256_sllv_epi64(spread(1), bits.high);
     __m256i clear = (~load(block) & first) | (~load(block + 32) & second);
@@ -144,20 +165,15 @@ INLINE int add_slot(uint8_t *blocks, uint64_t slot) {
     return !_mm256_testz_si256(clear, clear);
 }
 
-INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
-    const uint8_t *block = blocks + bx_block_offset(slot);
-    group bits = slot_bits(slot);
+INLINE int test_wide(const uint8_t *block, uint32_t hash) {
+    group bits = wide_bits(hash);
     __m256i both =
         _mm256_srlv_epi64(load(block), bits.low) & _mm256_srlv_epi64(load(block + 32), bits.high);
     return _mm256_testc_si256(both, spread(1));
 }
 
-TARGET int bx_avx2_add_one(uint8_t *blocks, uint64_t slot) { return add_slot(blocks, slot); }
-TARGET int bx_avx2_test_one(const uint8_t *blocks, uint64_t slot) {
-    return test_slot(blocks, slot);
-}
-
 #include "complete.h"
 
-BX_DEFINE_TIER(BX_AVX2, avx2, bx_avx2_add_one, bx_avx2_test_one);
+DEFINE_KEY_KERNELS(avx2)
+BX_DEFINE_TIER(BX_AVX2, avx2, avx2);
 #endif

@@ -1,4 +1,4 @@
-/* AVX-512: eight keys of any length to a vector, and a block in one.
+/* AVX-512: eight keys of any length to a vector, and a wide block in one.
  *
  * MurmurHash2 is serial within a key, so each lane takes a key of its own. Longer keys are loaded
  * in transposed tiles, word i of eight keys to a vector, and are mixed once for all probes. The
@@ -237,43 +237,48 @@ TARGET static size_t keep_range(const uint64_t *values, size_t count, uint64_t l
     return total + bx_portable_keep_range(values + i, count - i, low, end, kept + total);
 }
 
-INLINE __m512i to_block_slots(__m512i hashes, uint64_t blocks) {
-    return _mm512_mask_blend_epi32(0xAAAA, hashes, scale_top(hashes, spread(blocks)));
+typedef __m512i vector;
+#define WIDE(instruction) _mm512_##instruction
+
+INLINE __m512i low_and_high(__m512i lows, __m512i highs) {
+    return _mm512_mask_blend_epi32(0xAAAA, lows, highs);
 }
 
-INLINE void block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
-    size_t i = 0;
-    for (; i + 8 <= count; i += 8)
-        _mm512_storeu_si512(hashes + i, to_block_slots(_mm512_loadu_si512(hashes + i), blocks));
-    bx_portable_block_slots(hashes + i, count - i, blocks);
+#include "split_x86.h"
+
+INLINE void wide_slots(uint64_t *at, uint64_t blocks) {
+    const __m512i hashes = _mm512_loadu_si512(at);
+    _mm512_storeu_si512(at, low_and_high(hashes, scale_top(hashes, spread(blocks))));
 }
 
-INLINE __m512i slot_bits(uint64_t slot) {
+INLINE __m512i wide_bits(uint32_t hash) {
     const uint32_t *salt = BX_BLOCK_SALTS;
     __m512i salts =
         _mm512_setr_epi64(salt[0], salt[1], salt[2], salt[3], salt[4], salt[5], salt[6], salt[7]);
-    __m512i product = _mm512_mul_epu32(_mm512_set1_epi32((int)slot), salts);
+    __m512i product = _mm512_mul_epu32(_mm512_set1_epi32((int)hash), salts);
     return _mm512_rolv_epi64(spread(1), _mm512_srli_epi64(product, 26)); /* uses 6 bits only */
 }
 
-INLINE int add_slot(uint8_t *blocks, uint64_t slot) {
-    uint8_t *block = blocks + bx_block_offset(slot);
-    __m512i bits = slot_bits(slot), before = _mm512_loadu_si512(block);
+INLINE int add_wide(uint8_t *block, uint32_t hash) {
+    __m512i bits = wide_bits(hash), before = _mm512_loadu_si512(block);
     _mm512_storeu_si512(block, before | bits);
     return _mm512_testn_epi64_mask(before, bits) != 0;
 }
 
-INLINE int test_slot(const uint8_t *blocks, uint64_t slot) {
-    return !_mm512_testn_epi64_mask(_mm512_loadu_si512(blocks + bx_block_offset(slot)),
-                                    slot_bits(slot));
+INLINE int test_wide(const uint8_t *block, uint32_t hash) {
+    return !_mm512_testn_epi64_mask(_mm512_loadu_si512(block), wide_bits(hash));
 }
 
 #define OWN_HASH
+/* Beyond its cache, a Zen 5 sets wide blocks faster in the loop that also tells what was new. */
+#define SLOW_WIDE_SET
 #include "complete.h"
 
 /* One key is not worth waking the wide units, which slows the interpreter around it. */
-int bx_avx2_add_one(uint8_t *blocks, uint64_t slot);
-int bx_avx2_test_one(const uint8_t *blocks, uint64_t slot);
+KEY_KERNEL(bx_avx2_add_wide);
+KEY_KERNEL(bx_avx2_test_wide);
+KEY_KERNEL(bx_avx2_add_split);
+KEY_KERNEL(bx_avx2_test_split);
 
-BX_DEFINE_TIER(BX_AVX512, avx512, bx_avx2_add_one, bx_avx2_test_one);
+BX_DEFINE_TIER(BX_AVX512, avx512, avx2);
 #endif

@@ -1,6 +1,7 @@
 /* Completes a tier with the kernels that are the same C on all, compiled for its instructions.
- * A tier includes this last, after defining keep, keep_range and what stream.h needs. */
+ * A tier includes this last, after defining keep, keep_range and what these two need. */
 #include "stream.h"
+#include "block_loops.h"
 
 TARGET static void set_bits(uint8_t *bits, size_t size, const uint64_t *positions,
                             size_t count) {
@@ -28,17 +29,43 @@ TARGET static void test_cells(const uint8_t *cells, size_t size, unsigned shift,
                            passed[i] = bx_cell(cells, shift, positions[i]) != 0);
 }
 
+/* Adds two vectors of bits to `sum`, column by column, and gives the carries. */
+#define CARRY(sum, a, b)                                                     \
+    ({                                                                       \
+        const words odd_ = sum ^ (a), carries_ = (sum & (a)) | (odd_ & (b)); \
+        sum = odd_ ^ (b);                                                    \
+        carries_;                                                            \
+    })
+
+/* `size` is a multiple of 256. Of each eight vectors, only one of carries is left to count. */
+TARGET static uint64_t count_ones(const uint8_t *bits, size_t size) {
+    typedef uint64_t words __attribute__((vector_size(32), aligned(1), may_alias));
+    words ones = {0}, twos = {0}, fours = {0};
+    uint64_t total = 0;
+    for (const words *at = (const words *)bits; at < (const words *)(bits + size); at += 8) {
+        words pairs[4], quads[2];
+        for (int i = 0; i < 4; i++) pairs[i] = CARRY(ones, at[2 * i], at[2 * i + 1]);
+        for (int i = 0; i < 2; i++) quads[i] = CARRY(twos, pairs[2 * i], pairs[2 * i + 1]);
+        const words eights = CARRY(fours, quads[0], quads[1]);
+        for (int i = 0; i < 4; i++) total += 8 * (uint64_t)__builtin_popcountll(eights[i]);
+    }
+    for (int i = 0; i < 4; i++)
+        total += (uint64_t)(__builtin_popcountll(ones[i]) + 2 * __builtin_popcountll(twos[i]) +
+                            4 * __builtin_popcountll(fours[i]));
+    return total;
+}
+
 TARGET static uint64_t count_cells(const uint8_t *first, const uint8_t *second, size_t size,
                                    unsigned shift) {
     const unsigned bits = 1u << shift;
     const uint64_t tops = UINT64_MAX / (UINT64_MAX >> (64 - bits)) << (bits - 1);
     uint64_t total = 0;
+    size_t at = 0;
     if (shift == 0 && first == second) { /* what each look for overfilling asks */
-        _Pragma("GCC unroll 4") for (size_t at = 0; at < size; at += 8)
-            total += (uint64_t)__builtin_popcountll(bx_load64(first + at));
-        return total;
+        at = size - size % 256;
+        total = count_ones(first, at);
     }
-    for (size_t at = 0; at < size; at += 8) {
+    for (; at < size; at += 8) {
         uint64_t word = bx_load64(first + at) | bx_load64(second + at);
         /* Adding all ones to a cell's lower bits carries into its top bit unless they are zero. */
         total += (uint64_t)__builtin_popcountll((((word & ~tops) + ~tops) | word) & tops);
@@ -46,54 +73,21 @@ TARGET static uint64_t count_cells(const uint8_t *first, const uint8_t *second, 
     return total;
 }
 
-TARGET static double block_rate(const uint8_t *blocks, size_t size) {
-    double total = 0;
-    for (size_t at = 0; at < size; at += 64) {
-        uint64_t ways = 1;
-        for (size_t word = 0; word < 8; word++)
-            ways *= (uint64_t)__builtin_popcountll(bx_load64(blocks + at + 8 * word));
-        total += (double)(int64_t)ways;
-    }
-    return total * 0x1p-48 / (double)(size / 64);
-}
-
-TARGET static void block_add(uint8_t *blocks, size_t size, const uint64_t *slots,
-                             size_t count, uint8_t *fresh) {
-    if (fresh)
-        BX_PREFETCHED_LOOP(i, count, size, blocks + bx_block_offset(slots[i]),
-                           fresh[i] = add_slot(blocks, slots[i]));
-    else
-        BX_PREFETCHED_LOOP(i, count, size, blocks + bx_block_offset(slots[i]),
-                           add_slot(blocks, slots[i]));
-}
-
-TARGET static void block_test(const uint8_t *blocks, size_t size, const uint64_t *slots,
-                              size_t count, uint8_t *found) {
-    BX_PREFETCHED_LOOP(i, count, size, blocks + bx_block_offset(slots[i]),
-                       found[i] = test_slot(blocks, slots[i]));
-}
-
 TARGET static void hash_into(const bx_keys *keys, const bx_probes *probes, size_t first,
                              size_t width, uint64_t *slots, const bx_target *to) {
     if (stream_into(keys, probes, first, width, slots, to)) return;
     hash(keys, probes, first, width, slots);
     size_t count = width * keys->count;
-    if (to->action >= BX_BLOCK_SET) block_slots(slots, count, to->size / 64);
     if (to->action == BX_ADD_BITS)
         add_bits(to->cells, to->size, slots, keys->count, width, to->flags);
     else if (to->action == BX_SET_BITS)
         set_bits(to->cells, to->size, slots, count);
-    else if (to->action == BX_TEST_CELLS)
-        test_cells(to->cells, to->size, to->shift, slots, count, to->flags);
-    else if (to->action == BX_BLOCK_TEST)
-        block_test(to->cells, to->size, slots, count, to->flags);
     else
-        block_add(to->cells, to->size, slots, count,
-                  to->action == BX_BLOCK_ADD ? to->flags : NULL);
+        test_cells(to->cells, to->size, to->shift, slots, count, to->flags);
 }
 
-#define BX_DEFINE_TIER(tier, name, block_add_one, block_test_one)                              \
-    const bx_kernels bx_##name##_kernels = {                                                   \
-        tier,       #name,         hash,           hash_into,   keep,        keep_range,       \
-        set_bits,   add_bits,      test_cells,     count_cells, block_slots, block_add,        \
-        block_test, block_add_one, block_test_one, block_rate}
+/* `single` names the tier whose kernels serve single keys. */
+#define BX_DEFINE_TIER(tier, name, single)                                                \
+    const bx_kernels bx_##name##_kernels = {                                              \
+        tier,     #name,      hash,        hash_into, keep, keep_range, set_bits,         \
+        add_bits, test_cells, count_cells, BLOCK_KERNELS(wide, single), BLOCK_KERNELS(split, single)}

@@ -60,9 +60,3 @@ BX_INLINE uint8_t bx_add_key_bits(uint8_t *bits, const uint64_t *positions, size
     default: return !(all & bx_test_and_set(bits, *positions));
     }
 }
-
-BX_INLINE void bx_portable_block_slots(uint64_t *hashes, size_t count, uint64_t blocks) {
-    for (size_t i = 0; i < count; i++) hashes[i] = bx_block_slot(hashes[i], blocks);
-}
-
-BX_INLINE size_t bx_block_offset(uint64_t slot) { return (slot >> 32) * 64; }

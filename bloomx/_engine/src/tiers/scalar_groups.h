@@ -1,10 +1,10 @@
-/* What complete.h needs, for tiers that hash without vectors. */
+/* What complete.h needs, for tiers without products of 64 bits in vectors. */
 #include "portable.h"
 
 #define TARGET
 #define keep bx_portable_keep
 #define keep_range bx_portable_keep_range
-#define block_slots bx_portable_block_slots
+#define SPLIT_GROUP BX_HASH_GROUP
 
 typedef struct {
     uint64_t words[BX_HASH_GROUP];
@@ -24,4 +24,14 @@ BX_INLINE void store_probes(uint64_t *out, group mixed, const bx_probes *probes,
 
 BX_INLINE void finish_probes(uint64_t *hashes, const bx_probes *probes, size_t probe) {
     BX_EACH_OF_GROUP(g) hashes[g] = bx_place(probes, probe, bx_murmur_finish(hashes[g]));
+}
+
+BX_INLINE void wide_slots(uint64_t *hashes, uint64_t blocks) {
+    BX_EACH_OF_GROUP(g) hashes[g] = bx_block_slot(hashes[g], blocks);
+}
+
+BX_INLINE unsigned sized_as_words(const uint64_t *sizes) {
+    unsigned found = 0;
+    BX_EACH_OF_GROUP(g) found |= (unsigned)(sizes[g] == 8) << g;
+    return found;
 }

@@ -1,13 +1,12 @@
 /* Hashing, a group of keys at a time, and hash_into, which hides it in the wait for memory: a
  * probe's cell is fetched soon after it is known, and touched about BX_AHEAD probes later.
  *
- * A tier includes this after defining TARGET, block_slots, add_slot and test_slot, and these:
+ * A tier includes this after defining TARGET, and these:
  *   group                                   BX_HASH_GROUP words
  *   mix_group(words)                        the part of their hashes that no seed enters
  *   store_probes(out, mixed, probes, j)     their probe j
  *   finish_probes(hashes, probes, j)        turns what bx_absorb gave into probe j, in place
  * A tier that hashes longer keys in vectors defines OWN_HASH and `hash` instead of finish_probes.
- * One that defines SLOW_PRODUCTS also has load_group, hash_step and store_block_slots.
  */
 #define STREAM_INLINE TARGET BX_INLINE
 
@@ -26,23 +25,13 @@ typedef struct {
     int fetches;
 } stream;
 
-STREAM_INLINE int is_blocked(const stream *s) { return s->to.action >= BX_BLOCK_SET; }
-
 STREAM_INLINE void fetch(const stream *s, size_t at) {
-    const uint64_t slot = s->slots[at];
-    bx_prefetch(s->to.cells + (is_blocked(s) ? bx_block_offset(slot) : (slot << s->to.shift) / 8));
+    bx_prefetch(s->to.cells + (s->slots[at] << s->to.shift) / 8);
 }
 
 STREAM_INLINE void act(const stream *s, size_t at) {
-    const uint64_t slot = s->slots[at];
-    uint8_t *cells = s->to.cells, *flags = s->to.flags;
-    switch (s->to.action) {
-    case BX_SET_BITS: bx_set_bit(cells, slot); break;
-    case BX_TEST_CELLS: flags[at] = bx_cell(cells, s->to.shift, slot) != 0; break;
-    case BX_BLOCK_SET: add_slot(cells, slot); break;
-    case BX_BLOCK_ADD: flags[at] = (uint8_t)add_slot(cells, slot); break;
-    case BX_BLOCK_TEST: flags[at] = (uint8_t)test_slot(cells, slot);
-    }
+    if (s->to.action == BX_SET_BITS) bx_set_bit(s->to.cells, s->slots[at]);
+    else s->to.flags[at] = bx_cell(s->to.cells, s->to.shift, s->slots[at]) != 0;
 }
 
 STREAM_INLINE void act_on_key(const stream *s, size_t key) {
@@ -57,7 +46,6 @@ STREAM_INLINE void act_on_key(const stream *s, size_t key) {
 STREAM_INLINE void advance(const stream *s, size_t i, size_t j) {
     const size_t at = j * s->keys.count + i;
     if (s->to.action == ONLY_HASH) return;
-    if (is_blocked(s)) block_slots(s->slots + at, BX_HASH_GROUP, s->to.size / 64);
     if (s->fetches && i >= s->fetch_lag) BX_EACH_OF_GROUP(g) fetch(s, at - s->fetch_lag + g);
     if (i < s->act_lag) return;
     if (s->to.action != BX_ADD_BITS) {
@@ -69,31 +57,7 @@ STREAM_INLINE void advance(const stream *s, size_t i, size_t j) {
     for (size_t g = j; g < end && g < BX_HASH_GROUP; g++) act_on_key(s, i - s->act_lag + g);
 }
 
-#ifdef SLOW_PRODUCTS
-/* Each of a hash's four products keeps the processor waiting, so two blocks go in after each. */
-STREAM_INLINE void stream_blocks(const stream *s, size_t whole) {
-    const uint64_t seed = s->probes.seeds[s->first] ^ bx_padded_start(8);
-    for (size_t i = 0; i < whole; i += BX_HASH_GROUP) {
-        bx_prefetch_stream(s->keys.words + i);
-        group hashes = load_group(s->keys.words + i);
-        _Pragma("GCC unroll 4") for (size_t step = 0; step < 4; step++) {
-            hashes = hash_step(hashes, step, seed);
-            const size_t key = i - s->act_lag + 2 * step;
-            if (i >= s->act_lag) act(s, key), act(s, key + 1);
-        }
-        store_block_slots(s->slots + i, hashes, s->to.size / 64);
-        if (s->fetches && i >= s->fetch_lag) BX_EACH_OF_GROUP(g) fetch(s, i - s->fetch_lag + g);
-    }
-}
-#endif
-
 STREAM_INLINE void stream_words(const stream *s, size_t whole) {
-#ifdef SLOW_PRODUCTS
-    if (is_blocked(s)) {
-        stream_blocks(s, whole);
-        return;
-    }
-#endif
     for (size_t i = 0; i < whole; i += BX_HASH_GROUP) {
         bx_prefetch_stream(s->keys.words + i);
         const group mixed = mix_group(s->keys.words + i);
@@ -105,21 +69,6 @@ STREAM_INLINE void stream_words(const stream *s, size_t whole) {
 }
 
 #ifndef OWN_HASH
-/* Digests, UUIDs and rows of numbers: a constant size leaves a key's hash without a branch. */
-STREAM_INLINE void stream_packed(const stream *s, size_t whole, size_t size) {
-    const uint8_t *data = s->keys.data[0];
-    const uint64_t seed = s->probes.seeds[s->first];
-    for (size_t i = 0; i <= whole; i += BX_HASH_GROUP) {
-        if (i < whole) BX_EACH_OF_GROUP(g) {
-            if (g % 2 == 0) bx_prefetch_stream(data + (i + g) * size);
-            s->slots[i + g] = bx_absorb_one(data + (i + g) * size, size, seed);
-        }
-        if (i == 0) continue;
-        finish_probes(s->slots + i - BX_HASH_GROUP, &s->probes, s->first);
-        advance(s, i - BX_HASH_GROUP, 0);
-    }
-}
-
 /* Longer keys are absorbed one by one, in turn with the probes of the group before. */
 STREAM_INLINE void stream_bytes(const stream *s, size_t whole) {
     const size_t total = s->keys.count, turns = s->width > BX_HASH_GROUP ? s->width : BX_HASH_GROUP;
@@ -154,16 +103,12 @@ STREAM_INLINE void run_stream(const bx_keys *keys, const bx_probes *probes, size
     s.act_lag = s.fetch_lag + (BX_AHEAD / BX_HASH_GROUP + width - 1) / width * BX_HASH_GROUP;
     s.to.action = action;
     s.to.shift = shift;
-    if (is_blocked(&s)) s.probes.range = 0;
     if (s.keys.words) stream_words(&s, whole);
 #ifndef OWN_HASH
-    else if (is_blocked(&s) && whole && s.keys.packed_size == 16) stream_packed(&s, whole, 16);
-    else if (is_blocked(&s) && whole && s.keys.packed_size == 24) stream_packed(&s, whole, 24);
     else stream_bytes(&s, whole);
 #endif
     if (whole < total) bx_hash_singly(keys, probes, first, width, slots, whole, total);
     if (action == ONLY_HASH) return;
-    if (is_blocked(&s)) bx_portable_block_slots(slots + whole, total - whole, s.to.size / 64);
     for (size_t j = 0; s.fetches && j < width; j++)
         for (size_t i = whole > s.fetch_lag ? whole - s.fetch_lag : 0; i < total; i++)
             fetch(&s, j * total + i);
@@ -194,9 +139,6 @@ TARGET static int stream_into(const bx_keys *keys, const bx_probes *probes, size
     switch (to->action) {
     case BX_SET_BITS: RUN(BX_SET_BITS, width, 0); break;
     case BX_ADD_BITS: RUN(BX_ADD_BITS, width, 0); break;
-    case BX_BLOCK_SET: RUN(BX_BLOCK_SET, 1, 0); break;
-    case BX_BLOCK_ADD: RUN(BX_BLOCK_ADD, 1, 0); break;
-    case BX_BLOCK_TEST: RUN(BX_BLOCK_TEST, 1, 0); break;
     default:
         if (to->shift)
             RUN(BX_TEST_CELLS, width, to->shift);

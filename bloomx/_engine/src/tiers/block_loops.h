@@ -1,0 +1,263 @@
+/* The kernels of blocks.h. One loop hashes a group of keys, fetches the blocks of an earlier group
+ * and touches those of a still earlier one, so that the hashing hides in the wait for memory.
+ *
+ * A tier includes this after stream.h, having defined:
+ *   add_wide(block, hash), test_wide, add_split, test_split      one key's bits in its block
+ *   wide_slots(hashes, blocks)                   bx_block_slot for a group, in place
+ *   split_slots(words, seed, blocks, out)        the slots of SPLIT_GROUP keys of 8 bytes
+ * One that defines SLOW_PRODUCTS also has halves, first_product, next_product and store_wide_slots.
+ */
+
+/* How many keys lie between hashing and fetching, and between hashing and touching. */
+#define FETCH_LAG 16
+#define NEAR_LAG 48
+#define FAR_LAG 96
+
+typedef struct {
+    bx_blocks blocks; /* a copy, which the stores to slots and blocks cannot alias */
+    size_t bytes;     /* of a block */
+    int action;
+    uint64_t *slots;
+    uint8_t *flags;
+    size_t lag;
+    int fetches;
+} block_run;
+
+STREAM_INLINE block_run start_run(const bx_blocks *blocks, size_t bytes, int action,
+                                  const uint64_t *slots, uint8_t *flags) {
+    const size_t size = blocks->count * bytes;
+    const int fetches = size > BX_CACHED_BYTES && action != BX_BLOCK_LOCATE;
+    const size_t lag = size > BX_NEAR_BYTES ? FAR_LAG : NEAR_LAG;
+    return (block_run){*blocks, bytes, action, (uint64_t *)slots, flags, lag, fetches};
+}
+
+STREAM_INLINE int touch_block(uint8_t *block, size_t bytes, int action, uint32_t hash) {
+    if (action == BX_BLOCK_TEST)
+        return bytes == BX_WIDE_BYTES ? test_wide(block, hash) : test_split(block, hash);
+    return bytes == BX_WIDE_BYTES ? add_wide(block, hash) : add_split(block, hash);
+}
+
+/* The halves of a slot are loaded apart, which leaves the arithmetic units out of it. */
+STREAM_INLINE uint8_t *block_at(const block_run *r, size_t i) {
+    return r->blocks.start + r->bytes * bx_load32((const uint8_t *)(r->slots + i) + 4);
+}
+
+STREAM_INLINE void fetch_block(const block_run *r, size_t i) {
+    __builtin_prefetch(block_at(r, i), 0, 3);
+}
+
+STREAM_INLINE void touch(const block_run *r, size_t i) {
+    if (r->action == BX_BLOCK_LOCATE) return;
+    const int flag = touch_block(block_at(r, i), r->bytes, r->action, bx_load32(r->slots + i));
+    if (r->action != BX_BLOCK_SET) r->flags[i] = (uint8_t)flag;
+}
+
+#define EACH_OF(g, count) _Pragma("GCC unroll 16") for (size_t g = 0; g < (count); g++)
+
+/* Both follow the hashing of the `count` keys from i on. */
+STREAM_INLINE void fetch_behind(const block_run *r, size_t i, size_t count) {
+    if (r->fetches && i >= FETCH_LAG) EACH_OF(g, count) fetch_block(r, i - FETCH_LAG + g);
+}
+
+STREAM_INLINE void touch_behind(const block_run *r, size_t i, size_t count) {
+    if (i >= r->lag) EACH_OF(g, count) touch(r, i - r->lag + g);
+}
+
+STREAM_INLINE void follow_group(const block_run *r, size_t i) {
+    fetch_behind(r, i, BX_HASH_GROUP);
+    touch_behind(r, i, BX_HASH_GROUP);
+}
+
+/* Catches up with the hashing, whose loop ended at key `whole`. */
+STREAM_INLINE void finish_run(const block_run *r, size_t whole, size_t total) {
+    for (size_t i = whole > FETCH_LAG ? whole - FETCH_LAG : 0; r->fetches && i < total; i++)
+        fetch_block(r, i);
+    _Pragma("GCC unroll 4")
+    for (size_t i = whole > r->lag ? whole - r->lag : 0; i < total; i++) touch(r, i);
+}
+
+STREAM_INLINE void run_slots(const block_run *r, size_t total) {
+    size_t i = 0;
+    for (; i + BX_HASH_GROUP <= total; i += BX_HASH_GROUP) follow_group(r, i);
+    finish_run(r, i, total);
+}
+
+STREAM_INLINE bx_probes one_hash(const uint64_t *seed) {
+    return (bx_probes){.count = 1, .seeds = seed};
+}
+
+STREAM_INLINE void run_wide_group(const block_run *r, const uint64_t *words, size_t i) {
+#ifdef SLOW_PRODUCTS
+    /* Each of a hash's four products keeps the processor waiting, so two keys go in after each. */
+    halves hashes = first_product(words + i);
+    EACH_OF(step, 4) {
+        if (step) hashes = next_product(hashes, step, r->blocks.seed ^ bx_padded_start(8));
+        touch_behind(r, i + 2 * step, 2);
+        fetch_behind(r, i + 2 * step, 2);
+    }
+    store_wide_slots(r->slots + i, hashes, r->blocks.count);
+#else
+    const uint64_t seed = r->blocks.seed;
+    const bx_probes probes = one_hash(&seed);
+    store_probes(r->slots + i, mix_group(words + i), &probes, 0);
+    wide_slots(r->slots + i, r->blocks.count);
+    follow_group(r, i);
+#endif
+}
+
+STREAM_INLINE void run_words(const block_run *r, const uint64_t *words, size_t total) {
+    const size_t count = r->bytes == BX_WIDE_BYTES ? BX_HASH_GROUP : SPLIT_GROUP;
+    const size_t whole = total - total % count;
+    for (size_t i = 0; i < whole; i += count) {
+        if (r->bytes == BX_WIDE_BYTES) {
+            bx_prefetch_stream(words + i);
+            run_wide_group(r, words, i);
+            continue;
+        }
+        split_slots(words + i, r->blocks.seed, r->blocks.count, r->slots + i);
+        EACH_OF(part, count / BX_HASH_GROUP) { /* longer bursts of fetches are slower */
+            bx_prefetch_stream(words + i + BX_HASH_GROUP * part);
+            follow_group(r, i + BX_HASH_GROUP * part);
+        }
+    }
+    for (size_t i = whole; i < total; i++)
+        r->slots[i] = bx_slot_of_word(&r->blocks, r->bytes, words[i]);
+    finish_run(r, whole, total);
+}
+
+/* Turns the 64-bit hashes of a group of keys of any size into slots. */
+STREAM_INLINE void slots_of_hashes(const block_run *r, const bx_keys *keys, size_t i) {
+    wide_slots(r->slots + i, r->blocks.count);
+    if (r->bytes == BX_WIDE_BYTES) return;
+    for (unsigned left = sized_as_words(keys->sizes + i); left; left &= left - 1) {
+        const size_t key = i + (size_t)__builtin_ctz(left);
+        r->slots[key] = bx_slot_of_word(&r->blocks, r->bytes, bx_load64(keys->data[key]));
+    }
+}
+
+#ifndef OWN_HASH
+/* A constant `size`, as of digests, UUIDs and rows of numbers, leaves a hash without a branch. */
+STREAM_INLINE void absorb_group(const block_run *r, const bx_keys *keys, size_t i, size_t size) {
+    const uint64_t seed = r->blocks.seed;
+    if (size) {
+        const uint8_t *data = keys->data[0] + i * size;
+        BX_EACH_OF_GROUP(g) {
+            if (g % 2 == 0) bx_prefetch_stream(data + g * size);
+            r->slots[i + g] = bx_absorb_one(data + g * size, size, seed);
+        }
+        return;
+    }
+    if (i + TEXT_AHEAD + BX_HASH_GROUP <= keys->count)
+        BX_EACH_OF_GROUP(g) bx_prefetch(keys->data[i + TEXT_AHEAD + g]);
+    for (size_t key = i; key < i + BX_HASH_GROUP; key++)
+        r->slots[key] = bx_absorb_one(keys->data[key], keys->sizes[key], seed);
+}
+#endif
+
+STREAM_INLINE void run_bytes(const block_run *r, const bx_keys *keys) {
+    const size_t total = keys->count, whole = total - total % BX_HASH_GROUP;
+    const uint64_t seed = r->blocks.seed;
+    const bx_probes probes = one_hash(&seed);
+#ifdef OWN_HASH
+    const bx_keys grouped = bx_keys_slice(keys, 0, whole);
+    hash(&grouped, &probes, 0, 1, r->slots);
+#endif
+    for (size_t next = 0; next <= whole; next += BX_HASH_GROUP) {
+        const size_t i = next - BX_HASH_GROUP;
+#ifndef OWN_HASH
+        if (next < whole && keys->packed_size == 16) absorb_group(r, keys, next, 16);
+        else if (next < whole && keys->packed_size == 24) absorb_group(r, keys, next, 24);
+        else if (next < whole) absorb_group(r, keys, next, 0);
+        if (next) finish_probes(r->slots + i, &probes, 0);
+#endif
+        if (!next) continue;
+        slots_of_hashes(r, keys, i);
+        follow_group(r, i);
+    }
+    for (size_t i = whole; i < total; i++)
+        r->slots[i] = bx_slot_of(&r->blocks, r->bytes, keys->data[i], keys->sizes[i]);
+    finish_run(r, whole, total);
+}
+
+/* The bytes and the action are constants, so that each pair gets loops of its own. */
+STREAM_INLINE void run_as(const bx_blocks *blocks, size_t bytes, int action, const bx_keys *given,
+                          uint64_t *slots, uint8_t *flags) {
+    const block_run r = start_run(blocks, bytes, action, slots, flags);
+    const bx_keys keys = *given;
+    keys.words ? run_words(&r, keys.words, keys.count) : run_bytes(&r, &keys);
+}
+
+STREAM_INLINE void run_blocks(const bx_blocks *blocks, size_t bytes, int action,
+                              const bx_keys *keys, uint64_t *slots, uint8_t *flags) {
+#ifdef SLOW_WIDE_SET
+    if (bytes == BX_WIDE_BYTES && action == BX_BLOCK_SET && blocks->count * bytes > BX_CACHED_BYTES)
+        action = BX_BLOCK_ADD;
+#endif
+    switch (action) {
+    case BX_BLOCK_LOCATE: run_as(blocks, bytes, BX_BLOCK_LOCATE, keys, slots, flags); break;
+    case BX_BLOCK_SET: run_as(blocks, bytes, BX_BLOCK_SET, keys, slots, flags); break;
+    case BX_BLOCK_ADD: run_as(blocks, bytes, BX_BLOCK_ADD, keys, slots, flags); break;
+    default: run_as(blocks, bytes, BX_BLOCK_TEST, keys, slots, flags);
+    }
+}
+
+STREAM_INLINE void apply_as(const bx_blocks *blocks, size_t bytes, int action,
+                            const uint64_t *slots, size_t count, uint8_t *flags) {
+    const block_run r = start_run(blocks, bytes, action, slots, flags);
+    run_slots(&r, count);
+}
+
+STREAM_INLINE void apply_blocks(const bx_blocks *blocks, size_t bytes, int action,
+                                const uint64_t *slots, size_t count, uint8_t *flags) {
+    switch (action) {
+    case BX_BLOCK_SET: apply_as(blocks, bytes, BX_BLOCK_SET, slots, count, flags); break;
+    case BX_BLOCK_ADD: apply_as(blocks, bytes, BX_BLOCK_ADD, slots, count, flags); break;
+    default: apply_as(blocks, bytes, BX_BLOCK_TEST, slots, count, flags);
+    }
+}
+
+STREAM_INLINE int touch_key(const bx_blocks *blocks, size_t bytes, int action, const uint8_t *data,
+                            size_t size) {
+    const uint64_t slot = bx_slot_of(blocks, bytes, data, size);
+    return touch_block(blocks->start + bytes * (slot >> 32), bytes, action, (uint32_t)slot);
+}
+
+STREAM_INLINE double rate_of(const bx_blocks *blocks, size_t bytes) {
+    const size_t word_bytes = bytes / 8;
+    double total = 0;
+    for (const uint8_t *at = blocks->start; at < blocks->start + bytes * blocks->count; at += bytes) {
+        uint64_t ways = 1;
+        EACH_OF(word, 8) {
+            const uint8_t *bits = at + word * word_bytes;
+            ways *= (uint64_t)__builtin_popcountll(word_bytes == 8 ? bx_load64(bits) : bx_load32(bits));
+        }
+        total += (double)(int64_t)ways;
+    }
+    return total * (word_bytes == 8 ? 0x1p-48 : 0x1p-40) / (double)blocks->count;
+}
+
+#define DEFINE_BLOCK_LOOPS(name, bytes)                                                         \
+    TARGET static void run_##name(const bx_blocks *blocks, int action, const bx_keys *keys,     \
+                                  uint64_t *slots, uint8_t *flags) {                            \
+        run_blocks(blocks, bytes, action, keys, slots, flags);                                  \
+    }                                                                                           \
+    TARGET static void apply_##name(const bx_blocks *blocks, int action, const uint64_t *slots, \
+                                    size_t count, uint8_t *flags) {                             \
+        apply_blocks(blocks, bytes, action, slots, count, flags);                               \
+    }                                                                                           \
+    TARGET static double name##_rate(const bx_blocks *blocks) { return rate_of(blocks, bytes); }
+
+DEFINE_BLOCK_LOOPS(wide, BX_WIDE_BYTES)
+DEFINE_BLOCK_LOOPS(split, BX_SPLIT_BYTES)
+
+/* The kernels for one key have their tier's name, so that another tier can use them. */
+#define KEY_KERNEL(name) int name(const bx_blocks *blocks, const uint8_t *data, size_t size)
+#define DEFINE_KEY_KERNEL(name, bytes, action) \
+    TARGET KEY_KERNEL(name) { return touch_key(blocks, bytes, action, data, size); }
+#define DEFINE_KEY_KERNELS(tier)                                             \
+    DEFINE_KEY_KERNEL(bx_##tier##_add_wide, BX_WIDE_BYTES, BX_BLOCK_ADD)     \
+    DEFINE_KEY_KERNEL(bx_##tier##_test_wide, BX_WIDE_BYTES, BX_BLOCK_TEST)   \
+    DEFINE_KEY_KERNEL(bx_##tier##_add_split, BX_SPLIT_BYTES, BX_BLOCK_ADD)   \
+    DEFINE_KEY_KERNEL(bx_##tier##_test_split, BX_SPLIT_BYTES, BX_BLOCK_TEST)
+#define BLOCK_KERNELS(name, tier) \
+    {run_##name, apply_##name, bx_##tier##_add_##name, bx_##tier##_test_##name, name##_rate}
