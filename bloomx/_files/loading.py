@@ -50,7 +50,7 @@ def load(
         An open file is read from its position to the end of one filter, and is left open.
     mmap_mode : {None, "r", "r+"}
         None reads it into memory. ``"r"`` maps it read-only, so that processes share one copy.
-        ``"r+"`` writes through to it until ``close``; that is for classic, blocked and
+        ``"r+"`` writes through to it until ``close``; that is for classic, blocked, split-block and
         partitioned filters, and for one writer at a time; :func:`open_shared` is for several.
     verify : bool
         False skips the checks that read the whole payload.
@@ -135,7 +135,8 @@ def _load_for_writing(path: str, find_class: ClassFinder, verify: bool) -> Any:
                     "instead"
                 )
                 raise ValueError(
-                    f"mmap_mode='r+' is for classic, blocked and partitioned filters: {reason}"
+                    f"mmap_mode='r+' is for classic, blocked, split-block and partitioned "
+                    f"filters: {reason}"
                 )
             fill_holes(writer.descriptor, path)
             _, spec, sections, key_type = read_file(file, find_class, mmap.ACCESS_WRITE, verify)

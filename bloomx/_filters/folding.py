@@ -45,13 +45,16 @@ class FoldingFilter(BitFilter):
             raise ValueError("a filter made by from_size has no error rate: give shrink one")
         rate = check_error_rate(error_rate)
         with self._reading():
-            cells, count = self.num_bits // self._PICKED_BITS, max(self._count_at(self._fill(False)), 1)
+            cells, count = (
+                self.num_bits // self._PICKED_BITS,
+                max(self._count_at(self._fill(False)), 1),
+            )
             least = 1 + bisect.bisect(
                 range(1, cells), False, key=lambda size: self._suffices(size, count, rate)
             )
             while (size := self._next_size(cells, least)) < cells:
                 # The formula is a mean, and these keys may have been unlucky.
-                if (folded := self._folded(size, rate)).estimated_error_rate() <= rate:
+                if (folded := self._folded(size, count, rate)).estimated_error_rate() <= rate:
                     vars(folded).update(self._extra_attributes())
                     return folded
                 least = size + 1
@@ -71,13 +74,16 @@ class FoldingFilter(BitFilter):
         inexact = -(-cells // max(cells // least - 1, 1))
         return inexact if 2 * inexact < min(sizes) else min(sizes)
 
-    def _folded(self, size: int, rate: float) -> Self:
+    def _folded(self, size: int, count: float, rate: float) -> Self:
+        cells = self.num_bits // self._PICKED_BITS
+        doubled = count * size / cells if cells % size else 0  # the keys on borders
         capacity = bisect.bisect(
-            range(1, MAX_CAPACITY + 1), False, key=lambda n: not self._suffices(size, n, rate)
+            range(2, MAX_CAPACITY), False, key=lambda n: not self._suffices(size, n + doubled, rate)
         )
         fields = size * self._PICKED_BITS, *self._spec.fields[1:]
-        made = self._from_spec(self._spec._replace(fields=fields, capacity=capacity, error_rate=rate))
+        spec = self._spec._replace(fields=fields, capacity=1 + capacity, error_rate=rate)
+        made = self._from_spec(spec)
         set_key_type(made, key_type_of(self))
-        cells, wraps = self.num_bits // self._PICKED_BITS, self._spec.scheme != Scheme.murmur2_64a
+        wraps = self._spec.scheme != Scheme.murmur2_64a
         fold_cells(made._sections[0], size, self._sections[0], cells, self._PICKED_BITS, wraps)
         return made

@@ -35,8 +35,8 @@ def open_shared(
     path : str or path
         A file on a local file system.
     template : filter, optional
-        A classic, blocked, partitioned, counting or expiring Bloom filter. If there is no file, it
-        is made as a copy of this. If there is one of another kind, seed, spelling or geometry, that
+        A classic, blocked, split-block, partitioned, counting or expiring Bloom filter. A missing
+        file is made as a copy of it. A file of another kind, seed, spelling or geometry
         is an :class:`IncompatibleFiltersError`. The result takes the template's class and clock, so
         a file that was made with another clock than the default needs a template.
     timeout : float or None
@@ -78,8 +78,8 @@ def open_shared(
 def _shareable(kind: type[Stored]) -> type[Stored]:
     if not kind._IS_SHAREABLE:
         raise ValueError(
-            "open_shared is for classic, blocked, partitioned, counting and expiring Bloom "
-            f"filters, not for a {kind.__name__}"
+            "open_shared is for classic, blocked, split-block, partitioned, counting and expiring "
+            f"Bloom filters, not for a {kind.__name__}"
         )
     return kind
 

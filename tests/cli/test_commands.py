@@ -247,7 +247,7 @@ def test_measure_finds_the_predicted_rate(arguments):
     if arguments == [WORD_LIST] and not WORD_LIST.exists():
         pytest.skip("needs Debian's wamerican")
     printed = figures(run("measure", *arguments, stdin=lines(range(50_000)) * 2))
-    assert printed["kind"] == ["BlockedBloomFilter", "BloomFilter"]
+    assert printed["kind"] == ["SplitBlockBloomFilter", "BloomFilter"]
     assert printed["false negatives"] == ["0", "0"]
     for measured, predicted in zip(
         printed["measured rate"], printed["predicted rate"], strict=True

@@ -114,6 +114,6 @@ def test_writing_through_gives_the_same_file_as_saving(kind, tmp_path):
 @kinds(without=["maps"])
 def test_other_kinds_do_not_write_through(kind, tmp_path):
     kind.holding(KEYS).save(tmp_path / "f")
-    with pytest.raises(ValueError, match="classic, blocked and partitioned"):
+    with pytest.raises(ValueError, match="classic, blocked, split-block and partitioned"):
         bloomx.load(tmp_path / "f", "r+")
     kind.holding(KEYS).save(tmp_path / "f")  # the refusal left no lock

@@ -21,11 +21,13 @@ def test_measured_rates_match_the_formulas(rate):
     present, absent = np.arange(200_000), np.arange(200_000, 2_200_000)
     classic = bloomx.BloomFilter.from_keys(present, rate)
     blocked = bloomx.BlockedBloomFilter.from_keys(present, rate)
-    for f, predicted in (
-        (classic, sizing.error_rate(classic.num_bits, classic.num_hashes, len(present))),
-        (blocked, sizing.blocked_error_rate(blocked.num_bits, 8, len(present))),
+    split = bloomx.SplitBlockBloomFilter.from_keys(present, rate)
+    for f, predicted, least in (
+        (classic, sizing.error_rate(classic.num_bits, classic.num_hashes, len(present)), 0.99),
+        (blocked, sizing.blocked_error_rate(blocked.num_bits, 8, len(present)), 0.99),
+        (split, sizing.split_block_error_rate(split.num_bits, 8, len(present)), 0.95),
     ):
-        assert 0.99 * rate < predicted <= rate
+        assert least * rate < predicted <= rate
         spread = 4 * (predicted / len(absent)) ** 0.5 + 0.01 * predicted
         assert f.contains_many(absent).mean() == pytest.approx(predicted, abs=spread)
 

@@ -86,13 +86,22 @@ def test_classic_bits_match_the_reference(tier, keys, num_hashes):
     assert all(key in f for key in keys)
 
 
-@pytest.mark.parametrize("keys", [EVERY_LENGTH, WORDS], ids=["bytes", "words"])
-def test_blocked_bits_match_the_reference(tier, keys):
-    f = bloomx.BlockedBloomFilter.from_size(512 * 9001, seed=8)
+@pytest.mark.parametrize(
+    "keys",
+    [EVERY_LENGTH, WORDS, [*WORDS, "", *WORDS[::-3], "8 bytes!"]],
+    ids=["bytes", "words", "both"],
+)
+@pytest.mark.parametrize(
+    ("kind", "positions"),
+    [
+        (bloomx.BlockedBloomFilter, reference.blocked_positions),
+        (bloomx.SplitBlockBloomFilter, reference.split_block_positions),
+    ],
+)
+def test_blocked_bits_match_the_reference(tier, keys, kind, positions):
+    f = kind.from_size(512 * 9001, seed=8)
     f.update(keys)
-    assert set_bits(f) == {
-        at for key in keys for at in reference.blocked_positions(key, f.num_bits, 8)
-    }
+    assert set_bits(f) == {at for key in keys for at in positions(key, f.num_bits, 8)}
     assert all(key in f for key in keys)
 
 

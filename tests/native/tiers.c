@@ -11,6 +11,7 @@
 #define KEYS 997
 #define PROBES 19
 #define FILTER_BYTES (64 * 17001) /* large enough to prefetch */
+#define FAR_BYTES (64 * 70001)    /* and to do so further ahead */
 
 static uint8_t *page;
 static size_t page_size;
@@ -27,18 +28,13 @@ static uint64_t probe_of(const bx_keys *keys, size_t i, const bx_probes *probes,
 }
 
 /* What hash_into must equal. */
-static void act_singly(const bx_kernels *tier, const bx_keys *keys, const bx_probes *probes,
-                       size_t first, size_t width, const bx_target *to) {
+static void act_singly(const bx_keys *keys, const bx_probes *probes, size_t first, size_t width,
+                       const bx_target *to) {
     for (size_t i = 0; i < keys->count; i++) {
         int fresh = 0;
         for (size_t j = 0; j < width; j++) {
             uint64_t probe = probe_of(keys, i, probes, first + j), bit = probe << to->shift;
-            uint64_t slot = bx_block_slot(probe, to->size / 64);
-            if (to->action == BX_BLOCK_TEST) {
-                to->flags[i] = (uint8_t)tier->block_test_one(to->cells, slot);
-            } else if (to->action >= BX_BLOCK_SET) {
-                fresh = tier->block_add_one(to->cells, slot);
-            } else if (to->action == BX_TEST_CELLS) {
+            if (to->action == BX_TEST_CELLS) {
                 to->flags[j * keys->count + i] =
                     (to->cells[bit / 8] >> bit % 8 & ((1 << (1 << to->shift)) - 1)) != 0;
             } else {
@@ -46,7 +42,7 @@ static void act_singly(const bx_kernels *tier, const bx_keys *keys, const bx_pro
                 to->cells[bit / 8] |= (uint8_t)(1 << bit % 8);
             }
         }
-        if (to->action == BX_ADD_BITS || to->action == BX_BLOCK_ADD) to->flags[i] = (uint8_t)fresh;
+        if (to->action == BX_ADD_BITS) to->flags[i] = (uint8_t)fresh;
     }
 }
 
@@ -55,23 +51,65 @@ static void hash_into_cells(const bx_kernels *tier, const bx_keys *all, bx_probe
     static uint8_t cells[2][FILTER_BYTES], flags[2][KEYS * PROBES];
     static uint64_t slots[KEYS * PROBES];
     memset(flags, 0, sizeof flags);
-    for (int action = BX_SET_BITS; action <= BX_BLOCK_TEST; action++) {
-        const int blocked = action >= BX_BLOCK_SET;
+    for (int action = BX_SET_BITS; action <= BX_TEST_CELLS; action++) {
         const unsigned shift = action == BX_TEST_CELLS ? draw() % 3 * 3 / 2 : 0;
-        const size_t start = draw() % all->count, width = blocked ? 1 : count;
+        const size_t start = draw() % all->count, width = count;
         const bx_keys keys =
             bx_keys_slice(all, start, (all->count - start) >> draw() % 2 * (draw() % 8));
         const bx_target streamed = {action, cells[0], size, shift, flags[0]};
         const bx_target singly = {action, cells[1], size, shift, flags[1]};
-        if (action == BX_SET_BITS || action == BX_BLOCK_SET) memset(cells, 0, sizeof cells);
-        probes.range = blocked ? 0 : (8 * size >> shift) / (probes.step ? PROBES : 1);
+        if (action == BX_SET_BITS) memset(cells, 0, sizeof cells);
+        probes.range = (8 * size >> shift) / (probes.step ? PROBES : 1);
         probes.step = probes.step ? probes.range : 0;
         tier->hash_into(&keys, &probes, first, width, slots, &streamed);
-        act_singly(tier, &keys, &probes, first, width, &singly);
+        act_singly(&keys, &probes, first, width, &singly);
         require(!memcmp(flags[0], flags[1], sizeof flags[0]), "answers");
         require(!memcmp(cells[0], cells[1], size), "cells");
         absorb(flags[0], width * keys.count);
     }
+}
+
+/* Each way to add a batch to blocks, and to ask for it, against single keys. */
+static void hash_into_blocks(const bx_block_kernels *loops, size_t bytes, const bx_keys *all,
+                             size_t size) {
+    static uint8_t cells[2][FAR_BYTES], flags[2][KEYS];
+    static uint64_t slots[KEYS];
+    const uint64_t seed = draw();
+    const bx_blocks batched = {cells[0], size / bytes, seed}, singly = {cells[1], size / bytes, seed};
+    memset(cells[0], 0, size);
+    memset(cells[1], 0, size);
+    for (int turn = 0; turn < 6; turn++) {
+        const int action = BX_BLOCK_SET + turn % 3;
+        const size_t start = draw() % all->count;
+        const bx_keys keys =
+            bx_keys_slice(all, start, (all->count - start) >> draw() % 2 * (draw() % 8));
+        loops->run(&batched, turn < 3 ? action : BX_BLOCK_LOCATE, &keys, slots, flags[0]);
+        if (turn >= 3)
+            loops->apply(&batched, action, slots, keys.count, turn == 3 ? NULL : flags[0]);
+        for (size_t i = 0; i < keys.count; i++) {
+            const uint8_t *data = bx_key_data(&keys, i);
+            const size_t length = bx_key_size(&keys, i);
+            require(slots[i] == bx_slot_of(&singly, bytes, data, length), "slot");
+            flags[1][i] = (uint8_t)(action == BX_BLOCK_TEST ? loops->test_one : loops->add_one)(
+                &singly, data, length);
+        }
+        require(action == BX_BLOCK_SET || !memcmp(flags[0], flags[1], keys.count), "block answers");
+        absorb(flags[1], keys.count);
+    }
+    require(!memcmp(cells[0], cells[1], size), "blocks");
+    const double rate = loops->rate(&batched);
+    absorb(&rate, 8);
+    absorb(cells[0], 64 * 301);
+}
+
+/* The slots in a filter too large to make. */
+static void locate_in_blocks(const bx_block_kernels *loops, size_t bytes, const bx_keys *keys) {
+    static uint64_t slots[KEYS], wanted[KEYS];
+    const bx_blocks blocks = {NULL, UINT32_MAX >> draw() % 8, draw()};
+    loops->run(&blocks, BX_BLOCK_LOCATE, keys, slots, NULL);
+    for (size_t i = 0; i < keys->count; i++)
+        wanted[i] = bx_slot_of(&blocks, bytes, bx_key_data(keys, i), bx_key_size(keys, i));
+    require(!memcmp(slots, wanted, 8 * keys->count), "far slots");
 }
 
 /* Keys start or end at a page that cannot be read, so reading outside one is a crash. Some repeat
@@ -107,13 +145,24 @@ static void hash_keys(const bx_kernels *tier) {
                     "probe");
         absorb(out, 8 * keys.count);
         hash_into_cells(tier, &keys, probes, first, count, round % 5 ? FILTER_BYTES : 64 * 301);
+        const size_t size = round % 13 == 0 ? FAR_BYTES : round % 5 ? 64 * 301 : FILTER_BYTES;
+        hash_into_blocks(&tier->wide, BX_WIDE_BYTES, &keys, size);
+        hash_into_blocks(&tier->split, BX_SPLIT_BYTES, &keys, size);
+        locate_in_blocks(&tier->wide, BX_WIDE_BYTES, &keys);
+        locate_in_blocks(&tier->split, BX_SPLIT_BYTES, &keys);
     }
+}
+
+static uint64_t ones_in(const uint8_t *bits, size_t size) {
+    uint64_t total = 0;
+    for (size_t at = 0; at < size; at += 8) total += (uint64_t)__builtin_popcountll(bx_load64(bits + at));
+    return total;
 }
 
 static void use_cells(const bx_kernels *tier, size_t size) {
     static uint64_t slots[KEYS * 3], kept[KEYS];
     static uint8_t flags[KEYS];
-    uint8_t *cells = calloc(size, 1), *blocks = calloc(size, 1);
+    uint8_t *cells = calloc(size, 1), *others = calloc(size, 1);
     for (unsigned round = 0; round < 21; round++) {
         size_t count = KEYS - draw() % 16;
         unsigned shift = round % 7;
@@ -127,27 +176,17 @@ static void use_cells(const bx_kernels *tier, size_t size) {
         absorb(flags, count);
         absorb(kept, 8 * tier->keep(slots, flags, count, kept));
         absorb(kept, 8 * tier->keep_range(slots, count, size >> shift, 5 * size >> shift, kept));
-        absorb_number(tier->count_cells(cells, blocks, size, shift));
+        absorb_number(tier->count_cells(cells, others, size, shift));
+        require(tier->count_cells(cells, cells, size, 0) == ones_in(cells, size), "count");
 
-        for (size_t i = 0; i < count; i++) slots[i] = draw();
-        tier->block_slots(slots, count, size / 64);
+        for (size_t i = 0; i < count; i++) slots[i] = bx_block_slot(draw(), size / 64);
         absorb(kept, 8 * tier->keep_range(slots, count, size << 24, UINT64_MAX, kept));
-        tier->block_add(blocks, size, slots, count / 4, NULL);
-        tier->block_add(blocks, size, slots, count / 2, flags);
-        absorb(flags, count / 2);
-        tier->block_test(blocks, size, slots, count, flags);
-        absorb(flags, count);
-        for (size_t i = count - 9; i < count; i++) {
-            absorb_number((uint64_t)tier->block_test_one(blocks, slots[i]));
-            absorb_number((uint64_t)tier->block_add_one(blocks, slots[i - i % 2]));
-        }
+        tier->wide.apply(&(bx_blocks){others, size / 64, 0}, BX_BLOCK_SET, slots, count, NULL);
     }
-    double rate = tier->block_rate(blocks, size);
-    absorb(&rate, 8);
     absorb(cells, size);
-    absorb(blocks, size);
+    absorb(others, size);
     free(cells);
-    free(blocks);
+    free(others);
 }
 
 static void use_kernels(const bx_kernels *tier) {

@@ -99,6 +99,18 @@ def blocked_positions(key, num_bits, seed=0):
     return [512 * block + 64 * word + (h * salt % 2**32 >> 26) for word, salt in enumerate(SALTS)]
 
 
+def split_block_positions(key, num_bits, seed=0):
+    blocks, data = num_bits // 256, encode(key)
+    if len(data) == 8:
+        c, first = 0x5BD1E995, splitmix64(seed, 0) % 2**32
+        second = ((first ^ 8) * c ^ 0x33333333) * pow(c, -1, 2**32) % 2**32 ^ 8
+        twisted = struct.pack("<Q", int.from_bytes(data, "little") ^ 0x6A09E367 << 32)
+        block, h = murmur2_32(twisted, first) * blocks >> 32, murmur2_32(twisted, second)
+    else:
+        block = (h := key_hash(key, seed)) * blocks >> 64
+    return [256 * block + 32 * word + (h * salt % 2**32 >> 27) for word, salt in enumerate(SALTS)]
+
+
 def binomial_ceiling(trials, rate):
     """Hits that chance exceeds about once in 30,000 runs."""
     return trials * rate + 4 * math.sqrt(trials * rate * (1 - rate)) + 1

@@ -24,7 +24,7 @@ _Read = Callable[[str], Iterator[tuple[Block, Keys]]]
 # It costs about a kilobyte, and gives the filters of small files one geometry, so they merge.
 _LEAST_CAPACITY = 1000
 # Each n-gram of a page is another chance of a false match. These kinds cannot go down to 1e-9.
-_NGRAM_RATES: dict[str | None, float] = {"blocked": 1e-6, "cuckoo": 1e-8}
+_NGRAM_RATES: dict[str | None, float] = {"blocked": 1e-6, "split-block": 1e-6, "cuckoo": 1e-8}
 
 
 @click.command("build", cls=ExcludingCommand)

@@ -25,9 +25,14 @@ from bloomx._threads import thread_count
 from bloomx._types import Keys
 
 _GENERATED_KEYS = 10_000_000
-_BATCH_KEYS = 1 << 20
+_BATCH_KEYS = 10_000_000  # making keys between batches would push the filter out of the cache
 _ABSENT_KEY_BYTES = 16
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
+_FORMULAS = {
+    "bloom": sizing.error_rate,
+    "blocked": sizing.blocked_error_rate,
+    "split-block": sizing.split_block_error_rate,
+}
 
 
 class _Sample(NamedTuple):
@@ -41,7 +46,7 @@ class _Sample(NamedTuple):
 @click.argument("place", required=False, metavar="[FILE]", type=input_place)
 @options.count("--keys", help="How many keys to generate without a FILE.  [default: 10M]")
 @options.error_rate()
-@options.kind("chosen", "blocked and bloom", multiple=True)
+@options.kind("chosen", "split-block and bloom", multiple=True)
 @click.option(
     "--threads",
     type=click.IntRange(1),
@@ -82,10 +87,10 @@ def command(
 
 def _default_kinds(error_rate: float) -> tuple[str, ...]:
     try:
-        sizing.filter_size(bloomx.BlockedBloomFilter, _GENERATED_KEYS, error_rate)
+        sizing.filter_size(bloomx.SplitBlockBloomFilter, _GENERATED_KEYS, error_rate)
     except ValueError:  # too strict a rate for it
         return ("bloom",)
-    return "blocked", "bloom"
+    return "split-block", "bloom"
 
 
 def _distinct_words(first: int, count: int) -> Iterator[Any]:
@@ -155,11 +160,13 @@ def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None)
         ).capacity
     speeds, matches = {}, {}
     with progress_bar(on_terminal(), kind, 3 * count, " keys") as advance:
-        batches = _Stopwatch(sample.present(), advance)
         if not issubclass(cls, bloomx.MutableFilter):
+            batches = _Stopwatch(sample.present(), advance)
             measured = cls.from_keys(iter(batches), error_rate, threads=threads)
         else:
             measured = cls(capacity, error_rate, **settings)
+            measured.clear()  # so that the system hands over its pages now
+            batches = _Stopwatch(sample.present(), advance)
             for keys in batches:
                 measured.update(keys, threads=threads)
         speeds["insert"] = batches.speed(count)
@@ -184,8 +191,6 @@ def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None)
 
 def _predicted_rate(kind: str, measured: Any, count: int) -> float:
     """By the formula for this many keys; for the rarer kinds, from how full the filter is."""
-    if kind == "bloom":
-        return sizing.error_rate(measured.num_bits, measured.num_hashes, count)
-    if kind == "blocked":
-        return sizing.blocked_error_rate(measured.num_bits, measured.num_hashes, count)
+    if formula := _FORMULAS.get(kind):
+        return formula(measured.num_bits, measured.num_hashes, count)
     return float(measured.estimated_error_rate())

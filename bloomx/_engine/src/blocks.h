@@ -41,7 +41,7 @@ BX_INLINE uint64_t bx_split_slot(uint32_t block_hash, uint32_t bit_hash, uint64_
 }
 
 /* MurmurHash2's two words cancel in part when they are equal, so one is changed first. */
-#define BX_SPLIT_TWIST 0x55555555u
+#define BX_SPLIT_TWIST 0x6A09E367u
 /* How the states of the two seeds differ. Under this difference two keys share both hashes with a
  * chance of 2^-56; under a random one it can be 2^-49. */
 #define BX_SPLIT_APART 0x33333333u
