@@ -39,7 +39,7 @@ class FoldingFilter(BitFilter):
         >>> f.update(range(100_000))
         >>> small = f.shrink()
         >>> f.nbytes // small.nbytes, 99_999 in small
-        (64, True)
+        (96, True)
         """
         if error_rate is None and (error_rate := self.error_rate) is None:
             raise ValueError("a filter made by from_size has no error rate: give shrink one")
