@@ -228,7 +228,7 @@ def split_block_error_rate(num_bits: int, num_hashes: int, count: float) -> floa
 def split_block_size(capacity: int, error_rate: float) -> Size:
     """The fewest blocks that meet p, rounded up by at most 0.8% to a number that folds well.
 
-    >>> round(bloomx.sizing.split_block_size(10_000_000, 0.01).num_bits / 10_000_000, 1)
+    >>> round(bloomx.sizing.split_block_size(1_000_000, 0.01).num_bits / 1_000_000, 1)
     10.6
     """
     n, p = check_capacity(capacity), check_error_rate(error_rate)

@@ -66,7 +66,7 @@ class FoldingFilter(BitFilter):
     def _next_size(self, cells: int, least: int) -> int:
         """The fewest cells, from ``least`` on, that these can be folded into."""
         trials = np.arange(1, math.isqrt(cells) + 1)
-        low = trials[cells % trials == 0].tolist()
+        low: list[int] = trials[cells % trials == 0].tolist()
         sizes = [size for size in low + [cells // one for one in low] if size >= least]
         if self._spec.scheme != Scheme.murmur2_64a:  # which may want whole words
             return min(size for size in sizes if size % math.gcd(cells, 64) == 0)
