@@ -80,7 +80,8 @@ def race_commands(race, folder, title, commands, **options):
 
 
 def by_duckdb(query, target="'duckdb' (header false, quote '')"):
-    script = f"set preserve_insertion_order = false; copy ({query}) to {target}"
+    script = "set preserve_insertion_order = false; set enable_progress_bar = false; "
+    script += f"copy ({query}) to {target}"
     return shlex.join([sys.executable, "-c", f"import duckdb; duckdb.sql({script!r})"])
 
 
