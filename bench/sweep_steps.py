@@ -31,7 +31,7 @@ def each(make, method, items, *arguments):
 
 def maker(kind, count):
     """Makes an empty filter."""
-    size = {"ScalableBloomFilter": count // 10, "CountMinSketch": 1 / count}
+    size = {"ScalableBloomFilter": count // 10, "CountMinSketch": min(30 / count, 0.1)}
     options = {"ttl": 86400} if kind.__name__.startswith("Expiring") else {}
     return partial(kind, size.get(kind.__name__, count), 0.01, **options)
 
