@@ -2,6 +2,7 @@
 
 import collections
 import datetime
+import time
 import uuid
 from decimal import Decimal
 from functools import partial
@@ -148,6 +149,7 @@ def test_ten_keys(race):
         {name: partial(prepare, keys) for name, keys in batches.items()},
         items=calls,
         unit="call",
+        clock=time.process_time,
         rounds=15,
         targets=[(name, INTEGERS, 1 / 5) for name in batches if name != INTEGERS],
     )

@@ -11,7 +11,6 @@ from bloomx._keys.columns import Column, Reader
 from bloomx._keys.tables import no_columns, not_keys, row_ranges, rows_at_once, zip_columns
 
 _LEAST_CODED_ROWS = 10_000  # fewer do not pay for the further calls into Polars
-_SPECIAL = frozenset({pl.Object, pl.Categorical, pl.Enum, pl.Struct})
 
 
 def open_keys(data: object) -> Reader | None:
@@ -23,9 +22,12 @@ def open_keys(data: object) -> Reader | None:
 
 
 def open_column(series: pl.Series) -> Reader:
-    if type(series.dtype) in _SPECIAL:
-        return Reader(_read_special(series), series.len())
-    return _exported(series)
+    stream = Stream(series.__arrow_c_stream__())  # which converts nothing yet
+    field = stream.field
+    # Categories, structs and Objects. The field is quicker to ask than the dtype.
+    if field.dictionary or field.children or field.format[0] == "w":
+        return Reader(_read_by_dtype(series, stream), series.len())
+    return ChunkReader(decoder, field, "", stream, series.len())
 
 
 def open_table(frame: pl.DataFrame) -> Reader:
@@ -47,17 +49,17 @@ def _read_frame(frame: pl.DataFrame) -> Iterator[Column]:
         yield from zip_columns([open_column(series) for series in rows.get_columns()])
 
 
-def _read_special(series: pl.Series) -> Iterable[Column]:
+def _read_by_dtype(series: pl.Series, stream: Stream) -> Iterable[Column]:
     if (dtype := series.dtype) == pl.Object:
         raise not_keys(series.name, *POLARS_OBJECTS)
     exported = _without_categories(dtype)
     if exported == dtype:
-        return _exported(series)
+        return ChunkReader(decoder, stream.field, "", stream, series.len())
     if exported == pl.String and (coded := _coded(series)) is not None:
         return coded
     step = rows_at_once(len(exported.fields) if isinstance(exported, pl.Struct) else 1)
     return (
-        column for rows in row_ranges(series, step) for column in _exported(rows.cast(exported))
+        column for rows in row_ranges(series, step) for column in open_column(rows.cast(exported))
     )
 
 
@@ -78,11 +80,6 @@ def _coded(series: pl.Series) -> Iterator[Column] | None:
     if 2 * count > len(series) - series.null_count():
         return None
     names = pl.int_range(count, dtype=pl.Int64, eager=True).cast(codes.dtype).cat.to(series.dtype)
-    (entries,) = _exported(names.cast(pl.String).rechunk())
+    (entries,) = open_column(names.cast(pl.String).rechunk())
     stream = Stream(codes.__arrow_c_stream__())
     return (coded_column(entries, stream.field, chunk) for chunk in stream if chunk.length)
-
-
-def _exported(series: pl.Series) -> Reader:
-    stream = Stream(series.__arrow_c_stream__())
-    return ChunkReader(decoder, stream.field, "", stream, series.len())
