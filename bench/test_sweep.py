@@ -206,6 +206,7 @@ def documents(n, _):
         "overlap": step(similarity.overlap, f, docs, **ONE),
         "MinHash.sign_texts": step(minhash.sign_texts, docs, **ONE),
         "MinHash.sign_sets": step(minhash.sign_sets, sets, **ONE),
+        "FastMinHash.sign_texts": step(similarity.FastMinHash().sign_texts, docs, **ONE),
         "MinHash.estimated_jaccard": step(minhash.estimated_jaccard, signatures, signatures),
         "Hyperplanes.sign_texts": step(similarity.Hyperplanes().sign_texts, docs, **ONE),
         "Hyperplanes.sign_vectors": step(planes.sign_vectors, vectors, **ONE),
