@@ -45,18 +45,20 @@ def is_usable():
 
 
 @functools.cache
-def _library(avx512):
-    flags = ["-O3", "-march=native", "-DNDEBUG", "-std=c++17", "-shared", "-fPIC"]
-    flags += [] if avx512 else ["-mno-avx512f"]
+def compiled(compiler, name, avx512, *flags):
+    """A source file of this folder, as a library for this processor."""
+    flags += ("-O3", "-march=native", "-DNDEBUG", "-shared", "-fPIC")
+    flags += () if avx512 else ("-mno-avx512f",)
     with tempfile.TemporaryDirectory() as folder:
-        source, library = Path(__file__).with_suffix(".cpp"), Path(folder, "boost.so")
-        subprocess.run(["c++", *flags, f"-I{_include_folder()}", source, "-o", library], check=True)
+        source, library = Path(__file__).with_name(name), Path(folder, "library.so")
+        subprocess.run([compiler, *flags, source, "-o", library], check=True)
         return ctypes.CDLL(str(library))
 
 
 class BoostFilter:
     def __init__(self, name, nbytes, avx512=True):
-        self._library, self._kind = _library(avx512), RIVALS[name]
+        self._library = compiled("c++", "boost.cpp", avx512, "-std=c++17", f"-I{_include_folder()}")
+        self._kind = RIVALS[name]
         self._address = self._call("new", 8 * nbytes)
 
     def _call(self, action, *arguments):

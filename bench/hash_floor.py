@@ -3,7 +3,7 @@
     python bench/hash_floor.py [KEYS [RATE...]]
 
 Its two 32-bit hashes are not independent, which would show as a rate above the formula's. A billion
-keys take about ten minutes, and up to 8 GB.
+keys take about ten minutes, and up to 5 GB.
 """
 
 import sys
@@ -39,7 +39,7 @@ def batches(pattern, start, count):
 
 def main(count=10**9, *rates):
     count = int(count)
-    for rate in rates or (1e-2, 1e-4, 1e-6):
+    for rate in rates or (1e-2, 1e-4, 1.2e-5):
         queries = min(int(WANTED_HITS / rate), MOST_QUERIES)
         f = bloomx.SplitBlockBloomFilter(count, rate)
         expected = queries * sizing.split_block_error_rate(f.num_bits, 8, count)

@@ -5,7 +5,7 @@ import re
 from boost import RIVALS_OF
 from results import number, race, races, stored
 
-OURS = BLOCKED, CLASSIC = tuple(RIVALS_OF)
+OURS = SPLIT, BLOCKED, CLASSIC = tuple(RIVALS_OF)
 CALLS = ("insert", "lookup")
 
 
@@ -72,22 +72,34 @@ def key_types():
 
 
 def against_boost():
-    rows = {}
-    for found in races("boost", ""):
-        _, size, tier = found.title.partition(":")[0].split(", ")
-        speeds = [min(found.ratio(rival, kind) for rival in RIVALS_OF[kind]) for kind in OURS]
-        rows.setdefault(f"{size}, `{tier}`", []).extend(map(number, speeds))
-    # The first table has the best tier's large filter.
-    del rows[next(label for label in rows if "MB" in label)]
-    return [[label, *cells] for label, cells in rows.items()]
+    def speed(found, names):
+        boost = [name for name in found.ns if name.startswith("Boost")]
+        return f"{max(min(found.ratio(rival, name) for rival in boost) for name in names):.2f}"
+
+    def row(label, kind, tier, entrant):
+        found = races("boost", f"^{kind}, .*, {tier}:")
+        speeds = [
+            speed(one, [name for name in one.ns if name.startswith(entrant)]) for one in found
+        ]
+        return [label, *map(" / ".join, zip(speeds[::2], speeds[1::2], strict=True))]
+
+    rows = []
+    for tier in dict.fromkeys(re.search(r"(\w+):", one.title)[1] for one in races("boost", "")):
+        rows += [row(f"{code(kind)}, `{tier}`", kind, tier, kind) for kind in OURS]
+        rows.insert(-2, row("its floor", SPLIT, tier, "floor"))
+    return rows
 
 
 def at_scale():
     rows = []
     for kind in OURS:
         threads = race("core", f"^{kind}: one and two")
-        gains = [threads.ratio(f"{call}, 1", f"{call}, 2") for call in ("update", "contains_many")]
-        large = [races("limit", f"1.2 GB: {call}")[0] for call in CALLS]
+        calls = "update", "add_many", "contains_many"
+        gains = [threads.ratio(f"{call}, 1", f"{call}, 2") for call in calls]
+        large = [
+            next(one for one in races("limit", f"1.2 GB: {call}") if kind in one.ns)
+            for call in CALLS
+        ]
         times = [
             f"{one.time(kind)} ({float(one.noted(kind, '([0-9.]+)× the')):.1f})" for one in large
         ]
@@ -355,7 +367,7 @@ TABLES = {
         "ns per key": batches,
         "ns per call": single_calls,
         "keys": key_types,
-        "speed, in times of Boost's": against_boost,
+        "insert / look up": against_boost,
         "filter": at_scale,
         "a billion keys": billion,
         "command": command_line,

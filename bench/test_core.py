@@ -1,4 +1,4 @@
-"""The classic and the blocked filter against the other Python filters."""
+"""The split-block, blocked and classic filters against the other Python filters."""
 
 from functools import partial
 
@@ -13,7 +13,7 @@ import bloomx
 COUNT = scaled(10_000_000)
 RATE = 0.01
 CLASSIC, BLOCKED = "BloomFilter", "BlockedBloomFilter"
-KINDS = {BLOCKED: bloomx.BlockedBloomFilter, CLASSIC: bloomx.BloomFilter}
+KINDS = {name: getattr(bloomx, name) for name in boost.RIVALS_OF}
 LIST_RIVALS = tuple(name for name, peer in PEERS.items() if not peer.reads_arrays)
 SLOW = ("pybloomfiltermmap3", "set", "np.isin")
 
@@ -163,6 +163,26 @@ def test_single_keys(race, keys, queries, call, key_type):
     )
 
 
+@pytest.mark.parametrize("capacity", [10**4, 10**6, COUNT])
+def test_single_lookups_by_kind(race, keys, absent, capacity):
+    rng, calls = np.random.default_rng(3), COUNT // 30
+    asked = np.where(rng.random(calls) < 0.5, rng.choice(keys[:capacity], calls), absent[:calls])
+    filters = {
+        CLASSIC: bloomx.BloomFilter(capacity),
+        "CountingBloomFilter": bloomx.CountingBloomFilter(capacity),
+        "ExpiringBloomFilter": bloomx.ExpiringBloomFilter(capacity, ttl=3600),
+    }
+    for f in filters.values():
+        f.update(keys[:capacity])
+    race(
+        f"Single lookups among {capacity:,} keys",
+        {name: ready(single_key_loop("in"), f, asked.tolist()) for name, f in filters.items()},
+        items=calls,
+        targets=[("CountingBloomFilter", CLASSIC, 1 / 2), ("ExpiringBloomFilter", CLASSIC, 1 / 3)],
+        rounds=9,
+    )
+
+
 @pytest.mark.parametrize("name", KINDS)
 def test_batches_of_16(race, keys, queries, name):
     f = KINDS[name].from_keys(keys, RATE)
@@ -186,8 +206,10 @@ def test_two_threads(race, keys, queries, name):
     f, entrants = kind.from_keys(keys, RATE), {}
     for threads in (1, 2):
         entrants[f"update, {threads}"] = on_empty(kind, kind.update, keys, threads=threads)
+        entrants[f"add_many, {threads}"] = on_empty(kind, kind.add_many, keys, threads=threads)
         entrants[f"contains_many, {threads}"] = ready(f.contains_many, queries, threads=threads)
-    targets = [("update, 2", "update, 1", 1.5), ("contains_many, 2", "contains_many, 1", 1.7)]
+    gains = {"update": 1.5, "add_many": 0.97, "contains_many": 1.7}
+    targets = [(f"{call}, 2", f"{call}, 1", gain) for call, gain in gains.items()]
     race(f"{name}: one and two threads", entrants, items=COUNT, targets=targets, rounds=41)
 
 
@@ -197,7 +219,7 @@ def test_two_threads_on_small_batches(race, keys, queries, name):
     f, count = KINDS[name].from_keys(keys, RATE), COUNT // 5
     entrants, targets = {}, []
     for size in (1000, 40_000, 250_000):
-        for call, source in ((f.update, keys), (f.contains_many, queries)):
+        for call, source in ((f.update, keys), (f.add_many, keys), (f.contains_many, queries)):
             batches = np.array_split(source[:count], max(count // size, 1))
             label = f"{call.__name__}, {size:,} keys"
             for threads in (1, 2):

@@ -21,11 +21,13 @@ PREFETCHING = {"no prefetch": ("plain", 0)} | {
 }
 
 # The lines that the lookup of a present key must touch, where that is not num_hashes.
-LINES = {"BlockedBloomFilter": 1, "CuckooFilter": 2, "QuotientFilter": 1, "BinaryFuseFilter": 3}
+LINES = {"CuckooFilter": 2, "QuotientFilter": 1, "BinaryFuseFilter": 3}
+LINES |= {"BlockedBloomFilter": 1, "SplitBlockBloomFilter": 1}
 KINDS = [
-    "BlockedBloomFilter", "BloomFilter", "CountingBloomFilter", "PartitionedBloomFilter",
-    "ScalableBloomFilter", "VariableIncrementBloomFilter", "DeletableBloomFilter", "FloomFilter",
-    "RotatingBloomFilter", "CuckooFilter", "QuotientFilter", "BinaryFuseFilter", "CountMinSketch",
+    "BlockedBloomFilter", "BloomFilter", "SplitBlockBloomFilter", "CountingBloomFilter",
+    "PartitionedBloomFilter", "ScalableBloomFilter", "VariableIncrementBloomFilter",
+    "DeletableBloomFilter", "FloomFilter", "RotatingBloomFilter", "CuckooFilter", "QuotientFilter",
+    "BinaryFuseFilter", "CountMinSketch",
 ]  # fmt: skip
 # The others would fill up or grow, as they get many more keys than they hold.
 ENDLESS = [kind for kind in KINDS if not kind.startswith(("Scalable", "Cuckoo", "Quot", "Binary"))]

@@ -57,9 +57,9 @@ def check_seed(seed: Any) -> int:
     return check_int("seed", seed, 0, 2**64 - 1)
 
 
-def check_one_hash_rate(kind: str, capacity: int, error_rate: float) -> None:
-    """Refuse a rate that collisions of a single 64-bit hash would spoil."""
-    floor = 100 * capacity / 2**64
+def check_one_hash_rate(kind: str, capacity: int, error_rate: float, bits: int = 64) -> None:
+    """Refuse a rate that collisions of a single hash of so many bits would spoil."""
+    floor = 100 * capacity / 2**bits
     if error_rate < floor:
         keys = f"{capacity:,} keys" if capacity > 1 else "any size"
         raise ValueError(

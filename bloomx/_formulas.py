@@ -19,7 +19,9 @@ _LN2 = math.log(2)
 _LARGEST = 2**64
 _MAX_EXACT_HASHES = 2048  # the exact rate takes k**2 steps
 _BLOCK_WORDS, _BLOCK_BITS, _SPLIT_BITS = 8, 512, 256
-_SPLIT_COLLISION = 2.0**-56  # the chance that two keys share both 32-bit hashes
+# The chance that two keys share both 32-bit hashes: 2**-56 for random ones, and this for the worst
+# regular ones that bench/hash_floor.py has found.
+_SPLIT_HASH_BITS = 53
 
 
 class Size(NamedTuple):
@@ -232,6 +234,7 @@ def split_block_size(capacity: int, error_rate: float) -> Size:
     10.6
     """
     n, p = check_capacity(capacity), check_error_rate(error_rate)
+    check_one_hash_rate("SplitBlockBloomFilter", n, p, _SPLIT_HASH_BITS)
     if _split_rate(2**32, n) > p:
         raise ValueError("no SplitBlockBloomFilter gives so many keys this rate; BloomFilter can")
     guess = textbook_size(n, p).num_bits // _SPLIT_BITS + 1
@@ -368,4 +371,4 @@ def _split_rate(blocks: int, count: float) -> float:
         for hashes, number in ((each, blocks - larger), (each + 1, larger))
         if hashes and number
     )
-    return min(rate + count * _SPLIT_COLLISION, 1.0)
+    return min(rate + count / 2**_SPLIT_HASH_BITS, 1.0)

@@ -20,6 +20,8 @@ cdef extern from "_engine/src/blocks.h" nogil:
         int (*test_one)(const Blocks*, const uint8_t*, size_t) noexcept nogil
         double (*rate)(const Blocks*) noexcept nogil
 
+    size_t bx_slot_unit(size_t block_bytes)
+
 
 cdef extern from "_engine/src/kernels.h" nogil:
     enum:

@@ -32,13 +32,13 @@ def test_the_formula_by_summing_over_loads(blocks, count):
     fewer, larger = divmod(2**32, blocks)
     shares = {fewer / 2**32: blocks - larger, (fewer + 1) / 2**32: larger}
     plain = sum(number * chance * rate_at(chance) for chance, number in shares.items() if number)
-    collisions = count / blocks / 2**32 + count / 2**56
+    collisions = count / blocks / 2**32 + count / 2**53
     found = sizing.split_block_error_rate(256 * blocks, 8, count)
     assert found == pytest.approx(plain + collisions, rel=1e-5)
 
 
 @pytest.mark.parametrize("rate", [0.5, 0.01, 1e-4, 1e-6])
-@pytest.mark.parametrize("count", [1, 77, 54_321, 10**9])
+@pytest.mark.parametrize("count", [1, 77, 54_321, 9 * 10**7])
 def test_a_size_meets_the_rate_with_little_to_spare(count, rate):
     bits, hashes = sizing.split_block_size(count, rate)
     fewer = int(bits / 256 / 1.008) * 256
@@ -51,8 +51,9 @@ def test_a_size_meets_the_rate_with_little_to_spare(count, rate):
     [
         (lambda: SplitBlockBloomFilter(10, 1e-7), "below 1e-06; BloomFilter can"),
         (lambda: SplitBlockBloomFilter(7 * 10**9), "limit of 8 GiB"),
-        (lambda: SplitBlockBloomFilter(2 * 10**9, 1e-6), "limit of 8 GiB"),
+        (lambda: SplitBlockBloomFilter(10**9, 1e-5), "error_rate below 1.2e-05"),
         (lambda: SplitBlockBloomFilter(2**48), "BloomFilter can"),
+        (lambda: SplitBlockBloomFilter(10**12, 0.5), "BloomFilter can"),
         (lambda: SplitBlockBloomFilter.from_size(256 * (2**28 + 1)), "num_bits"),
         (lambda: SplitBlockBloomFilter.from_size(1000), "multiple of 256"),
     ],

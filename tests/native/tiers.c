@@ -105,7 +105,7 @@ static void hash_into_blocks(const bx_block_kernels *loops, size_t bytes, const 
 /* The slots in a filter too large to make. */
 static void locate_in_blocks(const bx_block_kernels *loops, size_t bytes, const bx_keys *keys) {
     static uint64_t slots[KEYS], wanted[KEYS];
-    const bx_blocks blocks = {NULL, UINT32_MAX >> draw() % 8, draw()};
+    const bx_blocks blocks = {NULL, UINT32_MAX / (bytes / bx_slot_unit(bytes)) >> draw() % 8, draw()};
     loops->run(&blocks, BX_BLOCK_LOCATE, keys, slots, NULL);
     for (size_t i = 0; i < keys->count; i++)
         wanted[i] = bx_slot_of(&blocks, bytes, bx_key_data(keys, i), bx_key_size(keys, i));
@@ -179,7 +179,7 @@ static void use_cells(const bx_kernels *tier, size_t size) {
         absorb_number(tier->count_cells(cells, others, size, shift));
         require(tier->count_cells(cells, cells, size, 0) == ones_in(cells, size), "count");
 
-        for (size_t i = 0; i < count; i++) slots[i] = bx_block_slot(draw(), size / 64);
+        for (size_t i = 0; i < count; i++) slots[i] = bx_block_slot(draw(), size / 64, BX_WIDE_BYTES);
         absorb(kept, 8 * tier->keep_range(slots, count, size << 24, UINT64_MAX, kept));
         tier->wide.apply(&(bx_blocks){others, size / 64, 0}, BX_BLOCK_SET, slots, count, NULL);
     }

@@ -1,7 +1,8 @@
 /* Filters in which a key has one bit in each of the eight words of one block. A blocked filter's
  * words have 64 bits. A split-block filter's have 32, as in Parquet.
  *
- * A slot says where a key goes: its high half is the block's number, and its low half picks the bits.
+ * A slot says where a key goes. Its low half picks the bits. Its high half is the number of a wide
+ * block, or four times that of a split one, which an address can scale without an instruction.
  */
 #pragma once
 
@@ -13,7 +14,7 @@ enum { BX_BLOCK_LOCATE, BX_BLOCK_SET, BX_BLOCK_ADD, BX_BLOCK_TEST };
 
 typedef struct {
     uint8_t *start;
-    uint64_t count; /* below 2^32 */
+    uint64_t count; /* below 2^32, or 2^30 if they are split */
     uint64_t seed;
 } bx_blocks;
 
@@ -32,12 +33,19 @@ typedef struct {
     double (*rate)(const bx_blocks *blocks);
 } bx_block_kernels;
 
-BX_INLINE uint64_t bx_block_slot(uint64_t hash, uint64_t blocks) {
-    return bx_scale(hash, blocks) << 32 | (uint32_t)hash;
+/* What a slot's high half counts, in bytes. */
+BX_INLINE size_t bx_slot_unit(size_t block_bytes) { return block_bytes == BX_WIDE_BYTES ? 64 : 8; }
+
+/* All bits but those that a split slot lacks. */
+#define BX_SPLIT_MASK (~((uint64_t)3 << 32))
+
+BX_INLINE uint64_t bx_block_slot(uint64_t hash, uint64_t blocks, size_t block_bytes) {
+    const uint64_t place = bx_scale(hash, blocks) * (block_bytes / bx_slot_unit(block_bytes));
+    return place << 32 | (uint32_t)hash;
 }
 
 BX_INLINE uint64_t bx_split_slot(uint32_t block_hash, uint32_t bit_hash, uint64_t blocks) {
-    return block_hash * blocks >> 32 << 32 | bit_hash;
+    return block_hash * blocks >> 32 << 34 | bit_hash;
 }
 
 /* MurmurHash2's two words cancel in part when they are equal, so one is changed first. */
@@ -58,7 +66,7 @@ BX_INLINE uint64_t bx_split_slot(uint32_t block_hash, uint32_t bit_hash, uint64_
 
 BX_INLINE uint64_t bx_slot_of_word(const bx_blocks *blocks, size_t block_bytes, uint64_t word) {
     if (block_bytes == BX_WIDE_BYTES)
-        return bx_block_slot(bx_hash_word(word, blocks->seed), blocks->count);
+        return bx_block_slot(bx_hash_word(word, blocks->seed), blocks->count, block_bytes);
     uint32_t block_hash, bit_hash;
     BX_SPLIT_HASHES((uint32_t)word, (uint32_t)(word >> 32), blocks->seed, block_hash, bit_hash);
     return bx_split_slot(block_hash, bit_hash, blocks->count);
@@ -68,5 +76,5 @@ BX_INLINE uint64_t bx_slot_of_word(const bx_blocks *blocks, size_t block_bytes, 
 BX_INLINE uint64_t bx_slot_of(const bx_blocks *blocks, size_t block_bytes, const uint8_t *data,
                               size_t size) {
     if (size == 8) return bx_slot_of_word(blocks, block_bytes, bx_load64(data));
-    return bx_block_slot(bx_hash_bytes(data, size, blocks->seed), blocks->count);
+    return bx_block_slot(bx_hash_bytes(data, size, blocks->seed), blocks->count, block_bytes);
 }

@@ -93,7 +93,7 @@ class SplitBlockBloomFilter(BlockFilter):
     """The fastest filter: all eight bits of a key lie in one block of 256 bits.
 
     It takes more memory than :class:`BloomFilter` (10% at a rate of 1%, 37% at 1e-4), and refuses
-    rates below 1e-6 and sizes above 8 GiB.
+    sizes above 8 GiB and rates below 1e-6 (1.2e-5 for a billion keys).
 
     Parameters
     ----------

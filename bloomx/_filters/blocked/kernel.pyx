@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t, uint64_t
 
 from bloomx._engine.cpu cimport (
     BX_BLOCK_ADD, BX_BLOCK_LOCATE, BX_BLOCK_SET, BX_BLOCK_TEST, BX_SPLIT_BYTES, BX_WIDE_BYTES,
-    BlockKernels, Blocks, kernels,
+    BlockKernels, Blocks, bx_slot_unit, kernels,
 )
 from bloomx._engine.kernel cimport ADD, COUNT, REMOVE, UPDATE, Kernel, Op, Task, section_start
 from bloomx._engine.probes cimport Probes
@@ -24,14 +24,15 @@ cdef class BlockArray(Kernel):
     cdef BlockKernels loops
 
     def __init__(self, uint64_t seed, size_t block_bytes, uint64_t block_count, section):
-        if not 0 < block_count <= <uint64_t>0xFFFFFFFF:
-            raise ValueError("the number of blocks is out of range")
         self.loops = kernels_for(block_bytes)[0]
+        cdef uint64_t units = block_bytes // bx_slot_unit(block_bytes)
+        if not 0 < block_count <= <uint64_t>0xFFFFFFFF // units:
+            raise ValueError("the number of blocks is out of range")
         Kernel.__init__(self, Probes(seed))
         cdef uint8_t* start = self.hold(section, block_bytes * block_count)
         self.blocks = Blocks(start, block_count, self.probes.rule.seeds[0])
         self.ignores_repeats = True
-        self.slot_limit, self.slot_grain = block_count << 32, <uint64_t>2 << 32
+        self.slot_limit, self.slot_grain = block_count * units << 32, 2 * units << 32
 
     cdef void locate(self, const bx_keys* keys, uint64_t* slots) noexcept nogil:
         self.loops.run(&self.blocks, BX_BLOCK_LOCATE, keys, slots, NULL)

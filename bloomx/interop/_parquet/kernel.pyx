@@ -57,8 +57,8 @@ cdef class ValueKernel(Kernel):
 def probe(const uint8_t[::1] blocks, const uint64_t[::1] hashes, uint8_t[::1] found):
     """Set ``found`` to 1 for each hash that the filter may hold."""
     cdef size_t block_count = blocks.shape[0] // BX_SPLIT_BYTES, count = hashes.shape[0]
-    if block_count == 0 or found.shape[0] != hashes.shape[0]:
-        raise ValueError("a probe needs a block, and room for one answer to each hash")
+    if not 0 < block_count < 2**30 or found.shape[0] != hashes.shape[0]:
+        raise ValueError("a probe needs a filter, and room for one answer to each hash")
     if count:
         with nogil:
             bx_parquet_probe(kernels(), &blocks[0], block_count, &hashes[0], count, &found[0])

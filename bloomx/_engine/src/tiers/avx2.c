@@ -66,7 +66,7 @@ INLINE void finish_probes(uint64_t *hashes, const bx_probes *probes, size_t prob
 }
 
 typedef __m256i vector;
-#define WIDE(instruction) _mm256_##instruction
+#define times_low _mm256_mul_epu32
 
 INLINE __m256i low_and_high(__m256i lows, __m256i highs) {
     return _mm256_blend_epi32(lows, highs, 0xAA);
@@ -78,10 +78,28 @@ INLINE __m256i low_and_high(__m256i lows, __m256i highs) {
  * products and the folds take half of the instructions. */
 #define SLOW_PRODUCTS
 
+typedef struct {
+    lanes32 low, high;
+} halves;
+
+INLINE halves halves_of(__m256i first, __m256i second) {
+    return (halves){(lanes32)_mm256_shuffle_ps((__m256)first, (__m256)second, 0x88),
+                    (lanes32)_mm256_shuffle_ps((__m256)first, (__m256)second, 0xDD)};
+}
+
+/* These two undo halves_of. */
+INLINE __m256i first_words(lanes32 low, lanes32 high) {
+    return _mm256_unpacklo_epi32((__m256i)low, (__m256i)high);
+}
+
+INLINE __m256i second_words(lanes32 low, lanes32 high) {
+    return _mm256_unpackhi_epi32((__m256i)low, (__m256i)high);
+}
+
 /* The low halves of `first` and `second` are those of x. */
 INLINE halves halves_times_c(halves x, __m256i first, __m256i second) {
-    halves product = halves_of((__m256)_mm256_mul_epu32(first, spread(BX_MURMUR_C)),
-                               (__m256)_mm256_mul_epu32(second, spread(BX_MURMUR_C)));
+    halves product = halves_of(_mm256_mul_epu32(first, spread(BX_MURMUR_C)),
+                               _mm256_mul_epu32(second, spread(BX_MURMUR_C)));
     product.high += x.low * (uint32_t)(BX_MURMUR_C >> 32) + x.high * (uint32_t)BX_MURMUR_C;
     return product;
 }
@@ -90,7 +108,7 @@ INLINE halves fold_halves(halves x) { return (halves){x.low ^ x.high >> 15, x.hi
 
 INLINE halves first_product(const uint64_t *words) {
     const __m256i first = load(words), second = load(words + 4);
-    return halves_times_c(halves_of((__m256)first, (__m256)second), first, second);
+    return halves_times_c(halves_of(first, second), first, second);
 }
 
 INLINE halves next_product(halves x, size_t step, uint64_t seed) {

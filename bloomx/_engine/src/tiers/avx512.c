@@ -238,7 +238,7 @@ TARGET static size_t keep_range(const uint64_t *values, size_t count, uint64_t l
 }
 
 typedef __m512i vector;
-#define WIDE(instruction) _mm512_##instruction
+#define times_low _mm512_mul_epu32
 
 INLINE __m512i low_and_high(__m512i lows, __m512i highs) {
     return _mm512_mask_blend_epi32(0xAAAA, lows, highs);

@@ -21,6 +21,7 @@ typedef struct {
     uint8_t *flags;
     size_t lag;
     int fetches;
+    int is_steady; /* whether the hashing is known to be `lag` keys ahead */
 } block_run;
 
 STREAM_INLINE block_run start_run(const bx_blocks *blocks, size_t bytes, int action,
@@ -28,7 +29,7 @@ STREAM_INLINE block_run start_run(const bx_blocks *blocks, size_t bytes, int act
     const size_t size = blocks->count * bytes;
     const int fetches = size > BX_CACHED_BYTES && action != BX_BLOCK_LOCATE;
     const size_t lag = size > BX_NEAR_BYTES ? FAR_LAG : NEAR_LAG;
-    return (block_run){*blocks, bytes, action, (uint64_t *)slots, flags, lag, fetches};
+    return (block_run){*blocks, bytes, action, (uint64_t *)slots, flags, lag, fetches, 0};
 }
 
 STREAM_INLINE int touch_block(uint8_t *block, size_t bytes, int action, uint32_t hash) {
@@ -39,7 +40,7 @@ STREAM_INLINE int touch_block(uint8_t *block, size_t bytes, int action, uint32_t
 
 /* The halves of a slot are loaded apart, which leaves the arithmetic units out of it. */
 STREAM_INLINE uint8_t *block_at(const block_run *r, size_t i) {
-    return r->blocks.start + r->bytes * bx_load32((const uint8_t *)(r->slots + i) + 4);
+    return r->blocks.start + bx_slot_unit(r->bytes) * bx_load32((const uint8_t *)(r->slots + i) + 4);
 }
 
 STREAM_INLINE void fetch_block(const block_run *r, size_t i) {
@@ -56,11 +57,12 @@ STREAM_INLINE void touch(const block_run *r, size_t i) {
 
 /* Both follow the hashing of the `count` keys from i on. */
 STREAM_INLINE void fetch_behind(const block_run *r, size_t i, size_t count) {
-    if (r->fetches && i >= FETCH_LAG) EACH_OF(g, count) fetch_block(r, i - FETCH_LAG + g);
+    if (r->fetches && (r->is_steady || i >= FETCH_LAG))
+        EACH_OF(g, count) fetch_block(r, i - FETCH_LAG + g);
 }
 
 STREAM_INLINE void touch_behind(const block_run *r, size_t i, size_t count) {
-    if (i >= r->lag) EACH_OF(g, count) touch(r, i - r->lag + g);
+    if (r->is_steady || i >= r->lag) EACH_OF(g, count) touch(r, i - r->lag + g);
 }
 
 STREAM_INLINE void follow_group(const block_run *r, size_t i) {
@@ -87,6 +89,7 @@ STREAM_INLINE bx_probes one_hash(const uint64_t *seed) {
 }
 
 STREAM_INLINE void run_wide_group(const block_run *r, const uint64_t *words, size_t i) {
+    bx_prefetch_stream(words + i);
 #ifdef SLOW_PRODUCTS
     /* Each of a hash's four products keeps the processor waiting, so two keys go in after each. */
     halves hashes = first_product(words + i);
@@ -105,30 +108,37 @@ STREAM_INLINE void run_wide_group(const block_run *r, const uint64_t *words, siz
 #endif
 }
 
+STREAM_INLINE void run_split_group(const block_run *r, const uint64_t *words, size_t i) {
+    split_slots(words + i, r->blocks.seed, r->blocks.count, r->slots + i);
+    EACH_OF(part, SPLIT_GROUP / BX_HASH_GROUP) { /* longer bursts of fetches are slower */
+        bx_prefetch_stream(words + i + BX_HASH_GROUP * part);
+        follow_group(r, i + BX_HASH_GROUP * part);
+    }
+}
+
 STREAM_INLINE void run_words(const block_run *r, const uint64_t *words, size_t total) {
     const size_t count = r->bytes == BX_WIDE_BYTES ? BX_HASH_GROUP : SPLIT_GROUP;
     const size_t whole = total - total % count;
-    for (size_t i = 0; i < whole; i += count) {
-        if (r->bytes == BX_WIDE_BYTES) {
-            bx_prefetch_stream(words + i);
-            run_wide_group(r, words, i);
-            continue;
-        }
-        split_slots(words + i, r->blocks.seed, r->blocks.count, r->slots + i);
-        EACH_OF(part, count / BX_HASH_GROUP) { /* longer bursts of fetches are slower */
-            bx_prefetch_stream(words + i + BX_HASH_GROUP * part);
-            follow_group(r, i + BX_HASH_GROUP * part);
-        }
+    size_t i = 0;
+    if (r->bytes == BX_WIDE_BYTES)
+        for (; i < whole; i += count) run_wide_group(r, words, i);
+    for (; i < whole && i < r->lag; i += count) run_split_group(r, words, i);
+    if (i < whole) { /* the same without its branches */
+        block_run steady = *r;
+        steady.is_steady = 1;
+        if (steady.fetches)
+            for (; i < whole; i += count) run_split_group(&steady, words, i);
+        for (steady.fetches = 0; i < whole; i += count) run_split_group(&steady, words, i);
     }
-    for (size_t i = whole; i < total; i++)
-        r->slots[i] = bx_slot_of_word(&r->blocks, r->bytes, words[i]);
+    for (; i < total; i++) r->slots[i] = bx_slot_of_word(&r->blocks, r->bytes, words[i]);
     finish_run(r, whole, total);
 }
 
 /* Turns the 64-bit hashes of a group of keys of any size into slots. */
 STREAM_INLINE void slots_of_hashes(const block_run *r, const bx_keys *keys, size_t i) {
-    wide_slots(r->slots + i, r->blocks.count);
+    wide_slots(r->slots + i, r->blocks.count * (r->bytes / bx_slot_unit(r->bytes)));
     if (r->bytes == BX_WIDE_BYTES) return;
+    BX_EACH_OF_GROUP(g) r->slots[i + g] &= BX_SPLIT_MASK;
     for (unsigned left = sized_as_words(keys->sizes + i); left; left &= left - 1) {
         const size_t key = i + (size_t)__builtin_ctz(left);
         r->slots[key] = bx_slot_of_word(&r->blocks, r->bytes, bx_load64(keys->data[key]));
@@ -219,7 +229,8 @@ STREAM_INLINE void apply_blocks(const bx_blocks *blocks, size_t bytes, int actio
 STREAM_INLINE int touch_key(const bx_blocks *blocks, size_t bytes, int action, const uint8_t *data,
                             size_t size) {
     const uint64_t slot = bx_slot_of(blocks, bytes, data, size);
-    return touch_block(blocks->start + bytes * (slot >> 32), bytes, action, (uint32_t)slot);
+    uint8_t *block = blocks->start + bx_slot_unit(bytes) * (slot >> 32);
+    return touch_block(block, bytes, action, (uint32_t)slot);
 }
 
 STREAM_INLINE double rate_of(const bx_blocks *blocks, size_t bytes) {

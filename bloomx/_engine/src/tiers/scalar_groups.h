@@ -27,7 +27,7 @@ BX_INLINE void finish_probes(uint64_t *hashes, const bx_probes *probes, size_t p
 }
 
 BX_INLINE void wide_slots(uint64_t *hashes, uint64_t blocks) {
-    BX_EACH_OF_GROUP(g) hashes[g] = bx_block_slot(hashes[g], blocks);
+    BX_EACH_OF_GROUP(g) hashes[g] = bx_block_slot(hashes[g], blocks, BX_WIDE_BYTES);
 }
 
 BX_INLINE unsigned sized_as_words(const uint64_t *sizes) {

@@ -1,39 +1,27 @@
 /* Split blocks on x86. A block is one AVX2 vector. The hashing is one text for vectors of either
- * width, as its shuffles stay within 128 bits: a tier defines `vector`, and names its instructions
- * with WIDE. */
+ * width: a tier defines `vector`, and spread, high, low_and_high and times_low for it. */
 
 typedef uint32_t lanes32 __attribute__((vector_size(sizeof(vector))));
-typedef float loose_floats __attribute__((vector_size(sizeof(vector)), aligned(1), may_alias));
+typedef long long loose_vector __attribute__((vector_size(sizeof(vector)), aligned(1), may_alias));
 
 #define SPLIT_GROUP (sizeof(vector) / 4)
 
-/* The low and the high halves of two vectors of words. Unpacking puts them back in order. */
-typedef struct {
-    lanes32 low, high;
-} halves;
-
-INLINE halves halves_of(loose_floats first, loose_floats second) {
-    return (halves){(lanes32)WIDE(shuffle_ps)(first, second, 0x88),
-                    (lanes32)WIDE(shuffle_ps)(first, second, 0xDD)};
+INLINE vector split_slots_of(vector block_hashes, vector bit_hashes, uint64_t blocks) {
+    return low_and_high(bit_hashes, times_low(block_hashes, spread(4 * blocks))) &
+           spread(BX_SPLIT_MASK);
 }
 
-INLINE vector first_words(lanes32 low, lanes32 high) {
-    return WIDE(unpacklo_epi32)((vector)low, (vector)high);
-}
-
-INLINE vector second_words(lanes32 low, lanes32 high) {
-    return WIDE(unpackhi_epi32)((vector)low, (vector)high);
-}
-
+/* The keys of the first vector take the even lanes, and those of the second the odd ones. Loads that
+ * are off by half a key bring the halves there. */
 INLINE void split_slots(const uint64_t *words, uint64_t seed, uint64_t blocks, uint64_t *out) {
-    const loose_floats *vectors = (const loose_floats *)words;
-    const halves keys = halves_of(vectors[0], vectors[1]);
+#define AT(offset) *(const loose_vector *)((const uint8_t *)words + (offset))
+    const vector lows = low_and_high(AT(0), AT(sizeof(vector) - 4));
+    const vector highs = low_and_high(AT(4), AT(sizeof(vector)));
+#undef AT
     lanes32 block, bits;
-    BX_SPLIT_HASHES(keys.low, keys.high, seed, block, bits);
-    const vector first = WIDE(mul_epu32)(first_words(block, block), spread(blocks));
-    const vector second = WIDE(mul_epu32)(second_words(block, block), spread(blocks));
-    ((loose_floats *)out)[0] = (loose_floats)low_and_high(first_words(bits, bits), first);
-    ((loose_floats *)out)[1] = (loose_floats)low_and_high(second_words(bits, bits), second);
+    BX_SPLIT_HASHES((lanes32)lows, (lanes32)highs, seed, block, bits);
+    ((loose_vector *)out)[0] = split_slots_of((vector)block, (vector)bits, blocks);
+    ((loose_vector *)out)[1] = split_slots_of(high((vector)block), high((vector)bits), blocks);
 }
 
 /* The number of the key's bit in each word. */
