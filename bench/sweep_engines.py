@@ -99,7 +99,8 @@ def commands(n, folder):
         done = subprocess.run(
             command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         )
-        assert done.returncode in (0, 1) and b"error" not in done.stderr, done.stderr
+        # 1 without a message means that nothing matched.
+        assert done.returncode == 0 or (done.returncode, done.stderr) == (1, b""), done.stderr
 
     frame = pl.from_arrow(pa.table({"id": asked(n), "url": urls(n)}))
     frame.select("url").write_csv(folder / "lines", include_header=False)
