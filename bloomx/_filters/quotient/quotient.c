@@ -140,10 +140,10 @@ BX_INLINE int insert(const bx_quotient *t, uint64_t value, int has_bmi2) {
     return !found;
 }
 
-BX_INLINE int erase(const bx_quotient *t, uint64_t value) {
+BX_INLINE int erase(const bx_quotient *t, uint64_t value, int has_bmi2) {
     uint64_t home = value >> t->width;
     int found;
-    run r = find_run(t, home, 0);
+    run r = find_run(t, home, has_bmi2);
     uint64_t through = count_through(t, r, value & bx_low_bits(t->width), &found);
     if (!found) return 0;
     uint64_t slot = ahead(t, r.start, through - 1);
@@ -186,16 +186,27 @@ void bx_quotient_add(const bx_quotient *table, const uint64_t *hashes, size_t co
     else add_all(*table, hashes, count, fresh, 0);
 }
 
-size_t bx_quotient_remove(const bx_quotient *table, const uint64_t *hashes, size_t count,
-                          uint8_t *removed) {
-    bx_quotient t = *table;
+BX_INLINE size_t remove_all(bx_quotient t, const uint64_t *hashes, size_t count, uint8_t *removed,
+                            int has_bmi2) {
     uint64_t values[BX_GROUP];
     size_t total = 0;
     for (size_t done = 0; done < count; done += BX_GROUP) {
         size_t size = locate_group(&t, hashes + done, count - done, values);
-        for (size_t i = 0; i < size; i++) total += removed[done + i] = erase(&t, values[i]);
+        for (size_t i = 0; i < size; i++)
+            total += removed[done + i] = erase(&t, values[i], has_bmi2);
     }
     return total;
+}
+
+BX_TARGET_BITS static size_t remove_bmi2(const bx_quotient *table, const uint64_t *hashes,
+                                         size_t count, uint8_t *removed) {
+    return remove_all(*table, hashes, count, removed, 1);
+}
+
+size_t bx_quotient_remove(const bx_quotient *table, const uint64_t *hashes, size_t count,
+                          uint8_t *removed) {
+    if (table->tier >= BX_AVX2) return remove_bmi2(table, hashes, count, removed);
+    return remove_all(*table, hashes, count, removed, 0);
 }
 
 /* `starts` marks the remainders that fit a window. */
@@ -268,20 +279,38 @@ void bx_quotient_test(const bx_quotient *table, const uint64_t *hashes, size_t c
     test_all(*table, hashes, count, found, 0);
 }
 
-BX_INLINE uint64_t copies_of(const bx_quotient *t, uint64_t value) {
+BX_INLINE uint64_t copies_of(const bx_quotient *t, uint64_t value, int has_bmi2) {
     uint64_t remainder = value & bx_low_bits(t->width);
-    run r = find_run(t, value >> t->width, 0);
-    return count_below(t, r, remainder + 1) - count_below(t, r, remainder);
+    run r = find_run(t, value >> t->width, has_bmi2);
+    if (r.length * t->width > WINDOW)
+        return count_below(t, r, remainder + 1) - count_below(t, r, remainder);
+    uint64_t fields = bx_ring_window(t->remainders, r.start * t->width), copies = 0;
+    for (uint64_t i = 0; i < r.length; i++, fields >>= t->width)
+        copies += (fields & bx_low_bits(t->width)) == remainder;
+    return copies;
+}
+
+/* A lookup is far quicker than a count, so only the keys that it finds are counted. */
+BX_INLINE void count_all(bx_quotient t, const uint64_t *hashes, size_t count, uint64_t *copies,
+                         int has_bmi2) {
+    uint8_t found[BX_CHUNK_KEYS];
+    for (size_t done = 0; done < count; done += BX_CHUNK_KEYS) {
+        const size_t size = bx_min(count - done, BX_CHUNK_KEYS);
+        bx_quotient_test(&t, hashes + done, size, found);
+        for (size_t i = done; i < done + size; i++)
+            copies[i] = found[i - done] ? copies_of(&t, value_of(&t, hashes[i]), has_bmi2) : 0;
+    }
+}
+
+BX_TARGET_BITS static void count_bmi2(const bx_quotient *table, const uint64_t *hashes,
+                                      size_t count, uint64_t *copies) {
+    count_all(*table, hashes, count, copies, 1);
 }
 
 void bx_quotient_count(const bx_quotient *table, const uint64_t *hashes, size_t count,
                        uint64_t *copies) {
-    bx_quotient t = *table;
-    uint64_t values[BX_GROUP];
-    for (size_t done = 0; done < count; done += BX_GROUP) {
-        size_t size = locate_group(&t, hashes + done, count - done, values);
-        for (size_t i = 0; i < size; i++) copies[done + i] = copies_of(&t, values[i]);
-    }
+    if (table->tier >= BX_AVX2) count_bmi2(table, hashes, count, copies);
+    else count_all(*table, hashes, count, copies, 0);
 }
 
 #include "quotient_check.h"

@@ -135,9 +135,9 @@ static void take_singly(pass *p, int action) {
     for (; p->next < p->end; p->next++) {
         uint64_t value = p->next->value, place = p->next->place;
         if (action == BX_QUOTIENT_ADD) p->flags[place] = insert(t, value, 0);
-        else if (action == BX_QUOTIENT_REMOVE) p->flags[place] = erase(t, value);
+        else if (action == BX_QUOTIENT_REMOVE) p->flags[place] = erase(t, value, 0);
         else {
-            uint64_t copies = copies_of(t, value);
+            uint64_t copies = copies_of(t, value, 0);
             p->flags[place] = copies != 0;
             if (p->copies) p->copies[place] = copies;
         }
