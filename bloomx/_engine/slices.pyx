@@ -46,6 +46,10 @@ cdef extern from "_engine/src/sync.h" nogil:
 cdef enum:
     SLOTS_PER_THREAD = 100_000  # less work than this does not pay for starting a thread
     CHUNKS_PER_CLAIM = 4
+    NS_PER_THREAD = 250_000  # nor does less time
+    SAMPLE_NS = 40_000  # of work alone, to compare a team with
+    TRIAL_NS = 2_000_000  # for a team that has yet to gain
+    PATIENCE = 50  # times the time that a team has lost goes by before the next
     QUICK_CHUNKS = 8
     QUICK_CHUNK_NS = 20_000
 
@@ -204,6 +208,39 @@ cdef void work_together(Job* job, size_t members) noexcept nogil:
             job.progress.message = own.message
 
 
+cdef void work_as_pays(Job* job, size_t members) noexcept nogil:
+    """With a team, if that is faster than a sample of work alone.
+
+    For writers it need not be: passing a slot to another core can cost more than hashing its key,
+    and all wait for a member whose core is busy. The machine decides that, so it is measured.
+    """
+    cdef int64_t start = bx_now_ns(), deadline = job.deadline, now, lost
+    cdef size_t first = job.progress.reached
+    cdef bint is_writer = writes(job.op)
+    if is_writer and (<Kernel>job.kernel).alone_ns > 0:
+        work_alone(job)
+        (<Kernel>job.kernel).alone_ns -= bx_now_ns() - start
+        return
+    job.deadline = start + SAMPLE_NS
+    work_alone(job)
+    job.deadline, now = deadline, bx_now_ns()
+    if job.progress.stop or job.progress.reached == job.end or now >= deadline:
+        return
+    cdef double pace = <double>(now - start) / max(job.progress.reached - first, <size_t>1)
+    first = job.progress.reached
+    members = min(members, <size_t>(pace * (job.end - first) / NS_PER_THREAD))
+    if members < 2:
+        work_alone(job)
+        return
+    if is_writer and not job.has_gained:
+        job.deadline = min(deadline, now + TRIAL_NS)
+    work_together(job, members)
+    if is_writer:
+        lost = bx_now_ns() - now - <int64_t>(pace * (job.progress.reached - first))
+        job.has_gained = lost < 0
+        (<Kernel>job.kernel).alone_ns = PATIENCE * min(lost, <int64_t>TRIAL_NS)
+
+
 cdef size_t team_size(const Job* job, size_t threads) noexcept nogil:
     cdef size_t slots = (job.end - job.progress.reached) * (<Kernel>job.kernel).width
     if writes(job.op):
@@ -231,7 +268,7 @@ cdef void run_slice(Job* job, size_t threads) noexcept nogil:
             job.spaces[members].memo = <uint8_t*>calloc((<Column>job.column).code_count, 1)
         members += 1
     if members > 1:
-        work_together(job, members)
+        work_as_pays(job, members)
     elif members and group:
         work_on_group(job, group)
     elif members:
