@@ -217,9 +217,10 @@ cdef void work_as_pays(Job* job, size_t members) noexcept nogil:
     cdef int64_t start = bx_now_ns(), deadline = job.deadline, now, lost
     cdef size_t first = job.progress.reached
     cdef bint is_writer = writes(job.op)
-    if is_writer and (<Kernel>job.kernel).alone_ns > 0:
+    cdef int64_t* alone_ns = &(<Kernel>job.kernel).alone_ns
+    if is_writer and alone_ns[0] > 0:
         work_alone(job)
-        (<Kernel>job.kernel).alone_ns -= bx_now_ns() - start
+        alone_ns[0] -= bx_now_ns() - start
         return
     job.deadline = start + SAMPLE_NS
     work_alone(job)
@@ -238,7 +239,7 @@ cdef void work_as_pays(Job* job, size_t members) noexcept nogil:
     if is_writer:
         lost = bx_now_ns() - now - <int64_t>(pace * (job.progress.reached - first))
         job.has_gained = lost < 0
-        (<Kernel>job.kernel).alone_ns = PATIENCE * min(lost, <int64_t>TRIAL_NS)
+        alone_ns[0] = PATIENCE * min(lost, <int64_t>TRIAL_NS)
 
 
 cdef size_t team_size(const Job* job, size_t threads) noexcept nogil:

@@ -75,7 +75,8 @@ static void hash_into_blocks(const bx_block_kernels *loops, size_t bytes, const 
     static uint8_t cells[2][FAR_BYTES], flags[2][KEYS];
     static uint64_t slots[KEYS];
     const uint64_t seed = draw();
-    const bx_blocks batched = {cells[0], size / bytes, seed}, singly = {cells[1], size / bytes, seed};
+    const bx_blocks batched = {cells[0], size / bytes, seed};
+    const bx_blocks singly = {cells[1], size / bytes, seed};
     memset(cells[0], 0, size);
     memset(cells[1], 0, size);
     for (int turn = 0; turn < 6; turn++) {
@@ -105,7 +106,8 @@ static void hash_into_blocks(const bx_block_kernels *loops, size_t bytes, const 
 /* The slots in a filter too large to make. */
 static void locate_in_blocks(const bx_block_kernels *loops, size_t bytes, const bx_keys *keys) {
     static uint64_t slots[KEYS], wanted[KEYS];
-    const bx_blocks blocks = {NULL, UINT32_MAX / (bytes / bx_slot_unit(bytes)) >> draw() % 8, draw()};
+    const uint64_t most = UINT32_MAX / (bytes / bx_slot_unit(bytes)), count = most >> draw() % 8;
+    const bx_blocks blocks = {NULL, count, draw()};
     loops->run(&blocks, BX_BLOCK_LOCATE, keys, slots, NULL);
     for (size_t i = 0; i < keys->count; i++)
         wanted[i] = bx_slot_of(&blocks, bytes, bx_key_data(keys, i), bx_key_size(keys, i));
@@ -155,7 +157,8 @@ static void hash_keys(const bx_kernels *tier) {
 
 static uint64_t ones_in(const uint8_t *bits, size_t size) {
     uint64_t total = 0;
-    for (size_t at = 0; at < size; at += 8) total += (uint64_t)__builtin_popcountll(bx_load64(bits + at));
+    for (size_t at = 0; at < size; at += 8)
+        total += (uint64_t)__builtin_popcountll(bx_load64(bits + at));
     return total;
 }
 
@@ -179,7 +182,8 @@ static void use_cells(const bx_kernels *tier, size_t size) {
         absorb_number(tier->count_cells(cells, others, size, shift));
         require(tier->count_cells(cells, cells, size, 0) == ones_in(cells, size), "count");
 
-        for (size_t i = 0; i < count; i++) slots[i] = bx_block_slot(draw(), size / 64, BX_WIDE_BYTES);
+        for (size_t i = 0; i < count; i++)
+            slots[i] = bx_block_slot(draw(), size / 64, BX_WIDE_BYTES);
         absorb(kept, 8 * tier->keep_range(slots, count, size << 24, UINT64_MAX, kept));
         tier->wide.apply(&(bx_blocks){others, size / 64, 0}, BX_BLOCK_SET, slots, count, NULL);
     }

@@ -62,7 +62,7 @@ BX_INLINE int bx_add_sized(uint8_t *bits, const bx_probes probes, const uint8_t 
 }
 
 /* A lookup's probes go in rounds, whose cache misses overlap. Three reject most absent keys, so the
- * test after them is predicted well. Far from the cache, a second wait costs more than five more. */
+ * test after them is predicted well. Far from the cache, a second wait costs more than 5 probes. */
 BX_INLINE size_t bx_first_round(size_t size) { return size > BX_NEAR_BYTES ? 8 : 3; }
 
 #define BX_EACH_PROBE_UNTIL(j, count, first, is_settled)                              \

@@ -62,7 +62,8 @@ BX_INLINE uint8_t is_live(const uint8_t *lines, uint64_t slot, uint64_t now) {
 }
 
 BX_INLINE uint64_t slot_of(uint32_t line_count, uint64_t hash) {
-    const uint64_t scaled = (hash >> 32) * line_count + ((uint64_t)(uint32_t)hash * line_count >> 32);
+    const uint64_t scaled =
+        (hash >> 32) * line_count + ((uint64_t)(uint32_t)hash * line_count >> 32);
     const uint64_t cell = (uint64_t)(uint32_t)scaled * BX_LINE_CELLS >> 32;
     const uint64_t word = cell * 205 >> 12; /* cell / 20 */
     return (scaled >> 32 << 9) + 3 * cell + 4 * word + 4;

@@ -1,5 +1,5 @@
-/* AVX2: four 8-byte keys to a vector, and a wide block in two. A 64-bit product takes three of 32 bits
- * here and there are no masked byte loads, so longer keys are hashed one by one. */
+/* AVX2: four 8-byte keys to a vector, and a wide block in two. A 64-bit product takes three
+ * of 32 bits and there are no masked byte loads, so longer keys are hashed one by one. */
 #include "portable.h"
 
 #if defined(__x86_64__)
@@ -112,7 +112,8 @@ INLINE halves first_product(const uint64_t *words) {
 }
 
 INLINE halves next_product(halves x, size_t step, uint64_t seed) {
-    x = step % 2 ? fold_halves(x) : (halves){x.low ^ (uint32_t)seed, x.high ^ (uint32_t)(seed >> 32)};
+    if (step % 2) x = fold_halves(x);
+    else x = (halves){x.low ^ (uint32_t)seed, x.high ^ (uint32_t)(seed >> 32)};
     return halves_times_c(x, first_words(x.low, x.low), second_words(x.low, x.low));
 }
 

@@ -40,7 +40,8 @@ STREAM_INLINE int touch_block(uint8_t *block, size_t bytes, int action, uint32_t
 
 /* The halves of a slot are loaded apart, which leaves the arithmetic units out of it. */
 STREAM_INLINE uint8_t *block_at(const block_run *r, size_t i) {
-    return r->blocks.start + bx_slot_unit(r->bytes) * bx_load32((const uint8_t *)(r->slots + i) + 4);
+    const size_t place = bx_load32((const uint8_t *)(r->slots + i) + 4);
+    return r->blocks.start + bx_slot_unit(r->bytes) * place;
 }
 
 STREAM_INLINE void fetch_block(const block_run *r, size_t i) {
@@ -236,11 +237,11 @@ STREAM_INLINE int touch_key(const bx_blocks *blocks, size_t bytes, int action, c
 STREAM_INLINE double rate_of(const bx_blocks *blocks, size_t bytes) {
     const size_t word_bytes = bytes / 8;
     double total = 0;
-    for (const uint8_t *at = blocks->start; at < blocks->start + bytes * blocks->count; at += bytes) {
+    for (uint64_t block = 0; block < blocks->count; block++) {
         uint64_t ways = 1;
         EACH_OF(word, 8) {
-            const uint8_t *bits = at + word * word_bytes;
-            ways *= (uint64_t)__builtin_popcountll(word_bytes == 8 ? bx_load64(bits) : bx_load32(bits));
+            const uint8_t *at = blocks->start + block * bytes + word * word_bytes;
+            ways *= (uint64_t)__builtin_popcountll(word_bytes == 8 ? bx_load64(at) : bx_load32(at));
         }
         total += (double)(int64_t)ways;
     }

@@ -89,5 +89,5 @@ TARGET static void hash_into(const bx_keys *keys, const bx_probes *probes, size_
 /* `single` names the tier whose kernels serve single keys. */
 #define BX_DEFINE_TIER(tier, name, single)                                                \
     const bx_kernels bx_##name##_kernels = {                                              \
-        tier,     #name,      hash,        hash_into, keep, keep_range, set_bits,         \
-        add_bits, test_cells, count_cells, BLOCK_KERNELS(wide, single), BLOCK_KERNELS(split, single)}
+        tier, #name, hash, hash_into, keep, keep_range, set_bits, add_bits, test_cells,   \
+        count_cells, BLOCK_KERNELS(wide, single), BLOCK_KERNELS(split, single)}

@@ -61,8 +61,9 @@ BX_INLINE void split_slots(const uint64_t *words, uint64_t seed, uint64_t blocks
         const uint32x4_t second = vreinterpretq_u32_u64(vld1q_u64(words + at + 2));
         uint32x4_t block, bits;
         BX_SPLIT_HASHES(vuzp1q_u32(first, second), vuzp2q_u32(first, second), seed, block, bits);
-        block = vuzp2q_u32(vreinterpretq_u32_u64(vmull_n_u32(vget_low_u32(block), (uint32_t)blocks)),
-                           vreinterpretq_u32_u64(vmull_high_n_u32(block, (uint32_t)blocks)));
+        const uint64x2_t early = vmull_n_u32(vget_low_u32(block), (uint32_t)blocks);
+        const uint64x2_t late = vmull_high_n_u32(block, (uint32_t)blocks);
+        block = vuzp2q_u32(vreinterpretq_u32_u64(early), vreinterpretq_u32_u64(late));
         block = vshlq_n_u32(block, 2);
         vst1q_u64(out + at, vreinterpretq_u64_u32(vzip1q_u32(bits, block)));
         vst1q_u64(out + at + 2, vreinterpretq_u64_u32(vzip2q_u32(bits, block)));

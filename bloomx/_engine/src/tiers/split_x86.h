@@ -11,8 +11,8 @@ INLINE vector split_slots_of(vector block_hashes, vector bit_hashes, uint64_t bl
            spread(BX_SPLIT_MASK);
 }
 
-/* The keys of the first vector take the even lanes, and those of the second the odd ones. Loads that
- * are off by half a key bring the halves there. */
+/* The keys of the first vector take the even lanes, and those of the second the odd ones. Loads
+ * that are off by half a key bring the halves there. */
 INLINE void split_slots(const uint64_t *words, uint64_t seed, uint64_t blocks, uint64_t *out) {
 #define AT(offset) *(const loose_vector *)((const uint8_t *)words + (offset))
     const vector lows = low_and_high(AT(0), AT(sizeof(vector) - 4));
