@@ -18,7 +18,7 @@ import bloomx
 
 KEYS = int(10_000_000 * SCALE)
 RATE = 0.01
-TARGETS = {bloomx.BlockedBloomFilter: 10, bloomx.BloomFilter: 4}
+TARGETS = {bloomx.SplitBlockBloomFilter: 10, bloomx.BlockedBloomFilter: 10, bloomx.BloomFilter: 4}
 LIST_PEERS = tuple(name for name, peer in PEERS.items() if not peer.reads_arrays)
 RATIOS = [(kind.__name__, LIST_PEERS, ratio) for kind, ratio in TARGETS.items()]
 WIDTH = 48  # no address is longer

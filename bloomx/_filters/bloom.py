@@ -14,7 +14,13 @@ from bloomx._files.format import Scheme, Spec
 from bloomx._files.structure import add_key_type
 from bloomx._filters.cells import check_geometry, classic_geometry
 from bloomx._filters.folding import FoldingFilter
-from bloomx._filters.schemes import DEFAULT_SCHEME, KEY_TYPES, check_scheme, key_type_code
+from bloomx._filters.schemes import (
+    DEFAULT_SCHEME,
+    JVM_SCHEMES,
+    KEY_TYPES,
+    check_scheme,
+    key_type_code,
+)
 from bloomx._keys.key_type import KeyType
 from bloomx._keys.spelling import Rules
 from bloomx._kinds import Kind
@@ -125,7 +131,9 @@ class BloomFilter(FoldingFilter):
 
     def _rate_with(self, num_bits: int, count: float) -> float:
         spare = self.num_hashes  # as in classic_geometry
-        return _formulas.error_rate(max(num_bits - spare, 1), self.num_hashes, count)
+        rate = _formulas.error_rate(max(num_bits - spare, 1), self.num_hashes, count)
+        # Probes that lie a hashed step apart fall on few bits for some steps.
+        return rate + 2 / num_bits * (self._spec.scheme in JVM_SCHEMES)
 
     def _identity(self) -> object:
         return self._compatibility()

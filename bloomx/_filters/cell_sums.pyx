@@ -5,6 +5,7 @@ from libc.stdint cimport uint8_t, uint64_t
 
 from bloomx._engine.cpu cimport kernels
 from bloomx._engine.kernel cimport section_start
+from bloomx._filters.bit_fields cimport bx_add_fields, bx_field_starts
 from bloomx._primitives cimport bx_load64, bx_store64
 
 
@@ -42,18 +43,12 @@ def add_cells(uint8_t[::1] target not None, const uint8_t[::1] source, int cell_
     cdef size_t size = target.shape[0] // 8 * 8, i
     cdef uint8_t* ours = section_start(target, size)
     cdef const uint8_t* theirs = section_start(source, size)
-    cdef unsigned top = (1 << CELL_BITS.index(cell_bits)) - 1
-    cdef uint64_t tops = int(("1" + "0" * top) * (64 // cell_bits), 2)
-    cdef uint64_t a, b, lower, carries
+    cdef unsigned width = 1 << CELL_BITS.index(cell_bits)
+    cdef uint64_t tops = bx_field_starts(width, 64 // width) << width - 1, a, b
     with nogil:
         for i in range(size // 8):
             a, b = bx_load64(ours + 8 * i), bx_load64(theirs + 8 * i)
-            # All cells of a word at once: without their top bits, no sum reaches its neighbour.
-            lower = (a & ~tops) + (b & ~tops)
-            carries = ((a & b) | ((a | b) & lower)) & tops
-            bx_store64(
-                ours + 8 * i, (lower ^ ((a ^ b) & tops)) | carries | (carries - (carries >> top))
-            )
+            bx_store64(ours + 8 * i, bx_add_fields(a, b, tops, width))
 
 
 def cells_to_bits(uint8_t[::1] bits, const uint8_t[::1] cells not None, int cell_bits):
@@ -62,9 +57,24 @@ def cells_to_bits(uint8_t[::1] bits, const uint8_t[::1] cells not None, int cell
     cdef size_t count = (cells.shape[0] // 8 * 64) >> shift, i
     cdef uint8_t* target = section_start(bits, (count + 7) // 8)
     cdef const uint8_t* source = section_start(cells, 0)
+    cdef uint64_t pair
     with nogil:
-        for i in range(count):
-            target[i // 8] |= (bx_cell(source, shift, i) != 0) << (i % 8)
+        if shift == 2:  # the usual width, whose words each give two bytes
+            for i in range(count // 16):
+                pair = nonzero_nibbles(bx_load64(source + 8 * i))
+                target[2 * i] |= <uint8_t>pair
+                target[2 * i + 1] |= <uint8_t>(pair >> 32)
+        else:
+            for i in range(count):
+                target[i // 8] |= (bx_cell(source, shift, i) != 0) << (i % 8)
+
+
+cdef inline uint64_t nonzero_nibbles(uint64_t word) noexcept nogil:
+    """A bit for each, in the lowest byte of its half of the word."""
+    word = (word | word >> 1 | word >> 2 | word >> 3) & 0x1111111111111111ULL
+    word = (word | word >> 3) & 0x0303030303030303ULL
+    word = (word | word >> 6) & 0x000F000F000F000FULL
+    return word | word >> 12
 
 
 cdef struct Fold:

@@ -41,9 +41,9 @@ class FoldingFilter(BitFilter):
         >>> f.nbytes // small.nbytes, 99_999 in small
         (96, True)
         """
-        if error_rate is None and (error_rate := self.error_rate) is None:
+        if error_rate is None and self.error_rate is None:
             raise ValueError("a filter made by from_size has no error rate: give shrink one")
-        rate = check_error_rate(error_rate)
+        rate = check_error_rate(self.error_rate if error_rate is None else error_rate)
         with self._reading():
             cells, count = (
                 self.num_bits // self._PICKED_BITS,
@@ -58,6 +58,8 @@ class FoldingFilter(BitFilter):
                     vars(folded).update(self._extra_attributes())
                     return folded
                 least = size + 1
+        if error_rate is not None and (present := self.estimated_error_rate()) > rate:
+            raise ValueError(f"its error rate is {present:.2g} already, which no fold can lower")
         return self.copy()
 
     def _suffices(self, cells: int, count: float, rate: float) -> bool:
@@ -72,7 +74,7 @@ class FoldingFilter(BitFilter):
             return min(size for size in sizes if size % math.gcd(cells, 64) == 0)
         # A factor that is no divisor puts a cell on each border into both neighbours.
         inexact = -(-cells // max(cells // least - 1, 1))
-        return inexact if 2 * inexact < min(sizes) else min(sizes)
+        return inexact if 2 * inexact < min(sizes) or min(sizes) == cells else min(sizes)
 
     def _folded(self, size: int, count: float, rate: float) -> Self:
         cells = self.num_bits // self._PICKED_BITS

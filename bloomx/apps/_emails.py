@@ -9,6 +9,7 @@ from bloomx._keys.pieces import Piece
 from bloomx._types import Mask
 from bloomx._unicode import normalize
 from bloomx.apps._lists import EntryList
+from bloomx.apps._plain_emails import PlainEmails, domain_key
 
 _ADDRESS = re.compile(r'("[^\r\n]*"|[^\s<>@,;"]*)@([^\s<>@,;"]+)')
 _MAX_LENGTH = 320
@@ -30,7 +31,7 @@ class EmailList(EntryList):
 
     def _key(self, entry: Any) -> str:
         key = self._canonical(entry)
-        domain = _domain_key(key)
+        domain = domain_key(key)
         if key.startswith("*@") or domain.startswith("@.") or "*" in domain:
             raise ValueError(
                 f"{entry!r} would cover nothing, as there are no wildcards: "
@@ -62,22 +63,16 @@ class EmailList(EntryList):
 
     def _covering_keys(self, address: Any) -> list[Any]:
         key = self._canonical(address)
-        return [key, _domain_key(key)]
+        return [key, domain_key(key)]
 
     def _match(self, piece: Piece, threads: int | None) -> Mask:
-        keys = piece.convert(
-            lambda address: "" if address is None else self._canonical(address), []
-        )
+        keys = piece.convert(PlainEmails(self._canonical, _MAX_LENGTH).key, [])
         covered = np.zeros(len(keys), bool)
         for group in self._groups:
-            tried = keys if group == _MAILBOXES else list(map(_domain_key, keys))
+            tried = keys if group == _MAILBOXES else list(map(domain_key, keys))
             self._mark_listed(np.array(tried, object), covered, threads)
         covered &= np.fromiter(map(bool, keys), bool, len(keys))
         return covered
-
-
-def _domain_key(key: str) -> str:
-    return key[key.rfind("@") :]
 
 
 def _ascii_label(label: str) -> str:

@@ -224,3 +224,21 @@ def test_a_wildcard_is_refused_as_an_entry_but_can_be_looked_up(entry):
     with pytest.raises(ValueError, match="wildcards"):
         EmailList([entry])
     assert EmailList(["a@example.com"]).contains_many([entry]).tolist() == [False]
+
+
+def test_a_batch_of_emails_answers_and_refuses_as_single_calls_do():
+    rng, letters = random.Random(5), 'aaaAb@@@.. \t\x1c\x00<>,;"é'
+    texts = ["".join(rng.choices(letters, k=rng.randrange(6))) for _ in range(4000)]
+    texts += [f"{'A' * length}@b" for length in range(316, 321)]
+    listed, outcomes = EmailList(["a@a", "aa@b", "@b", "b@a.a"]), set()
+
+    def outcome(call, argument):
+        try:
+            return bool(call(argument))
+        except ValueError as error:
+            return str(error).partition(" is not")[0]
+
+    for text in texts:
+        outcomes.add(single := outcome(listed.__contains__, text))
+        assert outcome(listed.contains_many, [text]) == single, text
+    assert {True, False} < outcomes

@@ -91,6 +91,23 @@ def test_the_schemes_of_other_programs_fold_by_their_own_rule(scheme):
     assert small == built_like(small, keys, scheme=scheme)
 
 
+@pytest.mark.parametrize("scheme", ["guava", "spark_v1", "spark_v2"])
+@pytest.mark.parametrize("count", [6, 200])
+def test_a_scheme_with_few_patterns_for_few_bits_keeps_the_rate(scheme, count):
+    big = BloomFilter.from_size(64 * 5040, 13, scheme=scheme)
+    big.update(range(count))
+    small = big.shrink(1e-4)
+    assert small.nbytes < big.nbytes / 8
+    assert small.contains_many(ABSENT).sum() <= binomial_ceiling(len(ABSENT), 1e-4)
+
+
+def test_a_prime_number_of_blocks_is_halved():
+    big = BlockedBloomFilter.from_size(512 * 1009)
+    big.update(range(15_000))
+    small = big.shrink(0.01)
+    assert small.num_bits == 512 * 505 and small.contains_many(range(15_000)).all()
+
+
 def test_the_copy_of_a_mapped_file_keeps_spelling_types_class_and_attributes(tmp_path):
     class Names(SplitBlockBloomFilter):
         pass
@@ -110,6 +127,8 @@ def test_refusals():
         BloomFilter.from_size(6400, 3).shrink()
     with pytest.raises(ValueError, match="error_rate"):
         BloomFilter(100).shrink(0)
+    with pytest.raises(ValueError, match="no fold can lower"):
+        BloomFilter.from_keys(range(1000)).shrink(1e-9)
     (closed := BloomFilter(100)).close()
     with pytest.raises(bloomx.FilterAccessError):
         closed.shrink()

@@ -88,9 +88,9 @@ static inline size_t bx_timed_run(bx_timed_set set, bx_timed_action action, cons
     uint64_t added = 0, renewed = 0;
     const uint64_t room = limit > set.census->held ? limit - set.census->held : 0;
     size_t i = 0;
-    for (size_t j = 0; j < ahead && j < total; j++) bx_set_fetch(set.table, hashes[j]);
+    for (size_t j = 0; j < ahead && j < total; j++) bx_set_fetch(set.table, hashes[j], 3);
     for (; i < total; i++) {
-        if (i + ahead < total) bx_set_fetch(set.table, hashes[i + ahead]);
+        if (i + ahead < total) bx_set_fetch(set.table, hashes[i + ahead], 3);
         const uint32_t mark = ((uint32_t)(hashes[total + i] >> 32) & ~BX_STAMP_BITS) | stamp;
         uint32_t slot = 0;
         bx_timed_bucket *bucket = bx_timed_find(set, hashes[i], mark, &slot);

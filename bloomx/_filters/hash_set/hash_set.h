@@ -67,9 +67,9 @@ BX_INLINE uint8_t *bx_set_find(bx_hash_set set, uint64_t hash, bx_set_scan *scan
     return NULL;
 }
 
-BX_INLINE void bx_set_fetch(bx_hash_set set, uint64_t hash) {
+BX_INLINE void bx_set_fetch(bx_hash_set set, uint64_t hash, size_t lines) {
     const uint8_t *home = set.slots + 64 * bx_scale(hash, set.buckets);
-    for (size_t line = 0; line < 3; line++) bx_prefetch(home + 64 * line); /* it may be full */
+    for (size_t line = 0; line < lines; line++) bx_prefetch(home + 64 * line);
 }
 
 /* Looks the hashes up, or if there is a `room`, adds them until that many were new. A flag says
@@ -78,11 +78,12 @@ BX_INLINE size_t bx_set_apply(bx_hash_set set, const uint64_t *hashes, size_t to
                               uint64_t *room, bx_set_scan *scan) {
     const size_t ahead = BX_AHEAD / 3;
     uint64_t left = room ? *room : 0;
+    const size_t lines = left > set.buckets ? 1 : 3; /* with little room, a bucket may be full */
     size_t i = 0;
-    for (size_t j = 0; j < ahead && j < total; j++) bx_set_fetch(set, hashes[j]);
+    for (size_t j = 0; j < ahead && j < total; j++) bx_set_fetch(set, hashes[j], lines);
     for (; i < total; i++) {
         const uint64_t hash = hashes[i] + !hashes[i];
-        if (i + ahead < total) bx_set_fetch(set, hashes[i + ahead]);
+        if (i + ahead < total) bx_set_fetch(set, hashes[i + ahead], lines);
         uint8_t *slot = bx_set_find(set, hash, scan);
         const int found = slot && bx_load64(slot);
         if (!room) {

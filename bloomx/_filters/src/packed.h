@@ -46,6 +46,14 @@ BX_INLINE uint64_t bx_zero_fields(uint64_t fields, uint64_t starts, uint64_t top
     return (fields - starts) & ~fields & tops;
 }
 
+/* Adds field to field, and stops each at its maximum. Without their top bits, no sum reaches its
+ * neighbour. */
+BX_INLINE uint64_t bx_add_fields(uint64_t a, uint64_t b, uint64_t tops, unsigned width) {
+    const uint64_t lower = (a & ~tops) + (b & ~tops);
+    const uint64_t carries = ((a & b) | ((a | b) & lower)) & tops;
+    return (lower ^ ((a ^ b) & tops)) | carries | (carries - (carries >> (width - 1)));
+}
+
 /* A choice among `range` (at most 2^32) that is independent of bx_scale(hash, places): it is
  * drawn from the fraction that this drops. The low bits would serve only up to 2^32 places. */
 BX_INLINE uint64_t bx_second_choice(uint64_t hash, uint64_t places, uint64_t range) {

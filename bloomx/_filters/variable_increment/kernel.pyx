@@ -6,7 +6,8 @@ from bloomx._core cimport ProbedKernel
 from bloomx._engine.kernel cimport Op, Task, section_start
 from bloomx._engine.probes cimport Probes
 from bloomx._filters.bit_fields cimport (
-    bx_field, bx_flip, bx_low_bits, bx_second_choice, packed_size,
+    BX_FIELD_BITS, bx_add_fields, bx_field, bx_field_starts, bx_flip, bx_low_bits, bx_second_choice,
+    packed_size,
 )
 from bloomx._primitives cimport BX_AHEAD, bx_prefetch, bx_scale
 
@@ -168,9 +169,11 @@ def add_counters(uint8_t[::1] target, const uint8_t[::1] source, uint64_t count,
     """Add ``source``, which may be ``target``, counter by counter, with saturation."""
     cdef uint8_t* ours = section_start(target, packed_size(count * width))
     cdef const uint8_t* theirs = section_start(source, packed_size(count * width))
-    cdef uint64_t i, old, new
+    cdef unsigned together = BX_FIELD_BITS // width, bits
+    cdef uint64_t tops = bx_field_starts(width, together) << width - 1, at = 0, old
     with nogil:
-        for i in range(count):
-            old = bx_field(ours, i * width, width)
-            new = min(old + bx_field(theirs, i * width, width), bx_low_bits(width))
-            bx_flip(ours, i * width, old ^ new)
+        while at < count * width:
+            bits = min(<uint64_t>together * width, count * width - at)
+            old = bx_field(ours, at, bits)
+            bx_flip(ours, at, old ^ bx_add_fields(old, bx_field(theirs, at, bits), tops, width))
+            at += bits

@@ -197,6 +197,7 @@ BX_INLINE uint8_t bx_types_in(const bx_chunk *chunk, uint8_t tags) {
 static inline uint8_t bx_add_value_types(uint8_t *set, const bx_chunk *chunk, size_t count) {
     const bx_keys *keys = &chunk->keys;
     uint8_t tags = 0;
+#pragma GCC unroll 8
     for (size_t i = 0; i < count; i++) tags |= keys->tags[i];
     const uint8_t types = bx_types_in(chunk, tags);
     BX_ADD_TYPES(*set, types);

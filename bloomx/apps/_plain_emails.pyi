@@ -1,0 +1,9 @@
+from collections.abc import Callable
+from typing import Any, Self, final
+
+@final
+class PlainEmails:
+    def __new__(cls, canonical: Callable[[Any], str], longest: int) -> Self: ...
+    def key(self, address: Any, /) -> str: ...
+
+def domain_key(key: str, /) -> str: ...
