@@ -177,7 +177,7 @@ cdef class Driver(Lockable):
         cdef Seen seen
         memset(&seen, 0, sizeof(Seen))
         job.op, job.progress, job.seen, job.has_new_types = op, Progress(0, 0, NULL), &seen, False
-        job.waiting_since, job.has_gained, earlier = 0, False, None
+        job.waiting_since, earlier = 0, None
         try:
             team = 0 if threads is None else thread_count(threads)
             if self.kernel is None or (writes(op) and not (self._writable or is_shared(self))):

@@ -66,7 +66,6 @@ cdef struct Job:
     Progress progress
     Seen* seen  # NULL if there is nothing to learn
     bint has_new_types  # which went in, and which its filter has yet to record
-    bint has_gained  # from its latest team
     int64_t waiting_since  # for a shared file, or 0
     # The rest is set anew for each slice.
     uint64_t tick  # for a kernel that needs the time, or else 0

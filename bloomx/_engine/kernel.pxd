@@ -55,8 +55,8 @@ cdef class Kernel:
     # Non-zero while a kernel of width 1 finds chunks too small for its work: how many keys apply
     # would like at once. It is only a hint, so threads may race to set it.
     cdef size_t group
-    # The driver's own: for how much more work its writers do without a team.
-    cdef int64_t alone_ns
+    # The driver's own: the time that teams of writers have lately gained, or if negative, lost.
+    cdef int64_t gained_ns
 
     # section_start, for memory that is to stay as long as the kernel does.
     cdef uint8_t* hold(self, object section, uint64_t size) except NULL

@@ -48,8 +48,9 @@ cdef enum:
     CHUNKS_PER_CLAIM = 4
     NS_PER_THREAD = 250_000  # nor does less time
     SAMPLE_NS = 40_000  # of work alone, to compare a team with
-    TRIAL_NS = 2_000_000  # for a team that has yet to gain
-    PATIENCE = 50  # times the time that a team has lost goes by before the next
+    TRIAL_NS = 3_000_000  # for a team that has yet to gain; also the most gain that is remembered
+    LOSS_NS = 500_000  # is forgiven
+    PATIENCE = 40  # so many times a further loss is worked off alone
     QUICK_CHUNKS = 8
     QUICK_CHUNK_NS = 20_000
 
@@ -214,13 +215,13 @@ cdef void work_as_pays(Job* job, size_t members) noexcept nogil:
     For writers it need not be: passing a slot to another core can cost more than hashing its key,
     and all wait for a member whose core is busy. The machine decides that, so it is measured.
     """
-    cdef int64_t start = bx_now_ns(), deadline = job.deadline, now, lost
+    cdef int64_t start = bx_now_ns(), deadline = job.deadline, now, gain
     cdef size_t first = job.progress.reached
     cdef bint is_writer = writes(job.op)
-    cdef int64_t* alone_ns = &(<Kernel>job.kernel).alone_ns
-    if is_writer and alone_ns[0] > 0:
+    cdef int64_t* gained = &(<Kernel>job.kernel).gained_ns
+    if is_writer and gained[0] < -LOSS_NS:
         work_alone(job)
-        alone_ns[0] -= bx_now_ns() - start
+        gained[0] += (bx_now_ns() - start) // PATIENCE
         return
     job.deadline = start + SAMPLE_NS
     work_alone(job)
@@ -233,13 +234,12 @@ cdef void work_as_pays(Job* job, size_t members) noexcept nogil:
     if members < 2:
         work_alone(job)
         return
-    if is_writer and not job.has_gained:
+    if is_writer and gained[0] <= 0:
         job.deadline = min(deadline, now + TRIAL_NS)
     work_together(job, members)
     if is_writer:
-        lost = bx_now_ns() - now - <int64_t>(pace * (job.progress.reached - first))
-        job.has_gained = lost < 0
-        alone_ns[0] = PATIENCE * min(lost, <int64_t>TRIAL_NS)
+        gain = <int64_t>(pace * (job.progress.reached - first)) - (bx_now_ns() - now)
+        gained[0] = max(min(gained[0] + gain, <int64_t>TRIAL_NS), -3 * LOSS_NS)
 
 
 cdef size_t team_size(const Job* job, size_t threads) noexcept nogil:

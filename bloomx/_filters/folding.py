@@ -45,35 +45,39 @@ class FoldingFilter(BitFilter):
             raise ValueError("a filter made by from_size has no error rate: give shrink one")
         rate = check_error_rate(self.error_rate if error_rate is None else error_rate)
         with self._reading():
-            cells, count = (
-                self.num_bits // self._PICKED_BITS,
-                max(self._count_at(self._fill(False)), 1),
-            )
+            cells = self.num_bits // self._PICKED_BITS
+            count = max(self._count_at(self._fill(False)), 1)
+            if error_rate is not None:
+                self._require_reachable(count, rate)
             least = 1 + bisect.bisect(
                 range(1, cells), False, key=lambda size: self._suffices(size, count, rate)
             )
-            while (size := self._next_size(cells, least)) < cells:
+            size = 0
+            while (size := self._next_size(cells, least, size)) < cells:
                 # The formula is a mean, and these keys may have been unlucky.
                 if (folded := self._folded(size, count, rate)).estimated_error_rate() <= rate:
                     vars(folded).update(self._extra_attributes())
                     return folded
-                least = size + 1
-        if error_rate is not None and (present := self.estimated_error_rate()) > rate:
-            raise ValueError(f"its error rate is {present:.2g} already, which no fold can lower")
         return self.copy()
+
+    def _require_reachable(self, count: float, rate: float) -> None:
+        if (present := self._estimate(quick=False)[1]) > rate:
+            raise ValueError(f"its error rate is {present:.2g} already, which no fold can lower")
+        self._fields_for(round(count), rate)  # which knows the kind's limits
 
     def _suffices(self, cells: int, count: float, rate: float) -> bool:
         return self._rate_with(cells * self._PICKED_BITS, count) <= rate
 
-    def _next_size(self, cells: int, least: int) -> int:
-        """The fewest cells, from ``least`` on, that these can be folded into."""
+    def _next_size(self, cells: int, least: int, tried: int) -> int:
+        """The fewest cells, from ``least`` on and above ``tried``, that these can be folded into."""
         trials = np.arange(1, math.isqrt(cells) + 1)
         low: list[int] = trials[cells % trials == 0].tolist()
-        sizes = [size for size in low + [cells // one for one in low] if size >= least]
+        sizes = [size for size in low + [cells // one for one in low] if size >= max(least, tried + 1)]
         if self._spec.scheme != Scheme.murmur2_64a:  # which may want whole words
             return min(size for size in sizes if size % math.gcd(cells, 64) == 0)
         # A factor that is no divisor puts a cell on each border into both neighbours.
-        inexact = -(-cells // max(cells // least - 1, 1))
+        factor = min(cells // least - 1, (cells - 1) // max(tried, 1))
+        inexact = -(-cells // max(factor, 1))
         return inexact if 2 * inexact < min(sizes) or min(sizes) == cells else min(sizes)
 
     def _folded(self, size: int, count: float, rate: float) -> Self:

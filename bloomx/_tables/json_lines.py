@@ -31,6 +31,7 @@ class _Number(str):
 
 _WITH_NUMBERS = json.JSONDecoder(strict=False, parse_int=_Number, parse_float=_Number)
 _AS_TYPED = json.JSONDecoder(strict=False)
+_FOR_TEXT = json.JSONDecoder(strict=False, parse_int=float)  # int() refuses thousands of digits
 _decode_standard = msgspec.json.Decoder(dict[str, Any]).decode
 # No escape or quote can be mistaken once these are out of the way.
 _HIDDEN = {"\\\\": "\ud800", '\\"': "\ud801"}
@@ -64,7 +65,7 @@ def _read_any(
     columns: list[tuple[str, JsonField, list[bytes | None]]]
     columns = [(field.name, field, []) for field in fields]
     for_keys = _WITH_NUMBERS if any(field.path.has_items for field in fields) else _AS_WRITTEN
-    decode = (_AS_TYPED if is_text else for_keys).raw_decode
+    decode = (_FOR_TEXT if is_text else for_keys).raw_decode
     for row, line in enumerate(lines):
         try:
             record = _parse(decode, line)
@@ -87,7 +88,7 @@ def joined_strings(lines: Sequence[bytes], name: str) -> TextCells:
     """Those of the records whose text is joined from several. All were read before."""
     field, found = JsonField(name, set()), []
     for line in lines:
-        if len(strings := field.strings(field.value(_parse(_AS_TYPED.raw_decode, line)))) > 1:
+        if len(strings := field.strings(field.value(_parse(_FOR_TEXT.raw_decode, line)))) > 1:
             found += [_encoded(one, field, True, line) or b"" for one in strings]
     return TextCells.of(found, None)
 

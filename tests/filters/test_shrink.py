@@ -101,6 +101,13 @@ def test_a_scheme_with_few_patterns_for_few_bits_keeps_the_rate(scheme, count):
     assert small.contains_many(ABSENT).sum() <= binomial_ceiling(len(ABSENT), 1e-4)
 
 
+def test_a_fold_that_just_fails_is_followed_by_the_next_factor():
+    big = BlockedBloomFilter.from_size(512 * 1009)
+    for count in range(9600, 10_800, 20):  # factor 4 ends among these
+        big.update(range(count))
+        assert big.shrink(0.01).num_bits <= 512 * 337
+
+
 def test_a_prime_number_of_blocks_is_halved():
     big = BlockedBloomFilter.from_size(512 * 1009)
     big.update(range(15_000))
@@ -129,6 +136,8 @@ def test_refusals():
         BloomFilter(100).shrink(0)
     with pytest.raises(ValueError, match="no fold can lower"):
         BloomFilter.from_keys(range(1000)).shrink(1e-9)
+    with pytest.raises(ValueError, match="below 1e-06"):
+        SplitBlockBloomFilter(10**6).shrink(1e-10)
     (closed := BloomFilter(100)).close()
     with pytest.raises(bloomx.FilterAccessError):
         closed.shrink()

@@ -90,3 +90,10 @@ def test_whole_records_are_those_of_pythons_parser():
                 parse_record(line)
         else:
             assert repr(parse_record(line)) == repr(expected)
+
+
+@pytest.mark.parametrize("field", ["text", "TEXT"])
+@pytest.mark.parametrize("other", ["1", "NaN"])
+def test_a_huge_integer_beside_a_text_is_passed_over_by_either_parser(field, other):
+    line = f'{{"text": "a b c", "n": {"9" * 5000}, "x": {other}}}\n'.encode()
+    assert run("dedup", "-q", "--near", "0.8", "--field", field, stdin=2 * line).out == line
