@@ -238,6 +238,8 @@ cdef void work_as_pays(Job* job, size_t members) noexcept nogil:
         job.deadline = min(deadline, now + TRIAL_NS)
     work_together(job, members)
     if is_writer:
+        if job.op != UPDATE:  # it gains little at best, and the sample starts with cold caches
+            pace *= 0.85
         gain = <int64_t>(pace * (job.progress.reached - first)) - (bx_now_ns() - now)
         gained[0] = max(min(gained[0] + gain, <int64_t>TRIAL_NS), -3 * LOSS_NS)
 

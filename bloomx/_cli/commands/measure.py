@@ -26,6 +26,7 @@ from bloomx._types import Keys
 
 _GENERATED_KEYS = 10_000_000
 _BATCH_KEYS = 10_000_000  # making keys between batches would push the filter out of the cache
+_MOST_ROUNDS, _QUICK_SECONDS = 3, 0.6  # a short time is noisy, so the best of a few counts
 _ABSENT_KEY_BYTES = 16
 _ODD_MULTIPLIER = 0x9E3779B97F4A7C15
 _FORMULAS = {
@@ -146,9 +147,12 @@ class _Stopwatch:
             paused = time.perf_counter()
         self._start += time.perf_counter() - paused
 
-    def speed(self, count: int) -> str:
-        seconds = max(time.perf_counter() - self._start, 1e-9)
-        return f"{count / seconds / 1e6:,.1f} M keys/s ({1e9 * seconds / count:,.1f} ns)"
+    def seconds(self) -> float:
+        return max(time.perf_counter() - self._start, 1e-9)
+
+
+def _speed(count: int, seconds: float) -> str:
+    return f"{count / seconds / 1e6:,.1f} M keys/s ({1e9 * seconds / count:,.1f} ns)"
 
 
 def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None) -> dict[str, str]:
@@ -158,30 +162,34 @@ def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None)
         capacity = sizing.filter_size(
             cls, None, error_rate, keys=sample.present(), **settings
         ).capacity
-    speeds, matches = {}, {}
+    times: dict[str, list[float]] = {"insert": [], "check present": [], "check absent": []}
+    matches, start = {}, time.perf_counter()
     with progress_bar(on_terminal(), kind, 3 * count, " keys") as advance:
-        if not issubclass(cls, bloomx.MutableFilter):
-            batches = _Stopwatch(sample.present(), advance)
-            measured = cls.from_keys(iter(batches), error_rate, threads=threads)
-        else:
-            measured = cls(capacity, error_rate, **settings)
-            measured.clear()  # so that the system hands over its pages now
-            batches = _Stopwatch(sample.present(), advance)
-            for keys in batches:
-                measured.update(keys, threads=threads)
-        speeds["insert"] = batches.speed(count)
-        for name, make in (("present", sample.present), ("absent", sample.absent)):
-            batches = _Stopwatch(make(), advance)
-            found = (measured.contains_many(keys, threads=threads) for keys in batches)
-            with warnings.catch_warnings():  # absent keys are bytes, even if the others are rows
-                warnings.simplefilter("ignore", bloomx.KeyTypeWarning)
-                matches[name] = sum(map(np.count_nonzero, found))
-            speeds[f"check {name}"] = batches.speed(count)
+        for _ in range(_MOST_ROUNDS):
+            if not issubclass(cls, bloomx.MutableFilter):
+                batches = _Stopwatch(sample.present(), advance)
+                measured = cls.from_keys(iter(batches), error_rate, threads=threads)
+            else:
+                measured = cls(capacity, error_rate, **settings)
+                measured.clear()  # so that the system hands over its pages now
+                for keys in (batches := _Stopwatch(sample.present(), advance)):
+                    measured.update(keys, threads=threads)
+            times["insert"].append(batches.seconds())
+            for name, make in (("present", sample.present), ("absent", sample.absent)):
+                batches = _Stopwatch(make(), advance)
+                found = (measured.contains_many(keys, threads=threads) for keys in batches)
+                with warnings.catch_warnings():  # absent keys are bytes, even if others are rows
+                    warnings.simplefilter("ignore", bloomx.KeyTypeWarning)
+                    matches[name] = sum(map(np.count_nonzero, found))
+                times[f"check {name}"].append(batches.seconds())
+            if time.perf_counter() - start > _QUICK_SECONDS:
+                break
+            advance(-3 * count)
     return {
         "kind": cls.__name__,
         "memory": format_bytes(measured.nbytes),
         "bits per key": f"{8 * measured.nbytes / capacity:.2f}",
-        **speeds,
+        **{name: _speed(count, min(seconds)) for name, seconds in times.items()},
         "false negatives": f"{count - matches['present']:,}",
         "false positives": f"{matches['absent']:,}",
         "measured rate": format_rate(matches["absent"] / count),
