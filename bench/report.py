@@ -24,7 +24,7 @@ PARTS = """test_core test_boost test_key_types test_kinds test_limit billion tes
     test_command_line test_parquet test_similarity test_apps test_ring test_services
     test_duckdb test_redis test_index test_rows test_corpus""".split()  # noqa: SIM905
 LIBRARIES = """numpy pyarrow polars duckdb zpds abloom rbloom fastbloom-rs pybloomfiltermmap3
-    pyprobables pybloom-live datasketch rensa uhashring redis""".split()  # noqa: SIM905
+    pyprobables pybloom-live datasketch rensa hyperscan uhashring redis""".split()  # noqa: SIM905
 
 
 def measure(part):
@@ -39,11 +39,13 @@ def measure(part):
 def machine():
     info = results.stored("test_core")["machine_info"]
     cpu = info["cpu"]
+    ripgrep = subprocess.check_output(["rg", "--version"], text=True).splitlines()[0]
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     return (
         f"Measured on {cpu['count']} shared cores of an {cpu['brand_raw']} "
         f"(`{bloomx.simd_level()}`), with {info['system']}, Python {info['python_version']}, "
-        f"{info['python_compiler']}, Boost {'.'.join(map(str, boost.version()))}, {libraries}."
+        f"{info['python_compiler']}, Boost {'.'.join(map(str, boost.version()))}, "
+        f"{ripgrep}, {libraries}."
     )
 
 

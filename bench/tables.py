@@ -370,7 +370,7 @@ TABLES = {
         "insert / look up": against_boost,
         "filter": at_scale,
         "a billion keys": billion,
-        "command": command_line,
+        "task": command_line,
         "library": similarity,
         "files and keys": rows_of_a_key,
         "job": other_jobs,

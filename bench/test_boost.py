@@ -38,7 +38,7 @@ def tier(request):
 
 
 def floors(call, nbytes, avx512):
-    """The loop of floor.c, at three distances of prefetching."""
+    """The loop of floor.c, at five distances of prefetching."""
     package = Path(__file__).parents[1] / "bloomx"
     loop, memory = (
         getattr(compiled("cc", "floor.c", avx512, f"-I{package}"), call),
@@ -51,7 +51,7 @@ def floors(call, nbytes, avx512):
         arguments = memory.ctypes.data, nbytes // 32, keys.ctypes.data, len(keys), found.ctypes.data
         loop(*map(ctypes.c_uint64, (*arguments, ahead)))
 
-    return {f"floor, {ahead} ahead": partial(touch, ahead) for ahead in (16, 48, 96)}
+    return {f"floor, {ahead} ahead": partial(touch, ahead) for ahead in (16, 32, 64, 96, 160)}
 
 
 @pytest.mark.parametrize("call", ["insert", "lookup"])

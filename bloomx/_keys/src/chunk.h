@@ -196,9 +196,12 @@ BX_INLINE uint8_t bx_types_in(const bx_chunk *chunk, uint8_t tags) {
 /* Adds the types of the first `count` keys to a set, and returns their tags. */
 static inline uint8_t bx_add_value_types(uint8_t *set, const bx_chunk *chunk, size_t count) {
     const bx_keys *keys = &chunk->keys;
-    uint8_t tags = 0;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++) tags |= keys->tags[i];
+    uint8_t tags = 0, lanes[64] = {0}; /* several vectors, so that none waits for another */
+    size_t i = 0;
+    for (; i + sizeof lanes <= count; i += sizeof lanes)
+        for (size_t j = 0; j < sizeof lanes; j++) lanes[j] |= keys->tags[i + j];
+    for (size_t j = 0; i && j < sizeof lanes; j++) tags |= lanes[j];
+    for (; i < count; i++) tags |= keys->tags[i];
     const uint8_t types = bx_types_in(chunk, tags);
     BX_ADD_TYPES(*set, types);
     return tags;

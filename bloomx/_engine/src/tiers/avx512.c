@@ -246,6 +246,21 @@ INLINE __m512i low_and_high(__m512i lows, __m512i highs) {
 
 #include "split_x86.h"
 
+/* Two keys in one vector. Each gets a byte that says which of its words have their bit. */
+INLINE void match_split_pair(const uint8_t *first, const uint8_t *second, const uint64_t *slots,
+                             uint8_t *matched) {
+    const __m512i salts = _mm512_broadcast_i64x4(_mm256_loadu_si256((const void *)BX_BLOCK_SALTS));
+    const __m512i lows = _mm512_mask_blend_epi32(0xFF00, _mm512_set1_epi32(0x03020100),
+                                                 _mm512_set1_epi32(0x0B0A0908));
+    const __m512i both = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)slots));
+    const __m512i products = _mm512_mullo_epi32(_mm512_shuffle_epi8(both, lows), salts);
+    __m512i words = _mm512_castsi256_si512(_mm256_loadu_si256((const void *)first));
+    words = _mm512_inserti64x4(words, _mm256_loadu_si256((const void *)second), 1);
+    words = _mm512_srlv_epi32(words, _mm512_srli_epi32(products, 27));
+    const __mmask16 mask = _mm512_test_epi32_mask(words, _mm512_set1_epi32(1));
+    memcpy(matched, &mask, sizeof mask);
+}
+
 INLINE void wide_slots(uint64_t *at, uint64_t blocks) {
     const __m512i hashes = _mm512_loadu_si512(at);
     _mm512_storeu_si512(at, low_and_high(hashes, scale_top(hashes, spread(blocks))));
@@ -270,6 +285,10 @@ INLINE int test_wide(const uint8_t *block, uint32_t hash) {
 }
 
 #define OWN_HASH
+#define SPLIT_PAIRS
+/* These processors keep more fetches under way, and their L2 caches have 1 or 2 MB. */
+#define OWN_LAGS
+enum { FETCH_LAG = 32, NEAR_LAG = 64, FAR_LAG = 160, SPLIT_CACHED_BYTES = 2 << 20 };
 /* Beyond its cache, a Zen 5 sets wide blocks faster in the loop that also tells what was new. */
 #define SLOW_WIDE_SET
 #include "complete.h"

@@ -6,12 +6,14 @@
  *   wide_slots(hashes, blocks)                   bx_block_slot for a group, in place
  *   split_slots(words, seed, blocks, out)        the slots of SPLIT_GROUP keys of 8 bytes
  * One that defines SLOW_PRODUCTS also has halves, first_product, next_product and store_wide_slots.
+ * One that defines SPLIT_PAIRS also has match_split_pair.
  */
 
-/* How many keys lie between hashing and fetching, and between hashing and touching. */
-#define FETCH_LAG 16
-#define NEAR_LAG 48
-#define FAR_LAG 96
+/* How many keys lie between hashing and fetching, and between hashing and touching; and up to what
+ * size split blocks are not fetched. A tier may have its own. */
+#ifndef OWN_LAGS
+enum { FETCH_LAG = 16, NEAR_LAG = 48, FAR_LAG = 96, SPLIT_CACHED_BYTES = BX_CACHED_BYTES };
+#endif
 
 typedef struct {
     bx_blocks blocks; /* a copy, which the stores to slots and blocks cannot alias */
@@ -27,7 +29,8 @@ typedef struct {
 STREAM_INLINE block_run start_run(const bx_blocks *blocks, size_t bytes, int action,
                                   const uint64_t *slots, uint8_t *flags) {
     const size_t size = blocks->count * bytes;
-    const int fetches = size > BX_CACHED_BYTES && action != BX_BLOCK_LOCATE;
+    const size_t cached = bytes == BX_WIDE_BYTES ? BX_CACHED_BYTES : SPLIT_CACHED_BYTES;
+    const int fetches = size > cached && action != BX_BLOCK_LOCATE;
     const size_t lag = size > BX_NEAR_BYTES ? FAR_LAG : NEAR_LAG;
     return (block_run){*blocks, bytes, action, (uint64_t *)slots, flags, lag, fetches, 0};
 }
@@ -56,6 +59,13 @@ STREAM_INLINE void touch(const block_run *r, size_t i) {
 
 #define EACH_OF(g, count) _Pragma("GCC unroll 16") for (size_t g = 0; g < (count); g++)
 
+#ifdef SPLIT_PAIRS
+/* If so, a key's flag has a bit for each word that matched, until finish_run. */
+STREAM_INLINE int tests_pairs(const block_run *r) {
+    return r->bytes == BX_SPLIT_BYTES && r->action == BX_BLOCK_TEST;
+}
+#endif
+
 /* Both follow the hashing of the `count` keys from i on. */
 STREAM_INLINE void fetch_behind(const block_run *r, size_t i, size_t count) {
     if (r->fetches && (r->is_steady || i >= FETCH_LAG))
@@ -63,7 +73,18 @@ STREAM_INLINE void fetch_behind(const block_run *r, size_t i, size_t count) {
 }
 
 STREAM_INLINE void touch_behind(const block_run *r, size_t i, size_t count) {
-    if (r->is_steady || i >= r->lag) EACH_OF(g, count) touch(r, i - r->lag + g);
+    if (!r->is_steady && i < r->lag) return;
+    i -= r->lag;
+#ifdef SPLIT_PAIRS
+    if (tests_pairs(r)) {
+        EACH_OF(pair, count / 2) {
+            const size_t at = i + 2 * pair;
+            match_split_pair(block_at(r, at), block_at(r, at + 1), r->slots + at, r->flags + at);
+        }
+        return;
+    }
+#endif
+    EACH_OF(g, count) touch(r, i + g);
 }
 
 STREAM_INLINE void follow_group(const block_run *r, size_t i) {
@@ -73,10 +94,15 @@ STREAM_INLINE void follow_group(const block_run *r, size_t i) {
 
 /* Catches up with the hashing, whose loop ended at key `whole`. */
 STREAM_INLINE void finish_run(const block_run *r, size_t whole, size_t total) {
+    const size_t touched = whole > r->lag ? whole - r->lag : 0;
     for (size_t i = whole > FETCH_LAG ? whole - FETCH_LAG : 0; r->fetches && i < total; i++)
         fetch_block(r, i);
+#ifdef SPLIT_PAIRS
+    uint8_t *flags = r->flags;
+    for (size_t i = 0; tests_pairs(r) && i < touched; i++) flags[i] = flags[i] == 0xFF;
+#endif
     _Pragma("GCC unroll 4")
-    for (size_t i = whole > r->lag ? whole - r->lag : 0; i < total; i++) touch(r, i);
+    for (size_t i = touched; i < total; i++) touch(r, i);
 }
 
 STREAM_INLINE void run_slots(const block_run *r, size_t total) {
