@@ -18,6 +18,7 @@ RATE = 0.01
 STAGES = 4  # of the scalable filters, which start with a tenth of the keys and double
 BLOCKED, FUSE, RIBBON = "BlockedBloomFilter", "BinaryFuseFilter", "RibbonFilter"
 KINDS = [kind.name for kind in Kind if kind.module.startswith("bloomx._filters")]
+KINDS.remove("FilterIndex")  # which holds many sets, and has test_index.py
 
 
 def keys_and_queries(count):

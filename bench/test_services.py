@@ -42,12 +42,13 @@ def test_single_keys_against_redis(race, server, tmp_path):
     theirs = (server.info("memory")["used_memory"] - empty) / server.dbsize()
     ours = template.nbytes / CAPACITY
     with bloomx.open_shared(tmp_path / "f", template) as shared:
+        earlier = np.arange(CAPACITY // 2).astype(str)
         for f in (shared, template):
-            f.update(np.arange(CAPACITY // 2))
+            f.update(earlier)
         shared.flush()
 
         def on_dirty_pages(call):
-            shared.update(np.arange(CAPACITY // 100))
+            shared.update(earlier[: CAPACITY // 100])
             return each(call, calls)
 
         def after_a_flush():

@@ -10,7 +10,7 @@
 
 #define KEYS 997
 #define PROBES 19
-#define FILTER_BYTES (64 * 17001) /* large enough to prefetch */
+#define FILTER_BYTES (64 * 34001) /* large enough to prefetch */
 #define FAR_BYTES (64 * 70001)    /* and to do so further ahead */
 
 static uint8_t *page;
