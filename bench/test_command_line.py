@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 
 import duckdb
 import numpy as np
@@ -20,7 +21,7 @@ from bloomx._threads import thread_count
 
 LINES = int(10_000_000 * SCALE)
 RECORDS = LINES // 4
-BLOOMX = f"{shlex.quote(sys.executable)} -P -m bloomx"
+BLOOMX = shlex.quote(os.path.join(sysconfig.get_path("scripts"), "bloomx"))
 # Neither rival sniffs a format, minds quotes, or keeps the order of the lines.
 DUCKDB_LINES = "read_csv('{}', columns={{line: 'text'}}, header=false, auto_detect=false, quote='')"
 

@@ -107,6 +107,18 @@ def test_a_subcommand_loads_only_what_it_needs():
     assert printed == b"a\n1\nset()\n"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_the_installed_command_starts_no_blas_threads(monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS")
+    code = """if True:
+        import importlib.metadata, os
+        (script,) = importlib.metadata.entry_points(group="console_scripts", name="bloomx")
+        print(script.load()(), len(os.listdir("/proc/self/task")))
+    """
+    printed = subprocess.check_output([sys.executable, "-c", code, "--version"], text=True)
+    assert printed == f"bloomx {bloomx.__version__}\n0 1\n"
+
+
 def test_help_lists_every_subcommand():
     listed = {line.split()[0] for line in run("--help").lines if line.strip()}
     assert {"build", "check", "dedup", "merge", "info", "size", "measure"} <= listed
