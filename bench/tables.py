@@ -59,7 +59,7 @@ def single_calls():
 def key_types():
     """Two to a row, as there are many."""
     cells = []
-    for lookups in races("key_types", "lookup"):
+    for lookups in races("key_types", "^Key types.*lookup"):
         plainest, *others = lookups.ns
         cells += [
             (name, f"{number(lookups.ratio(name, plainest))} × {plainest}") for name in others

@@ -87,6 +87,7 @@ def test_insert(race, members, form):
     lists = in_slices(column)
 
     def ours(kind):
+        kind(KEYS, RATE).update(column, threads=1)  # or the round's first kind pays for cold memory
         return functools.partial(kind(KEYS, RATE).update, column, threads=1)
 
     def theirs(peer):

@@ -105,7 +105,7 @@ BX_INLINE size_t bx_set_sift(bx_hash_set set, const uint64_t *hashes, size_t tot
     uint64_t homes[BX_CHUNK_KEYS], further[BX_CHUNK_KEYS];
     uint16_t places[BX_CHUNK_KEYS];
     uint8_t found[BX_CHUNK_KEYS];
-    const size_t ahead = BX_AHEAD / 3;
+    const size_t ahead = BX_AHEAD;
     size_t count = 0;
     for (size_t i = 0; i < total + ahead; i++) {
         if (i < total) {
