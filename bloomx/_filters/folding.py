@@ -69,10 +69,11 @@ class FoldingFilter(BitFilter):
         return self._rate_with(cells * self._PICKED_BITS, count) <= rate
 
     def _next_size(self, cells: int, least: int, tried: int) -> int:
-        """The fewest cells, from ``least`` on and above ``tried``, that these can be folded into."""
+        """The fewest cells, from ``least`` on and above ``tried``, that these fold into."""
         trials = np.arange(1, math.isqrt(cells) + 1)
         low: list[int] = trials[cells % trials == 0].tolist()
-        sizes = [size for size in low + [cells // one for one in low] if size >= max(least, tried + 1)]
+        divisors = low + [cells // one for one in low]
+        sizes = [size for size in divisors if size >= least and size > tried]
         if self._spec.scheme != Scheme.murmur2_64a:  # which may want whole words
             return min(size for size in sizes if size % math.gcd(cells, 64) == 0)
         # A factor that is no divisor puts a cell on each border into both neighbours.

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 from msgspec.json import Decoder
@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from bloomx._tables.paths import Step
 from bloomx._types import Mask
 
+@final
 class Picker:
     @property
     def steps_taken(self) -> int: ...

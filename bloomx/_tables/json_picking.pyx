@@ -6,11 +6,12 @@ from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memchr, memcpy
 
+import msgspec
 import numpy as np
-from msgspec import UNSET, DecodeError
+from msgspec import DecodeError
 from msgspec.json import Decoder
 
-cdef object unset = UNSET
+cdef object unset = msgspec.UNSET
 cdef object decode_string = Decoder(str).decode
 
 cdef enum:

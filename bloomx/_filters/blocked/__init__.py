@@ -112,7 +112,10 @@ class SplitBlockBloomFilter(BlockFilter):
     _PICKED_BITS = 256
     _MAX_BLOCKS = 2**28  # beyond, a 32-bit hash would fill them unevenly
     _MIN_ERROR_RATE = 1e-6
-    _size_for = staticmethod(_formulas.split_block_size)
+
+    @staticmethod
+    def _size_for(capacity: int, error_rate: float) -> _formulas.Size:
+        return _formulas.split_block_size(capacity, error_rate)
 
     def _rate_with(self, num_bits: int, count: float) -> float:
         return _formulas.split_block_error_rate(num_bits, BLOCK_WORDS, count)
@@ -140,7 +143,10 @@ class BlockedBloomFilter(BlockFilter):
     _PICKED_BITS = 512
     _MAX_BLOCKS = 2**32 - 1
     _MIN_ERROR_RATE = 1e-6  # where it takes 1.8 times a classic filter's memory already
-    _size_for = staticmethod(_formulas.blocked_size)
+
+    @staticmethod
+    def _size_for(capacity: int, error_rate: float) -> _formulas.Size:
+        return _formulas.blocked_size(capacity, error_rate)
 
     def _rate_with(self, num_bits: int, count: float) -> float:
         return _formulas.blocked_error_rate(num_bits, BLOCK_WORDS, count)
