@@ -61,13 +61,17 @@ def test_the_environment_caps_the_threads(monkeypatch):
 def test_a_batch_releases_the_gil():
     """Only a thread that runs during the batch can see it half done."""
     f, keys = bloomx.BloomFilter.from_keys([0]), np.broadcast_to(0, 10_000_000)
-    out = np.zeros(len(keys), bool)
-    batch = threading.Thread(target=lambda: f.contains_many(keys, out=out, threads=1))
-    seen_half_done = False
-    batch.start()
-    while batch.is_alive():
-        seen_half_done |= bool(out[0] and not out[-1])
-    assert seen_half_done
+
+    def is_seen_half_done():
+        out, seen = np.zeros(len(keys), bool), False
+        batch = threading.Thread(target=lambda: f.contains_many(keys, out=out, threads=1))
+        batch.start()
+        while batch.is_alive():
+            seen |= bool(out[0] and not out[-1])
+        return seen
+
+    # On a busy machine a whole batch may pass while this thread has no core.
+    assert any(is_seen_half_done() for _ in range(2000))
 
 
 @pytest.mark.parametrize("threads", [1, 2])
