@@ -42,6 +42,8 @@ from bloomx._filters.count_min import CountMinSketch
 from bloomx._filters.counting import CountingBloomFilter
 from bloomx._filters.cuckoo import CuckooFilter
 from bloomx._filters.deletable import DeletableBloomFilter
+from bloomx._filters.exact import ExactSet
+from bloomx._filters.exact.masks import is_first, isin
 from bloomx._filters.expiring import ExpiringBloomFilter
 from bloomx._filters.expiring_set import ExpiringHashSetFilter
 from bloomx._filters.floom import FloomFilter
@@ -70,6 +72,7 @@ __all__ = [
     "CountingBloomFilter",
     "CuckooFilter",
     "DeletableBloomFilter",
+    "ExactSet",
     "ExpiringBloomFilter",
     "ExpiringHashSetFilter",
     "FileLockedError",
@@ -94,6 +97,8 @@ __all__ = [
     "VariableIncrementBloomFilter",
     "estimate_distinct",
     "from_bytes",
+    "is_first",
+    "isin",
     "load",
     "murmur2_32",
     "murmur2_64a",

@@ -152,7 +152,7 @@ cdef class BitArray(CellArray):
     cdef void scatter(self, const uint64_t* slots, size_t count) noexcept nogil:
         kernels().set_bits(self.cells, self.size, slots, count)
 
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil:
         if not self.direct:
             return -1
         if op == Op.ADD:
@@ -194,7 +194,7 @@ cdef class CounterArray(CellArray):
         else:
             raise_each(self.cells, self.size, self.cell_shift, slots, count)
 
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil:
         cdef uint64_t slots[BX_MAX_HASHES]
         if not self.direct:
             return -1

@@ -29,6 +29,7 @@ class Kind(IntEnum):
     FilterIndex = 17, "_filters.index"
     ExpiringHashSetFilter = 18, "_filters.expiring_set"
     SplitBlockBloomFilter = 19, "_filters.blocked", "split-block"
+    ExactSet = 20, "_filters.exact", "exact"
     LSHIndex = 32, "similarity"
     RedisFilter = 33, "interop"
     ParquetIndex = 34, "interop"

@@ -17,7 +17,7 @@ cdef extern from "_engine/src/common.h" nogil:
 cdef extern from "_engine/src/keys.h" nogil:
     enum:
         BX_CHUNK_KEYS, BX_MAX_KEY_BYTES, BX_MAX_PARTS, BX_MISSING, BX_TEXT, BX_BYTES, BX_UUID
-        BX_INT, BX_WIDE_INT, BX_FRACTION, BX_TIME, BX_ROW
+        BX_INT, BX_WIDE_INT, BX_FRACTION, BX_TIME, BX_ROW, BX_DURATION, BX_FAR
 
     const uint64_t BX_MISSING_WORD
 
@@ -29,6 +29,7 @@ cdef extern from "_engine/src/keys.h" nogil:
         const uint8_t* tags
         size_t packed_size
 
+    uint8_t bx_plain_tag(uint8_t tag)
     const uint8_t* bx_key_data(const bx_keys* keys, size_t i)
     size_t bx_key_size(const bx_keys* keys, size_t i)
     bx_keys bx_keys_slice(const bx_keys* keys, size_t start, size_t count)

@@ -1,25 +1,19 @@
-"""How many threads a call may use, and a map that uses them."""
+"""How many threads a call may use, and two ways to use them."""
 
-import contextlib
-import functools
-import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, TypeVar
 
 from bloomx._arguments import check_int
+from bloomx._resources import processor_quota
 
 _Block = TypeVar("_Block")
 _Result = TypeVar("_Result")
 
 MAX_THREADS = 32
-_OWN_GROUPS = Path("/proc/self/cgroup")
-_GROUPS = Path("/sys/fs/cgroup")
-# Where each version of control groups is mounted, and the files that give quota and period.
-_QUOTA_FILES = {"": ["cpu.max"], "cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"]}
 
 
 def thread_count(threads: Any) -> int:
@@ -56,29 +50,21 @@ def map_blocks(
         pool.shutdown(cancel_futures=True)
 
 
+def run_together(work: Callable[[int], None], count: int, is_over: threading.Event) -> None:
+    """``work`` for each number below ``count``, side by side. It must return once ``is_over``."""
+    from concurrent.futures import ThreadPoolExecutor  # slow to import
+
+    with ThreadPoolExecutor(count - 1, thread_name_prefix="bloomx") as pool:
+        try:
+            others = [pool.submit(work, number) for number in range(1, count)]
+            work(0)
+            for other in others:
+                other.result()
+        finally:
+            is_over.set()
+
+
 def usable_processors() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     count = len(affinity(0)) if affinity else os.cpu_count() or 1
-    return min(count, _quota() or count)
-
-
-@functools.cache
-def _quota() -> int | None:
-    """The tightest limit on this control group or those above it, as a container sets one."""
-    limits = []
-    with contextlib.suppress(OSError, ValueError):
-        for line in _OWN_GROUPS.read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            for mount in _QUOTA_FILES.keys() & controllers.split(","):
-                own = Path(group.lstrip("/"))
-                limits += [_limit(mount, folder) for folder in (own, *own.parents)]
-    return min(filter(None, limits), default=None)
-
-
-def _limit(mount: str, group: Path) -> int | None:
-    try:
-        texts = [(_GROUPS / mount / group / name).read_text() for name in _QUOTA_FILES[mount]]
-        quota, period = map(int, " ".join(texts).split())
-    except (OSError, ValueError):  # not mounted here, or "max"
-        return None
-    return math.ceil(quota / period) if quota > 0 and period > 0 else None
+    return min(count, processor_quota() or count)

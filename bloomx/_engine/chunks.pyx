@@ -9,10 +9,10 @@ from bloomx._engine.job cimport NO_ROOM, WANTS_GROUPS, inserts, task_at
 from bloomx._engine.kernel cimport CONTAINS, UPDATE, Kernel, Task
 from bloomx._keys.chunk cimport (
     BX_MEMORY_ERROR, BX_TYPE_ERROR, bx_chunk_free, bx_chunk_init, bx_chunk_limit,
-    bx_chunk_reset, bx_chunk_trim, bx_fail, bx_types_add_chunk,
+    bx_chunk_reset, bx_chunk_trim, bx_fail, bx_identify_rows, bx_types_add_chunk,
 )
 from bloomx._keys.columns cimport Column
-from bloomx._primitives cimport BX_CHUNK_KEYS, bx_load64
+from bloomx._primitives cimport BX_CHUNK_KEYS, BX_ROW, bx_load64
 
 
 cdef extern from "_engine/src/sync.h" nogil:
@@ -79,6 +79,8 @@ cdef inline void admit_keys(const Job* job, bx_chunk* chunk, Progress* progress)
         accepted = (<Kernel>job.kernel).accepted(&chunk.keys)
         if accepted < chunk.keys.count:
             refuse_key(job, chunk, accepted)
+    if (<Kernel>job.kernel).is_exact:
+        bx_identify_rows(chunk)
     progress.stop, progress.message = chunk.error, chunk.message
     bx_types_add_chunk(&job.seen.types, chunk)
     if chunk.shingling:
@@ -154,15 +156,21 @@ cdef void run_single(Job* job, const Key* key) noexcept nogil:
     if space == NULL:
         job.progress.stop, job.progress.message = BX_MEMORY_ERROR, "no memory for a key"
         return
-    cdef uint64_t size = key.size, word = bx_load64(key.data) if size == 8 else 0
-    cdef bx_keys keys
-    keys.count, keys.data, keys.sizes, keys.tags = 1, &key.data, &size, &key.tag
-    keys.words, keys.packed_size = &word if size == 8 else NULL, 0
+    cdef bint is_word = key.size == 8 and key.tag != BX_ROW
+    cdef uint64_t size = key.size, word = bx_load64(key.data) if is_word else 0
+    cdef bx_chunk* chunk = &space.chunk
     cdef Task task = task_at(job, space, 0, 1)
-    if (<Kernel>job.kernel).refusal and not (<Kernel>job.kernel).accepted(&keys):
-        refuse_key(job, &space.chunk, 0)
-        job.progress.stop, job.progress.message = space.chunk.error, space.chunk.message
-    elif (<Kernel>job.kernel).run(&keys, &task):
+    bx_chunk_reset(chunk)
+    chunk.keys = bx_keys(1, NULL, &key.data, &size, &key.tag, 0)
+    if is_word:
+        chunk.keys.words = &word
+    if (<Kernel>job.kernel).refusal and not (<Kernel>job.kernel).accepted(&chunk.keys):
+        refuse_key(job, chunk, 0)
+    elif (<Kernel>job.kernel).is_exact:
+        bx_identify_rows(chunk)
+    if chunk.error:
+        job.progress.stop, job.progress.message = chunk.error, chunk.message
+    elif (<Kernel>job.kernel).run(&chunk.keys, &task):
         job.progress.reached = 1
     else:
         job.progress.stop = NO_ROOM

@@ -329,7 +329,7 @@ cdef inline int run_key_quickly(Driver driver, Op op, const Key* key, uint64_t w
     """The flag, or -1 if the key must go the whole way. Call with the lock."""
     if driver.kernel is not None and not driver.needs_time:
         if op == CONTAINS or (op == ADD and driver._writable and weight == 1):
-            return driver.kernel.run_one(op, key.data, key.size)
+            return driver.kernel.run_one(op, key.data, key.size, key.tag)
     return -1
 
 
@@ -344,7 +344,7 @@ cdef inline void run(Driver driver, Job* job, const Key* key, size_t threads) no
     cdef int flag = -1
     cdef bint is_plain = job.op == CONTAINS or (job.op == ADD and job.weights == NULL)
     if is_plain and (driver.needs_time or is_shared(driver)):  # others have tried the short cut
-        flag = driver.kernel.run_one(job.op, key.data, key.size)
+        flag = driver.kernel.run_one(job.op, key.data, key.size, key.tag)
     if flag < 0:
         chunks.run_single(job, key)
     else:

@@ -1,7 +1,7 @@
 # The contract between the batch driver and a kind of filter.
 #
-# A kernel works on memory that its filter owns, and its geometry never changes: a filter that
-# grows installs a new kernel. It takes no lock, sees no key types, and can do without allocating.
+# A kernel works on memory that its filter owns. To grow, the filter installs a new kernel, or has
+# it changed under the write lock. A kernel takes no lock, and can do without allocating.
 # Whatever its memory holds, it stays in bounds and its loops end.
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
@@ -48,6 +48,8 @@ cdef class Kernel:
     cdef uint64_t slot_grain
     # True if inserting a key again never changes anything.
     cdef bint ignores_repeats
+    # True if rows are to come with the classes of their parts: see _keys/src/identity.h.
+    cdef bint is_exact
     # What to tell of a key that is not `accepted`, or NULL if all are.
     cdef const char* refusal
     # True if the driver is to read its filter's `_clock`, and call set_time before any work.
@@ -77,7 +79,7 @@ cdef class Kernel:
     cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil
     cdef void scatter(self, const uint64_t* slots, size_t count) noexcept nogil
     # An optional short cut for ADD and CONTAINS of one key: the flag, or -1 to go through run.
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil
 
 
 # The keys whose flag is 1, without tags. `storage` has 2 * BX_CHUNK_KEYS words, and may be

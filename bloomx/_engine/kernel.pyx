@@ -59,7 +59,7 @@ cdef class Kernel:
     cdef void scatter(self, const uint64_t* slots, size_t count) noexcept nogil:
         pass
 
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil:
         return -1
 
 

@@ -15,7 +15,8 @@ from bloomx._keys.chunk cimport (
 from bloomx._keys.columns cimport RowColumn
 from bloomx._keys.numbers cimport bx_read_floats, bx_read_times, bx_ticks
 from bloomx._primitives cimport (
-    BX_BYTES, BX_INT, BX_MAX_KEY_BYTES, BX_TEXT, BX_WIDE_INT, bx_load32, bx_load64,
+    BX_BYTES, BX_DURATION, BX_INT, BX_MAX_KEY_BYTES, BX_TEXT, BX_TIME, BX_WIDE_INT, bx_load32,
+    bx_load64,
 )
 
 import numpy as np
@@ -372,11 +373,13 @@ cdef class TimeColumn(ArrayColumn):
     cdef uint64_t unit_ns  # 0 for units of no fixed length
     cdef int64_t divisor
     cdef bint in_months
+    cdef uint8_t tag
 
     def __cinit__(self, cnp.ndarray array):
         unit, self.multiple = np.datetime_data(array.dtype)
         self.unit_ns, self.divisor = TIME_UNITS.get(unit, (0, 1))
-        self.in_months = array.descr.kind == b"M" and unit in ("Y", "M")
+        self.tag = BX_TIME if array.descr.kind == b"M" else BX_DURATION
+        self.in_months = self.tag == BX_TIME and unit in ("Y", "M")
         if unit == "Y":
             self.multiple *= 12
 
@@ -395,7 +398,9 @@ cdef class TimeColumn(ArrayColumn):
             if ticks == NOT_A_TIME:
                 done = bx_put_missing(chunk)
             elif self.unit_ns:
-                done = bx_put_ticks(chunk, ticks, self.multiple, self.unit_ns, self.divisor)
+                done = bx_put_ticks(
+                    chunk, ticks, self.multiple, self.unit_ns, self.divisor, self.tag
+                )
             elif self.in_months:
                 done = bx_put_month(chunk, <bx_i128>ticks * self.multiple)
             else:
@@ -409,7 +414,7 @@ cdef class TimeColumn(ArrayColumn):
 
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
         if self.dense and self.unit_ns and self.multiple == self.divisor == 1:
-            bx_read_times(chunk, self.item(start), bx_ticks(8, self.unit_ns, True), count)
+            bx_read_times(chunk, self.item(start), bx_ticks(8, self.unit_ns, True, self.tag), count)
         else:
             Column.read(self, start, count, chunk)
 

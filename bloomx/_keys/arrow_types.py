@@ -135,7 +135,8 @@ def _time_decoder(code: str, as_pandas: bool) -> Decoder:
         convert = partial(times.day, unit)
     else:
         convert = partial(times.duration, unit, as_pandas)
-    return lambda array: TimeColumn(array, width, times.TICK_NS[unit]).typed(convert)
+    tick_ns, is_duration = times.TICK_NS[unit], code[1] not in "sd"
+    return lambda array: TimeColumn(array, width, tick_ns, is_duration).typed(convert)
 
 
 def _decimal(scale: int, whole: int) -> Decimal:

@@ -21,7 +21,7 @@ class DecimalColumn(FixedWidthColumn):
 
 @final
 class TimeColumn(FixedWidthColumn):
-    def __new__(cls, array: Array, width: int, tick_ns: int, /) -> Self: ...
+    def __new__(cls, array: Array, width: int, tick_ns: int, is_duration: bool, /) -> Self: ...
 
 @final
 class StringColumn(FixedWidthColumn):

@@ -13,7 +13,8 @@ from bloomx._keys.chunk cimport (
 from bloomx._keys.columns cimport Column
 from bloomx._keys.numbers cimport bx_read_times, bx_ticks
 from bloomx._primitives cimport (
-    BX_BYTES, BX_INT, BX_MAX_KEY_BYTES, BX_MISSING, BX_TEXT, BX_UUID, bx_load32, bx_load64,
+    BX_BYTES, BX_DURATION, BX_INT, BX_MAX_KEY_BYTES, BX_MISSING, BX_TEXT, BX_TIME, BX_UUID,
+    bx_load32, bx_load64,
 )
 
 from bloomx._keys.arrow_data import damaged
@@ -151,19 +152,20 @@ cdef class TimeColumn(FixedWidthColumn):
     """Ticks of ``tick_ns`` nanoseconds. Unlike in NumPy, -2**63 is a time like any other."""
 
     cdef uint64_t tick_ns
+    cdef uint8_t tag
 
-    def __cinit__(self, array, width, uint64_t tick_ns, /):
-        self.tick_ns = tick_ns
+    def __cinit__(self, array, width, uint64_t tick_ns, bint is_duration, /):
+        self.tick_ns, self.tag = tick_ns, BX_DURATION if is_duration else BX_TIME
 
     def _pick(self, rows):
         return [load_signed(self.slots + <size_t>row * self.width, self.width) for row in rows]
 
     cdef bint put(self, size_t row, bx_chunk* chunk) noexcept nogil:
         cdef int64_t ticks = load_signed(self.slots + row * self.width, self.width)
-        return bx_put_time(chunk, ticks, self.tick_ns)
+        return bx_put_time(chunk, ticks, self.tick_ns, self.tag)
 
     cdef void read(self, size_t start, size_t count, bx_chunk* chunk) noexcept nogil:
-        cdef bx_ticks ticks = bx_ticks(self.width, self.tick_ns, False)
+        cdef bx_ticks ticks = bx_ticks(self.width, self.tick_ns, False, self.tag)
         bx_read_times(chunk, self.slots + start * self.width, ticks, count)
 
 

@@ -11,12 +11,12 @@ cdef extern from "_keys/src/types.h" nogil:
     enum:
         BX_FLOAT, BX_FLOAT32
 
-    uint8_t bx_types_of_tags(uint8_t tags)
     size_t bx_trailer_size(size_t parts)
     bint bx_types_are_none(const bx_types* types)
     bint bx_types_cover(const bx_types* ours, const bx_types* theirs)
     void bx_types_add(bx_types* ours, const bx_types* theirs)
     void bx_types_add_key(bx_types*, const uint8_t* data, size_t size, uint8_t tag, size_t parts)
+    void bx_types_add_row(bx_types* types, const uint8_t* part_types, size_t parts)
     bint bx_types_cover_key(const bx_types*, const uint8_t*, size_t size, uint8_t tag, size_t parts)
 
 
@@ -63,11 +63,11 @@ cdef extern from "_keys/src/arrow.h" nogil:
     bint bx_put_word(bx_chunk* chunk, uint64_t word, uint8_t tag)
     bint bx_put_missing(bx_chunk* chunk)
     bint bx_put_bytes(bx_chunk* chunk, const uint8_t* data, size_t size, uint8_t tag)
-    bint bx_put_integer(bx_chunk* chunk, bint negative, uint64_t* limbs, size_t count, bint is_time)
+    bint bx_put_integer(bx_chunk* chunk, bint negative, uint64_t* limbs, size_t count, uint8_t time)
     bint bx_put_double(bx_chunk* chunk, double value)
-    bint bx_put_time(bx_chunk* chunk, bx_i128 ticks, uint64_t tick_ns)
+    bint bx_put_time(bx_chunk* chunk, bx_i128 ticks, uint64_t tick_ns, uint8_t tag)
     bint bx_put_ticks(
-        bx_chunk* chunk, int64_t ticks, int64_t multiple, uint64_t unit_ns, int64_t divisor
+        bx_chunk* chunk, int64_t ticks, int64_t multiple, uint64_t unit_ns, int64_t divisor, uint8_t tag
     )
     bint bx_put_month(bx_chunk* chunk, bx_i128 months)
     double bx_half_to_double(uint16_t half)
@@ -77,3 +77,8 @@ cdef extern from "_keys/src/arrow.h" nogil:
 cdef extern from "_keys/src/bulk.h" nogil:
     void bx_read_range(bx_chunk* chunk, uint64_t first, uint64_t step, size_t count)
     void bx_read_packed(bx_chunk*, const uint8_t* data, size_t size, size_t count, uint8_t tag)
+
+
+cdef extern from "_keys/src/identity.h" nogil:
+    size_t bx_count_parts(const uint8_t* row, size_t size)
+    void bx_identify_rows(bx_chunk* chunk)

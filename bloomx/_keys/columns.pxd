@@ -37,7 +37,7 @@ cdef class IndirectColumn(Column):
 
 cdef class HeldColumn(Column):
     # HeldColumn(capacity): keys that a subclass has encoded beforehand. The bytes of a row are
-    # followed by the types of its parts.
+    # followed by the tags of its parts.
     cdef bx_chunk held
     cdef bx_types row_types
 

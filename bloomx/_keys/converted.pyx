@@ -88,7 +88,7 @@ cdef inline bint put_digits(bx_chunk* chunk, Text text) noexcept:
             high = 10 * (limbs[j] >> 32) + (low >> 32)
             limbs[j] = high << 32 | <uint32_t>low
             carry = high >> 32
-    return bx_put_integer(chunk, negative, limbs, LIMBS, False)
+    return bx_put_integer(chunk, negative, limbs, LIMBS, 0)
 
 
 cdef bint read_float(Text text, double* value) noexcept:
@@ -149,7 +149,7 @@ cdef bint put_time(bx_chunk* chunk, Text text) except -1:
     cdef bx_i128 microseconds = bx_moment_microseconds(<PyObject*>moment)
     if offset is not None:
         microseconds -= bx_span_microseconds(<PyObject*>offset)
-    return bx_put_time(chunk, 1000 * microseconds + beyond_microseconds(text), 1)
+    return bx_put_time(chunk, 1000 * microseconds + beyond_microseconds(text), 1, BX_TIME)
 
 
 cdef int64_t beyond_microseconds(Text text) noexcept:
@@ -180,7 +180,7 @@ cdef class ConvertedColumn(HeldColumn):
         for place, row in enumerate(rows.tolist()):
             if self.held.tags[row] == BX_FRACTION:
                 values[place] = float(self.floats[row])
-            elif self.held.tags[row] == BX_TIME:
+            elif self.held.tags[row] & BX_TIME:
                 values[place] = as_time(values[place], self.texts.pick(rows[place : place + 1])[0])
         return values
 

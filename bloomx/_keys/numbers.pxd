@@ -9,6 +9,7 @@ cdef extern from "_keys/src/numbers.h" nogil:
         size_t width
         int64_t tick_ns
         bint has_nat
+        uint8_t tag
 
     void bx_read_floats(bx_chunk* chunk, const uint8_t* values, size_t width, size_t count)
     void bx_read_times(bx_chunk* chunk, const uint8_t* values, bx_ticks ticks, size_t count)

@@ -26,7 +26,7 @@ cdef struct Key:
     const uint8_t* data  # &word for a number
     size_t size
     uint64_t word
-    size_t parts  # of a row, whose data is followed by their types: see _keys/src/types.h
+    size_t parts  # of a row, whose data is followed by their tags: see _keys/src/types.h
     uint8_t tag
 
 

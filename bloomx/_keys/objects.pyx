@@ -9,9 +9,10 @@ from cpython.ref cimport Py_INCREF
 from libc.stdint cimport INT64_MIN, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from bloomx._keys.chunk cimport bx_double_word, bx_i128, bx_trailer_size, bx_types_of_tags
+from bloomx._keys.chunk cimport bx_double_word, bx_i128, bx_trailer_size
 from bloomx._primitives cimport (
-    BX_HAS_GIL, BX_MAX_PARTS, BX_MISSING, BX_MISSING_WORD, BX_ROW, BX_TIME, BX_UUID, BX_WIDE_INT,
+    BX_DURATION, BX_FAR, BX_HAS_GIL, BX_MAX_PARTS, BX_MISSING, BX_MISSING_WORD, BX_ROW, BX_TIME,
+    BX_UUID, BX_WIDE_INT,
 )
 
 import sys
@@ -42,6 +43,7 @@ cdef extern from *:
 cdef extern from "_keys/src/objects.h":
     int bx_import_times() except -1
     bint bx_is_plain_tuple(PyObject* value)
+    bint bx_is_duration(PyObject* time)
     bint bx_has_zone(PyObject* value)
     bint bx_time_word(PyObject* value, PyObject* offset, uint64_t* word)
     size_t bx_slot_offset(object descriptor)
@@ -120,8 +122,8 @@ cdef bint encode_short_row(PyObject* value, Key* key, uint8_t* room) noexcept:
     cdef PyObject** parts
     cdef size_t at = 0, count, i
     cdef uint32_t size
-    cdef uint64_t first_types = 0
-    cdef uint8_t later_types[ROOM_BYTES]
+    cdef uint64_t first_tags = 0
+    cdef uint8_t later_tags[ROOM_BYTES]
     count = Py_SIZE(<object>value)
     if count == 0:
         return False
@@ -135,9 +137,9 @@ cdef bint encode_short_row(PyObject* value, Key* key, uint8_t* room) noexcept:
         if key.size > ROOM_BYTES - at:
             return False
         if i < 8:
-            first_types |= <uint64_t>bx_types_of_tags(key.tag) << 8 * i
+            first_tags |= <uint64_t>key.tag << 8 * i
         else:
-            later_types[i] = bx_types_of_tags(key.tag)
+            later_tags[i] = key.tag
         size = key.size
         memcpy(room + at - 4, &size, 4)
         if key.data == <const uint8_t*>&key.word:
@@ -147,9 +149,9 @@ cdef bint encode_short_row(PyObject* value, Key* key, uint8_t* room) noexcept:
         at += size
     if bx_trailer_size(count) > ROOM_BYTES - at:
         return False
-    memcpy(room + at, &first_types, 8)
+    memcpy(room + at, &first_tags, 8)
     for i in range(8, count):
-        room[at + i] = later_types[i]
+        room[at + i] = later_tags[i]
     key.data, key.size, key.tag, key.parts = room, at, BX_ROW, count
     return True
 
@@ -200,15 +202,21 @@ cdef inline void set_whole(bx_i128 whole, Key* key, uint8_t* room) noexcept:
         key.data, key.size = <const uint8_t*>memcpy(room, &whole, 16), 16
 
 
+cdef inline uint8_t time_tag(PyObject* time) noexcept:
+    return BX_DURATION if bx_is_duration(time) else BX_TIME
+
+
 cdef bint encode_word(PyObject* value, Key* key) noexcept:
-    cdef int tag = BX_TIME
+    cdef int tag
     if value == <PyObject*>None or is_known(value, NOT_A_TIME) or is_known(value, NOT_AVAILABLE):
         key.word, tag = BX_MISSING_WORD, BX_MISSING
     elif PyFloat_CheckExact(value):
         tag = bx_double_word(PyFloat_AS_DOUBLE(<object>value), &key.word)
     elif bx_cannot_be_word(value):
         return False
-    elif not bx_time_word(value, NULL, &key.word):
+    elif bx_time_word(value, NULL, &key.word):
+        tag = time_tag(value)
+    else:
         tag = bx_numpy_word(value, &key.word)
     key.data, key.size, key.tag = <const uint8_t*>&key.word, 8, tag
     return tag >= 0
@@ -250,7 +258,7 @@ cdef object encode_slowly(object value, Key* key):
     cdef bx_i128 whole
     cdef int tag
     if ask_for_time(value, &key.word):
-        return set_word(key.word, BX_TIME, key)
+        return set_word(key.word, time_tag(<PyObject*>value), key)
     if is_known(Py_TYPE(value), DECIMAL):
         digits = str(value)
         if bx_decimal_value(<PyObject*>digits, &whole):
@@ -278,10 +286,10 @@ cdef object encode_slowly(object value, Key* key):
     reduced, new_tag = reduce_key(value)
     owner = encode(reduced, key)
     if new_tag is not None:
-        key.tag = new_tag
+        key.tag = new_tag | key.tag & BX_FAR
     if key.tag == BX_UUID:
         learn(value, UUID)
-    elif key.tag == BX_TIME:
+    elif key.tag & BX_TIME:
         learn(value, TIMESTAMP)
         learn(value, TIMEDELTA)
     elif key.tag == BX_MISSING:
@@ -325,10 +333,10 @@ cdef object encode_row(object row, Key* key):
     if len(parts) > BX_MAX_PARTS:
         raise ValueError(f"a row has at most {<int>BX_MAX_PARTS} parts, not {len(parts)}")
     cdef bytearray joined = bytearray()
-    cdef uint8_t types[BX_MAX_PARTS]
+    cdef uint8_t tags[BX_MAX_PARTS]
     cdef size_t at = 0, count = 0
     cdef uint32_t size
-    memset(types, 0, 8)
+    memset(tags, 0, 8)
     for part in parts:
         owner = None if isinstance(part, tuple) else encode(part, key)
         if isinstance(part, tuple) or key.tag == BX_ROW:
@@ -341,10 +349,10 @@ cdef object encode_row(object row, Key* key):
         memcpy(PyByteArray_AS_STRING(joined) + at, &size, 4)
         memcpy(PyByteArray_AS_STRING(joined) + at + 4, key.data, size)
         at += 4 + size
-        types[count] = bx_types_of_tags(key.tag)
+        tags[count] = key.tag
         count += 1
     PyByteArray_Resize(joined, at + bx_trailer_size(count))
-    memcpy(PyByteArray_AS_STRING(joined) + at, types, bx_trailer_size(count))
+    memcpy(PyByteArray_AS_STRING(joined) + at, tags, bx_trailer_size(count))
     key.data = <const uint8_t*>PyByteArray_AS_STRING(joined)
     key.size, key.tag, key.parts = at, BX_ROW, len(parts)
     return joined  # nobody else has it

@@ -11,13 +11,13 @@ from libc.string cimport memcpy, memset
 from bloomx._keys.batches cimport open_batch
 from bloomx._keys.chunk cimport (
     BX_MEMORY_ERROR, bx_chunk, bx_chunk_free, bx_chunk_init, bx_chunk_limit, bx_chunk_reset,
-    bx_trailer_size, bx_types_add_key, bx_types_in,
+    bx_count_parts, bx_trailer_size, bx_types_add_key, bx_types_add_row, bx_types_in,
 )
 from bloomx._keys.columns cimport Column, HeldColumn, Reader, chunk_exception
 from bloomx._keys.spaces cimport before_spaces, past_spaces
 from bloomx._primitives cimport (
     BX_BYTES, BX_CHUNK_KEYS, BX_MAX_KEY_BYTES, BX_MAX_PARTS, BX_MISSING, BX_MISSING_WORD, BX_ROW,
-    BX_TEXT, BX_UUID, bx_key_data, bx_key_size, bx_load32, bx_store64,
+    BX_TEXT, BX_UUID, bx_key_data, bx_key_size, bx_load32, bx_plain_tag, bx_store64,
 )
 
 import numpy as np
@@ -105,20 +105,20 @@ cdef class Speller:
         return 0
 
     cdef int put_row(self, Key* key, const uint8_t* part_tags) except -1:
-        cdef uint8_t types[BX_MAX_PARTS]
+        cdef uint8_t tags[BX_MAX_PARTS]
         cdef const uint8_t* at = key.data
         cdef size_t start = self.used, part_start, i
         cdef uint32_t size
-        memset(types, 0, 8)
+        memset(tags, 0, 8)
         for i in range(key.parts):
             self.copy(at, 4)
             part_start, size = self.used, bx_load32(at)
-            types[i] = self.put_value(at + 4, size, part_tags[i])
+            tags[i] = self.put_value(at + 4, size, part_tags[i])
             at += 4 + <size_t>size
             size = self.used - part_start
             memcpy(self.buffer + part_start - 4, &size, 4)
         key.size = self.used - start
-        return self.copy(types, bx_trailer_size(key.parts))
+        return self.copy(tags, bx_trailer_size(key.parts))
 
 
 cdef tuple spell_spans(
@@ -188,11 +188,16 @@ cdef class SpelledColumn(HeldColumn):
             if key.tag == BX_ROW and chunk.joined:
                 key.parts, part_tags = chunk.joined, joined
                 for j in range(key.parts):
-                    joined[j] = bx_types_in(&chunk.parts[j], chunk.parts[j].keys.tags[i])
+                    joined[j] = chunk.parts[j].keys.tags[i]
             elif key.tag == BX_ROW:
-                key.parts, part_tags = count_parts(key.data, key.size), key.data + key.size
+                key.parts, part_tags = bx_count_parts(key.data, key.size), key.data + key.size
             self.speller.put(&key, part_tags)
-            if key.tag == BX_ROW:
+            if key.tag == BX_ROW and chunk.joined:  # only the parts know the width of a float
+                part_tags = self.speller.buffer + start + key.size
+                for j in range(key.parts):
+                    joined[j] = bx_types_in(&chunk.parts[j], bx_plain_tag(part_tags[j]))
+                bx_types_add_row(&self.row_types, joined, key.parts)
+            elif key.tag == BX_ROW:
                 bx_types_add_key(
                     &self.row_types, self.speller.buffer + start, key.size, key.tag, key.parts
                 )
@@ -202,13 +207,6 @@ cdef class SpelledColumn(HeldColumn):
         if chunk.error:
             raise chunk_exception(chunk.error, chunk.message)
         return 0
-
-
-cdef size_t count_parts(const uint8_t* row, size_t size) noexcept:
-    cdef size_t count = 0, at = 0
-    while at < size:
-        at, count = at + 4 + bx_load32(row + at), count + 1
-    return count
 
 
 cpdef object spelled(object keys, int spelling):

@@ -12,7 +12,7 @@ from bloomx._keys.scalars import held_by, is_zero_dimensional
 from bloomx._keys.times import TICK_NS
 
 # The tags of _engine/src/keys.h that a reduced form does not imply.
-_UUID, _TIME = 4, 64
+_UUID, _TIME, _DURATION = 4, 64, 96
 
 _REFUSED = "_refused_key"
 _TIMES = (datetime.date, datetime.timedelta)
@@ -77,7 +77,7 @@ def _time(key: Any) -> tuple[object, int | None]:
         span = datetime.timedelta(key.toordinal() - _EPOCH.toordinal())
     else:
         span = key
-    return span // _MICROSECOND * 1000, _TIME
+    return span // _MICROSECOND * 1000, _DURATION if span is key else _TIME
 
 
 def _decimal(key: Any) -> int | float | None:
@@ -98,8 +98,10 @@ def _arrow_scalar(key: Any) -> tuple[object, int | None]:
     if not key.is_valid:
         return None, None
     # Python's own time types would lose nanoseconds and far years.
-    if isinstance(key, pyarrow.TimestampScalar | pyarrow.DurationScalar):
+    if isinstance(key, pyarrow.TimestampScalar):
         return key.value * TICK_NS[key.type.unit], _TIME
+    if isinstance(key, pyarrow.DurationScalar):
+        return key.value * TICK_NS[key.type.unit], _DURATION
     if isinstance(key, pyarrow.Date32Scalar):
         return key.value * TICK_NS["D"], _TIME
     if isinstance(key, pyarrow.Date64Scalar):
@@ -112,5 +114,5 @@ def _arrow_scalar(key: Any) -> tuple[object, int | None]:
         months, days, nanoseconds = key.value
         if months:
             raise ValueError("a duration in months has no fixed length: use days")
-        return days * TICK_NS["D"] + nanoseconds, _TIME
+        return days * TICK_NS["D"] + nanoseconds, _DURATION
     return key.as_py(), None

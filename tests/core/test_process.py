@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import bloomx
-from bloomx import _threads
+from bloomx import _resources, _threads
 from bloomx._extras import require
 from bloomx._threads import thread_count
 
@@ -198,9 +198,9 @@ def test_a_quota_caps_the_default_threads(groups, files, expected, tmp_path, mon
         (tmp_path / name).write_text(text + "\n")
     monkeypatch.delenv("BLOOMX_NUM_THREADS", raising=False)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
-    monkeypatch.setattr(_threads, "_GROUPS", tmp_path)
-    monkeypatch.setattr(_threads, "_OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr(_threads, "_quota", _threads._quota.__wrapped__)
+    monkeypatch.setattr(_resources, "_GROUPS", tmp_path)
+    monkeypatch.setattr(_resources, "_OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(_threads, "processor_quota", _resources.processor_quota.__wrapped__)
     assert (thread_count(None), thread_count(20)) == (expected, 20)
 
 

@@ -9,7 +9,8 @@
 #define BX_MAX_PARTS 4096
 #define BX_MISSING_WORD 0x7FF8000000000000u
 
-/* What a key was before encoding. Hashing ignores it; warnings and foreign schemes do not. */
+/* What a key was before encoding. Hashing ignores it; warnings, foreign schemes and exact
+ * sets do not. */
 enum {
     BX_MISSING = 0,
     BX_TEXT = 1,
@@ -19,8 +20,13 @@ enum {
     BX_WIDE_INT = 16, /* any other whole number */
     BX_FRACTION = 32, /* any other float */
     BX_TIME = 64,
-    BX_ROW = 128
+    BX_ROW = 128,
+    /* Beside BX_TIME, two bits have meanings of their own. */
+    BX_DURATION = BX_TIME | 32,
+    BX_FAR = BX_WIDE_INT, /* its nanoseconds do not fit int64 */
 };
+
+BX_INLINE uint8_t bx_plain_tag(uint8_t tag) { return tag & BX_TIME ? BX_TIME : tag; }
 
 typedef struct {
     size_t count;

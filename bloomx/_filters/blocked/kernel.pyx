@@ -53,7 +53,7 @@ cdef class BlockArray(Kernel):
     cdef void scatter(self, const uint64_t* slots, size_t count) noexcept nogil:
         self.loops.apply(&self.blocks, BX_BLOCK_SET, slots, count, NULL)
 
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil:
         if op == ADD:
             return self.loops.add_one(&self.blocks, data, size)
         return self.loops.test_one(&self.blocks, data, size)

@@ -57,8 +57,8 @@ cdef class Chain(Kernel):
             task.flags[task.spare[PLACES + i]] = 0
         return keys.count
 
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
-        return self.find_one(data, size, self.newest + 1) if op == Op.CONTAINS else -1
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil:
+        return self.find_one(data, size, tag, self.newest + 1) if op == Op.CONTAINS else -1
 
     cdef inline uint64_t room(self) noexcept nogil:
         return self.limit - min(bx_load64(self.counter), self.limit)
@@ -95,12 +95,12 @@ cdef class Chain(Kernel):
             left = keep_keys(&left, answers, task.spare)
         return left
 
-    cdef int find_one(self, const uint8_t* data, size_t size, size_t links) noexcept nogil:
+    cdef int find_one(self, const uint8_t* data, size_t size, uint8_t tag, size_t links) noexcept nogil:
         """Whether the oldest `links` hold the key, or -1 if they have no short cut."""
         cdef int found = 0
         while links and not found:
             links -= 1
-            found = (<Kernel>self.links[links]).run_one(Op.CONTAINS, data, size)
+            found = (<Kernel>self.links[links]).run_one(Op.CONTAINS, data, size, tag)
         return found
 
 
@@ -142,14 +142,14 @@ cdef class GrowingChain(Chain):
                 break
         return done
 
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil:
         cdef int answer
         if op != Op.ADD or self.room() == 0:
-            return Chain.run_one(self, op, data, size)
-        answer = self.find_one(data, size, self.newest)
+            return Chain.run_one(self, op, data, size, tag)
+        answer = self.find_one(data, size, tag, self.newest)
         if answer:
             return 0 if answer > 0 else -1
-        answer = (<Kernel>self.links[self.newest]).run_one(op, data, size)
+        answer = (<Kernel>self.links[self.newest]).run_one(op, data, size, tag)
         self.use_room(answer > 0)
         return answer
 
@@ -197,13 +197,13 @@ cdef class RotatingChain(Chain):
             done += part.count
         return done
 
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil:
         cdef int found, was_new
         if op != Op.ADD or self.room() == 0:
-            return Chain.run_one(self, op, data, size)
-        found = self.find_one(data, size, self.newest)
+            return Chain.run_one(self, op, data, size, tag)
+        found = self.find_one(data, size, tag, self.newest)
         if found < 0:
             return -1
-        was_new = (<Kernel>self.links[self.newest]).run_one(op, data, size)
+        was_new = (<Kernel>self.links[self.newest]).run_one(op, data, size, tag)
         self.use_room(was_new >= 0)
         return 0 if found and was_new > 0 else was_new

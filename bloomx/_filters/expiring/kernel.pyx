@@ -95,7 +95,7 @@ cdef class StampArray(TimedKernel):
     cdef void expect(self, const uint8_t* data, size_t size) noexcept nogil:
         bx_stamps_fetch_one(&self.table, &self.probes.rule, data, size)
 
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil:
         cdef bx_stamps table = self.at(self.now() if op == Op.CONTAINS else 0)
         if op == Op.CONTAINS:
             return bx_stamps_test_one(&table, &self.probes.rule, data, size)

@@ -35,8 +35,8 @@ cdef class FloomBits(BitArray):
             kernels().tier, slots, count, self.width, self.probes.rule.range, self.regions, masks
         )
 
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
-        return 0 if op == Op.CONTAINS and BitArray.run_one(self, op, data, size) == 0 else -1
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil:
+        return 0 if op == Op.CONTAINS and BitArray.run_one(self, op, data, size, tag) == 0 else -1
 
     cdef size_t apply(self, Task* task) noexcept nogil:
         cdef uint64_t masks[BX_CHUNK_KEYS]

@@ -41,28 +41,56 @@ static inline void bx_set_hint_buckets(bx_hash_set set, uint64_t start, uint64_t
     }
 }
 
-/* A bit for each slot of a bucket that has the hash or is vacant. */
-typedef unsigned bx_set_scan(const uint8_t *slots, uint64_t hash);
+/* A bit for each slot of a bucket that has these bits under the mask. */
+typedef unsigned bx_set_match(const uint8_t *slots, uint64_t bits, uint64_t mask);
 
-BX_INLINE unsigned bx_set_scan_1(const uint8_t *slots, uint64_t hash) {
-    unsigned stops = 0;
-    for (unsigned i = 0; i < BX_SET_SLOTS; i++) {
-        const uint64_t held = bx_load64(slots + 8 * i);
-        stops |= (unsigned)((held == hash) | (held == 0)) << i;
+BX_INLINE unsigned bx_set_match_1(const uint8_t *slots, uint64_t bits, uint64_t mask) {
+    unsigned matches = 0;
+    for (unsigned i = 0; i < BX_SET_SLOTS; i++)
+        matches |= (unsigned)((bx_load64(slots + 8 * i) & mask) == bits) << i;
+    return matches;
+}
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+BX_TARGET_AVX2 BX_INLINE unsigned bx_set_match_4(const uint8_t *slots, uint64_t bits,
+                                                 uint64_t mask) {
+    unsigned matches = 0;
+    for (unsigned half = 0; half < 2; half++) {
+        const __m256i held = _mm256_loadu_si256((const __m256i *)slots + half);
+        const __m256i lanes = (held & (long long)mask) == (long long)bits;
+        matches |= (unsigned)_mm256_movemask_pd((__m256d)lanes) << 4 * half;
     }
-    return stops;
+    return matches;
+}
+
+BX_TARGET_AVX512 BX_INLINE unsigned bx_set_match_8(const uint8_t *slots, uint64_t bits,
+                                                   uint64_t mask) {
+    const __m512i held = _mm512_loadu_si512(slots) & (long long)mask;
+    return _mm512_cmpeq_epi64_mask(held, _mm512_set1_epi64((long long)bits));
+}
+#endif
+
+/* A bit for each slot of a bucket that has the hash or is vacant. */
+BX_INLINE unsigned bx_set_stops(const uint8_t *slots, uint64_t hash, bx_set_match *match) {
+    return match(slots, hash, UINT64_MAX) | match(slots, 0, UINT64_MAX);
+}
+
+BX_INLINE uint64_t bx_set_next(bx_hash_set set, uint64_t bucket) {
+    return bucket + 1 < set.buckets ? bucket + 1 : 0;
 }
 
 /* The slot that has the hash, or else the vacancy where it belongs. A table without either, which
  * only damage can make, gives NULL. */
-BX_INLINE uint8_t *bx_set_find(bx_hash_set set, uint64_t hash, bx_set_scan *scan) {
+BX_INLINE uint8_t *bx_set_find(bx_hash_set set, uint64_t hash, bx_set_match *match) {
     uint64_t bucket = bx_scale(hash, set.buckets);
     for (uint64_t seen = 0; seen < set.buckets; seen++) {
         uint8_t *slots = set.slots + 64 * bucket;
-        const unsigned stops = scan(slots, hash);
+        const unsigned stops = bx_set_stops(slots, hash, match);
         if (stops) return slots + 8 * __builtin_ctz(stops);
         bx_prefetch(slots + 4 * 64);
-        bucket = bucket + 1 < set.buckets ? bucket + 1 : 0;
+        bucket = bx_set_next(set, bucket);
     }
     return NULL;
 }
@@ -75,7 +103,7 @@ BX_INLINE void bx_set_fetch(bx_hash_set set, uint64_t hash, size_t lines) {
 /* Looks the hashes up, or if there is a `room`, adds them until that many were new. A flag says
  * whether a hash was found, or was new. Returns how many it did. */
 BX_INLINE size_t bx_set_apply(bx_hash_set set, const uint64_t *hashes, size_t total, uint8_t *flags,
-                              uint64_t *room, bx_set_scan *scan) {
+                              uint64_t *room, bx_set_match *match) {
     const size_t ahead = BX_AHEAD / 3;
     uint64_t left = room ? *room : 0;
     const size_t lines = left > set.buckets ? 1 : 3; /* with little room, a bucket may be full */
@@ -84,7 +112,7 @@ BX_INLINE size_t bx_set_apply(bx_hash_set set, const uint64_t *hashes, size_t to
     for (; i < total; i++) {
         const uint64_t hash = hashes[i] + !hashes[i];
         if (i + ahead < total) bx_set_fetch(set, hashes[i + ahead], lines);
-        uint8_t *slot = bx_set_find(set, hash, scan);
+        uint8_t *slot = bx_set_find(set, hash, match);
         const int found = slot && bx_load64(slot);
         if (!room) {
             flags[i] = (uint8_t)found;
@@ -101,7 +129,7 @@ BX_INLINE size_t bx_set_apply(bx_hash_set set, const uint64_t *hashes, size_t to
 
 /* Looks a chunk up in its homes, with no branch to guess, and searches on only where hinted. */
 BX_INLINE size_t bx_set_sift(bx_hash_set set, const uint64_t *hashes, size_t total, uint8_t *flags,
-                             bx_set_scan *scan) {
+                             bx_set_match *match) {
     uint64_t homes[BX_CHUNK_KEYS], further[BX_CHUNK_KEYS];
     uint16_t places[BX_CHUNK_KEYS];
     uint8_t found[BX_CHUNK_KEYS];
@@ -117,39 +145,27 @@ BX_INLINE size_t bx_set_sift(bx_hash_set set, const uint64_t *hashes, size_t tot
         const size_t at = i - ahead;
         const uint64_t hash = hashes[at] + !hashes[at];
         const uint8_t *slots = set.slots + 64 * homes[at];
-        const unsigned stops = scan(slots, hash);
+        const unsigned stops = bx_set_stops(slots, hash, match);
         flags[at] = bx_load64(slots + 8 * __builtin_ctz(stops | 0x80)) == hash;
         further[count] = hash;
         places[count] = (uint16_t)at;
         count += !(stops | (bx_set_hint_of(hash) & ~set.hints[homes[at]]));
     }
-    bx_set_apply(set, further, count, found, NULL, scan);
+    bx_set_apply(set, further, count, found, NULL, match);
     for (size_t i = 0; i < count; i++) flags[places[i]] = found[i];
     return total;
 }
 
 BX_INLINE size_t bx_set_work(bx_hash_set set, const uint64_t *hashes, size_t count, uint8_t *flags,
-                             uint64_t *room, bx_set_scan *scan) {
-    if (set.hints && !room) return bx_set_sift(set, hashes, count, flags, scan);
-    return bx_set_apply(set, hashes, count, flags, room, scan);
+                             uint64_t *room, bx_set_match *match) {
+    if (set.hints && !room) return bx_set_sift(set, hashes, count, flags, match);
+    return bx_set_apply(set, hashes, count, flags, room, match);
 }
 
 #ifdef __x86_64__
-#include <immintrin.h>
-
-BX_TARGET_AVX2 BX_INLINE unsigned bx_set_scan_4(const uint8_t *slots, uint64_t hash) {
-    unsigned stops = 0;
-    for (unsigned half = 0; half < 2; half++) {
-        const __m256i held = _mm256_loadu_si256((const __m256i *)slots + half);
-        const __m256i lanes = (held == (long long)hash) | (held == 0);
-        stops |= (unsigned)_mm256_movemask_pd((__m256d)lanes) << 4 * half;
-    }
-    return stops;
-}
-
 BX_TARGET_AVX2 static inline size_t bx_set_apply_4(bx_hash_set set, const uint64_t *hashes,
                                                    size_t count, uint8_t *flags, uint64_t *room) {
-    return bx_set_work(set, hashes, count, flags, room, bx_set_scan_4);
+    return bx_set_work(set, hashes, count, flags, room, bx_set_match_4);
 }
 #endif
 
@@ -159,7 +175,7 @@ static inline size_t bx_set_run(bx_hash_set set, const uint64_t *hashes, size_t 
 #ifdef __x86_64__
     if (set.tier >= BX_AVX2) return bx_set_apply_4(set, hashes, count, flags, room);
 #endif
-    return bx_set_work(set, hashes, count, flags, room, bx_set_scan_1);
+    return bx_set_work(set, hashes, count, flags, room, bx_set_match_1);
 }
 
 /* Gives the system back the whole huge pages between `kept` and `end`. Returns what is kept now. */
@@ -170,28 +186,40 @@ static inline uintptr_t bx_set_release(uintptr_t kept, const uint8_t *end) {
     return kept;
 }
 
-/* Moves all hashes to a larger, empty table, and returns how many. `used` has a zero for each
- * of its buckets. The old table's memory goes back to the system on the way, as the new one's comes
- * into use, so the two are never held together. */
-static inline uint64_t bx_set_move(bx_hash_set from, bx_hash_set to, uint8_t *used) {
+/* The hashes of up to `most` buckets, and their number. */
+BX_INLINE size_t bx_set_gather(bx_hash_set set, uint64_t start, uint64_t most, uint64_t *hashes) {
+    const uint8_t *slots = set.slots + 64 * start;
+    const uint64_t buckets = set.buckets - start < most ? set.buckets - start : most;
+    size_t count = 0;
+    for (size_t i = 0; i < BX_SET_SLOTS * buckets; i++) {
+        hashes[count] = bx_load64(slots + 8 * i);
+        count += hashes[count] != 0;
+    }
+    return count;
+}
+
+/* The first slot from a hash's home on that is not `used`, which has a count for each bucket. The
+ * distance is added to `distances`, as a set of bits. */
+BX_INLINE uint8_t *bx_set_claim(bx_hash_set set, uint64_t hash, uint8_t *used, uint64_t *distances) {
+    uint64_t bucket = bx_scale(hash, set.buckets);
+    for (uint64_t distance = 1; used[bucket] == BX_SET_SLOTS; *distances |= distance++)
+        bucket = bx_set_next(set, bucket);
+    return set.slots + 64 * bucket + 8 * used[bucket]++;
+}
+
+/* Moves all hashes to a larger, empty table, and returns how many. `used` starts as zeros. The old
+ * table's memory goes back to the system on the way, as the new one's comes into use, so the two
+ * are never held together. */
+static inline uint64_t bx_set_move(bx_hash_set from, bx_hash_set to, uint8_t *used,
+                                   uint64_t *distances) {
     uintptr_t kept = (uintptr_t)from.slots;
     uint64_t hashes[BX_SET_SLOTS * BX_SET_MOVED], moved = 0;
     for (uint64_t start = 0; start < from.buckets; start += BX_SET_MOVED) {
-        const uint8_t *slots = from.slots + 64 * start;
-        const uint64_t left = from.buckets - start;
-        const uint64_t buckets = left < BX_SET_MOVED ? left : BX_SET_MOVED;
-        size_t count = 0;
-        for (size_t i = 0; i < BX_SET_SLOTS * buckets; i++) {
-            hashes[count] = bx_load64(slots + 8 * i);
-            count += hashes[count] != 0;
-        }
-        for (size_t i = 0; i < count; i++) {
-            uint64_t bucket = bx_scale(hashes[i], to.buckets);
-            while (used[bucket] == BX_SET_SLOTS) bucket = bucket + 1 < to.buckets ? bucket + 1 : 0;
-            bx_store64(to.slots + 64 * bucket + 8 * used[bucket]++, hashes[i]);
-        }
+        const size_t count = bx_set_gather(from, start, BX_SET_MOVED, hashes);
+        for (size_t i = 0; i < count; i++)
+            bx_store64(bx_set_claim(to, hashes[i], used, distances), hashes[i]);
         moved += count;
-        kept = bx_set_release(kept, slots);
+        kept = bx_set_release(kept, from.slots + 64 * start);
     }
     return moved;
 }

@@ -18,7 +18,7 @@ cdef extern from "_filters/hash_set/hash_set.h" nogil:
         uint16_t* hints
 
     size_t bx_set_run(bx_hash_set, const uint64_t*, size_t, uint8_t* flags, uint64_t* room)
-    uint64_t bx_set_move(bx_hash_set source, bx_hash_set target, uint8_t* used)
+    uint64_t bx_set_move(bx_hash_set source, bx_hash_set target, uint8_t* used, uint64_t* distances)
     uint64_t bx_set_count(bx_hash_set)
     void bx_set_hint_buckets(bx_hash_set, uint64_t start, uint64_t end)
 
@@ -73,8 +73,9 @@ cdef class HashSetKernel(Kernel):
         if old.table.buckets >= self.table.buckets or bx_load64(self.tally):
             raise ValueError("the new table must be larger, and empty")
         cdef uint8_t[::1] used = bytearray(self.table.buckets)
+        cdef uint64_t distances = 0
         with nogil:
-            bx_store64(self.tally, bx_set_move(old.table, self.table, &used[0]))
+            bx_store64(self.tally, bx_set_move(old.table, self.table, &used[0], &distances))
         owner._spec, owner._sections, owner._kernel = spec, sections, self
 
     cdef bint has_hints(self, size_t work) noexcept nogil:

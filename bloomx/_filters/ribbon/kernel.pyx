@@ -101,7 +101,7 @@ cdef class RibbonKernel(Kernel):
         self.test(keys, task.slots, task.flags)
         return keys.count
 
-    cdef int run_one(self, Op op, const uint8_t* data, size_t size) noexcept nogil:
+    cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil:
         cdef uint64_t length = size, hash = bx_hash_bytes(data, size, self.probes.rule.seeds[0])
         cdef bx_keys key = bx_keys(1, NULL, &data, &length, NULL, 0)
         cdef uint8_t found

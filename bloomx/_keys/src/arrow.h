@@ -195,7 +195,7 @@ static inline int bx_put_interval(bx_chunk *chunk, const uint8_t *at, size_t wid
     int64_t nanoseconds = width == 4   ? 0
                           : width == 8 ? (int32_t)bx_load32(at + 4) * (int64_t)1000000
                                        : (int64_t)bx_load64(at + 8);
-    return bx_put_time(chunk, days * 86400000000000 + nanoseconds, 1);
+    return bx_put_time(chunk, days * 86400000000000 + nanoseconds, 1, BX_DURATION);
 }
 
 /* Each 19 digits of a negative scale add at most one limb to the four of a 256-bit decimal. */

@@ -16,7 +16,7 @@ enum { BX_TYPE_ERROR = 1, BX_VALUE_ERROR, BX_MEMORY_ERROR };
 
 typedef struct bx_chunk {
     bx_keys keys; /* points into the arrays below, or straight into the input */
-    /* Where the types of rows are. Those that were not joined here are followed by theirs. */
+    /* Where the types of rows are. Those that were not joined here are followed by their tags. */
     size_t joined;             /* the number of `parts` that they were joined from, or 0 */
     const bx_types *row_types; /* or else of all rows in the column, or NULL */
     uint32_t shingling;        /* not 0 if the keys are hashes of shingles: which ones */
@@ -37,6 +37,9 @@ typedef struct bx_chunk {
     struct bx_chunk *parts; /* one smaller chunk for each part of a row */
     size_t part_count;
     size_t rows_that_fit; /* about, or 0; the parts of any more would be read in vain */
+
+    uint8_t *identities; /* see identity.h */
+    size_t identities_size;
 } bx_chunk;
 
 static inline void bx_chunk_reset(bx_chunk *chunk) {
@@ -68,9 +71,10 @@ static inline void bx_chunk_trim(bx_chunk *chunk) {
     }
     free(chunk->parts);
     free(chunk->arena);
+    free(chunk->identities);
     chunk->parts = NULL;
-    chunk->arena = NULL;
-    chunk->part_count = chunk->arena_size = chunk->rows_that_fit = 0;
+    chunk->arena = chunk->identities = NULL;
+    chunk->part_count = chunk->arena_size = chunk->identities_size = chunk->rows_that_fit = 0;
 }
 
 static inline void bx_chunk_free(bx_chunk *chunk) {
@@ -188,8 +192,10 @@ static inline void bx_chunk_limit(bx_chunk *chunk, size_t size) {
     }
 }
 
+/* For any number of plain tags at once. */
 BX_INLINE uint8_t bx_types_in(const bx_chunk *chunk, uint8_t tags) {
-    const uint8_t types = bx_types_of_tags(tags), numbers = types & (BX_INT | BX_FRACTION);
+    const uint8_t types = (tags & BX_TIME) | bx_types_of(tags & ~BX_TIME);
+    const uint8_t numbers = types & (BX_INT | BX_FRACTION);
     return chunk->float_type && numbers ? (types ^ numbers) | chunk->float_type : types;
 }
 
@@ -202,6 +208,8 @@ static inline uint8_t bx_add_value_types(uint8_t *set, const bx_chunk *chunk, si
         for (size_t j = 0; j < sizeof lanes; j++) lanes[j] |= keys->tags[i + j];
     for (size_t j = 0; i && j < sizeof lanes; j++) tags |= lanes[j];
     for (; i < count; i++) tags |= keys->tags[i];
+    if (tags & BX_TIME && tags != BX_TIME)
+        for (i = tags = 0; i < count; i++) tags |= bx_plain_tag(keys->tags[i]);
     const uint8_t types = bx_types_in(chunk, tags);
     BX_ADD_TYPES(*set, types);
     return tags;

@@ -9,6 +9,7 @@ typedef struct {
     size_t width; /* 4 or 8 */
     int64_t tick_ns;
     int has_nat; /* INT64_MIN is a missing value */
+    uint8_t tag;
 } bx_ticks;
 
 #ifdef __x86_64__
@@ -43,6 +44,6 @@ static inline void bx_read_times(bx_chunk *chunk, const uint8_t *values, bx_tick
         const uint8_t *at = values + ticks.width * i;
         const int64_t value = ticks.width == 8 ? (int64_t)bx_load64(at) : (int32_t)bx_load32(at);
         if (ticks.has_nat && value == INT64_MIN) bx_put_missing(chunk);
-        else if (!bx_put_time(chunk, value, (uint64_t)ticks.tick_ns)) return;
+        else if (!bx_put_time(chunk, value, (uint64_t)ticks.tick_ns, ticks.tag)) return;
     }
 }

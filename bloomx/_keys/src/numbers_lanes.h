@@ -68,7 +68,7 @@ BX_TARGET static inline size_t BX_BY_LANES(bx_time_words)(bx_chunk *chunk, const
             bx_choose(missing, BX_MISSING_WORD, (bx_vec)value * (uint64_t)ticks.tick_ns);
         rare |= (bx_vec)((value > most) | (value < -most)) & ~missing;
         bx_store_lanes(words + i, key);
-        bx_store_bytes(tags + i, BX_TIME & ~missing);
+        bx_store_bytes(tags + i, (uint64_t)ticks.tag & ~missing);
     }
     return bx_any_lane(rare) ? 0 : i;
 }

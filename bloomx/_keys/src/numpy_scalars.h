@@ -10,7 +10,8 @@
 
 BX_INLINE int bx_is_numpy_bytes(PyObject *value) { return BX_IS_SCALAR(value, String); }
 
-BX_INLINE int bx_numpy_time_word(npy_int64 ticks, PyArray_DatetimeMetaData unit, uint64_t *word) {
+BX_INLINE int bx_numpy_time_word(npy_int64 ticks, PyArray_DatetimeMetaData unit, int tag,
+                                 uint64_t *word) {
     static const int64_t tick_ns[NPY_DATETIME_NUMUNITS] = {
         [NPY_FR_W] = 604800000000000, [NPY_FR_D] = 86400000000000, [NPY_FR_h] = 3600000000000,
         [NPY_FR_m] = 60000000000,     [NPY_FR_s] = 1000000000,     [NPY_FR_ms] = 1000000,
@@ -20,7 +21,7 @@ BX_INLINE int bx_numpy_time_word(npy_int64 ticks, PyArray_DatetimeMetaData unit,
     if (ticks == NPY_DATETIME_NAT) return BX_MISSING;
     if (unit.num != 1 || (unsigned)unit.base >= NPY_DATETIME_NUMUNITS || !tick_ns[unit.base])
         return -1;
-    return __builtin_mul_overflow(ticks, tick_ns[unit.base], (int64_t *)word) ? -1 : BX_TIME;
+    return __builtin_mul_overflow(ticks, tick_ns[unit.base], (int64_t *)word) ? -1 : tag;
 }
 
 /* The word and the tag of a number or a time; -1 for anything that is no such word. */
@@ -37,7 +38,8 @@ BX_INLINE int bx_numpy_word(PyObject *value, uint64_t *word) {
     if (BX_IS_SCALAR(value, Float)) return bx_double_word(PyArrayScalar_VAL(value, Float), word);
     if (BX_IS_SCALAR(value, Datetime) || BX_IS_SCALAR(value, Timedelta)) {
         const PyDatetimeScalarObject *time = (const PyDatetimeScalarObject *)value; /* both alike */
-        return bx_numpy_time_word(time->obval, time->obmeta, word);
+        const int tag = BX_IS_SCALAR(value, Datetime) ? BX_TIME : BX_DURATION;
+        return bx_numpy_time_word(time->obval, time->obmeta, tag, word);
     }
     BX_INTEGER(UInt)
     BX_INTEGER(Short)

@@ -44,6 +44,10 @@ BX_INLINE bx_i128 bx_moment_microseconds(PyObject *moment) {
     return seconds * 1000000 + PyDateTime_DATE_GET_MICROSECOND(moment);
 }
 
+BX_INLINE int bx_is_duration(PyObject *time) {
+    return !PyDateTime_CheckExact(time) && PyDelta_Check(time);
+}
+
 BX_INLINE int bx_has_zone(PyObject *value) {
     return PyDateTime_CheckExact(value) && PyDateTime_DATE_GET_TZINFO(value) != Py_None &&
            PyDateTime_DATE_GET_TZINFO(value) != PyDateTime_TimeZone_UTC;

@@ -13,8 +13,11 @@ typedef struct {
     uint64_t widths;               /* bit n: rows of n parts; bit 63 for 63 or more */
 } bx_types;
 
-BX_INLINE uint8_t bx_types_of_tags(uint8_t tags) {
-    return (uint8_t)((tags & ~(BX_WIDE_INT | BX_ROW)) | (tags & BX_WIDE_INT ? BX_INT : 0));
+/* The type of each of eight tags. */
+BX_INLINE uint64_t bx_types_of(uint64_t tags) {
+    const uint64_t each = 0x0101010101010101u, times = tags & BX_TIME * each;
+    tags &= ~(times >> 1 | times >> 2 | BX_ROW * each);
+    return (tags & ~(BX_WIDE_INT * each)) | (tags & BX_WIDE_INT * each) >> 1;
 }
 
 BX_INLINE uint64_t bx_width_bit(size_t parts) {
@@ -48,25 +51,32 @@ static inline void bx_types_add(bx_types *ours, const bx_types *theirs) {
         BX_ADD_TYPES(ours->parts[i], theirs->parts[i]);
 }
 
-/* A row that is encoded by itself is followed by the types of its parts, and zeros up to 8 bytes. */
+/* A row that is encoded by itself is followed by the tags of its parts, and zeros up to 8 bytes. */
 BX_INLINE size_t bx_trailer_size(size_t parts) { return parts < 8 ? 8 : parts; }
+
+static inline void bx_types_add_row(bx_types *types, const uint8_t *part_types, size_t parts) {
+    types->widths |= bx_width_bit(parts);
+    for (size_t i = 0; i < parts; i++) types->parts[bx_typed_part(i)] |= part_types[i];
+}
 
 BX_INLINE void bx_types_add_key(bx_types *types, const uint8_t *data, size_t size, uint8_t tag,
                                 size_t parts) {
     if (tag != BX_ROW) {
-        types->single |= bx_types_of_tags(tag);
+        types->single |= bx_types_of(tag);
         return;
     }
     types->widths |= bx_width_bit(parts);
-    bx_store64(types->parts, bx_load64(types->parts) | bx_load64(data + size));
-    for (size_t i = 8; i < parts; i++) types->parts[bx_typed_part(i)] |= data[size + i];
+    bx_store64(types->parts, bx_load64(types->parts) | bx_types_of(bx_load64(data + size)));
+    for (size_t i = 8; i < parts; i++)
+        types->parts[bx_typed_part(i)] |= bx_types_of(data[size + i]);
 }
 
 BX_INLINE int bx_types_cover_key(const bx_types *types, const uint8_t *data, size_t size,
                                  uint8_t tag, size_t parts) {
     if (__builtin_expect(tag < BX_WIDE_INT, 1)) return !(tag & ~types->single);
-    if (tag != BX_ROW) return !(bx_types_of_tags(tag) & ~types->single);
-    uint64_t lacking = bx_load64(data + size) & ~bx_load64(types->parts);
-    for (size_t i = 8; i < parts; i++) lacking |= data[size + i] & ~types->parts[bx_typed_part(i)];
+    if (tag != BX_ROW) return !(bx_types_of(tag) & ~types->single);
+    uint64_t lacking = bx_types_of(bx_load64(data + size)) & ~bx_load64(types->parts);
+    for (size_t i = 8; i < parts; i++)
+        lacking |= bx_types_of(data[size + i]) & ~types->parts[bx_typed_part(i)];
     return !lacking && !(bx_width_bit(parts) & ~types->widths);
 }

@@ -17,7 +17,9 @@ from bloomx.interop._dataset.reading import as_rows
 
 _RATE = 1e-4  # of the rows that are compared in vain
 # Keys of one of these tags may be equal. Other tags tell -1 from 2^64 - 1, and None from a number.
-_FAMILIES = [bytes([{BYTES: TEXT, UUID: TEXT, TIME: INTEGER}.get(tag, tag)]) for tag in range(256)]
+_FAMILIES = [
+    bytes([INTEGER if tag & TIME else TEXT if tag in (BYTES, UUID) else tag]) for tag in range(256)
+]
 
 
 class Wanted:

@@ -258,7 +258,7 @@ static uint64_t hash_key(const bx_parquet_column *column, key k) {
 
 void bx_parquet_hash(const bx_parquet_column *column, const bx_keys *keys, uint64_t *hashes) {
     for (size_t i = 0; i < keys->count; i++) {
-        key k = {bx_key_data(keys, i), bx_key_size(keys, i), keys->tags[i]};
+        key k = {bx_key_data(keys, i), bx_key_size(keys, i), bx_plain_tag(keys->tags[i])};
         hashes[i] = hash_key(column, k);
     }
 }

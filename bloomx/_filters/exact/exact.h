@@ -1,0 +1,73 @@
+/* A set of keys, in one table for each class of _keys/src/identity.h.
+ *
+ * A table has the buckets of hash_set.h, and after them a split-block filter of its hashes, the
+ * *front*. The hash of an 8-byte key can be undone, so a *word table* holds just the hashes. The
+ * slots of a *record table* point into a list of the keys.
+ *
+ * No key lies more than BX_EXACT_REACH buckets from its home. By chance none would (the odds are
+ * below e^-38 a key), so when one does the keys were crafted, and the table takes a random seed.
+ */
+#pragma once
+
+#include "_filters/hash_set/hash_set.h"
+#include "_keys/src/identity.h"
+
+enum {
+    BX_EXACT_REACH = 127, /* one less than a power of two */
+    BX_EXACT_GROUP = 4, /* buckets share a block of the front */
+    BX_EXACT_GROUP_BYTES = 64 * BX_EXACT_GROUP + BX_SPLIT_BYTES,
+    BX_EXACT_GROUP_KEYS = 24, /* at most, in its 32 slots */
+    BX_MOST_SIZE_BYTES = 5,   /* before a record's key */
+};
+
+typedef struct {
+    bx_hash_set set;
+    uint64_t seed, count;
+    uint64_t has_zero; /* the hash that stands for a vacancy, in a word table */
+    uint8_t *records;
+    uint64_t records_size, records_room;
+} bx_table;
+
+typedef struct {
+    uint64_t keys, bytes;
+} bx_need;
+
+typedef struct {
+    bx_table tables[BX_CLASSES];
+    bx_need needs[BX_CLASSES]; /* of the last keys that did not fit */
+    const bx_kernels *kernels;
+    uint64_t seed;  /* that each table starts with */
+    int has_fronts; /* a set that is never asked leaves them blank */
+    int is_mapped;  /* so a table may be on disk, and its front is never skipped */
+    uint32_t shard, shards; /* it passes over the keys of other shards */
+} bx_exact;
+
+#define BX_EXACT_SCRATCH_BYTES 64000
+
+BX_INLINE int bx_has_records(size_t class) { return class >= BX_CLASS_STRING; }
+
+BX_INLINE uint64_t bx_table_limit(const bx_table *table) {
+    return table->set.buckets / BX_EXACT_GROUP * BX_EXACT_GROUP_KEYS;
+}
+
+BX_INLINE int bx_table_has_room(const bx_table *table, bx_need need) {
+    return table->count + need.keys <= bx_table_limit(table) &&
+           table->records_size + need.bytes <= table->records_room;
+}
+
+/* Looks a chunk up, or adds it: a flag says whether a key was found, or was new. Returns 0, with
+ * `needs` set and nothing changed, if the keys might not fit. */
+int bx_exact_run(bx_exact *set, const bx_keys *keys, int adds, uint8_t *flags, void *scratch);
+/* The flag of one key that is no row, or -1 if it must take the way above. */
+int bx_exact_run_one(bx_exact *set, const uint8_t *data, size_t size, uint8_t tag, int adds);
+
+/* Both give a table other memory, which is larger and all zeros, and use up the old. */
+void bx_exact_move_slots(bx_exact *set, size_t class, uint8_t *slots, uint64_t buckets);
+void bx_exact_move_records(bx_table *table, uint8_t *records, uint64_t room);
+
+/* Sets `needs` to what the keys of `other` that `set` lacks would take. It changes neither. */
+void bx_exact_measure(bx_exact *set, const bx_exact *other, bx_need *needs, void *scratch);
+/* Adds those keys, for which there must be room. */
+void bx_exact_absorb(bx_exact *set, const bx_exact *other, void *scratch);
+/* Whether each table has as many keys as it says, each once and where a lookup finds it. */
+int bx_exact_is_sound(const bx_exact *set, void *scratch);
