@@ -31,7 +31,7 @@ cdef struct Task:
     uint8_t* flags            # the answers, each 0 or 1; never NULL
     uint64_t* values          # the answers to COUNT
     const uint64_t* weights   # one for each key, or NULL for all ones
-    uint64_t* spare           # SPARE_WORDS for the kernel's own use, but not in apply
+    uint64_t* spare           # SPARE_WORDS for the kernel's own use, but not in apply; after slots
     uint64_t* sift            # SIFT_WORDS for ProbedKernel.run, and not for apply
 
 

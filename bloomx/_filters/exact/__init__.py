@@ -8,7 +8,7 @@ from bloomx._engine.kernel import Kernel
 from bloomx._errors import plural
 from bloomx._files.format import Spec
 from bloomx._filters.exact.kernel import ExactKernel, section_sizes
-from bloomx._filters.exact.planning import with_estimate
+from bloomx._filters.exact.planning import surveyed
 from bloomx._filters.mixins import SupportsOr
 from bloomx._filters.mutable import mute_overfill
 from bloomx._keys.batches import open_batch
@@ -65,8 +65,8 @@ class ExactSet(SupportsOr):
 
     @classmethod
     def _size_and_fill(cls, keys: Keys, make: Callable[[int], Self], threads: int | None) -> Self:
-        reader, distinct = with_estimate(open_batch(keys))
-        made = make(max(distinct, 1))
+        reader, survey = surveyed(open_batch(keys))
+        made = make(max(survey.distinct, 1))
         made.update(reader, threads=threads)
         return made
 

@@ -1,14 +1,14 @@
-# distutils: sources = bloomx/_filters/exact/exact.c bloomx/_filters/exact/upkeep.c
+# distutils: sources = bloomx/_filters/exact/exact.c bloomx/_filters/exact/tables.c bloomx/_filters/exact/upkeep.c
 """Plugs the tables of exact.h into the driver, and gives them their memory."""
 
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 from bloomx._engine.cpu cimport Tier, kernels
 from bloomx._engine.kernel cimport Kernel, Op, Task, section_start
-from bloomx._primitives cimport bx_keys, bx_splitmix
+from bloomx._primitives cimport BX_INT, bx_key_data, bx_keys, bx_load64, bx_splitmix
 
 from bloomx._memory import MAX_BYTES, allocate
 from bloomx._resources import require_memory
@@ -24,26 +24,36 @@ cdef extern from "_filters/exact/exact.h" nogil:
         uint64_t buckets
         int tier
 
+    ctypedef struct bx_seed:
+        uint64_t value
+
     ctypedef struct bx_table:
         bx_hash_set set
-        uint64_t seed, count, has_zero
+        bx_seed seed
+        uint64_t count, has_zero
         uint8_t* records
         uint64_t records_size, records_room
 
     ctypedef struct bx_need:
         uint64_t keys, bytes
 
+    ctypedef struct bx_range:
+        uint64_t* bits
+        uint64_t first, count
+
     ctypedef struct bx_exact:
+        bx_range range
         bx_table tables[BX_CLASSES]
         bx_need needs[BX_CLASSES]
         const Tier* kernels
-        uint64_t seed
+        bx_seed seed
         bint has_fronts, is_mapped
         uint32_t shard, shards
 
+    bx_seed bx_seed_of(uint64_t value)
     bint bx_exact_run(bx_exact*, const bx_keys*, bint adds, uint8_t* flags, void* scratch)
     int bx_exact_run_one(bx_exact*, const uint8_t* data, size_t size, uint8_t tag, bint adds)
-    void bx_exact_move_slots(bx_exact*, size_t key_class, uint8_t* slots, uint64_t buckets)
+    void bx_exact_move_slots(bx_exact*, size_t, uint8_t* slots, uint64_t buckets, void* scratch)
     void bx_exact_move_records(bx_table*, uint8_t* records, uint64_t room)
     void bx_exact_measure(bx_exact*, const bx_exact* other, bx_need* needs, void* scratch)
     void bx_exact_absorb(bx_exact*, const bx_exact* other, void* scratch)
@@ -110,7 +120,7 @@ cdef class ExactKernel(Kernel):
         self.width, self.ignores_repeats, self.is_exact = 1, True, True
         self.capacity, self.memory = capacity, [NO_RECORDS] * (2 * BX_CLASSES)
         # Not a filter's h_0, by which the keys may have been shared out.
-        self.set.seed = bx_splitmix(seed, 1 << 30)
+        self.set.seed = bx_seed_of(bx_splitmix(seed, 1 << 30))
         self.set.kernels, self.set.has_fronts, self.set.shards = kernels(), True, 1
         for number in range(<size_t>BX_CLASSES):
             self.set.tables[number].seed = self.set.seed
@@ -124,15 +134,19 @@ cdef class ExactKernel(Kernel):
             table.set.buckets, table.set.tier = groups * BX_EXACT_GROUP, kernels().tier
             table.records = section_start(records, size)
             table.records_size = table.records_room = size
-            table.count, table.seed, table.has_zero = count, own_seed, has_zero
+            table.count, table.seed, table.has_zero = count, bx_seed_of(own_seed), has_zero
             self.set.is_mapped = not slots.flags.writeable
 
-    @staticmethod
-    def for_shard(uint64_t capacity, uint32_t shard, uint32_t shards):
-        """One that only adds, and calls the keys of other shards repeats."""
-        cdef ExactKernel made = ExactKernel(0, capacity)
-        made.set.has_fronts, made.set.shard, made.set.shards = False, shard, shards
-        return made
+    def only_add(self, uint32_t shard, uint32_t shards):
+        """It will never be asked or stored, and is to call the keys of other shards repeats."""
+        self.set.has_fronts, self.set.shard, self.set.shards = False, shard, shards
+
+    def use_bits(self, span):
+        """It is empty and will never be stored, so the integers of a range can take a bit each."""
+        cdef uint64_t size = 8 * (len(span) // 64 + 1)
+        bits = self.allocated(size, 0)
+        self.set.range = bx_range(<uint64_t*>self.hold(bits, size), <int64_t>span.start, len(span))
+        self.capacity = 0
 
     def __len__(self):
         return self.count()
@@ -146,7 +160,7 @@ cdef class ExactKernel(Kernel):
             if table.set.buckets:
                 fields += (
                     number, table.set.buckets // BX_EXACT_GROUP, table.count, table.records_size,
-                    table.seed, table.has_zero,
+                    table.seed.value, table.has_zero,
                 )
         return fields
 
@@ -221,6 +235,7 @@ cdef class ExactKernel(Kernel):
         cdef uint64_t groups = table.set.buckets // BX_EXACT_GROUP, room = table.records_room
         cdef uint64_t planned
         cdef uint8_t* start
+        cdef Scratch scratch
         if table.records_size + need.bytes > room:
             planned = expected * min(need.bytes // need.keys + 1, <uint64_t>PLANNED_RECORD_BYTES)
             room = max(
@@ -243,8 +258,9 @@ cdef class ExactKernel(Kernel):
                 raise MemoryError("an ExactSet holds at most 16 billion keys of one type")
             slots = self.allocated(groups * BX_EXACT_GROUP_BYTES, len(self.memory[2 * number]))
             start = section_start(slots, groups * BX_EXACT_GROUP_BYTES)
+            scratch = Scratch()
             with nogil:
-                bx_exact_move_slots(&self.set, number, start, groups * BX_EXACT_GROUP)
+                bx_exact_move_slots(&self.set, number, start, groups * BX_EXACT_GROUP, scratch.start)
             self.memory[2 * number] = slots
         return 0
 
@@ -270,3 +286,19 @@ cdef class ExactKernel(Kernel):
 
     cdef int run_one(self, Op op, const uint8_t* data, size_t size, uint8_t tag) noexcept nogil:
         return bx_exact_run_one(&self.set, data, size, tag, op != Op.CONTAINS)
+
+
+@cython.final
+cdef class IntegerKernel(Kernel):
+    """Answers COUNT with a key's value if that fits int64, and otherwise with the lowest int64."""
+
+    def __init__(self):
+        self.width = 1
+
+    cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
+        cdef size_t i
+        if task.op != Op.COUNT:
+            return 0
+        for i in range(keys.count):
+            task.values[i] = bx_load64(bx_key_data(keys, i)) if keys.tags[i] == BX_INT else INT64_MIN
+        return keys.count

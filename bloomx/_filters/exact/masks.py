@@ -1,26 +1,28 @@
 """Exact masks in one call."""
 
 import threading
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
 
 from bloomx._engine.driver import Driver
 from bloomx._engine.kernel import Kernel, Op
-from bloomx._errors import KeyTypeWarning, reindexing
+from bloomx._errors import KeyTypeWarning, reindexing, warn
 from bloomx._filters.exact import ExactSet
 from bloomx._filters.exact.kernel import ExactKernel
-from bloomx._filters.exact.planning import LONG_COLUMN, with_estimate
+from bloomx._filters.exact.planning import LONG_COLUMN, Survey, surveyed
 from bloomx._keys.arrow_indirect import DictionaryColumn
 from bloomx._keys.batches import open_batch
 from bloomx._keys.columns import Column, Reader
+from bloomx._keys.key_type import KeyType, mismatch, seen
 from bloomx._threads import run_together, thread_count
 from bloomx._types import Keys, Mask
 
 _LOPSIDED = 4  # with so many members for each key, a set of the keys is the cheaper one
 _SHARD_KEYS = 60_000  # distinct ones; with fewer, a thread would mostly repeat another's hashing
 _WINDOW_KEYS = 1_000_000
+_HEADROOM = 1.4  # an estimate of distinct keys is low if some come more often than others
+_ADD, _UPDATE = int(Op.ADD), int(Op.UPDATE)  # converting the enum costs more than a key does
 
 
 def isin(keys: Keys, members: Keys, *, threads: int | None = None) -> Mask:
@@ -42,23 +44,25 @@ def isin(keys: Keys, members: Keys, *, threads: int | None = None) -> Mask:
     >>> bloomx.isin(np.array([1, 5, 7]), [7, 1.0]).tolist()
     [True, False, True]
     """
-    if not isinstance(members, ExactSet):
-        keys, listed = open_batch(keys), open_batch(members)
-        if listed.length >= LONG_COLUMN and 0 <= _LOPSIDED * keys.length < listed.length:
-            shape, length, columns = keys.shape, keys.length, list(keys)
-            asked = ExactSet.from_keys(Reader(columns, length))
-            keys, listed = Reader(columns, length, shape), Reader(_among(listed, asked, threads))
-        members = ExactSet.from_keys(listed)
-    return members.contains_many(keys, threads=threads)
+    if isinstance(members, ExactSet):
+        return members.contains_many(keys, threads=threads)
+    asked, listed = open_batch(keys), open_batch(members)
+    if listed.length < LONG_COLUMN or not 0 <= _LOPSIDED * asked.length < listed.length:
+        return _Keys.of(listed).contains_many(asked, threads=threads)
+    columns = list(asked)
+    found = _among(listed, _Keys.of(Reader(columns, asked.length), warns=False), threads)
+    return _Keys.of(Reader(found)).contains_many(
+        Reader(columns, asked.length, asked.shape), threads=threads
+    )
 
 
-def _among(reader: Reader, wanted: ExactSet, threads: int | None) -> Iterator[Column]:
-    """Its keys that are wanted, and its first, so that a set of them knows what types were given."""
+def _among(reader: Reader, wanted: "_Keys", threads: int | None) -> Iterator[Column]:
+    """Its keys that are wanted, and a few that show its types."""
     done = 0
     for column in reader:
-        with reindexing(done.__add__), warnings.catch_warnings(action="ignore", category=KeyTypeWarning):
+        with reindexing(done.__add__):
             is_wanted = wanted.contains_many(column, threads=threads)
-        is_wanted[:1] |= not done
+        is_wanted[: 0 if done else 1000] = True
         yield DictionaryColumn(column, np.flatnonzero(is_wanted))
         done += column.length
 
@@ -79,15 +83,15 @@ def is_first(keys: Keys, *, threads: int | None = None) -> Mask:
     [True, True, False, True, False]
     """
     most = None if threads is None else thread_count(threads)
-    reader, distinct = with_estimate(open_batch(keys))
-    count = min(most or thread_count(None), distinct // _SHARD_KEYS) if distinct else 1
-    if count < 2:
-        return _Shard(distinct, 0, 1).firsts(reader)
+    reader, survey = surveyed(open_batch(keys))
+    count = 1 if survey.span else survey.distinct // _SHARD_KEYS
+    if count < 2 or (count := min(count, most or thread_count(None))) < 2:
+        return _Keys(survey, reader.length, (0, 1)).firsts(reader)
     columns, is_new = list(reader), np.zeros(reader.length, np.bool_)
     lock, is_over = threading.Lock(), threading.Event()
 
     def mark_firsts(number: int) -> None:
-        shard = _Shard(distinct // count, number, count)
+        shard = _Keys(survey, reader.length, (number, count))
         for start, window in _windows(columns):
             if is_over.is_set():
                 return
@@ -108,16 +112,39 @@ def _windows(columns: list[Column]) -> Iterator[tuple[int, Column]]:
         done += column.length
 
 
-class _Shard(Driver):
-    """The keys so far whose hashes lie in one share. Only one thread uses it."""
+class _Keys(Driver):
+    """A set for one call, which one thread fills. As a ``shard`` of several it cannot be asked."""
 
-    def __init__(self, capacity: int, number: int, count: int) -> None:
-        self._kernel = self._tables = ExactKernel.for_shard(capacity, number, count)
-        self._writable = True
+    _warns = False
+
+    def __init__(self, survey: Survey, length: int, shard: tuple[int, int] | None = None) -> None:
+        capacity = min(int(_HEADROOM * survey.distinct), length) if survey.distinct else 0
+        self._tables = tables = ExactKernel(0, capacity // shard[1] if shard else capacity)
+        if shard:
+            tables.only_add(*shard)
+        if survey.span:
+            tables.use_bits(survey.span)
+        self._kernel, self._writable = tables, True
+
+    @classmethod
+    def of(cls, reader: Reader, warns: bool = True) -> "_Keys":
+        reader, survey = surveyed(reader)
+        made = cls(survey, reader.length)
+        made._run_batch(_UPDATE, reader, 1)
+        made._warns = warns
+        return made
 
     def firsts(self, keys: Keys) -> Mask:
-        is_new: Mask = self._run_batch(Op.ADD, keys, 1)
+        is_new: Mask = self._run_batch(_ADD, keys, 1)
         return is_new
 
     def _make_room(self, kernel: Kernel, /) -> None:
         self._tables.make_room()
+
+    def _record_types(self, bits: int, shingling: int, /) -> KeyType:
+        self._type_bits |= bits
+        return seen(self._type_bits, 0)
+
+    def _note_asked(self, bits: int, shingling: int, earlier: KeyType | None, /) -> None:
+        if self._warns and (message := mismatch(seen(self._type_bits, 0), seen(bits, 0))):
+            warn(message, KeyTypeWarning)

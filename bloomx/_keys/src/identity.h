@@ -44,17 +44,22 @@ static inline size_t bx_count_parts(const uint8_t *row, size_t size) {
     return count;
 }
 
-/* memcpy, with one branch that holds for most keys. */
-BX_INLINE void bx_copy_key(uint8_t *to, const uint8_t *from, size_t size) {
-    if (size - 8 > 24) {
-        if (size) memcpy(to, from, size);
-        return;
+/* Does `step` for the offsets of four pieces of 16 bytes that cover a key of 16 to 64. They overlap
+ * as much as they must, so that no branch depends on the size. */
+#define BX_IS_COVERED(size) ((size) - 16 <= 48)
+#define BX_EACH_COVERING(at, size, step)                                                \
+    _Pragma("GCC unroll 4") for (size_t piece = 0; piece < 4; piece++) {                \
+        const size_t last_ = (size) - 16, inward_ = piece < 2 ? 0 : last_ < 16 ? last_ : 16; \
+        const size_t at = piece % 2 ? last_ - inward_ : inward_;                        \
+        step;                                                                           \
     }
-    const size_t last = size - 8, second = last < 8 ? last : 8, third = last - second;
-    bx_store64(to, bx_load64(from));
-    bx_store64(to + second, bx_load64(from + second));
-    bx_store64(to + third, bx_load64(from + third));
-    bx_store64(to + last, bx_load64(from + last));
+
+BX_INLINE void bx_copy_key(uint8_t *to, const uint8_t *from, size_t size) {
+    if (BX_IS_COVERED(size)) {
+        BX_EACH_COVERING(at, size, memcpy(to + at, from + at, 16));
+    } else if (size) {
+        memcpy(to, from, size);
+    }
 }
 
 /* Lengthens each row by a byte for each part, which has the class of its tag.
