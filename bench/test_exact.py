@@ -107,7 +107,10 @@ MEMBERSHIP = {
 @pytest.mark.parametrize("job", MEMBERSHIP)
 def test_isin(race, job):
     form, count, size, share, target = MEMBERSHIP[job]
-    keys, members = form(asked(count, size, share)), form(np.random.default_rng(1).permutation(size))
+    keys, members = (
+        form(asked(count, size, share)),
+        form(np.random.default_rng(1).permutation(size)),
+    )
     names, connection = keys.columns, database(keys=keys, members=members)
     arrow_keys, arrow_members = as_arrow(keys), as_arrow(members)
     semi_join = f"SELECT count(*) FROM keys SEMI JOIN members USING ({', '.join(names)})"
@@ -160,7 +163,9 @@ def test_is_first(race, job):
     frame = table.to_pandas()["a"] if is_single else pd.DataFrame(table.to_pandas())
     is_first = (pl.col("a") if is_single else pl.struct(names)).is_first_distinct()
     numbered = table.append_column("row", pa.array(np.arange(count)))
-    firsts = f"SELECT count(row) FROM (SELECT min(rowid) AS row FROM keys GROUP BY {', '.join(names)})"
+    firsts = (
+        f"SELECT count(row) FROM (SELECT min(rowid) AS row FROM keys GROUP BY {', '.join(names)})"
+    )
     entrants = {
         OURS: lambda: bloomx.is_first(ours),
         "Polars is_first_distinct": lambda: keys.select(is_first).to_series(),

@@ -1,6 +1,7 @@
 """The filter that remembers a stream's keys, where a false match drops a real row."""
 
 from bloomx._filters.chains.scalable import FastScalableFilter, ScalableBloomFilter
+from bloomx._filters.exact import ExactSet
 from bloomx._filters.expiring import ExpiringBloomFilter
 from bloomx._filters.expiring_set import ExpiringHashSetFilter, drop_expired, growing_from
 from bloomx._filters.hash_set import HashSetFilter
@@ -18,6 +19,8 @@ def new_filter(
     capacity: int, error_rate: float, ttl: float | None, spelling: Spelling
 ) -> MutableFilter:
     """The fastest kind that grows and keeps this rate."""
+    if not error_rate:
+        return ExactSet(capacity, spelling=spelling)
     if ttl is not None:
         return ExpiringHashSetFilter(capacity, error_rate, ttl=ttl, spelling=spelling)
     # A higher rate is asked for to save memory, and 64-bit hashes cannot keep a much lower one.

@@ -18,6 +18,7 @@ from bloomx._arguments import check_capacity, check_error_rate, check_int
 from bloomx._distinct import count_keys
 from bloomx._filters.base import Filter
 from bloomx._filters.count_min import CountMinSketch
+from bloomx._filters.exact import ExactSet
 from bloomx._filters.plan import counts_repeats, largest_plan, plan_for
 from bloomx._formulas import (
     Size,
@@ -102,6 +103,11 @@ def filter_size(
         raise TypeError(f"kind must be a class such as bloomx.BloomFilter, not {kind!r}")
     if issubclass(kind, CountMinSketch):
         raise TypeError("a CountMinSketch has no capacity: its size follows from epsilon and delta")
+    if issubclass(kind, ExactSet):
+        raise TypeError(
+            "an ExactSet's size follows from its keys: 12 to 21 bytes for an integer, and 13 to 24 "
+            "beyond a text's own"
+        )
     if (capacity is not None) + (memory is not None) + (keys is not None) != 1:
         raise TypeError("give exactly one of capacity, memory and keys")
     error_rate = check_error_rate(error_rate)

@@ -1,6 +1,7 @@
 """Tells of what looks wrong in the input: bad rows, stray spaces, or a flag that is missing."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -15,6 +16,7 @@ from bloomx._keys.readings import read_as
 from bloomx._keys.spelling import Spelling
 from bloomx._tables import Block, Layout
 from bloomx._tables.cells import TextCells
+from bloomx._tables.paths import parse_path
 from bloomx._types import Keys, Mask
 
 _SAMPLE_ROWS = 100_000
@@ -42,10 +44,17 @@ class BadRows:
             report(f"{'kept' if self._keeps else 'dropped'} {plural(self._count, 'bad row')}")
 
 
-def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:
+def is_header(lines: Block, name: str) -> bool:
+    """Whether the first line is rather a table's, with this column or field, than a key."""
+    cells = [cell.strip().casefold() for cell in re.split(r'[,;|\t"]', lines.texts()[0])]
+    is_no_key = len(cells) > 1 or lines.types != (TEXT,)
+    return is_no_key and (name.casefold() in cells or parse_path(name).head.casefold() in cells)
+
+
+def noting_spaces(blocks: Iterator[Block], layout: Layout, advice: str = "") -> Iterator[Block]:
     """The same blocks, with a warning about the first key that has spaces around it."""
     is_watching = layout.trim is None
-    advice = "build with" if layout.recorded_types else "pass"
+    advice = advice or ("build with" if layout.recorded_types else "pass")
     for block in blocks:
         for column, types in zip(block.cells, block.types, strict=True):
             strings = column.strings() if is_watching and types & TEXT else None
@@ -59,7 +68,9 @@ def noting_spaces(blocks: Iterator[Block], layout: Layout) -> Iterator[Block]:
         yield block
 
 
-def noting_case(blocks: Iterator[Block], known: Filter, name: str) -> Iterator[Block]:
+def noting_case(
+    blocks: Iterator[Block], known: Filter, name: str, remedy: str = "build it with"
+) -> Iterator[Block]:
     """The same blocks, with a warning if the first rows match mostly in another case."""
     if "lowercase" in key_type_of(known).spelling:
         yield from blocks
@@ -83,7 +94,7 @@ def noting_case(blocks: Iterator[Block], known: Filter, name: str) -> Iterator[B
     ):
         is_forgotten = case == "lower" and known.recorded_key_type is None
         advice = "if it was built with --lowercase, pass that again"
-        advice = advice if is_forgotten else "to ignore case, build it with --lowercase"
+        advice = advice if is_forgotten else f"to ignore case, {remedy} --lowercase"
         warn(f"keys that are not in {name} would match in {case} case: {advice}")
     yield from blocks
 

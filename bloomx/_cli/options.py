@@ -83,10 +83,11 @@ def _parse_fraction(text: str) -> float:
     return share
 
 
-def _parse_rate(text: str) -> float:
+def _parse_rate(text: str, may_be_zero: bool = False) -> float:
     try:
-        return check_error_rate(_parse_share(text))
-    except ValueError:
+        is_zero = may_be_zero and not Decimal(text.removesuffix("%"))  # and not just tiny
+        return 0.0 if is_zero else check_error_rate(_parse_share(text))
+    except (ArithmeticError, ValueError):
         raise ValueError(
             f"{text!r} is not a rate between 0 and 1, such as 0.01, 1e-6 or 0.1%"
         ) from None
@@ -129,11 +130,13 @@ def share(name: str, default: str | None, help: str) -> _Decorator:
 
 
 def error_rate(
-    help: str = "The most that the chance of a false match may be.", default: str | None = "0.01"
+    help: str = "The most that the chance of a false match may be.",
+    default: str | None = "0.01",
+    may_be_zero: bool = False,
 ) -> _Decorator:
     return click.option(
         "--error-rate",
-        type=_parse_rate,
+        type=functools.partial(_parse_rate, may_be_zero=True) if may_be_zero else _parse_rate,
         metavar="RATE",
         default=default,
         show_default=True,
@@ -161,7 +164,9 @@ def chosen_kind(
 ) -> tuple[str, Any, dict[str, Any]]:
     """Its name, its class, and what its constructor needs besides. Any ttl gives the same size."""
     fastest = "blocked" if error_rate >= LEAST_BLOCKED_RATE else "bloom"
-    kind = kind or ("expiring" if ttl else fastest)
+    kind = kind or ("expiring" if ttl else fastest if error_rate else "exact")
+    if not error_rate and kind != "exact":
+        raise ValueError(f"--error-rate 0 needs --kind exact: a {kind} filter has false matches")
     if ttl and kind != "expiring":
         raise ValueError(f"the keys of a {kind} filter do not expire: use --kind expiring")
     return kind, KINDS[kind], {"ttl": ttl or 86_400} if kind == "expiring" else {}

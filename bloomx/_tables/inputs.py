@@ -135,7 +135,7 @@ class Inputs(contextlib.ExitStack):
         wanted, files = place.identity(), (part for part in self.parts if part.entry.is_file)
         return next((part for part in files if part.place.identity(part.entry) == wanted), None)
 
-    def blocks(self, label: str | None = "reading") -> Iterator[Block]:
+    def blocks(self, label: str | None = "reading") -> Generator[Block, None, None]:
         """Every block in order, with a progress bar of this label."""
         return self.enter_context(contextlib.closing(self._read_all(label)))
 

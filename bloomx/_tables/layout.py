@@ -35,6 +35,7 @@ class Layout:
     # What a stored filter says.
     recorded_types: tuple[int, ...] = ()  # for each part: what its text is converted to, or 0
     is_unrecorded: bool = False  # its file has no key type
+    is_exact: bool = False  # a time is not the integer of its nanoseconds
 
     lines_only: bool = False  # no input is a table, whatever its name
     is_text: bool = False  # a key is a document: a string, by default in the column "text"

@@ -158,13 +158,14 @@ class ParquetBlock(Block):
         """A time is the integer of its nanoseconds, but an integer may count anything."""
         own, held = self._own_types[part], sum(self.layout.recorded_types[part : part + 1])
         times = TIME | DURATION
-        if self.layout.part_types[part] == "auto" and (
+        if (self.layout.is_exact or self.layout.part_types[part] == "auto") and (
             (own == INTEGER and held & times and not held & (INTEGER | FLOATS))
             or (own & times and held & INTEGER and not held & times)
         ):
+            advice = "pass --type int if the integers count nanoseconds"
             raise ValueError(
-                f"{self._describe(part)}, but the keys are {type_name(held, plural=True)}: pass "
-                "--type int if the integers count nanoseconds"
+                f"{self._describe(part)}, but the keys are {type_name(held, plural=True)}: "
+                + ("in an exact set, no time equals an integer" if self.layout.is_exact else advice)
             )
 
     def _describe(self, part: int) -> str:

@@ -20,6 +20,10 @@ class ColumnPath(NamedTuple):
     def name(self) -> str:
         return self.path.field if self.steps else self.column
 
+    @property
+    def is_scalar(self) -> bool:
+        return EVERY not in self.steps and not pa.types.is_nested(_decoded(self.kind))
+
     def require_readable(self, is_text: bool) -> None:
         """Items of other types could have another text in JSON, and so another key."""
         kind, types = _decoded(self.kind), pa.types

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from bloomx._errors import KeyTypeWarning, plural
+from bloomx._files.structure import key_type_of
 from bloomx._filters.base import Filter
+from bloomx._filters.exact import ExactSet
 from bloomx._keys.key_type import (
     TYPED_PARTS,
     KeyType,
@@ -33,17 +35,19 @@ from bloomx._tables.layout import TYPE_FLAGS, Layout
 from bloomx._types import Keys, Mask
 
 
-def layout_for(layout: Layout, held: KeyType, name: str) -> Layout:
+def layout_for(layout: Layout, known: Filter, name: str) -> Layout:
     """For whole keys. A file without a record is read as the flags say."""
+    held = key_type_of(known)
+    layout = dataclasses.replace(layout, is_exact=isinstance(known, ExactSet))
     if held.shingles and not widths(held):
         raise ValueError(f"{name} holds {in_words(held)}, which whole keys cannot match")
-    count, known = len(layout.part_types), widths(held)
-    if known and min(count, TYPED_PARTS) not in known:
+    count, counts = len(layout.part_types), widths(held)
+    if counts and min(count, TYPED_PARTS) not in counts:
         flag = "--field" if layout.fields else "--column"
         raise ValueError(
             f"{name} holds {in_words(held)}, but the keys have {plural(count, 'part')}, so none "
-            f"could match: give {flag} {plural(known[-1], 'time')}, in the order that it was built "
-            "with"
+            f"could match: give {flag} {plural(counts[-1], 'time')}, in the order that it was "
+            "built with"
         )
     if not is_recorded(held):
         return dataclasses.replace(layout, is_unrecorded=True)

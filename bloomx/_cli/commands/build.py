@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from bloomx import FilterFullError, MutableFilter, RibbonFilter, RotatingBloomFilter
+from bloomx import ExactSet, FilterFullError, MutableFilter, RibbonFilter, RotatingBloomFilter
 from bloomx._cli import options
 from bloomx._cli.files import input_place, reading, require_apart, require_savable
 from bloomx._cli.hints import noting_spaces
@@ -52,8 +52,10 @@ _NGRAM_RATES: dict[str | None, float] = {"blocked": 1e-6, "split-block": 1e-6, "
 )
 @options.ttl("How long the keys live, such as 15m or 7d. It implies --kind expiring.")
 @options.error_rate(
-    "The most that the chance of a false match may be.  [default: 0.01, or 1e-9 with --shingle]",
+    "The most that the chance of a false match may be; 0 stores the keys themselves.  "
+    "[default: 0.01, or 1e-9 with --shingle]",
     None,
+    may_be_zero=True,
 )
 @options.seed
 @layout_options()
@@ -76,7 +78,10 @@ def command(
         raise ValueError("an expiring filter needs a --ttl, such as 24h")
     if match_case and (layout.lowercase or not shingle):
         raise ValueError("--match-case needs --shingle, and no --lowercase")
-    error_rate = error_rate or (_NGRAM_RATES.get(kind, 1e-9) if shingle else 0.01)
+    if (shingle or exclude or ttl) and (error_rate == 0 or kind == "exact"):
+        raise ValueError("an exact set holds whole keys for good: no --shingle, --exclude or --ttl")
+    if error_rate is None:
+        error_rate = _NGRAM_RATES.get(kind, 1e-9) if shingle else 0.01
     kind, cls, settings = options.chosen_kind(
         kind or ("ribbon" if exclude else None), error_rate, ttl
     )
@@ -88,6 +93,7 @@ def command(
         raise ValueError("give only one of --exclude and --shingle")
     layout = text_layout(layout) if shingle else layout
     settings |= {"error_rate": error_rate, "seed": seed, "spelling": layout.spelling}
+    capacity = capacity or (1 if cls is ExactSet else None)  # it grows
     must_count = not (capacity or is_static)
     with reading(places, layout, rereadable=must_count, whole_rows=False) as inputs:
         require_apart(output, inputs)

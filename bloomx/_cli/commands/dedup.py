@@ -42,8 +42,10 @@ from bloomx._tables.outputs import is_folder
     "--renamed", is_flag=True, help="The --column or --field is the state's key under a new name."
 )
 @options.error_rate(
-    "The most that the chance of dropping a new row may be.  [default: 1e-9, or 1e-6 with --near]",
+    "The most that the chance of dropping a new row may be; 0 keeps the keys themselves.  "
+    "[default: 1e-9, or 1e-6 with --near]",
     None,
+    may_be_zero=True,
 )
 @options.count(
     "--capacity",

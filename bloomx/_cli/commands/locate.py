@@ -4,14 +4,13 @@ import dataclasses
 import functools
 import operator
 import os
-import re
 from collections.abc import Iterator, Sequence
 
 import click
 
 from bloomx._cli import options
 from bloomx._cli.files import load, output_place, reading
-from bloomx._cli.hints import noting_spaces
+from bloomx._cli.hints import is_header, noting_spaces
 from bloomx._cli.messages import escaped, warn
 from bloomx._cli.read_options import layout_options
 from bloomx._errors import plural
@@ -141,10 +140,6 @@ def _type_for_text(in_files: set[int]) -> int:
 
 def _keys(blocks: Iterator[Block], names: Sequence[str]) -> Iterator[Keys]:
     for block in blocks:
-        if len(block) and not block.layout.part_names:
-            cells = re.split(r'[,;|\t"]', block.texts()[0])
-            if cells[1:] and names[0] in cells:
-                warn(
-                    f"whole lines of {block.source} are keys; for a table, pass --column or --field"
-                )
+        if len(block) and not block.layout.part_names and is_header(block, names[0]):
+            warn(f"whole lines of {block.source} are keys; for a table, pass --column or --field")
         yield from block.readings()

@@ -158,7 +158,9 @@ def _speed(count: int, seconds: float) -> str:
 def _measure(kind: str, sample: _Sample, error_rate: float, threads: int | None) -> dict[str, str]:
     _, cls, settings = options.chosen_kind(kind, error_rate)
     count = capacity = sample.counted.total
-    if sample.counted.distinct < count:
+    if cls is bloomx.ExactSet:
+        capacity = sample.counted.distinct
+    elif sample.counted.distinct < count:
         capacity = sizing.filter_size(
             cls, None, error_rate, keys=sample.present(), **settings
         ).capacity

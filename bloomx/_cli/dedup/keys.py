@@ -6,9 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from bloomx import CapacityWarning, Filter, KeyTypeWarning, MutableFilter, RotatingBloomFilter
+from bloomx import (
+    CapacityWarning,
+    ExactSet,
+    Filter,
+    KeyTypeWarning,
+    MutableFilter,
+    RotatingBloomFilter,
+)
 from bloomx._cli.dedup import Deduplicator, Options, Selection
 from bloomx._cli.hints import note_unknown_types
+from bloomx._cli.key_lists import distinct_keys
 from bloomx._cli.messages import warn
 from bloomx._cli.reports import format_rate, format_span
 from bloomx._deduplication import (
@@ -31,6 +39,7 @@ from bloomx._types import Keys, Mask
 _SAVED_CAPACITY_FOR_PIPES = 700_000  # a state is read and written whole in every run
 _EXPIRING_CAPACITY = 1000  # the input says little of how many keys are alive at once
 _STRICT_STATE = "'bloomx build --kind hash-set --error-rate 1e-9'"
+_EXACT_STATE = "'bloomx build --error-rate 0'"
 
 
 class ByKey(Deduplicator):
@@ -43,7 +52,7 @@ class ByKey(Deduplicator):
         if seen is not None:
             self._held = key_type_of(self._seen)
             self._is_first_run = not notes_of(self._held)
-            self.layout = layout_for(layout, self._held, str(options.state))
+            self.layout = layout_for(layout, self._seen, str(options.state))
         if options.state:
             self._CAPACITY_FOR_PIPES = _SAVED_CAPACITY_FOR_PIPES
         elif options.error_rate is None:
@@ -56,7 +65,9 @@ class ByKey(Deduplicator):
     def select(self, block: Block, share_done: float | None) -> Selection:
         if self.layout.is_unrecorded:
             require_matching(block, self._held, str(self._options.state))
-        self._make(len(block), share_done if len(block) else None)
+        if self._seen is None:
+            count = distinct_keys(block) if self._options.error_rate == 0 else len(block)
+            self._make(count, share_done if len(block) else None)
         is_kept = self._rows_without_key(block)
         if self._is_first_run and len(block):
             self._is_first_run = False
@@ -75,18 +86,26 @@ class ByKey(Deduplicator):
     def summary(self, rows: int, kept: int) -> str:
         """No row met a higher rate than the final one (or, if keys expire, than the ceiling)."""
         self._make(0, 1)
+        without = [f"{plural(self._without_key, 'row')} had no key"] if self._without_key else []
+        if isinstance(self._seen, ExactSet):
+            return "".join(without)
         ceiling = self._seen.error_rate if self.notes_repeats else None
         rate = ceiling or self._seen.estimated_error_rate()
         loss = min(kept * rate / (1 - rate) if rate < 1 else rows, rows)
         figure = f"{loss:,.0f}" if loss >= 10 else f"{loss:.2g}"
-        without = f"{plural(self._without_key, 'row')} had no key; " if self._without_key else ""
-        return f"{without}expected loss at most {figure} rows (new ones taken for repeats)"
+        return "; ".join(
+            [*without, f"expected loss at most {figure} rows (new ones taken for repeats)"]
+        )
 
     def _new(self, capacity: int) -> MutableFilter:
         options = self._options
-        capacity = options.capacity or (_EXPIRING_CAPACITY if options.ttl else capacity)
+        rate = _allowed_rate(options)
+        if options.ttl:
+            capacity = _EXPIRING_CAPACITY
+        elif options.state and not rate:
+            capacity = 1  # a guess that is too high would stay in the file
         spelling = self.layout.spelling if options.state else AS_GIVEN
-        return new_filter(capacity, options.error_rate or DEFAULT_ERROR_RATE, options.ttl, spelling)
+        return new_filter(options.capacity or capacity, rate, options.ttl, spelling)
 
     def _rows_without_key(self, block: Block) -> Mask:
         bad, rows = list(block.bad_rows()), np.zeros(len(block), np.bool_)
@@ -113,6 +132,10 @@ class ByKey(Deduplicator):
         return is_new
 
 
+def _allowed_rate(options: Options) -> float:
+    return DEFAULT_ERROR_RATE if options.error_rate is None else options.error_rate
+
+
 def _checked_state(seen: Stored, options: Options) -> MutableFilter:
     state, kind = options.state, type(seen).__name__
     if not isinstance(seen, Filter):
@@ -125,11 +148,11 @@ def _checked_state(seen: Stored, options: Options) -> MutableFilter:
     # A state with notes has been through a run, which accepted its rate.
     if options.error_rate is not None or not notes_of(key_type_of(seen)):
         rate = min(rate := highest_rate(seen), float(f"{rate:g}"))  # so that this one is accepted
-        if rate > (options.error_rate or DEFAULT_ERROR_RATE):
+        if rate > _allowed_rate(options):
             raise ValueError(
                 f"{state} drops a new row with a chance of up to {format_rate(rate)}: pass "
                 f"--error-rate {rate:g} to accept that, or start a new state, as from "
-                + _STRICT_STATE
+                + (_EXACT_STATE if options.error_rate == 0 else _STRICT_STATE)
             )
     if can_overfill(seen := resumed(seen)):
         warn(f"{state} is a {kind}, which does not grow: dedup will stop once it is overfull")

@@ -113,6 +113,8 @@ def _way(
     if seen is not None and not named:
         is_near = hasattr(seen, "threshold") and bool(key_type_of(seen).shingles)
         is_paragraphs = not is_near and bool(key_type_of(seen).shingles)
+    if options.error_rate == 0 and (named or is_near or is_paragraphs):
+        raise ValueError("--error-rate 0 cannot be kept with --ttl, --near or --paragraphs")
     if options.min_overlap is not None and not is_paragraphs:
         raise ValueError("--min-overlap needs --paragraphs")
     if not (is_near or is_paragraphs):
