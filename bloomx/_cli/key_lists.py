@@ -26,6 +26,7 @@ def listed_keys(places: Sequence[Place], checked: Inputs, output: Place) -> Exac
         format=None,
         default_format=None,
         bad_rows="stop",
+        is_exact=True,
         recorded_types=_stored_types(checked),
     )
     known = ExactSet(spelling=layout.spelling)

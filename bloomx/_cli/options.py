@@ -83,14 +83,17 @@ def _parse_fraction(text: str) -> float:
     return share
 
 
-def _parse_rate(text: str, may_be_zero: bool = False) -> float:
+def _parse_rate(text: str) -> float:
     try:
-        is_zero = may_be_zero and not Decimal(text.removesuffix("%"))  # and not just tiny
-        return 0.0 if is_zero else check_error_rate(_parse_share(text))
-    except (ArithmeticError, ValueError):
+        return check_error_rate(_parse_share(text))
+    except ValueError:
         raise ValueError(
             f"{text!r} is not a rate between 0 and 1, such as 0.01, 1e-6 or 0.1%"
         ) from None
+
+
+def _parse_rate_or_zero(text: str) -> float:
+    return 0.0 if re.fullmatch(r"0+(\.0*)?%?", text) else _parse_rate(text)
 
 
 def _parse_ttl(text: str) -> float:
@@ -136,7 +139,7 @@ def error_rate(
 ) -> _Decorator:
     return click.option(
         "--error-rate",
-        type=functools.partial(_parse_rate, may_be_zero=True) if may_be_zero else _parse_rate,
+        type=_parse_rate_or_zero if may_be_zero else _parse_rate,
         metavar="RATE",
         default=default,
         show_default=True,

@@ -303,13 +303,15 @@ def _can_be_shard(kind: object) -> bool:
     return (
         isinstance(kind, type)
         and issubclass(kind, SupportsMerge)
-        and not issubclass(kind, bloomx.CountMinSketch)
+        and not issubclass(kind, bloomx.CountMinSketch | bloomx.ExactSet)
     )
 
 
 def _plan_shard(
     kind: Any, capacity: int, error_rate: float, num_shards: int, **options: Any
 ) -> Plan[SupportsMerge]:
+    if kind is bloomx.ExactSet:
+        raise TypeError("shards get only hashes, so they cannot be exact: use bloomx.dask.build")
     if not _can_be_shard(kind):
         raise TypeError(
             "kind must be a class of filter that merges and takes a capacity, such as "

@@ -30,7 +30,7 @@ _SAMPLE_KEYS = 16
 def build(
     template: SupportsMerge, keys: Collection, *, partitions_per_task: int = 4, split_every: int = 4
 ) -> Delayed:
-    """A Delayed filter with the same bytes as ``template`` after ``update(keys)``.
+    """A Delayed filter that equals ``template`` after ``update(keys)``.
 
     ``template`` is a filter of any kind that merges, and is not changed. Each task fills a filter
     of its own from ``partitions_per_task`` partitions, and these are merged ``split_every`` at a

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from bloomx._extras import require
 from bloomx._files.loading import from_bytes
+from bloomx._filters.exact import ExactSet
 from bloomx._filters.mixins import SupportsMerge
 from bloomx._filters.partials import F, blanks_like, check_template
 from bloomx.spark._padding import char_parts, unpadded
@@ -30,7 +31,7 @@ Blanks: TypeAlias = Callable[[], SupportsMerge]
 
 
 def build(template: F, frame: "DataFrame") -> F:
-    """A new filter with the same bytes as ``template`` after ``update`` with the frame's rows.
+    """A new filter that equals ``template`` after ``update`` with the frame's rows.
 
     ``template`` is a filter of any kind that merges, and is not changed. A row of one column is
     that column's value, and a row of several is a tuple. Each partition fills a filter of its own,
@@ -61,7 +62,8 @@ def build(template: F, frame: "DataFrame") -> F:
             math.ceil(count / _MERGED_AT_ONCE), lambda key: key[0] // _MERGED_AT_ONCE
         )
         pieces = groups.mapPartitionsWithIndex(partial(_merge, blank))
-    built.merge(*_filters(_fetch(pieces, template.nbytes)))  # which warns if it is overfull
+    fetched = _fetch_grown(pieces) if isinstance(built, ExactSet) else _fetch(pieces, built.nbytes)
+    built.merge(*_filters(fetched))  # which warns if it is overfull
     return built
 
 
@@ -95,6 +97,15 @@ def _fetch(pieces: "RDD[Piece]", nbytes: int) -> list[Piece]:
         # The header may spill into one more piece.
         pieces = pieces.partitionBy(count, lambda key: min(key[1] // size, count - 1))
     return sorted(pieces.toLocalIterator())
+
+
+def _fetch_grown(pieces: "RDD[Piece]") -> list[Piece]:
+    """Only the pieces themselves tell the size, and they are not to be made twice."""
+    pieces.persist(require("pyspark", "spark").StorageLevel.DISK_ONLY)
+    try:
+        return _fetch(pieces, pieces.count() * _PIECE_BYTES)
+    finally:
+        pieces.unpersist()
 
 
 def _cut(filter: SupportsMerge) -> Iterator[bytes]:

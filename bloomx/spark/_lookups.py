@@ -22,7 +22,8 @@ def is_in(filter: Filter, *columns: "str | Column") -> "Column":
     ``columns`` are names or columns; several make one key together, as a tuple does. A null is a
     key like any other, so the result is never null. The answers are those of the filter at the
     time of this call: a copy is broadcast, which each executor fetches once. Text that ends in
-    spaces, as a ``char(n)`` does, is also asked without them.
+    spaces, as a ``char(n)`` does, is also asked without them; for an ``ExactSet``, it is an error
+    if that changes the answer and the column may be one.
 
     >>> from pyspark.sql import SparkSession
     >>> wanted = bloomx.BloomFilter.from_keys([2, 3, 5], error_rate=1e-6)

@@ -11,6 +11,7 @@ import numpy as np
 
 from bloomx._extras import require
 from bloomx._filters.base import Filter
+from bloomx._filters.exact import ExactSet
 from bloomx._types import Mask
 
 if TYPE_CHECKING:
@@ -55,13 +56,29 @@ def contains_padded_or_not(filter: Filter, batch: Any) -> Mask:
     multiply the error rate by a power of two, so at most one part keeps its spaces.
     """
     found = filter.contains_many(batch, threads=1)
-    for places in _choices([_ends_in_space(part).any() for part in _parts(batch)]):
+    is_exact = isinstance(filter, ExactSet)
+    may_be_char = [
+        _ends_in_space(part).any() and (not is_exact or _has_one_length(part))
+        for part in _parts(batch)
+    ]
+    for places in _choices(may_be_char):
         is_padded, keys = unpadded(batch, places)
-        found[is_padded] |= filter.contains_many(keys, threads=1)
+        is_found = filter.contains_many(keys, threads=1)
+        if is_exact and (is_found & ~found[is_padded]).any():  # either answer could be wrong
+            raise ValueError(
+                "a text is in the set only without its trailing spaces, and may be a char(n): ask "
+                "for rtrim of the column if it is, or else cast it to binary"
+            )
+        found[is_padded] |= is_found
     return found
 
 
-def _choices(has_spaces: list[np.bool_]) -> Iterator[set[int]]:
+def _has_one_length(texts: Any) -> bool:
+    compute = require("pyarrow.compute", "spark")
+    return bool(compute.count_distinct(compute.utf8_length(texts)).as_py() == 1)
+
+
+def _choices(has_spaces: list[Any]) -> Iterator[set[int]]:
     if places := {place for place, spaces in enumerate(has_spaces) if spaces}:
         yield places
     if len(places) > 1:

@@ -85,7 +85,7 @@ def test_likely_mistakes_are_pointed_out(monkeypatch):
     assert "typo" in run("build", "a", "--kind", "ribbon", "-of").error
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "exact"])
 def test_the_capacity_for_a_memory_is_the_last_that_fits(kind):
     found = size("--kind", kind, "--memory", "1G")
     assert found == size("--kind", kind, "--capacity", found["capacity"])

@@ -39,7 +39,7 @@ def check(texts, *flags):
     return done.lines
 
 
-@pytest.mark.parametrize("kind", [None, *KINDS])
+@pytest.mark.parametrize("kind", [None, *(kind for kind in KINDS if kind != "exact")])
 def test_a_leak_goes_and_clean_pages_stay_with_no_further_flag(kind):
     assert build(*["--kind", kind] * bool(kind), *["--ttl=52w"] * (kind == "expiring")) == ""
     assert check([*CLEAN, page(QUESTION)], "-v") == CLEAN

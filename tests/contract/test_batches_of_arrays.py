@@ -54,7 +54,7 @@ def test_from_keys_holds_on_to_what_a_refilled_buffer_had(kind):
         return
     expected = kind.cls.from_keys(KEYS, **kind.required)
     for stream in streams(KEYS):
-        assert kind.cls.from_keys(stream, **kind.required).to_bytes() == expected.to_bytes()
+        assert kind.state(kind.cls.from_keys(stream, **kind.required)) == kind.state(expected)
 
 
 def parquet_filters(column):

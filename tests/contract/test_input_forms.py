@@ -1,7 +1,8 @@
 """Equal keys give equal bytes, whatever holds them."""
 
-from collections import Counter
+from collections import functools
 
+import Counter
 import numpy as np
 import pytest
 
@@ -102,12 +103,20 @@ every_form = pytest.mark.parametrize(
 )
 
 
+def without_times(forms):
+    """In an exact set, they are not the integers of their nanoseconds."""
+    return (one for one in forms() if not (isinstance(one, np.ndarray) and one.dtype.kind in "mM"))
+
+
 @kinds()
 @every_form
 def test_every_form_gives_the_same_bytes_and_answers(kind, tier, values, forms):
-    expected = without_record(kind.holding(values, 1200))
+    state = without_record
+    if kind.has("exact"):
+        state, forms = kind.state, functools.partial(without_times, forms)
+    expected = state(kind.holding(values, 1200))
     for form in forms():
-        assert without_record(kind.holding(form, 1200)) == expected, type(form)
+        assert state(kind.holding(form, 1200)) == expected, type(form)
     half = kind.holding(values[::2], 1200)
     answers = [value in half for value in values]
     assert all(answers[::2])

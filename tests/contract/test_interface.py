@@ -40,7 +40,7 @@ def test_three_ways_to_insert_agree(kind, tier):
         expected = [singly.add(key) for key in keys]
     assert answered.add_many(keys).tolist() == expected
     assert bulk.update(keys) is None
-    assert singly.to_bytes() == answered.to_bytes() == bulk.to_bytes()
+    assert kind.state(singly) == kind.state(answered) == kind.state(bulk)
 
 
 @kinds("adds")
@@ -116,7 +116,8 @@ def test_a_refused_merge_changes_nothing(kind):
     f = kind.holding(KEYS[:10])
     before = f.to_bytes()
     stranger = bloomx.CountingBloomFilter(1000) if kind.has("or") else bloomx.BloomFilter(1000)
-    for other in (kind.empty(seed=1), kind.empty(capacity=5000), stranger):
+    unlike = [] if kind.has("exact") else [kind.empty(seed=1), kind.empty(capacity=5000)]
+    for other in (*unlike, kind.empty(spelling="trim"), stranger):
         with pytest.raises(bloomx.IncompatibleFiltersError, match="differ in"):
             f.merge(kind.holding(KEYS), other)
     with pytest.raises(TypeError):
@@ -165,7 +166,7 @@ def test_equality_copies_and_hashing(kind):
         assert twin == f
         assert type(twin) is kind.cls
     assert f != kind.holding(KEYS[1:], seed=5)
-    assert f != kind.holding(KEYS, seed=6)
+    assert (f == kind.holding(KEYS, seed=6)) == kind.has("exact")
     assert f != set(KEYS)
     with pytest.raises(TypeError):
         hash(f)

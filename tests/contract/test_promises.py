@@ -145,7 +145,7 @@ def test_a_bad_key_leaves_a_prefix(kind, index):
 def test_a_bad_key_leaves_a_prefix_on_any_number_of_threads(kind, threads):
     keys = (np.arange(420_000) * 1000).astype("m8[ps]")
     keys[[170_001, 175_000, 400_000]] += np.timedelta64(1, "ps")
-    expected = kind.holding(np.arange(170_001), len(keys))
+    expected = kind.holding(np.arange(170_001).astype("m8[ns]"), len(keys))
     for call in ("update", "add_many", "contains_many"):
         f = kind.empty(len(keys))
         with pytest.raises(ValueError, match="nanosecond") as caught:

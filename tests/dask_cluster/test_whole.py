@@ -22,7 +22,7 @@ TEMPLATES = {kind.__name__: lambda kind=kind: kind(2000, seed=5) for kind in MER
 
 def test_every_kind_that_merges_is_tested():
     merging = {name for name in bloomx.__all__ if hasattr(getattr(bloomx, name), "merge")}
-    assert merging <= TEMPLATES.keys()
+    assert merging <= {*TEMPLATES, "ExactSet"}
 
 
 @pytest.mark.parametrize("held", [[], [1, 1, 9999]], ids=["empty", "holding keys"])
@@ -36,6 +36,17 @@ def test_each_kind_gets_the_bytes_of_a_local_build(make, held):
     built = bloomx.dask.build(template, keys, partitions_per_task=2, split_every=2)
     assert built.compute().to_bytes() == built.compute().to_bytes() == local.to_bytes()
     assert template.to_bytes() == before
+
+
+def test_an_exact_set_is_built_and_asked_but_is_no_shard():
+    numbers, template = repeating_numbers(), bloomx.ExactSet.from_keys([-1])
+    keys = da.from_array(numbers, chunks=90)
+    built = bloomx.dask.build(template, keys, partitions_per_task=2, split_every=2)
+    found = bloomx.dask.contains_many(built, da.arange(-1, 50_000, chunks=20_000)).compute()
+    assert set(np.flatnonzero(found) - 1) == {-1, *numbers.tolist()}
+    assert len(template) == 1
+    with pytest.raises(TypeError, match="cannot be exact"):
+        bloomx.dask.ShardedFilter.build(keys, "f", 1000, num_shards=2, kind=bloomx.ExactSet)
 
 
 @pytest.mark.parametrize("form", FORMS)

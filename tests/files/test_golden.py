@@ -9,6 +9,7 @@ import pytest
 import bloomx
 
 from support.command import run
+from support.exact_model import OF_EACH_CLASS
 from support.fingerprint_models import stored
 from support.kinds import KINDS, kinds
 from support.similarity import shingle_hashes
@@ -38,6 +39,10 @@ def test_the_golden_file_holds_its_keys_and_is_rebuilt_bit_for_bit(kind):
 
 def exact_ribbon():
     return bloomx.RibbonFilter.from_keys(KEYS, 0.3, seed=42, exclude=range(100, 3000))
+
+
+def exact_classes():
+    return bloomx.ExactSet.from_keys([*KEYS, *OF_EACH_CLASS], seed=42)
 
 
 def filter_index():
@@ -89,7 +94,7 @@ def folded_ngram_filter():
 
 OTHERS = [
     exact_ribbon, filter_index, seen_texts, seen_sketches, seen_bands_and_sketches, seen_paragraphs,
-    ngram_filter, folded_ngram_filter,
+    ngram_filter, folded_ngram_filter, exact_classes,
 ]  # fmt: skip
 
 

@@ -9,8 +9,8 @@ from support.kinds import kinds
 
 @kinds("adds")
 def test_it_is_the_size_of_the_real_filter(kind):
-    if kind.name == "CountMinSketch":
-        with pytest.raises(TypeError, match="CountMinSketch"):
+    if kind.name in ("CountMinSketch", "ExactSet"):
+        with pytest.raises(TypeError, match=kind.name):
             filter_size(kind.cls, 1000)
         return
     options = kind.required | dict(kind.options)

@@ -28,7 +28,8 @@ def test_each_kind_gets_the_bytes_of_a_local_build(spark, kind):
     frame, keys = repeating(spark, 2)
     template = kind.holding([1, 1, "held"], capacity=2000, seed=5)
     before = template.to_bytes()
-    assert build(template, frame).to_bytes() == local_bytes(template, keys)
+    local = bloomx.from_bytes(local_bytes(template, keys))
+    assert kind.state(build(template, frame)) == kind.state(local)
     assert template.to_bytes() == before
 
 

@@ -67,3 +67,16 @@ def test_is_in_finds_what_sparks_comparison_does(table):
     rows = table.select(*ours, *sparks).collect()
     assert [row[: len(pairs)] for row in rows] == [row[len(pairs) :] for row in rows]
     assert [row.c for row in table.where(is_in(filled(["ab"]), "c")).collect()] == ["ab   "]
+
+
+def test_an_exact_set_gives_no_answer_that_padding_could_make_wrong(table):
+    from pyspark.errors import PythonException
+    from pyspark.sql.functions import rtrim
+
+    def rows(keys, *columns):
+        return table.where(is_in(bloomx.ExactSet.from_keys(keys), *columns)).count()
+
+    assert rows(["x", "y"], "s") == rows(["ab"], rtrim("c")) == 1
+    assert rows(["ab   ", "fills", None], "c") == 3
+    with pytest.raises(PythonException, match="rtrim of the column"):
+        rows(["ab"], "c")

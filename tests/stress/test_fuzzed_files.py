@@ -26,10 +26,12 @@ def exercise(f, sound):
     """Use every call. A filter that passed validation must also keep what it is then given."""
     if hasattr(f, "ttl"):  # a mutant may say that it needs a clock
         f.clock = Clock()
-    assert f.contains_many(KEYS).tolist()[:3] == [key in f for key in range(3)]
+    # An exact set may or may not consult its front, and is compared by looking its keys up.
+    may_waver = type(f) is bloomx.ExactSet and not sound
+    assert f.contains_many(KEYS).tolist()[:3] == [key in f for key in range(3)] or may_waver
     assert f.estimated_count() >= 0
     assert repr(f)
-    assert f.copy() == f
+    assert f.copy() == f or may_waver
     late = [] if sound else [bloomx.FormatError]  # a merge validates what the load did not
     with contextlib.suppress(bloomx.FilterFullError, *late):
         if hasattr(f, "count_many"):
@@ -40,6 +42,9 @@ def exercise(f, sound):
             f.add(1000)
             assert 1000 in f or not sound
             f.update(KEYS)
+        if type(f) is bloomx.ExactSet:
+            f.update(texts := [str(key) * key for key in range(150)])
+            assert f.contains_many([*texts, (1, "a"), 2**70])[:150].all() or not sound
         if hasattr(f, "merge"):
             f.merge(f.copy())
 
@@ -85,6 +90,8 @@ def test_each_mutant_works_or_is_a_format_error(kind, verify, tmp_path):
     originals = [kind.holding(KEYS[:n], 10 if grows else 60, 0.05).to_bytes() for n in (0, 50)]
     if kind.name == "RibbonFilter":  # with several levels and stages
         originals.append(kind.cls.from_keys(range(300), 0.3, exclude=range(300, 3000)).to_bytes())
+    if kind.has("exact"):  # a table of each class; and no empty set, whose capacity takes memory
+        originals[0] = (GOLDEN / "exact_classes.bloomx").read_bytes()
     warnings.simplefilter("ignore", bloomx.BloomxWarning)
     for f in loaded_mutants(originals, chance, verify, tmp_path / "f"):
         exercise(f, sound=verify)

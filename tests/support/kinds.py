@@ -38,6 +38,10 @@ class Kind(NamedTuple):
         made.update(keys, threads=threads)
         return made
 
+    def state(self, f):
+        """What equal filters have in common. An exact set's bytes also show how it grew."""
+        return f.copy() if self.has("exact") else f.to_bytes()
+
     def __str__(self):
         return "-".join([self.name, *(str(value) for _, value in self.options)])
 
@@ -52,6 +56,7 @@ _EXCUSED = {
     "CuckooFilter": "fills",  # these two raise instead
     "QuotientFilter": "fills",
     "CountMinSketch": "fills sized",
+    "ExactSet": "sized",
 }
 _VARIANTS = {
     "BloomFilter": [("scheme", "murmur2_32"), ("scheme", "murmur3_32")],
@@ -64,6 +69,8 @@ def _traits(cls):
     yield "sized"  # error_rate is a ceiling
     if getattr(cls, "_CAN_OVERFILL", False):
         yield "fills"  # warns when it is overfull
+    if cls is bloomx.ExactSet:
+        yield "exact"
     if cls._WRITES_THROUGH:
         yield "maps"  # has mmap_mode="r+"
     if cls._IS_SHAREABLE:

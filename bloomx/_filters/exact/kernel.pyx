@@ -118,7 +118,7 @@ cdef class ExactKernel(Kernel):
         cdef bx_table* table
         cdef size_t number
         self.width, self.ignores_repeats, self.is_exact = 1, True, True
-        self.capacity, self.memory = capacity, [NO_RECORDS] * (2 * BX_CLASSES)
+        self.capacity, self.memory = 0 if fields else capacity, [NO_RECORDS] * (2 * BX_CLASSES)
         # Not a filter's h_0, by which the keys may have been shared out.
         self.set.seed = bx_seed_of(bx_splitmix(seed, 1 << 30))
         self.set.kernels, self.set.has_fronts, self.set.shards = kernels(), True, 1
@@ -215,6 +215,16 @@ cdef class ExactKernel(Kernel):
         return 0
 
     cdef int grow(self, const bx_need* needs) except -1:
+        try:
+            self.grow_tables(needs)
+        except MemoryError:
+            if not self.capacity:
+                raise
+            self.capacity = 0  # it was a guess, and the keys themselves may fit
+            self.grow_tables(needs)
+        return 0
+
+    cdef int grow_tables(self, const bx_need* needs) except -1:
         """What is left of the capacity goes to the classes in the proportions of these keys."""
         cdef uint64_t coming = 0, left = self.capacity - min(self.capacity, self.count())
         cdef size_t number
@@ -260,7 +270,9 @@ cdef class ExactKernel(Kernel):
             start = section_start(slots, groups * BX_EXACT_GROUP_BYTES)
             scratch = Scratch()
             with nogil:
-                bx_exact_move_slots(&self.set, number, start, groups * BX_EXACT_GROUP, scratch.start)
+                bx_exact_move_slots(
+                    &self.set, number, start, groups * BX_EXACT_GROUP, scratch.start
+                )
             self.memory[2 * number] = slots
         return 0
 
@@ -300,5 +312,7 @@ cdef class IntegerKernel(Kernel):
         if task.op != Op.COUNT:
             return 0
         for i in range(keys.count):
-            task.values[i] = bx_load64(bx_key_data(keys, i)) if keys.tags[i] == BX_INT else INT64_MIN
+            task.values[i] = INT64_MIN
+            if keys.tags[i] == BX_INT:
+                task.values[i] = bx_load64(bx_key_data(keys, i))
         return keys.count

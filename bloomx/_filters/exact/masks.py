@@ -51,20 +51,19 @@ def isin(keys: Keys, members: Keys, *, threads: int | None = None) -> Mask:
         return _Keys.of(listed).contains_many(asked, threads=threads)
     columns = list(asked)
     found = _among(listed, _Keys.of(Reader(columns, asked.length), warns=False), threads)
-    return _Keys.of(Reader(found)).contains_many(
-        Reader(columns, asked.length, asked.shape), threads=threads
-    )
+    return found.contains_many(Reader(columns, asked.length, asked.shape), threads=threads)
 
 
-def _among(reader: Reader, wanted: "_Keys", threads: int | None) -> Iterator[Column]:
+def _among(reader: Reader, wanted: "_Keys", threads: int | None) -> "_Keys":
     """Its keys that are wanted, and a few that show its types."""
-    done = 0
+    found, done = _Keys.of(Reader([])), 0
     for column in reader:
         with reindexing(done.__add__):
             is_wanted = wanted.contains_many(column, threads=threads)
         is_wanted[: 0 if done else 1000] = True
-        yield DictionaryColumn(column, np.flatnonzero(is_wanted))
+        found.update(DictionaryColumn(column, np.flatnonzero(is_wanted)))
         done += column.length
+    return found
 
 
 def is_first(keys: Keys, *, threads: int | None = None) -> Mask:
@@ -130,9 +129,12 @@ class _Keys(Driver):
     def of(cls, reader: Reader, warns: bool = True) -> "_Keys":
         reader, survey = surveyed(reader)
         made = cls(survey, reader.length)
-        made._run_batch(_UPDATE, reader, 1)
+        made.update(reader)
         made._warns = warns
         return made
+
+    def update(self, keys: Keys) -> None:
+        self._run_batch(_UPDATE, keys, 1)
 
     def firsts(self, keys: Keys) -> Mask:
         is_new: Mask = self._run_batch(_ADD, keys, 1)
