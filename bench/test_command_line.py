@@ -95,17 +95,22 @@ def lines_of(path):
 
 
 def test_dedup(race, folder):
-    ours, piped = "bloomx dedup", "bloomx dedup, from a pipe"
+    ours, piped, exact = "bloomx dedup", "bloomx dedup, from a pipe", "bloomx dedup --error-rate 0"
     commands = {
         ours: f"{BLOOMX} dedup -q keys > ours",
         piped: f"cat keys | {BLOOMX} dedup -q > piped",
+        exact: f"{BLOOMX} dedup -q --error-rate 0 keys > exact",
         "DuckDB DISTINCT": by_duckdb(f"select distinct line from {DUCKDB_LINES.format('keys')}"),
         "Polars unique": by_polars("pl.scan_lines('keys').unique()"),
     }
-    targets = [(ours, "DuckDB DISTINCT", 4), (ours, "Polars unique", 1)]
+    targets = [
+        (ours, "DuckDB DISTINCT", 4),
+        (ours, "Polars unique", 1),
+        (exact, "DuckDB DISTINCT", 2),
+    ]
     race_commands(race, folder, f"Distinct lines among {LINES:,}", commands, targets=targets)
     firsts = lines_of(folder / "keys").unique(maintain_order=True)
-    for output in "ours", "piped":
+    for output in "ours", "piped", "exact":
         assert lines_of(folder / output).equals(firsts)
     for output in "duckdb", "polars":
         assert lines_of(folder / output).sort().equals(firsts.sort())
@@ -139,31 +144,33 @@ def test_cpu_time_of_dedup(race, folder):
     )
 
 
-@pytest.mark.parametrize("count", [LINES, 1000])
-def test_build_and_check(race, folder, count):
+@pytest.mark.parametrize("count", [LINES // 2, 50_000, 1000])
+def test_check(race, folder, count):
     keys = lines_of(folder / "keys").head(count)
     keys.to_frame().write_csv(folder / "list", include_header=False)
-    ours, tables = "bloomx build, then check", map(DUCKDB_LINES.format, ["queries", "list"])
+    ours, inexact = "bloomx check --keys", "bloomx build, then check"
+    tables = map(DUCKDB_LINES.format, ["queries", "list"])
     commands = {
-        ours: f"{BLOOMX} build list -o f && {BLOOMX} check f queries > ours",
+        ours: f"{BLOOMX} check --keys list queries > ours",
+        inexact: f"{BLOOMX} build list -o f && {BLOOMX} check f queries > inexact",
         "DuckDB semi join": by_duckdb("from {} a semi join {} b using (line)".format(*tables)),
         "Polars semi join": by_polars(
             "pl.scan_lines('queries').join(pl.scan_lines('list'), on='line', how='semi')"
         ),
     }
-    outputs = ["duckdb", "polars"]
-    if count <= 1000 and shutil.which("rg"):  # it crawls at 10,000 keys, and refuses 250,000
-        commands["rg -Fxf"] = "rg -Fxf list queries > rg"
+    outputs, targets = ["duckdb", "polars"], [(ours, "DuckDB semi join", 2)]
+    if count <= 50_000 and shutil.which("rg"):  # it crawls at 10,000 keys, and refuses 250,000
+        commands["rg -Fxf"] = "rg --dfa-size-limit 2G -Fxf list queries > rg"
         outputs.append("rg")
+        targets.append((ours, "rg -Fxf", 2))
     title = f"Which of {LINES:,} lines are among {count:,} others"
-    targets = [(ours, rival, 1) for rival in commands if rival != ours]
-    notes = race_commands(race, folder, title, commands, rounds=3, targets=targets)
-    queries, found = lines_of(folder / "queries"), lines_of(folder / "ours")
+    race_commands(race, folder, title, commands, rounds=5, targets=targets)
+    queries, found = lines_of(folder / "queries"), lines_of(folder / "inexact")
     present = queries.filter(queries.is_in(keys.implode()))
+    assert lines_of(folder / "ours").equals(present)
     assert found.filter(found.is_in(keys.implode())).equals(present)
     for output in outputs:
         assert lines_of(folder / output).sort().equals(present.sort())
-    notes[ours] += f", {(len(found) - len(present)) / (LINES - len(present)):.2%} of others match"
 
 
 @pytest.fixture(scope="module")

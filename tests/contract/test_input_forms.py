@@ -1,8 +1,8 @@
 """Equal keys give equal bytes, whatever holds them."""
 
-from collections import functools
+import functools
+from collections import Counter
 
-import Counter
 import numpy as np
 import pytest
 

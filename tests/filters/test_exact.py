@@ -50,18 +50,17 @@ PARTS = st.one_of(
     st.timedeltas(),
 )
 BATCHES = st.lists(PARTS | st.lists(PARTS, min_size=1, max_size=3).map(tuple), max_size=40)
+STEPS = st.sampled_from(["batch", "singly", "merge", "reload"])
 
 
 def adding(shadow, keys):
     return [value not in shadow and not shadow.add(value) for value in map(value_of, keys)]
 
 
-@given(
-    st.lists(st.tuples(st.sampled_from(["batch", "singly", "merge", "reload"]), BATCHES)), BATCHES
-)
+@given(st.lists(st.tuples(STEPS, BATCHES), max_size=8), BATCHES)
 def test_it_is_a_python_set_through_any_series_of_calls(steps, asked):
     ours, shadow = ExactSet(), set()
-    for step, keys in steps[:8]:
+    for step, keys in steps:
         expected = adding(shadow, keys)
         if step == "merge":
             ours |= ExactSet.from_keys(keys, seed=len(keys))
