@@ -22,9 +22,10 @@ import bloomx
 BENCH = Path(__file__).parent
 PARTS = """test_core test_boost test_key_types test_kinds test_limit billion test_columns
     test_command_line test_parquet test_similarity test_apps test_ring test_services
-    test_duckdb test_redis test_index test_rows test_corpus""".split()  # noqa: SIM905
-LIBRARIES = """numpy pyarrow polars duckdb zpds abloom rbloom fastbloom-rs pybloomfiltermmap3
-    pyprobables pybloom-live datasketch rensa hyperscan uhashring redis""".split()  # noqa: SIM905
+    test_duckdb test_redis test_index test_rows test_corpus test_exact""".split()  # noqa: SIM905
+LIBRARIES = """numpy pandas pyarrow polars duckdb zpds abloom rbloom fastbloom-rs
+    pybloomfiltermmap3 pyprobables pybloom-live datasketch rensa hyperscan uhashring
+    redis""".split()  # noqa: SIM905
 
 
 def measure(part):

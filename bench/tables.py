@@ -122,6 +122,16 @@ def command_line():
     return rows
 
 
+def exact():
+    def row(one):
+        rival = min((name for name in one.ns if name != "bloomx"), key=one.ns.get)
+        call, _, job = one.title.partition(": ")
+        speed = min(one.ratio(name, "bloomx") for name in one.ns if name != "bloomx")
+        return [f"`{call}`: {job}", one.time("bloomx"), rival, one.time(rival), number(speed)]
+
+    return list(map(row, races("exact", "^is")))
+
+
 def similarity():
     corpora = races("similarity", "^Text to clusters")
     figures = ("recall ([0-9.]{5})", "precision ([0-9.]{5})", "peak ([0-9,]+)")
@@ -370,6 +380,7 @@ TABLES = {
         "insert / look up": against_boost,
         "filter": at_scale,
         "a billion keys": billion,
+        "exact job": exact,
         "task": command_line,
         "library": similarity,
         "files and keys": rows_of_a_key,

@@ -158,9 +158,12 @@ def test_check(race, folder, count):
             "pl.scan_lines('queries').join(pl.scan_lines('list'), on='line', how='semi')"
         ),
     }
-    outputs, targets = ["duckdb", "polars"], [(ours, "DuckDB semi join", 2)]
-    if count <= 50_000 and shutil.which("rg"):  # it crawls at 10,000 keys, and refuses 250,000
-        commands["rg -Fxf"] = "rg --dfa-size-limit 2G -Fxf list queries > rg"
+    outputs, targets = (
+        ["duckdb", "polars"],
+        [(ours, "DuckDB semi join", 2), (ours, "Polars semi join", 1)],
+    )
+    if count <= 1000 and shutil.which("rg"):  # with 50,000 it needs over 200 µs a line
+        commands["rg -Fxf"] = "rg -Fxf list queries > rg"
         outputs.append("rg")
         targets.append((ours, "rg -Fxf", 2))
     title = f"Which of {LINES:,} lines are among {count:,} others"

@@ -86,7 +86,7 @@ def test_lookup(race):
     wanted.update(CuckooFilter=1, BinaryFuseFilter=1, ScalableBloomFilter=0.5 / STAGES)
     wanted[RIBBON] = 1 / 1.5
     del wanted["BloomFilter"], wanted["ExpiringBloomFilter"], wanted["HashSetFilter"]
-    del wanted["ExpiringHashSetFilter"]
+    del wanted["ExpiringHashSetFilter"], wanted["ExactSet"]
     most = {"CuckooFilter": 3, "QuotientFilter": 6, "BinaryFuseFilter": 3.5, "HashSetFilter": 4}
     race(
         "Every kind: lookup",

@@ -78,6 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _tune_process() -> None:
     gc.freeze()  # or every full collection, and the one at exit, walks through all modules
+    gc.enable()
     # Once glibc has freed so large a piece, it keeps the memory of one block for the next.
     bytes(8 << 20)
 

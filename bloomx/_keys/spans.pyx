@@ -30,6 +30,7 @@ cdef class Spans(Column):
     cdef const uint32_t[:] starts
     cdef const uint32_t[:] ends
     cdef bint keep_empty
+    cdef readonly bint has_blanks
 
     def __cinit__(
         self,
@@ -39,14 +40,18 @@ cdef class Spans(Column):
         bint keep_empty=False,
     ):
         cdef Py_ssize_t i
+        cdef bint is_outside = False, has_blanks = False
         if starts.shape[0] != ends.shape[0] or data.shape[0] >= 1 << 31:
             raise ValueError("there must be as many starts as ends, in less than 2 GiB")
-        for i in range(starts.shape[0]):
-            if not starts[i] <= ends[i] <= data.shape[0]:
-                raise ValueError("a span lies outside the data")
+        with nogil:
+            for i in range(starts.shape[0]):
+                is_outside |= (starts[i] > ends[i]) | (ends[i] > data.shape[0])
+                has_blanks |= starts[i] == ends[i]
+        if is_outside:
+            raise ValueError("a span lies outside the data")
         self.data, self.starts, self.ends = data, starts, ends
         self.text = &data[0] if data.shape[0] else <const uint8_t*> b""
-        self.keep_empty = keep_empty
+        self.keep_empty, self.has_blanks = keep_empty, has_blanks
         self.length = starts.shape[0]
 
     cdef void take(self, int64_t* rows, size_t count, bx_chunk* chunk) noexcept nogil:
@@ -82,11 +87,14 @@ cdef class Spans(Column):
         cdef Py_ssize_t i
         cdef const uint8_t* start
         cdef const uint8_t* end
-        for i in range(self.length):
-            start, end = self.text + self.starts[i], self.text + self.ends[i]
-            if space_at(start, end) or space_before(start, end):
-                return i
-        return None
+        cdef Py_ssize_t found = -1
+        with nogil:
+            for i in range(self.length):
+                start, end = self.text + self.starts[i], self.text + self.ends[i]
+                if space_at(start, end) or space_before(start, end):
+                    found = i
+                    break
+        return None if found < 0 else found
 
     def trimmed_bounds(self):
         """The starts and ends without that white space."""

@@ -84,7 +84,7 @@ class TextCells(Cells):
 
     def blank_readings(self) -> list[Column]:
         """If there are blanks: the text with all of them missing, and with all of them empty."""
-        return [self.spans, Spans(*self._spans, keep_empty=True)] if self.blanks().any() else []
+        return [self.spans, Spans(*self._spans, keep_empty=True)] if self.spans.has_blanks else []
 
     def without_empty_strings(self) -> "TextCells":
         return self if self._present is None else TextCells(*self._spans)

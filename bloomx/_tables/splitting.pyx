@@ -377,17 +377,25 @@ cdef class RowSplitter:
             self.at += 1
 
 
+cdef uint8_t[32] NONE_CHOSEN
+
+
 def select_rows(bytes data not None, const uint32_t[:, ::1] rows not None, mask):
     """The rows where the mask is true, byte for byte."""
     cdef const uint8_t[::1] chosen = np.ascontiguousarray(mask, np.bool_).view(np.uint8)
-    cdef size_t i, total = 0, count = 0, size = len(data), start, end, before = size + 1
+    cdef size_t i = 0, total = 0, count = 0, size = len(data), start, end, before = size + 1
+    cdef size_t length = rows.shape[0]
     if chosen.shape[0] != rows.shape[0] or rows.shape[1] < PARTS:
         raise ValueError("the mask does not fit the rows")
     cdef uint32_t[:, ::1] runs = np.empty((rows.shape[0] + 2, 2), np.uint32)
     cdef bint is_chosen
     with nogil:  # adjacent rows make one run, without a branch that could not be predicted
-        for i in range(<size_t> rows.shape[0]):
+        while i < length:
+            if i % 32 == 0 and i + 32 <= length and not memcmp(&chosen[i], NONE_CHOSEN, 32):
+                i += 32
+                continue
             start, end, is_chosen = rows[i, START], rows[i, END], chosen[i] != 0
+            i += 1
             if not start <= end <= size:
                 raise ValueError("a row lies outside the data")
             runs[count + 1, START] = start

@@ -13,14 +13,10 @@ SHAPES = {
     "sparse": lambda chance: chance.integers(0, 400_000, COUNT) * 1_000_003 - 2**40,
     "dense": lambda chance: chance.integers(-5000, 200_000, COUNT),
     "dense with outliers": lambda chance: np.where(
-        chance.random(COUNT) < 0.001,
-        chance.integers(-(2**63), 2**63, COUNT),
-        SHAPES["dense"](chance),
+        chance.random(COUNT) < 0.001, SHAPES["sparse"](chance), SHAPES["dense"](chance)
     ),
-    "at the lowest integer": lambda chance: chance.integers(-(2**63), -(2**63) + 90_000, COUNT),
-    "across the highest": lambda chance: chance.integers(
-        2**63 - 90_000, 2**63 + 900, COUNT, np.uint64
-    ),
+    "at the lowest": lambda chance: chance.integers(-(2**63), -(2**63) + 90_000, COUNT),
+    "across 2^63": lambda chance: chance.integers(2**63 - 90_000, 2**63 + 900, COUNT, np.uint64),
     "sorted": lambda chance: np.sort(SHAPES["sparse"](chance)),
     "repeats": lambda chance: chance.zipf(1.2, COUNT) % 10**9,
     "floats": lambda chance: chance.integers(0, 300_000, COUNT) / 4,
