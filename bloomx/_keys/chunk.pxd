@@ -67,7 +67,8 @@ cdef extern from "_keys/src/arrow.h" nogil:
     bint bx_put_double(bx_chunk* chunk, double value)
     bint bx_put_time(bx_chunk* chunk, bx_i128 ticks, uint64_t tick_ns, uint8_t tag)
     bint bx_put_ticks(
-        bx_chunk* chunk, int64_t ticks, int64_t multiple, uint64_t unit_ns, int64_t divisor, uint8_t tag
+        bx_chunk* chunk, int64_t ticks, int64_t multiple, uint64_t unit_ns, int64_t divisor,
+        uint8_t tag,
     )
     bint bx_put_month(bx_chunk* chunk, bx_i128 months)
     double bx_half_to_double(uint16_t half)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "_filters/cuckoo/cuckoo.h"
+#include "_filters/exact/chunks.h"
 #include "_filters/expiring/stamps.h"
 #include "_filters/expiring_set/timed_set.h"
 #include "_filters/floom/floom.h"
@@ -158,7 +159,9 @@ static void use_hash_set(int tier) {
     for (size_t at = 0; at < KEYS; at += BX_CHUNK_KEYS)
         bx_set_run(set, hashes + at, bx_min(KEYS - at, BX_CHUNK_KEYS), flags + at, NULL);
     absorb_lookups(0, added);
-    REQUIRE(bx_set_move(set, larger, used) == MEMBERS && bx_set_count(larger) == MEMBERS);
+    uint64_t distances = 0;
+    REQUIRE(bx_set_move(set, larger, used, &distances) == MEMBERS);
+    REQUIRE(bx_set_count(larger) == MEMBERS);
     bx_set_run(larger, hashes, KEYS, flags, NULL);
     absorb_lookups(0, added);
     absorb(slots, sizeof slots);
@@ -226,6 +229,37 @@ static void use_text(int tier, size_t width) {
     }
 }
 
+/* Integers, and texts of up to 130 bytes, in tables that are moved once. */
+static void use_exact(const bx_kernels *kernels, size_t class, uint8_t tag) {
+    enum { GROUPS = 100, ROOM = 200 * KEYS };
+    static const uint8_t *data[KEYS];
+    static uint8_t tags[BX_CHUNK_KEYS];
+    void *scratch = malloc(BX_EXACT_SCRATCH_BYTES);
+    uint8_t *small = calloc(GROUPS / 2, BX_EXACT_GROUP_BYTES);
+    uint8_t *large = calloc(GROUPS, BX_EXACT_GROUP_BYTES), *records = calloc(ROOM, 1);
+    bx_exact set = {.kernels = kernels, .seed = bx_seed_of(7), .has_fronts = 1, .shards = 1};
+    bx_table *table = set.tables + class;
+    *table = (bx_table){.seed = set.seed, .records = records, .records_room = ROOM};
+    draw_hashes(1);
+    memset(tags, tag, sizeof tags);
+    for (size_t i = 0; i < 4 * BX_CHUNK_KEYS; i++)
+        data[i] = (const uint8_t *)(hashes + hashes[i] % 3000), numbers[i] = hashes[i] % 131;
+    for (size_t step = 0; step < 6; step++) { /* add two chunks, and look four up */
+        const size_t start = (step < 2 ? step : step - 2) * BX_CHUNK_KEYS;
+        bx_keys keys = {.count = BX_CHUNK_KEYS, .tags = tags};
+        if (bx_has_records(class)) keys.data = data + start, keys.sizes = numbers + start;
+        else keys.words = hashes + start;
+        if (step < 2)
+            bx_exact_move_slots(&set, class, step ? large : small, (2 * GROUPS) << step, scratch);
+        REQUIRE(bx_exact_run(&set, &keys, step < 2, flags + start, scratch));
+    }
+    REQUIRE(bx_exact_is_sound(&set, scratch));
+    absorb_lookups(0, 2 * BX_CHUNK_KEYS);
+    absorb(large, GROUPS * BX_EXACT_GROUP_BYTES);
+    absorb(records, table->records_size);
+    free(scratch), free(small), free(large), free(records);
+}
+
 static void use_tables(const bx_kernels *kernels) {
     int tier = kernels->tier;
     for (unsigned width = 8; width <= 32; width++) use_cuckoo(tier, width);
@@ -240,6 +274,8 @@ static void use_tables(const bx_kernels *kernels) {
             use_floom(tier, most - draw() % most / 2, regions);
         }
     use_hash_set(tier);
+    use_exact(kernels, BX_CLASS_INT, BX_INT);
+    use_exact(kernels, BX_CLASS_STRING, BX_TEXT);
     use_timed_set(tier);
     use_stamps(tier);
     for (size_t width = 1; width <= 4; width *= 2) use_text(tier, width);

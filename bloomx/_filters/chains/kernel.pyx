@@ -95,7 +95,9 @@ cdef class Chain(Kernel):
             left = keep_keys(&left, answers, task.spare)
         return left
 
-    cdef int find_one(self, const uint8_t* data, size_t size, uint8_t tag, size_t links) noexcept nogil:
+    cdef int find_one(
+        self, const uint8_t* data, size_t size, uint8_t tag, size_t links
+    ) noexcept nogil:
         """Whether the oldest `links` hold the key, or -1 if they have no short cut."""
         cdef int found = 0
         while links and not found:

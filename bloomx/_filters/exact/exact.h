@@ -69,7 +69,8 @@ BX_INLINE int bx_has_records(size_t class) { return class >= BX_CLASS_STRING; }
 
 BX_INLINE bx_blocks bx_front_of(const bx_table *table) {
     const bx_hash_set set = table->set;
-    return (bx_blocks){set.slots + 64 * set.buckets, set.buckets / BX_EXACT_GROUP, table->seed.value};
+    return (bx_blocks){set.slots + 64 * set.buckets, set.buckets / BX_EXACT_GROUP,
+                       table->seed.value};
 }
 
 BX_INLINE uint64_t bx_table_limit(const bx_table *table) {
@@ -81,10 +82,7 @@ BX_INLINE int bx_table_has_room(const bx_table *table, bx_need need) {
            table->records_size + need.bytes <= table->records_room;
 }
 
-/* Looks a chunk up, or adds it: a flag says whether a key was found, or was new. Returns 0, with
- * `needs` set and nothing changed, if the keys might not fit. */
-int bx_exact_run(bx_exact *set, const bx_keys *keys, int adds, uint8_t *flags, void *scratch);
-/* The flag of one key that is no row, or -1 if it must take the way above. */
+/* The flag of one key that is no row, or -1 if it must come in a chunk. */
 int bx_exact_run_one(bx_exact *set, const uint8_t *data, size_t size, uint8_t tag, int adds);
 
 /* Both give a table other memory, which is larger and all zeros, and use up the old. */

@@ -1,4 +1,4 @@
-# distutils: sources = bloomx/_filters/exact/exact.c bloomx/_filters/exact/tables.c bloomx/_filters/exact/upkeep.c
+# distutils: sources = bloomx/_filters/exact/tables.c bloomx/_filters/exact/upkeep.c
 """Plugs the tables of exact.h into the driver, and gives them their memory."""
 
 cimport cython
@@ -10,11 +10,11 @@ from bloomx._engine.cpu cimport Tier, kernels
 from bloomx._engine.kernel cimport Kernel, Op, Task, section_start
 from bloomx._primitives cimport BX_INT, bx_key_data, bx_keys, bx_load64, bx_splitmix
 
-from bloomx._memory import MAX_BYTES, allocate
+from bloomx import _memory
 from bloomx._resources import require_memory
 
 
-cdef extern from "_filters/exact/exact.h" nogil:
+cdef extern from "_filters/exact/chunks.h" nogil:
     enum:
         BX_CLASSES, BX_CLASS_MISSING, BX_CLASS_STRING, BX_EXACT_SCRATCH_BYTES
         BX_EXACT_GROUP, BX_EXACT_GROUP_BYTES, BX_EXACT_GROUP_KEYS
@@ -67,7 +67,7 @@ cdef enum:
     PLANNED_RECORD_BYTES = 256  # at most: a few long keys say little of the others
     SMALL_BYTES = 33_554_432  # are taken without a look at the memory
 
-cdef object NO_RECORDS = allocate(0)
+cdef object NO_RECORDS = _memory.allocate(0)
 
 
 cdef object by_table(fields):
@@ -281,13 +281,14 @@ cdef class ExactKernel(Kernel):
         cdef uint64_t untouched = 0
         cdef size_t number
         if size >= SMALL_BYTES:
-            if sum(map(len, self.memory)) + size - replaced > MAX_BYTES - 64 * len(self.memory):
+            padded = sum(map(len, self.memory)) + 64 * len(self.memory)
+            if padded + size - replaced > _memory.MAX_BYTES:
                 raise MemoryError("an ExactSet takes at most 1 TiB")
             for number in range(<size_t>BX_CLASSES):
                 untouched += self.set.tables[number].records_room
                 untouched -= self.set.tables[number].records_size
             require_memory(size - replaced + untouched, f"more than these {self.count():,} keys")
-        return allocate(size)
+        return _memory.allocate(size)
 
     cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
         if task.op != Op.CONTAINS and task.op != Op.UPDATE and task.op != Op.ADD:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def _among(reader: Reader, wanted: "_Keys", threads: int | None) -> "_Keys":
     found, done = _Keys.of(Reader([])), 0
     for column in reader:
         with reindexing(done.__add__):
-            is_wanted = wanted.contains_many(column, threads=threads)
+            is_wanted = wanted.contains_many(cast(Keys, column), threads=threads)
         is_wanted[: 0 if done else 1000] = True
         found.update(DictionaryColumn(column, np.flatnonzero(is_wanted)))
         done += column.length
@@ -133,10 +134,10 @@ class _Keys(Driver):
         made._warns = warns
         return made
 
-    def update(self, keys: Keys) -> None:
+    def update(self, keys: Keys | Column) -> None:
         self._run_batch(_UPDATE, keys, 1)
 
-    def firsts(self, keys: Keys) -> Mask:
+    def firsts(self, keys: Keys | Column) -> Mask:
         is_new: Mask = self._run_batch(_ADD, keys, 1)
         return is_new
 

@@ -79,7 +79,8 @@ BX_INLINE void bx_probe_all(bx_hash_set set, bx_probe_action action, const uint6
         r->buckets[i] = ((hashes[i] >> 32) * buckets + ((uint32_t)hashes[i] * buckets >> 32)) >> 32;
     size_t i = 0;
     if (64 * buckets > BX_CACHED_BYTES) {
-        for (; i < BX_PROBE_AHEAD && i < count; i++) bx_prefetch(set.slots + 64 * (size_t)r->buckets[i]);
+        for (; i < BX_PROBE_AHEAD && i < count; i++)
+            bx_prefetch(set.slots + 64 * (size_t)r->buckets[i]);
         for (i = 0; i + BX_PROBE_AHEAD < count; i++) {
             bx_prefetch(set.slots + 64 * (size_t)r->buckets[i + BX_PROBE_AHEAD]);
             bx_probe_bucket(set.slots, action, hashes[i], slots + i, r, i, steps);
@@ -119,12 +120,14 @@ BX_INLINE void bx_find_records(const bx_table *shared, const uint64_t *hashes, c
     const uint8_t *const *data = keys->data;
     const uint64_t *sizes = keys->sizes, *likely = r->waiting;
     uint64_t distances = 0;
-    bx_probe_all(table.set, BX_FIND_PRINTS, hashes, keys->count, flags, slots, &distances, r, steps);
+    bx_probe_all(table.set, BX_FIND_PRINTS, hashes, keys->count, flags, slots, &distances, r,
+                 steps);
     const size_t total = r->kernels->keep(bx_counting, flags, keys->count, r->waiting);
     const size_t ahead = table.records_size > BX_CACHED_BYTES ? BX_RECORD_AHEAD : 0;
     for (size_t next = 0; next < total + ahead; next++) {
         if (ahead && next < total) {
-            const uintptr_t record = (uintptr_t)table.records + bx_record_offset(slots[likely[next]]);
+            const uintptr_t record =
+                (uintptr_t)table.records + bx_record_offset(slots[likely[next]]);
             bx_prefetch((const void *)record);
             bx_prefetch((const void *)(record + sizes[likely[next]]));
         }
@@ -154,7 +157,9 @@ BX_INLINE void bx_add_records(bx_table *shared, const uint64_t *hashes, const bx
         uint8_t *slot = bx_table_find(&table, 0, hashes[i], data[i], sizes[i], table.set.buckets,
                                       &reached, steps);
         if (!slot || bx_load64(slot)) flags[i] = 0;
-        else bx_store64(slot, bx_record_slot(bx_append_record(&table, data[i], sizes[i], steps), hashes[i]));
+        else
+            bx_store64(slot, bx_record_slot(bx_append_record(&table, data[i], sizes[i], steps),
+                                            hashes[i]));
     }
     shared->records_size = table.records_size;
     *distances |= reached;

@@ -8,12 +8,15 @@
 #define BX_PRINT_MASK 0xFFFFFFu
 
 BX_INLINE uint64_t bx_print_of(uint64_t hash) { return (hash & BX_PRINT_MASK) | 0x800000u; }
-BX_INLINE uint64_t bx_record_slot(uint64_t at, uint64_t hash) { return at << 24 | bx_print_of(hash); }
+BX_INLINE uint64_t bx_record_slot(uint64_t at, uint64_t hash) {
+    return at << 24 | bx_print_of(hash);
+}
 BX_INLINE uint64_t bx_record_offset(uint64_t slot) { return slot >> 24; }
 
 /* A word that stands for a key, and is then hashed as any word is. MurmurHash2 alone would not do,
  * as longer keys can be crafted that collide under every seed. */
-BX_INLINE uint64_t bx_digest(const uint64_t *secret, const uint8_t *data, size_t size, bx_steps steps) {
+BX_INLINE uint64_t bx_digest(const uint64_t *secret, const uint8_t *data, size_t size,
+                             bx_steps steps) {
     uint64_t digest = size;
     for (; __builtin_expect(size > 64, 0); data += 64, size -= 64)
         digest = bx_murmur_mix(digest + steps.sum(data, 64, secret));
@@ -45,7 +48,8 @@ BX_INLINE int bx_same_bytes(const uint8_t *ours, const uint8_t *theirs, size_t s
     if (!BX_IS_COVERED(size)) return !memcmp(ours, theirs, size);
     typedef uint64_t pair __attribute__((vector_size(16), aligned(1), may_alias));
     pair differing = {0, 0};
-    BX_EACH_COVERING(at, size, differing |= *(const pair *)(ours + at) ^ *(const pair *)(theirs + at));
+    BX_EACH_COVERING(at, size,
+                     differing |= *(const pair *)(ours + at) ^ *(const pair *)(theirs + at));
     return !(differing[0] | differing[1]);
 }
 

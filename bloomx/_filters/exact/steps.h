@@ -26,7 +26,8 @@ BX_INLINE uint64_t bx_last_term(const uint8_t *data, size_t size, const uint64_t
 
 BX_INLINE uint64_t bx_sum_1(const uint8_t *data, size_t size, const uint64_t *secret) {
     uint64_t sum = bx_last_term(data, size, secret);
-    for (size_t at = 0; at + 8 < size; at += 8) sum += bx_word_term(bx_load64(data + at), secret[at / 8]);
+    for (size_t at = 0; at + 8 < size; at += 8)
+        sum += bx_word_term(bx_load64(data + at), secret[at / 8]);
     return sum;
 }
 
@@ -40,7 +41,8 @@ BX_INLINE void bx_put_1(uint8_t *bucket, unsigned slots, uint64_t value) {
 #ifdef __x86_64__
 /* These two store the whole bucket. Later loads need then not wait to learn the store's address. */
 BX_TARGET_AVX2 BX_INLINE void bx_put_4(uint8_t *bucket, unsigned slots, uint64_t value) {
-    const __m256i lowest = _mm256_set1_epi64x(slots & -slots), all = _mm256_set1_epi64x((long long)value);
+    const __m256i lowest = _mm256_set1_epi64x(slots & -slots),
+                  all = _mm256_set1_epi64x((long long)value);
     for (unsigned half = 0; half < 2; half++) {
         const __m256i chosen = lowest == _mm256_setr_epi64x(1, 2, 4, 8) << 4 * half;
         __m256i *at = (__m256i *)bucket + half;
@@ -50,7 +52,8 @@ BX_TARGET_AVX2 BX_INLINE void bx_put_4(uint8_t *bucket, unsigned slots, uint64_t
 
 BX_TARGET_AVX512 BX_INLINE void bx_put_8(uint8_t *bucket, unsigned slots, uint64_t value) {
     const __m512i held = _mm512_loadu_si512(bucket);
-    _mm512_storeu_si512(bucket, _mm512_mask_set1_epi64(held, (__mmask8)(slots & -slots), (long long)value));
+    _mm512_storeu_si512(bucket,
+                        _mm512_mask_set1_epi64(held, (__mmask8)(slots & -slots), (long long)value));
 }
 
 BX_TARGET_AVX512 BX_INLINE void bx_copy_8(uint8_t *to, const uint8_t *from, size_t size) {
@@ -59,25 +62,31 @@ BX_TARGET_AVX512 BX_INLINE void bx_copy_8(uint8_t *to, const uint8_t *from, size
     else _mm512_mask_storeu_epi8(to, mask, _mm512_maskz_loadu_epi8(mask, from));
 }
 
-BX_TARGET_AVX2 BX_INLINE uint64_t bx_sum_4(const uint8_t *data, size_t size, const uint64_t *secret) {
+BX_TARGET_AVX2 BX_INLINE uint64_t bx_sum_4(const uint8_t *data, size_t size,
+                                           const uint64_t *secret) {
     const __m256i whole = _mm256_set1_epi64x(((long long)size - 1) >> 3);
     __m256i sums = _mm256_setzero_si256();
     for (int half = 0; half < 2; half++) {
         const __m256i is_whole = whole > _mm256_setr_epi64x(0, 1, 2, 3) + 4 * half;
-        const __m256i words = _mm256_maskload_epi64((const long long *)((uintptr_t)data + 32 * half), is_whole);
-        const __m256i both = _mm256_add_epi32(words, _mm256_loadu_si256((const __m256i *)secret + half));
+        const __m256i words =
+            _mm256_maskload_epi64((const long long *)((uintptr_t)data + 32 * half), is_whole);
+        const __m256i both =
+            _mm256_add_epi32(words, _mm256_loadu_si256((const __m256i *)secret + half));
         const __m256i terms = _mm256_mul_epu32(both, _mm256_srli_epi64(both, 32));
         sums = _mm256_add_epi64(sums, terms & ~(words == 0));
     }
-    const __m128i pair = _mm_add_epi64(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
+    const __m128i pair =
+        _mm_add_epi64(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
     return (uint64_t)pair[0] + (uint64_t)pair[1] + bx_last_term(data, size, secret);
 }
 
-BX_TARGET_AVX512 BX_INLINE uint64_t bx_sum_8(const uint8_t *data, size_t size, const uint64_t *secret) {
+BX_TARGET_AVX512 BX_INLINE uint64_t bx_sum_8(const uint8_t *data, size_t size,
+                                             const uint64_t *secret) {
     const __m512i words = _mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, (unsigned)size), data);
     const __m512i both = _mm512_add_epi32(words, _mm512_loadu_si512(secret));
     const __mmask8 counts = _mm512_test_epi64_mask(words, words);
-    return (uint64_t)_mm512_reduce_add_epi64(_mm512_maskz_mul_epu32(counts, both, _mm512_srli_epi64(both, 32)));
+    return (uint64_t)_mm512_reduce_add_epi64(
+        _mm512_maskz_mul_epu32(counts, both, _mm512_srli_epi64(both, 32)));
 }
 
 #define BX_STEPS_4 (bx_steps){bx_set_match_4, bx_put_4, bx_copy_key, bx_sum_4}

@@ -11,12 +11,14 @@ enum { FEWEST_FRONTED = 16 };
 const uint64_t bx_counting[] = {FIVE_TIMES(HUNDRED, 100, 0) FIVE_TIMES(HUNDRED, 100, 500)};
 _Static_assert(BX_CHUNK_KEYS == 1000, "it counts the keys of a chunk");
 
-bx_keys bx_choose_keys(const bx_exact *set, const bx_keys *keys, const uint8_t *chosen, bx_subset *to) {
+bx_keys bx_choose_keys(const bx_exact *set, const bx_keys *keys, const uint8_t *chosen,
+                       bx_subset *to) {
     const size_t count = set->kernels->keep(bx_counting, chosen, keys->count, to->places);
     const uint64_t *values = keys->words ? keys->words : (const uint64_t *)keys->data;
     if (8 * count < keys->count) {
         for (size_t i = 0; i < count; i++) to->values[i] = values[to->places[i]];
-        for (size_t i = 0; !keys->words && i < count; i++) to->sizes[i] = keys->sizes[to->places[i]];
+        for (size_t i = 0; !keys->words && i < count; i++)
+            to->sizes[i] = keys->sizes[to->places[i]];
     } else {
         set->kernels->keep(values, chosen, keys->count, to->values);
         if (!keys->words) set->kernels->keep(keys->sizes, chosen, keys->count, to->sizes);
@@ -27,6 +29,7 @@ bx_keys bx_choose_keys(const bx_exact *set, const bx_keys *keys, const uint8_t *
 
 BX_INLINE void digest_with(int tier, const bx_seed *shared, const bx_keys *keys,
                            uint64_t *restrict digests, bx_steps steps) {
+    (void)tier;
     const bx_seed seed = *shared;
     const uint8_t *const *data = keys->data;
     const uint64_t *sizes = keys->sizes;
@@ -39,7 +42,8 @@ BX_INLINE void digest_with(int tier, const bx_seed *shared, const bx_keys *keys,
 BX_WITH_STEPS(digest, tier, (int tier, const bx_seed *seed, const bx_keys *keys, uint64_t *digests),
               (tier, seed, keys, digests))
 
-void bx_table_hash(const bx_exact *set, const bx_seed *seed, const bx_keys *keys, uint64_t *hashes) {
+void bx_table_hash(const bx_exact *set, const bx_seed *seed, const bx_keys *keys,
+                   uint64_t *hashes) {
     const bx_probes probes = {.count = 1, .seeds = &seed->value};
     const bx_keys words = {.count = keys->count, .words = keys->words ? keys->words : hashes};
     if (!keys->words) digest(set->kernels->tier, seed, keys, hashes);
@@ -49,6 +53,7 @@ void bx_table_hash(const bx_exact *set, const bx_seed *seed, const bx_keys *keys
 BX_INLINE void front_with(const bx_exact *set, const bx_table *table, int action,
                           const bx_keys *keys, const uint64_t *hashes, uint64_t *slots,
                           uint8_t *flags, bx_steps steps) {
+    (void)steps; /* the tier's vectors serve the loop below */
     const bx_blocks blocks = bx_front_of(table);
     const size_t count = keys->count;
     if (keys->words) {
@@ -127,7 +132,8 @@ BX_INLINE void find_with(bx_exact *set, bx_table *table, const bx_keys *all, uin
     if (sifts) {
         front(set, table, BX_BLOCK_TEST, all, s->hashes, s->slots, flags);
         keys = bx_choose_keys(set, all, flags, &s->sifted);
-        for (size_t i = 0; !all->words && i < keys.count; i++) s->hashes[i] = s->hashes[s->sifted.places[i]];
+        for (size_t i = 0; !all->words && i < keys.count; i++)
+            s->hashes[i] = s->hashes[s->sifted.places[i]];
     }
     uint8_t *found = sifts ? s->sifted.flags : flags;
     if (all->words && keys.count) {
@@ -138,7 +144,8 @@ BX_INLINE void find_with(bx_exact *set, bx_table *table, const bx_keys *all, uin
     }
     if (sifts) bx_scatter_flags(&s->sifted, keys.count, flags);
     const int are_present = 8 * count_flags(found, keys.count) > 5 * all->count;
-    if (are_present != were_present) __atomic_store_n(&table->were_present, are_present, __ATOMIC_RELAXED);
+    if (are_present != were_present)
+        __atomic_store_n(&table->were_present, are_present, __ATOMIC_RELAXED);
 }
 
 BX_WITH_STEPS(find, set->kernels->tier,
@@ -153,7 +160,8 @@ BX_INLINE bx_keys choose_shard(const bx_exact *set, const bx_table *table, const
     for (size_t i = 0, count = all->count; i < count; i++)
         s->chosen[i] = (uint16_t)s->hashes[i] * shards >> 16 == shard;
     const bx_keys keys = bx_choose_keys(set, all, s->chosen, &s->sifted);
-    if (table->seed.value == set->seed.value) set->kernels->keep(s->hashes, s->chosen, all->count, s->hashes);
+    if (table->seed.value == set->seed.value)
+        set->kernels->keep(s->hashes, s->chosen, all->count, s->hashes);
     else bx_table_hash(set, &table->seed, &keys, s->hashes);
     return keys;
 }
@@ -194,7 +202,8 @@ BX_INLINE void run_key_with(bx_exact *set, size_t class, const uint8_t *data, si
                             int *flag, bx_steps steps) {
     bx_table *table = set->tables + class;
     const int is_word = !bx_has_records(class);
-    const uint64_t word = is_word ? bx_load64(data) : bx_digest(table->seed.secret, data, size, steps);
+    const uint64_t word =
+        is_word ? bx_load64(data) : bx_digest(table->seed.secret, data, size, steps);
     const uint64_t hash = bx_hash_word(word, table->seed.value);
     const bx_keys key = {.count = 1, .words = is_word ? &word : NULL};
     uint64_t distances = 0, front_slot;
@@ -204,12 +213,14 @@ BX_INLINE void run_key_with(bx_exact *set, size_t class, const uint8_t *data, si
         front(set, table, BX_BLOCK_TEST, &key, &hash, &front_slot, &passes);
         if (!(*flag = passes)) return;
     }
-    uint8_t *slot = bx_table_find(table, is_word, hash, data, size, BX_EXACT_REACH, &distances, steps);
+    uint8_t *slot =
+        bx_table_find(table, is_word, hash, data, size, BX_EXACT_REACH, &distances, steps);
     *flag = slot && bx_load64(slot);
     if (!adds) return;
     *flag = slot ? !*flag : -1;
     if (*flag != 1) return;
-    bx_store64(slot, is_word ? hash : bx_record_slot(bx_append_record(table, data, size, steps), hash));
+    bx_store64(slot,
+               is_word ? hash : bx_record_slot(bx_append_record(table, data, size, steps), hash));
     table->count++;
     front(set, table, BX_BLOCK_SET, &key, &hash, &front_slot, &passes);
 }

@@ -19,7 +19,8 @@ typedef struct {
 _Static_assert(sizeof(bx_scratch) <= BX_EXACT_SCRATCH_BYTES, "the scratch is too large");
 
 /* The chosen keys, and their places. */
-bx_keys bx_choose_keys(const bx_exact *set, const bx_keys *keys, const uint8_t *chosen, bx_subset *to);
+bx_keys bx_choose_keys(const bx_exact *set, const bx_keys *keys, const uint8_t *chosen,
+                       bx_subset *to);
 
 BX_INLINE void bx_scatter_flags(const bx_subset *subset, size_t count, uint8_t *flags) {
     for (size_t i = 0; i < count; i++) flags[subset->places[i]] = subset->flags[i];

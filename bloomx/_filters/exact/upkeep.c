@@ -96,7 +96,8 @@ static uint64_t rehash_words(bx_table *table, uint64_t old_seed) {
     table->has_zero = 0;
     for (uint64_t i = 0; i < slots; i++) {
         uint64_t hash = bx_load64(table->set.slots + 8 * i);
-        if (hash) table->has_zero |= !(hash = bx_hash_word(word_of(hash, old_seed), table->seed.value));
+        if (hash)
+            table->has_zero |= !(hash = bx_hash_word(word_of(hash, old_seed), table->seed.value));
         bx_store64(table->set.slots + 8 * i, hash);
         vacant += !hash;
     }
@@ -117,7 +118,8 @@ static uint64_t rehash_words(bx_table *table, uint64_t old_seed) {
 
 static uint64_t random_seed(const bx_table *table) {
     uint64_t seed;
-    if (getentropy(&seed, sizeof seed)) seed = bx_splitmix((uintptr_t)table ^ table->seed.value, clock());
+    if (getentropy(&seed, sizeof seed))
+        seed = bx_splitmix((uintptr_t)table ^ table->seed.value, clock());
     return seed;
 }
 
@@ -238,7 +240,8 @@ static int is_sound(const bx_exact *set, size_t class, bx_scratch *s) {
     for (uint64_t i = 0; i < BX_SET_SLOTS * table->set.buckets; i++) {
         const uint8_t *slot = table->set.slots + 8 * i;
         const uint64_t hash = bx_load64(slot);
-        if (hash && bx_table_find(table, 1, hash, NULL, 8, BX_EXACT_REACH, &distances, BX_STEPS_1) != slot)
+        if (hash &&
+            bx_table_find(table, 1, hash, NULL, 8, BX_EXACT_REACH, &distances, BX_STEPS_1) != slot)
             return 0;
     }
     return 1;

@@ -200,7 +200,8 @@ BX_INLINE size_t bx_set_gather(bx_hash_set set, uint64_t start, uint64_t most, u
 
 /* The first slot from a hash's home on that is not `used`, which has a count for each bucket. The
  * distance is added to `distances`, as a set of bits. */
-BX_INLINE uint8_t *bx_set_claim(bx_hash_set set, uint64_t hash, uint8_t *used, uint64_t *distances) {
+BX_INLINE uint8_t *bx_set_claim(bx_hash_set set, uint64_t hash, uint8_t *used,
+                                uint64_t *distances) {
     uint64_t bucket = bx_scale(hash, set.buckets);
     for (uint64_t distance = 1; used[bucket] == BX_SET_SLOTS; *distances |= distance++)
         bucket = bx_set_next(set, bucket);

@@ -1,4 +1,6 @@
 /* From a chunk of keys to the tables of their classes. */
+#pragma once
+
 #include "_engine/src/per_tier.h"
 #include "tables.h"
 
@@ -6,7 +8,8 @@ enum { IN_RANGE = BX_CLASSES }; /* in place of a class */
 
 /* The keys of one class, in the form that its table takes. */
 BX_INLINE bx_keys gather(const bx_exact *set, const bx_keys *all, size_t class, bx_scratch *s) {
-    for (size_t i = 0, total = all->count; i < total; i++) s->chosen[i] = s->classes[i] == (uint8_t)class;
+    for (size_t i = 0, total = all->count; i < total; i++)
+        s->chosen[i] = s->classes[i] == (uint8_t)class;
     const bx_keys keys = bx_choose_keys(set, all, s->chosen, &s->own);
     uint64_t *values = s->own.values;
     if ((class != IN_RANGE && bx_has_records(class)) == !keys.words) return keys;
@@ -19,7 +22,9 @@ BX_INLINE bx_keys gather(const bx_exact *set, const bx_keys *all, size_t class, 
     return (bx_keys){.count = keys.count, .data = (const uint8_t **)values, .sizes = s->own.sizes};
 }
 
-BX_INLINE int is_in_range(bx_range range, uint64_t word) { return word - range.first < range.count; }
+BX_INLINE int is_in_range(bx_range range, uint64_t word) {
+    return word - range.first < range.count;
+}
 
 /* Words beyond the range are absent, and are never added. */
 BX_INLINE void run_range(bx_range range, const bx_keys *keys, int adds, uint8_t *restrict flags) {
@@ -31,7 +36,8 @@ BX_INLINE void run_range(bx_range range, const bx_keys *keys, int adds, uint8_t 
         flags[i] = !(bits >> at % 64 & 1);
     }
     for (size_t i = 0; !adds && i < count; i++) {
-        const uint64_t ahead = words[i] - range.first, at = ahead < range.count ? ahead : range.count;
+        const uint64_t ahead = words[i] - range.first,
+                       at = ahead < range.count ? ahead : range.count;
         bx_prefetch_stream(words + i);
         flags[i] = range.bits[at / 64] >> at % 64 & 1;
     }
@@ -51,7 +57,8 @@ BX_INLINE int needs_no_table(const bx_exact *set, const bx_keys *keys, int adds)
 BX_INLINE void classify_range(bx_range range, const bx_keys *keys, uint8_t *restrict classes) {
     const bx_keys own = *keys;
     for (size_t i = 0; own.words && i < own.count; i++)
-        classes[i] = (classes[i] == BX_CLASS_INT) & is_in_range(range, own.words[i]) ? IN_RANGE : classes[i];
+        classes[i] =
+            (classes[i] == BX_CLASS_INT) & is_in_range(range, own.words[i]) ? IN_RANGE : classes[i];
     for (size_t i = 0; !own.words && i < own.count; i++)
         if (classes[i] == BX_CLASS_INT && is_in_range(range, bx_load64(own.data[i])))
             classes[i] = IN_RANGE;
@@ -124,10 +131,14 @@ BX_INLINE void run_chunk(bx_exact *set, const bx_keys *keys, int adds, uint8_t *
 }
 
 BX_PER_TIER(run_chunk,
-            (bx_exact *set, const bx_keys *keys, int adds, uint8_t *flags, bx_scratch *s, int *fits),
+            (bx_exact * set, const bx_keys *keys, int adds, uint8_t *flags, bx_scratch *s,
+             int *fits),
             (set, keys, adds, flags, s, fits))
 
-int bx_exact_run(bx_exact *set, const bx_keys *keys, int adds, uint8_t *flags, void *scratch) {
+/* Looks a chunk up, or adds it: a flag says whether a key was found, or was new. Returns 0, with
+ * `needs` set and nothing changed, if the keys might not fit. */
+static inline int bx_exact_run(bx_exact *set, const bx_keys *keys, int adds, uint8_t *flags,
+                               void *scratch) {
     int fits = 1;
     BX_ON_TIER(run_chunk, set->kernels->tier)(set, keys, adds, flags, scratch, &fits);
     return fits;
