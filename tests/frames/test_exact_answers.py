@@ -35,6 +35,9 @@ def test_masks_are_those_of_polars_and_duckdb(frames, columns):
     numbered = keys.with_row_index("row")
     found = numbered.join(members, on=columns, how="semi", nulls_equal=True)["row"].sort().to_list()
     firsts = numbered.unique(columns, keep="first")["row"].sort().to_list()
+    known = bloomx.ExactSet.from_keys(members)
+    query = numbered.lazy().filter(bloomx.polars.is_in(known, *columns))
+    assert query.collect(engine="streaming")["row"].to_list() == found
     with duckdb.connect() as db:
         db.register("keys", numbered.to_arrow())
         db.register("members", members.to_arrow())
@@ -44,6 +47,9 @@ def test_masks_are_those_of_polars_and_duckdb(frames, columns):
         grouped = db.sql(f"SELECT min(keys.row) FROM keys GROUP BY {names} ORDER BY 1")
         assert [row for (row,) in joined.fetchall()] == found
         assert [row for (row,) in grouped.fetchall()] == firsts
+        bloomx.duckdb.register(db, "known", known)
+        asked = db.sql(f"SELECT keys.row FROM keys WHERE known({names}) ORDER BY 1")
+        assert [row for (row,) in asked.fetchall()] == found
         assert np.flatnonzero(bloomx.isin(keys, db.sql("FROM members"))).tolist() == found
     for convert in (
         lambda one: one,

@@ -7,7 +7,15 @@ import numpy as np
 
 import bloomx
 from bloomx.ring import HashRing
-from bloomx.similarity import BitSampling, Hyperplanes, LSHIndex, MinHash, SeenTexts
+from bloomx.similarity import (
+    BitSampling,
+    FastMinHash,
+    Hyperplanes,
+    LSHIndex,
+    MinHash,
+    SeenParagraphs,
+    SeenTexts,
+)
 
 from support.kinds import KINDS
 
@@ -25,6 +33,7 @@ ROWS = b"id,shop\n" + b"".join(b"%d,shop %d\n" % (number, number % 7) for number
 STATES = {
     "lines": (LINES, []),
     "rows": (ROWS, ["--column", "id", "--type", "int", "--column", "shop", "--type", "text"]),
+    "exact": (ROWS, ["--column", "id", "--error-rate", "0"]),
 }
 
 
@@ -39,6 +48,7 @@ def signatures(words="unicode"):
     minhash = MinHash(32, shingle=("word", 2), lowercase=True, seed=3, words=words)
     return {
         "MinHash": minhash.sign_texts(TEXTS),
+        "FastMinHash": FastMinHash(32, shingle=("word", 2), seed=3).sign_texts(TEXTS),
         "Hyperplanes": Hyperplanes(64, dimensions=8, seed=3, words=words).sign_vectors(VECTORS),
         "BitSampling": BitSampling(64, dimensions=8, seed=3).sign_vectors(VECTORS > 0),
     }
@@ -54,6 +64,8 @@ def indexes(words="unicode"):
         sets.add(text, text.split())
     made["SeenTexts"] = seen = SeenTexts(2, shingle=("word", 2), lowercase=True, seed=3)
     seen.add_many(TEXTS)
+    made["SeenParagraphs"] = paragraphs = SeenParagraphs(20, shingle=("word", 2), seed=3)
+    paragraphs.add_many(TEXTS)
     return made
 
 

@@ -22,6 +22,7 @@ HERE = Path(__file__).parent
 RELEASES = {
     "1.0.0": "2e098ea7177a7ee74b5cf6576a1d2aa2f960b1689bfae7d48fea134b993aadfd",
     "1.1.0": "f2bc538c28f9100f917ed9e269eb46290b4b4f117705d00513e8bdc456252933",
+    "2.0.0": "71719bdeab6cce20c76f9a19d8b8a9398eae2cb9522cf34515760206644b886e",
 }
 
 releases = pytest.mark.parametrize("release", [HERE / name for name in RELEASES], ids=RELEASES)
@@ -30,6 +31,14 @@ releases = pytest.mark.parametrize("release", [HERE / name for name in RELEASES]
 def each(pattern):
     paths = sorted(HERE.glob(f"*/{pattern}"))
     return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(HERE)))
+
+
+def is_before_2(path):
+    return path.relative_to(HERE).parts[0].startswith("1.")
+
+
+def words_of(path):
+    return "spaces" if is_before_2(path) else "unicode"
 
 
 def remade(made, loaded):
@@ -50,20 +59,21 @@ def test_the_samples_are_those_that_the_release_made(release):
 @each("files/*.bloomx")
 @pytest.mark.parametrize("mmap_mode", [None, "r"])
 def test_a_file_opens_and_is_written_alike(path, mmap_mode):
-    made = (samples.filters() | samples.indexes("spaces"))[path.stem]
+    made = (samples.filters() | samples.indexes(words_of(path)))[path.stem]
     with bloomx.load(path, mmap_mode) as loaded:
-        made = remade(made, loaded)
+        made = remade(made, loaded) if is_before_2(path) else made
         assert type(loaded) is type(made) and loaded == made
         assert loaded.to_bytes() == path.read_bytes()
         assert without_record(loaded)[64:] == without_record(made)[64:]
-        assert loaded.recorded_key_type is None
+        assert loaded.recorded_key_type == (None if is_before_2(path) else made.recorded_key_type)
         assert path.stem in samples.indexes() or loaded.contains_many(samples.KEYS).all()
 
 
 @each("pickles/*.pickle")
 def test_a_pickle_opens(path):
-    loaded, made = pickle.loads(path.read_bytes()), samples.pickled("spaces")[path.stem]
-    assert type(loaded) is type(made) and loaded == remade(made, loaded)
+    loaded, made = pickle.loads(path.read_bytes()), samples.pickled(words_of(path))[path.stem]
+    assert type(loaded) is type(made)
+    assert loaded == (remade(made, loaded) if is_before_2(path) else made)
 
 
 @each("files/SeenTexts.bloomx")
