@@ -177,3 +177,29 @@ def test_is_first(race, job):
         "pandas duplicated": lambda: ~frame.duplicated(),
     }
     run(race, f"is_first: {job}", entrants, count, 300 if count <= 100 else 1, target)
+
+
+def categories(numbers):
+    return numbers.cast(pl.String).cast(pl.Categorical)
+
+
+# Where Polars needs no table: the form of key, how many values there are, and how many members.
+SHORTCUTS = {
+    "10M dates in 3": (lambda numbers: numbers.cast(pl.Date), 10_000, 3),
+    "10M categoricals of 200,000 values in 1,000": (categories, MILLION // 5, 1000),
+    "10M booleans": (lambda numbers: numbers.cast(pl.Boolean), 2, None),
+}
+
+
+@pytest.mark.parametrize("job", SHORTCUTS)
+def test_shortcuts_of_polars(race, job):
+    form, values, members = SHORTCUTS[job]
+    keys = form(pl.Series(np.random.default_rng(0).integers(0, values, 10 * MILLION)))
+    if members:
+        listed = keys.unique().head(members)
+        calls = {OURS: lambda: bloomx.isin(keys, listed)}
+        calls["Polars is_in"] = lambda: keys.is_in(listed.implode())
+    else:
+        calls = {OURS: lambda: bloomx.is_first(keys)}
+        calls["Polars is_first_distinct"] = keys.is_first_distinct
+    run(race, f"{'isin' if members else 'is_first'}: {job}", calls, len(keys), 1, 1)

@@ -44,11 +44,12 @@ class BadRows:
             report(f"{'kept' if self._keeps else 'dropped'} {plural(self._count, 'bad row')}")
 
 
-def is_header(lines: Block, name: str) -> bool:
-    """Whether the first line is rather a table's, with this column or field, than a key."""
-    cells = [cell.strip().casefold() for cell in re.split(r'[,;|\t"]', lines.texts()[0])]
-    is_no_key = len(cells) > 1 or lines.types != (TEXT,)
-    return is_no_key and (name.casefold() in cells or parse_path(name).head.casefold() in cells)
+def is_header(line: str, name: str) -> bool:
+    """Whether it is rather a table's, with this column or field, than a key."""
+    cells = [cell.strip().casefold() for cell in re.split(r'[,;|\t"]', line)]
+    return len(cells) > 1 and not {name.casefold(), parse_path(name).head.casefold()}.isdisjoint(
+        cells
+    )
 
 
 def noting_spaces(blocks: Iterator[Block], layout: Layout, advice: str = "") -> Iterator[Block]:

@@ -17,6 +17,7 @@ from bloomx._filters.sections import check_unused_bits, section_bytes
 from bloomx._keys.key_type import KeyType, mismatch, seen, union
 from bloomx._keys.native import LazyBatch
 from bloomx._keys.spelling import Rules, Spelling
+from bloomx._kinds import Kind
 from bloomx._types import Section
 
 
@@ -147,7 +148,8 @@ class Filter(Stored, Driver):
         return earlier
 
     def _note_asked(self, bits: int, shingling: int, earlier: KeyType | None, /) -> None:
-        if message := mismatch(earlier or key_type_of(self), seen(bits, shingling)):
+        is_exact = Kind.ExactSet == self._KIND
+        if message := mismatch(earlier or key_type_of(self), seen(bits, shingling), is_exact):
             warn(message, KeyTypeWarning)
 
     def _summary(self) -> str:

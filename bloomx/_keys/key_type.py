@@ -13,6 +13,7 @@ from bloomx._keys.part_types import (
     NAMES,
     NUMBERS,
     STRINGS,
+    TIME,
     UUID,
     may_equal,
     type_name,
@@ -237,16 +238,29 @@ def partly_excludes(held: KeyType, asked: KeyType) -> bool:
     )
 
 
-def mismatch(held: KeyType, asked: KeyType) -> str | None:
+def mismatch(held: KeyType, asked: KeyType, is_exact: bool = False) -> str | None:
     """What to warn of, if a filter of these keys is asked about only others."""
     for one, other in itertools.product(asked._shingles, held._shingles):
         if one in held._shingles and one[:2] == other[:2] and one.rule and not other.rule:
             return f"these keys cannot match the {other} in this filter; ask with overlap"
-    if not excludes(held, asked):
+    if excludes(held, asked):
+        remedy = advice(held, asked)
+    elif is_exact and _has_times_for_numbers(held, asked):
+        remedy = "convert them (a time and an integer are different keys)"
+    else:
         return None
-    return (
-        f"the keys asked for are {in_words(asked)}, but this filter was given only "
-        f"{in_words(held)}; {advice(held, asked)}"
+    holder = "the set was given" if is_exact else "this filter was given"
+    return f"the keys asked for are {in_words(asked)}, but {holder} only {in_words(held)}; {remedy}"
+
+
+def _has_times_for_numbers(held: KeyType, asked: KeyType) -> bool:
+    """Whether all keys that could match have a part where just one side is of times."""
+    parts = [
+        zip(part_types(held, width), part_types(asked, width), strict=True)
+        for width in set(widths(held)) & set(widths(asked))
+    ]
+    return bool(parts) and all(
+        any(TIME in pair and all(pair) and not pair[0] & pair[1] for pair in own) for own in parts
     )
 
 

@@ -14,7 +14,7 @@ from bloomx._tables.layout import Layout
 MAX_LEADING_ROWS = 50
 MAX_COLUMNS = 1_000_000
 _MOST_LEADING_LINES = 20_000  # with comments and rows of empty cells
-_DELIMITERS = ",\t;|"
+DELIMITERS = ",\t;|"
 
 
 class Header(NamedTuple):
@@ -51,9 +51,9 @@ def find_header(
     """
     if not ended:  # keep whole lines only; a last CR may be half of a CRLF
         data = data[: max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1]
-    delimiters = layout.delimiter or _DELIMITERS
+    delimiters = layout.delimiter or DELIMITERS
     if layout.format == TSV:
-        delimiters = layout.delimiter or "\t" + _DELIMITERS.replace("\t", "")
+        delimiters = layout.delimiter or "\t" + DELIMITERS.replace("\t", "")
     tables = [_leading_rows(data, delimiter, layout, ended) for delimiter in delimiters]
     is_complete = any(rows.is_complete for rows in tables)
     seen_enough &= not layout.comment  # its count of lines includes comments

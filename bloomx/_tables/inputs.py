@@ -139,6 +139,11 @@ class Inputs(contextlib.ExitStack):
         """Every block in order, with a progress bar of this label."""
         return self.enter_context(contextlib.closing(self._read_all(label)))
 
+    def first_bytes(self, count: int) -> bytes:
+        """Those of the first part, before it is read. A pipe must be ``rereadable``."""
+        with self._open(self.part) as file:
+            return file.read(count)
+
     def parquet_files(self, start: int = 0) -> Iterator["ParquetFile"]:
         """The inputs from this one on that can be looked at out of turn."""
         for part in self.parts[start:]:

@@ -60,17 +60,32 @@ def test_lists_and_inputs_may_be_several_empty_or_piped():
         ("ids.csv", b"id\n2\n007\n"),
         ("ids.tsv", b"note\tid\nx\t2\ny\t007\n"),
         ("ids.jsonl", b'{"id": 2}\n{"id": "007"}\n'),
+        ("titled", b"Report\nid,x\n2,a\n007,b\n"),
         ("export", b'Note;"ID"\nx;2\ny;007\n'),
     ],
 )
 def test_the_list_is_lines_or_a_table_with_the_same_column(name, listed):
     found = run("check", "--keys", write(name, listed), "--column", "id", stdin=PEOPLE)
-    assert found == (0, b"id,name\n2,bob\n007,eve\n", "")
+    assert found.out == b"id,name\n2,bob\n007,eve\n"
+    assert ("skipped 1 line" in found.err) if name == "titled" else not found.err
+
+
+def test_a_table_without_the_column_is_not_taken_for_lines():
+    for listed in b"user,score\n2,3\n", b"Report\n2;bob\n1;ann\n":
+        error = run("check", "-v", "--keys", write("list", listed), "--column", "id", stdin=PEOPLE)
+        assert "looks like a table" in error.error and not error.out
+    records = ["check", "--keys", write("list", b'{"uid": 7}\n'), "--field", "id"]
+    assert "list, line 1" in run(*records, stdin=b'{"id": 7}\n').error
+    names = ["check", "--keys", write("list", b"name\n"), "--column", "name"]
+    assert run(*names, "-c", stdin=b"name\nname\n").out == b"0\n"
+    write("list", b"Doe, Jo\n")
+    assert run(*names, "-c", stdin=b'name\n"Roe, Al"\n"Doe, Jo"\n') == (0, b"1\n", "")
 
 
 def test_a_piped_list_may_be_lines_or_a_table():
     records = write("in.jsonl", b'{"a": {"b": "x"}}\n{"a": {"b": "y"}}\n')
-    for listed in b"y\n", b'{"a": {"b": "y"}, "c": 1}\n':
+    stored = Path(parquet("list", a=[{"b": "y"}])).read_bytes()
+    for listed in b"y\n", b'{"a": {"b": "y"}, "c": 1}\n', stored:
         with start("check", "--keys", "-", "--field", "a.b", records) as child:
             assert child.communicate(listed, timeout=100) == (b'{"a": {"b": "y"}}\n', b"")
 
@@ -126,6 +141,9 @@ def test_what_check_keys_refuses():
     write("a", b"x\n")
     assert "FILTER" in run("check").error
     assert "stdin" in run("check", "--keys", "-").error
+    assert "stdin" in run("check", "--keys", "/dev/stdin").error
+    bloomx.ExactSet().save("saved")
+    assert "without --keys" in run("check", "--keys", "saved", "a").error
     assert "missing" in run("check", "--keys", "missing", "a").error
     assert "whole keys" in run("check", "--keys", "a", "--min-overlap", "0.5", "a").error
     assert "replace" in run("check", "--keys", "a", "-v", "-o", "a", stdin=b"y\n").error

@@ -100,6 +100,9 @@ def test_a_bad_key_is_named_by_its_place(threads):
 def test_keys_of_another_type_are_warned_of(count):
     with pytest.warns(bloomx.KeyTypeWarning, match="text"):
         assert not isin(["1", "2"], np.arange(count)).any()
+    for members in np.arange(count), bloomx.ExactSet.from_keys(np.arange(count)):
+        with pytest.warns(bloomx.KeyTypeWarning, match="a time and an integer"):
+            assert not isin(np.arange(3).astype("M8[ns]"), members).any()
 
 
 def test_bad_arguments_are_refused():

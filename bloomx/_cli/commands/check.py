@@ -14,7 +14,7 @@ from bloomx._cli import options
 from bloomx._cli.dedup.state_notes import continued
 from bloomx._cli.files import input_place, load, output_place, reading
 from bloomx._cli.hints import BadRows, note_unknown_types, noting_case, noting_spaces
-from bloomx._cli.key_lists import listed_keys
+from bloomx._cli.key_lists import KeyLists
 from bloomx._cli.messages import escaped
 from bloomx._cli.read_options import layout_options
 from bloomx._cli.texts import Shingle, by_overlap, matching_shingle, text_layout, texts_of
@@ -79,7 +79,7 @@ def command(
     if lists:
         if shingle or min_overlap is not None:
             raise ValueError("--keys compares whole keys: it takes no --shingle or --min-overlap")
-        if [str(place) for place in (*lists, *places) if not place.path].count("stdin") > 1:
+        if sum(map(_is_stdin, (*lists, *places))) > 1:
             raise ValueError("stdin can be read only once: name a file for --keys or the input")
     else:
         saved = locate(paths[0])
@@ -105,10 +105,14 @@ def command(
     return 0 if any(counts) else 1
 
 
+def _is_stdin(place: Place) -> bool:
+    return str(place) == ("/dev/stdin" if place.path else "stdin")
+
+
 def _by_lists(lists: tuple[Place, ...], inputs: Inputs, target: Place) -> _Select:
-    known, name = listed_keys(lists, inputs, target), " or ".join(map(str, lists))
-    inputs.layout = layout_for(inputs.layout, known, name)
-    return functools.partial(_by_key, known, name, inputs.layout, is_list=True)
+    listed, name = KeyLists(lists, inputs, target), " or ".join(map(str, lists))
+    layout = inputs.layout = layout_for(inputs.layout, listed.keys, name)
+    return lambda blocks: _by_key(listed.keys, name, layout, listed.confirming(blocks), True)
 
 
 def _selection(

@@ -140,6 +140,6 @@ def _type_for_text(in_files: set[int]) -> int:
 
 def _keys(blocks: Iterator[Block], names: Sequence[str]) -> Iterator[Keys]:
     for block in blocks:
-        if len(block) and not block.layout.part_names and is_header(block, names[0]):
+        if len(block) and not block.layout.part_names and is_header(block.texts()[0], names[0]):
             warn(f"whole lines of {block.source} are keys; for a table, pass --column or --field")
         yield from block.readings()

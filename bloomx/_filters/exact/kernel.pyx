@@ -305,9 +305,6 @@ cdef class ExactKernel(Kernel):
 cdef class IntegerKernel(Kernel):
     """Answers COUNT with a key's value if that fits int64, and otherwise with the lowest int64."""
 
-    def __init__(self):
-        self.width = 1
-
     cdef size_t run(self, const bx_keys* keys, Task* task) noexcept nogil:
         cdef size_t i
         if task.op != Op.COUNT:

@@ -149,5 +149,5 @@ class _Keys(Driver):
         return seen(self._type_bits, 0)
 
     def _note_asked(self, bits: int, shingling: int, earlier: KeyType | None, /) -> None:
-        if self._warns and (message := mismatch(seen(self._type_bits, 0), seen(bits, 0))):
+        if self._warns and (message := mismatch(seen(self._type_bits, 0), seen(bits, 0), True)):
             warn(message, KeyTypeWarning)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bloomx._engine.evaluator import Evaluator, hash_keys
+from bloomx._engine.probes import Probes
 from bloomx._filters.exact.kernel import IntegerKernel
 from bloomx._keys.arrow_indirect import DictionaryColumn
 from bloomx._keys.columns import Column, Reader
@@ -65,7 +66,7 @@ def _distinct(sample: list[Column], total: int) -> int:
 
 def _span(sample: list[Column], distinct: int) -> range | None:
     """A few outliers, such as a code for "unknown", are left out, and the ends get a margin."""
-    values = Evaluator(IntegerKernel()).values(Reader(sample), threads=1).view(np.int64)
+    values = Evaluator(IntegerKernel(Probes(0))).values(Reader(sample), threads=1).view(np.int64)
     integers = values[values != _INT64.start]
     if 2 * len(integers) <= len(values):
         return None
