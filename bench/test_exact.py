@@ -80,7 +80,7 @@ def run(race, title, entrants, items, calls, target):
 
     timed = {name: functools.partial(repeated, call) for name, call in entrants.items()}
     rivals = tuple(name for name in entrants if name != OURS)
-    race(title, timed, items=items * calls, rounds=3, targets=[(OURS, rivals, target)])
+    race(title, timed, items=items * calls, rounds=5, targets=[(OURS, rivals, target)])
 
 
 # The form of key, the numbers of keys and of members, the share that is present, and the target.

@@ -162,6 +162,7 @@ def test_the_key_whose_hash_is_a_vacancy(tier):
         ours.add_many([key, 5, key, *range(6, 99)]).tolist() == [True, False, False] + [True] * 93
     )
     assert model.tables_of(ours)[model.INTEGER].has_zero
+    assert np.flatnonzero(ours.contains_many([*range(100, 900), key])).tolist() == [800]
     assert key in bloomx.from_bytes(ours.to_bytes()) and key in ExactSet(seed=1) | ours
 
 

@@ -119,6 +119,8 @@ class _Keys(Driver):
 
     def __init__(self, survey: Survey, length: int, shard: tuple[int, int] | None = None) -> None:
         capacity = min(int(_HEADROOM * survey.distinct), length) if survey.distinct else 0
+        if 0 < length < LONG_COLUMN and not shard:
+            capacity = 2 * length  # room costs little here, and saves lookups a second bucket
         self._tables = tables = ExactKernel(0, capacity // shard[1] if shard else capacity)
         if shard:
             tables.only_add(*shard)

@@ -12,6 +12,7 @@ typedef struct {
     void (*copy)(uint8_t *to, const uint8_t *from, size_t size);
     /* Of up to 64 bytes, as eight words padded with zeros: the sum of bx_word_term for each. */
     uint64_t (*sum)(const uint8_t *data, size_t size, const uint64_t *secret);
+    uint64_t (*bits)(const uint8_t *flags); /* of 64 flags */
 } bx_steps;
 
 /* As in NH, the universal hash of UMAC. */
@@ -35,7 +36,14 @@ BX_INLINE void bx_put_1(uint8_t *bucket, unsigned slots, uint64_t value) {
     if (slots) bx_store64(bucket + 8 * __builtin_ctz(slots), value);
 }
 
-#define BX_STEPS_1 (bx_steps){bx_set_match_1, bx_put_1, bx_copy_key, bx_sum_1}
+BX_INLINE uint64_t bx_bits_1(const uint8_t *flags) {
+    uint64_t bits = 0;
+    for (size_t at = 0; at < 64; at += 8) /* the product gathers eight flags in its top byte */
+        bits |= bx_load64(flags + at) * 0x0102040810204080u >> 56 << at;
+    return bits;
+}
+
+#define BX_STEPS_1 (bx_steps){bx_set_match_1, bx_put_1, bx_copy_key, bx_sum_1, bx_bits_1}
 #define BX_UNPACK(...) __VA_ARGS__
 
 #ifdef __x86_64__
@@ -89,8 +97,13 @@ BX_TARGET_AVX512 BX_INLINE uint64_t bx_sum_8(const uint8_t *data, size_t size,
         _mm512_maskz_mul_epu32(counts, both, _mm512_srli_epi64(both, 32)));
 }
 
-#define BX_STEPS_4 (bx_steps){bx_set_match_4, bx_put_4, bx_copy_key, bx_sum_4}
-#define BX_STEPS_8 (bx_steps){bx_set_match_8, bx_put_8, bx_copy_8, bx_sum_8}
+BX_TARGET_AVX512 BX_INLINE uint64_t bx_bits_8(const uint8_t *flags) {
+    const __m512i some = _mm512_loadu_si512(flags);
+    return _mm512_test_epi8_mask(some, some);
+}
+
+#define BX_STEPS_4 (bx_steps){bx_set_match_4, bx_put_4, bx_copy_key, bx_sum_4, bx_bits_1}
+#define BX_STEPS_8 (bx_steps){bx_set_match_8, bx_put_8, bx_copy_8, bx_sum_8, bx_bits_8}
 
 /* Defines `name`, which calls `name_with` and gives it the steps of the tier. */
 #define BX_WITH_STEPS(name, tier, parameters, arguments)                                  \

@@ -2,6 +2,7 @@
 #include "tables.h"
 
 enum { FEWEST_FRONTED = 16 };
+enum { SPARSE = 16 }; /* flags are so if fewer than one in so many is set */
 
 #define FIVE(n) n, n + 1, n + 2, n + 3, n + 4,
 #define FIVE_TIMES(list, step, n) \
@@ -121,6 +122,39 @@ BX_INLINE void add_words(bx_table *table, size_t count, uint8_t *flags, uint64_t
     else run_words(table, count, 1, flags, distances, s, steps);
 }
 
+/* The places of sparse flags. It writes up to four too many, to spare most words a branch. */
+BX_INLINE size_t sparse_places(const uint8_t *flags, size_t count, uint64_t *places,
+                               bx_steps steps) {
+    size_t total = 0, i = 0;
+    for (; i + 64 <= count; i += 64) {
+        uint64_t bits = steps.bits(flags + i), *out = places + total;
+        total += (size_t)__builtin_popcountll(bits);
+        do {
+            _Pragma("GCC unroll 4") for (size_t n = 0; n < 4; n++, bits &= bits - 1)
+                *out++ = i + (size_t)__builtin_ctzll(bits | (uint64_t)1 << 63);
+        } while (bits);
+    }
+    for (; i < count; i++) places[total] = i, total += flags[i];
+    return total;
+}
+
+/* Looks up the few words that passed the front, for which rounds would cost more than they save. */
+BX_INLINE void find_sparse_words(const bx_table *shared, const bx_keys *keys, uint8_t *flags,
+                                 bx_scratch *s, bx_steps steps) {
+    const bx_table table = *shared;
+    uint64_t *places = s->sifted.places, *hashes = s->hashes, distances = 0;
+    const size_t total = sparse_places(flags, keys->count, places, steps);
+    for (size_t i = 0; i < total; i++) {
+        hashes[i] = bx_hash_word(keys->words[places[i]], table.seed.value);
+        bx_set_fetch(table.set, hashes[i], 1);
+    }
+    for (size_t i = 0; i < total; i++) {
+        const uint8_t *slot =
+            bx_table_find(&table, 1, hashes[i], NULL, 8, BX_EXACT_REACH, &distances, steps);
+        flags[places[i]] = hashes[i] ? slot && bx_load64(slot) : table.has_zero;
+    }
+}
+
 BX_INLINE void find_with(bx_exact *set, bx_table *table, const bx_keys *all, uint8_t *flags,
                          bx_scratch *s, bx_steps steps) {
     /* The front is skipped while most keys are present. Threads may race to say so. */
@@ -131,6 +165,10 @@ BX_INLINE void find_with(bx_exact *set, bx_table *table, const bx_keys *all, uin
     if (!all->words) bx_table_hash(set, &table->seed, all, s->hashes);
     if (sifts) {
         front(set, table, BX_BLOCK_TEST, all, s->hashes, s->slots, flags);
+        if (all->words && SPARSE * count_flags(flags, all->count) < all->count) {
+            find_sparse_words(table, all, flags, s, steps);
+            return;
+        }
         keys = bx_choose_keys(set, all, flags, &s->sifted);
         for (size_t i = 0; !all->words && i < keys.count; i++)
             s->hashes[i] = s->hashes[s->sifted.places[i]];
