@@ -1,5 +1,6 @@
 """The command against DuckDB, Polars and ripgrep, as whole processes, on e-mail addresses."""
 
+import functools
 import json
 import os
 import resource
@@ -69,7 +70,11 @@ def shell_entrants(folder, commands):
         environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         peaks[name] = RSS_UNIT * int(subprocess.check_output(launch, cwd=folder, env=environment))
 
-    return {name: lambda name=name: lambda: call(name) for name in commands}, peaks
+    def warmed(name):
+        call(name)  # a virtual machine may have given idle memory back to its host
+        return lambda: call(name)
+
+    return {name: functools.partial(warmed, name) for name in commands}, peaks
 
 
 def race_commands(race, folder, title, commands, **options):

@@ -76,6 +76,7 @@ def run(race, title, entrants, items, calls, target):
     assert len({selected(call()) for call in entrants.values()}) == 1
 
     def repeated(call):
+        call()  # a virtual machine may have given idle memory back to its host
         return lambda: [call() for _ in range(calls)]
 
     timed = {name: functools.partial(repeated, call) for name, call in entrants.items()}

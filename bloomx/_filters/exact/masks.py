@@ -23,6 +23,7 @@ _LOPSIDED = 4  # with so many members for each key, a set of the keys is the che
 _SHARD_KEYS = 60_000  # distinct ones; with fewer, a thread would mostly repeat another's hashing
 _WINDOW_KEYS = 1_000_000
 _HEADROOM = 1.4  # an estimate of distinct keys is low if some come more often than others
+_ROOMY = range(300, LONG_COLUMN)  # members; spare room costs little, and saves a second bucket
 _ADD, _UPDATE = int(Op.ADD), int(Op.UPDATE)  # converting the enum costs more than a key does
 
 
@@ -119,8 +120,8 @@ class _Keys(Driver):
 
     def __init__(self, survey: Survey, length: int, shard: tuple[int, int] | None = None) -> None:
         capacity = min(int(_HEADROOM * survey.distinct), length) if survey.distinct else 0
-        if 0 < length < LONG_COLUMN and not shard:
-            capacity = 2 * length  # room costs little here, and saves lookups a second bucket
+        if length in _ROOMY and not shard:
+            capacity = 2 * length
         self._tables = tables = ExactKernel(0, capacity // shard[1] if shard else capacity)
         if shard:
             tables.only_add(*shard)

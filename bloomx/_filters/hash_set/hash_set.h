@@ -127,32 +127,44 @@ BX_INLINE size_t bx_set_apply(bx_hash_set set, const uint64_t *hashes, size_t to
     return i;
 }
 
-/* Looks a chunk up in its homes, with no branch to guess, and searches on only where hinted. */
+/* Looks a chunk up in rounds, with no branch to guess: first in the homes, and then bucket by
+ * bucket where that is hinted. */
 BX_INLINE size_t bx_set_sift(bx_hash_set set, const uint64_t *hashes, size_t total, uint8_t *flags,
                              bx_set_match *match) {
-    uint64_t homes[BX_CHUNK_KEYS], further[BX_CHUNK_KEYS];
+    uint64_t buckets[BX_CHUNK_KEYS];
     uint16_t places[BX_CHUNK_KEYS];
-    uint8_t found[BX_CHUNK_KEYS];
     const size_t ahead = BX_AHEAD;
     size_t count = 0;
     for (size_t i = 0; i < total + ahead; i++) {
         if (i < total) {
-            homes[i] = bx_scale(hashes[i], set.buckets);
-            bx_prefetch(set.slots + 64 * homes[i]);
-            bx_prefetch(set.hints + homes[i]);
+            buckets[i] = bx_scale(hashes[i], set.buckets);
+            bx_prefetch(set.slots + 64 * buckets[i]);
+            bx_prefetch(set.hints + buckets[i]);
         }
         if (i < ahead) continue;
         const size_t at = i - ahead;
         const uint64_t hash = hashes[at] + !hashes[at];
-        const uint8_t *slots = set.slots + 64 * homes[at];
-        const unsigned stops = bx_set_stops(slots, hash, match);
-        flags[at] = bx_load64(slots + 8 * __builtin_ctz(stops | 0x80)) == hash;
-        further[count] = hash;
+        const unsigned found = match(set.slots + 64 * buckets[at], hash, UINT64_MAX);
+        flags[at] = found != 0;
         places[count] = (uint16_t)at;
-        count += !(stops | (bx_set_hint_of(hash) & ~set.hints[homes[at]]));
+        count += !(found | (bx_set_hint_of(hash) & ~set.hints[buckets[at]]));
     }
-    bx_set_apply(set, further, count, found, NULL, match);
-    for (size_t i = 0; i < count; i++) flags[places[i]] = found[i];
+    for (uint64_t distance = 1; count && distance < set.buckets; distance++) {
+        const size_t waiting = count;
+        for (size_t i = 0; i < waiting; i++) {
+            const uint64_t bucket = buckets[places[i]] = bx_set_next(set, buckets[places[i]]);
+            if (distance == 1) bx_prefetch(set.slots + 64 * bucket);
+            bx_prefetch(set.slots + 64 * (bucket + 1));
+            if (distance > 1) bx_prefetch(set.slots + 64 * (bucket + 3));
+        }
+        count = 0;
+        for (size_t i = 0; i < waiting; i++) {
+            const size_t at = places[count] = places[i];
+            const uint8_t *slots = set.slots + 64 * buckets[at];
+            flags[at] = match(slots, hashes[at] + !hashes[at], UINT64_MAX) != 0;
+            count += !flags[at] & (bx_load64(slots + 56) != 0);
+        }
+    }
     return total;
 }
 
@@ -167,12 +179,19 @@ BX_TARGET_AVX2 static inline size_t bx_set_apply_4(bx_hash_set set, const uint64
                                                    size_t count, uint8_t *flags, uint64_t *room) {
     return bx_set_work(set, hashes, count, flags, room, bx_set_match_4);
 }
+
+BX_TARGET_AVX512 static inline size_t bx_set_sift_8(bx_hash_set set, const uint64_t *hashes,
+                                                    size_t count, uint8_t *flags) {
+    return bx_set_sift(set, hashes, count, flags, bx_set_match_8);
+}
 #endif
 
 /* As bx_set_apply. With hints it looks up at most a chunk. */
 static inline size_t bx_set_run(bx_hash_set set, const uint64_t *hashes, size_t count,
                                 uint8_t *flags, uint64_t *room) {
 #ifdef __x86_64__
+    if (set.tier == BX_AVX512 && set.hints && !room)
+        return bx_set_sift_8(set, hashes, count, flags);
     if (set.tier >= BX_AVX2) return bx_set_apply_4(set, hashes, count, flags, room);
 #endif
     return bx_set_work(set, hashes, count, flags, room, bx_set_match_1);
