@@ -50,6 +50,8 @@ def race(part, pattern):
 
 def number(value):
     """With two digits, or all before the point. Noise allows no more."""
+    if value < 0.0995:
+        return f"{value:.1g}"
     return (
         f"{value:,.0f}" if value >= 9.95 else f"{value:.1f}" if value >= 0.995 else f"{value:.2f}"
     )
