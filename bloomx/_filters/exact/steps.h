@@ -15,6 +15,12 @@ typedef struct {
     uint64_t (*bits)(const uint8_t *flags); /* of 64 flags */
 } bx_steps;
 
+#ifdef __SANITIZE_ADDRESS__ /* whose build optimises too little to inline these */
+#define BX_SUM_INLINE static inline
+#else
+#define BX_SUM_INLINE BX_INLINE
+#endif
+
 /* As in NH, the universal hash of UMAC. */
 BX_INLINE uint64_t bx_word_term(uint64_t word, uint64_t secret) {
     const uint32_t low = (uint32_t)word + (uint32_t)secret, high = (word >> 32) + (secret >> 32);
@@ -25,7 +31,7 @@ BX_INLINE uint64_t bx_last_term(const uint8_t *data, size_t size, const uint64_t
     return size ? bx_word_term(bx_padded_last(data, size), secret[(size - 1) / 8]) : 0;
 }
 
-BX_INLINE uint64_t bx_sum_1(const uint8_t *data, size_t size, const uint64_t *secret) {
+BX_SUM_INLINE uint64_t bx_sum_1(const uint8_t *data, size_t size, const uint64_t *secret) {
     uint64_t sum = bx_last_term(data, size, secret);
     for (size_t at = 0; at + 8 < size; at += 8)
         sum += bx_word_term(bx_load64(data + at), secret[at / 8]);
@@ -70,7 +76,7 @@ BX_TARGET_AVX512 BX_INLINE void bx_copy_8(uint8_t *to, const uint8_t *from, size
     else _mm512_mask_storeu_epi8(to, mask, _mm512_maskz_loadu_epi8(mask, from));
 }
 
-BX_TARGET_AVX2 BX_INLINE uint64_t bx_sum_4(const uint8_t *data, size_t size,
+BX_TARGET_AVX2 BX_SUM_INLINE uint64_t bx_sum_4(const uint8_t *data, size_t size,
                                            const uint64_t *secret) {
     const __m256i whole = _mm256_set1_epi64x(((long long)size - 1) >> 3);
     __m256i sums = _mm256_setzero_si256();
@@ -88,7 +94,7 @@ BX_TARGET_AVX2 BX_INLINE uint64_t bx_sum_4(const uint8_t *data, size_t size,
     return (uint64_t)pair[0] + (uint64_t)pair[1] + bx_last_term(data, size, secret);
 }
 
-BX_TARGET_AVX512 BX_INLINE uint64_t bx_sum_8(const uint8_t *data, size_t size,
+BX_TARGET_AVX512 BX_SUM_INLINE uint64_t bx_sum_8(const uint8_t *data, size_t size,
                                              const uint64_t *secret) {
     const __m512i words = _mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, (unsigned)size), data);
     const __m512i both = _mm512_add_epi32(words, _mm512_loadu_si512(secret));
