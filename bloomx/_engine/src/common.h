@@ -12,6 +12,12 @@
 #endif
 
 #define BX_INLINE static inline __attribute__((always_inline))
+/* For a function that is called through a pointer, which the checked build cannot inline. */
+#ifdef __SANITIZE_ADDRESS__
+#define BX_STEP static inline
+#else
+#define BX_STEP BX_INLINE
+#endif
 
 /* How many memory accesses a kernel announces ahead of the one it makes. */
 #define BX_AHEAD 96

@@ -15,12 +15,6 @@ typedef struct {
     uint64_t (*bits)(const uint8_t *flags); /* of 64 flags */
 } bx_steps;
 
-#ifdef __SANITIZE_ADDRESS__ /* whose build optimises too little to inline these */
-#define BX_SUM_INLINE static inline
-#else
-#define BX_SUM_INLINE BX_INLINE
-#endif
-
 /* As in NH, the universal hash of UMAC. */
 BX_INLINE uint64_t bx_word_term(uint64_t word, uint64_t secret) {
     const uint32_t low = (uint32_t)word + (uint32_t)secret, high = (word >> 32) + (secret >> 32);
@@ -31,18 +25,18 @@ BX_INLINE uint64_t bx_last_term(const uint8_t *data, size_t size, const uint64_t
     return size ? bx_word_term(bx_padded_last(data, size), secret[(size - 1) / 8]) : 0;
 }
 
-BX_SUM_INLINE uint64_t bx_sum_1(const uint8_t *data, size_t size, const uint64_t *secret) {
+BX_STEP uint64_t bx_sum_1(const uint8_t *data, size_t size, const uint64_t *secret) {
     uint64_t sum = bx_last_term(data, size, secret);
     for (size_t at = 0; at + 8 < size; at += 8)
         sum += bx_word_term(bx_load64(data + at), secret[at / 8]);
     return sum;
 }
 
-BX_INLINE void bx_put_1(uint8_t *bucket, unsigned slots, uint64_t value) {
+BX_STEP void bx_put_1(uint8_t *bucket, unsigned slots, uint64_t value) {
     if (slots) bx_store64(bucket + 8 * __builtin_ctz(slots), value);
 }
 
-BX_INLINE uint64_t bx_bits_1(const uint8_t *flags) {
+BX_STEP uint64_t bx_bits_1(const uint8_t *flags) {
     uint64_t bits = 0;
     for (size_t at = 0; at < 64; at += 8) /* the product gathers eight flags in its top byte */
         bits |= bx_load64(flags + at) * 0x0102040810204080u >> 56 << at;
@@ -54,7 +48,7 @@ BX_INLINE uint64_t bx_bits_1(const uint8_t *flags) {
 
 #ifdef __x86_64__
 /* These two store the whole bucket. Later loads need then not wait to learn the store's address. */
-BX_TARGET_AVX2 BX_INLINE void bx_put_4(uint8_t *bucket, unsigned slots, uint64_t value) {
+BX_TARGET_AVX2 BX_STEP void bx_put_4(uint8_t *bucket, unsigned slots, uint64_t value) {
     const __m256i lowest = _mm256_set1_epi64x(slots & -slots),
                   all = _mm256_set1_epi64x((long long)value);
     for (unsigned half = 0; half < 2; half++) {
@@ -64,20 +58,20 @@ BX_TARGET_AVX2 BX_INLINE void bx_put_4(uint8_t *bucket, unsigned slots, uint64_t
     }
 }
 
-BX_TARGET_AVX512 BX_INLINE void bx_put_8(uint8_t *bucket, unsigned slots, uint64_t value) {
+BX_TARGET_AVX512 BX_STEP void bx_put_8(uint8_t *bucket, unsigned slots, uint64_t value) {
     const __m512i held = _mm512_loadu_si512(bucket);
     _mm512_storeu_si512(bucket,
                         _mm512_mask_set1_epi64(held, (__mmask8)(slots & -slots), (long long)value));
 }
 
-BX_TARGET_AVX512 BX_INLINE void bx_copy_8(uint8_t *to, const uint8_t *from, size_t size) {
+BX_TARGET_AVX512 BX_STEP void bx_copy_8(uint8_t *to, const uint8_t *from, size_t size) {
     const __mmask64 mask = _bzhi_u64(UINT64_MAX, (unsigned)size);
     if (size > 64) memcpy(to, from, size);
     else _mm512_mask_storeu_epi8(to, mask, _mm512_maskz_loadu_epi8(mask, from));
 }
 
-BX_TARGET_AVX2 BX_SUM_INLINE uint64_t bx_sum_4(const uint8_t *data, size_t size,
-                                           const uint64_t *secret) {
+BX_TARGET_AVX2 BX_STEP uint64_t bx_sum_4(const uint8_t *data, size_t size,
+                                         const uint64_t *secret) {
     const __m256i whole = _mm256_set1_epi64x(((long long)size - 1) >> 3);
     __m256i sums = _mm256_setzero_si256();
     for (int half = 0; half < 2; half++) {
@@ -94,8 +88,8 @@ BX_TARGET_AVX2 BX_SUM_INLINE uint64_t bx_sum_4(const uint8_t *data, size_t size,
     return (uint64_t)pair[0] + (uint64_t)pair[1] + bx_last_term(data, size, secret);
 }
 
-BX_TARGET_AVX512 BX_SUM_INLINE uint64_t bx_sum_8(const uint8_t *data, size_t size,
-                                             const uint64_t *secret) {
+BX_TARGET_AVX512 BX_STEP uint64_t bx_sum_8(const uint8_t *data, size_t size,
+                                           const uint64_t *secret) {
     const __m512i words = _mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, (unsigned)size), data);
     const __m512i both = _mm512_add_epi32(words, _mm512_loadu_si512(secret));
     const __mmask8 counts = _mm512_test_epi64_mask(words, words);
@@ -103,7 +97,7 @@ BX_TARGET_AVX512 BX_SUM_INLINE uint64_t bx_sum_8(const uint8_t *data, size_t siz
         _mm512_maskz_mul_epu32(counts, both, _mm512_srli_epi64(both, 32)));
 }
 
-BX_TARGET_AVX512 BX_INLINE uint64_t bx_bits_8(const uint8_t *flags) {
+BX_TARGET_AVX512 BX_STEP uint64_t bx_bits_8(const uint8_t *flags) {
     const __m512i some = _mm512_loadu_si512(flags);
     return _mm512_test_epi8_mask(some, some);
 }

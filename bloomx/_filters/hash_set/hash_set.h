@@ -44,7 +44,7 @@ static inline void bx_set_hint_buckets(bx_hash_set set, uint64_t start, uint64_t
 /* A bit for each slot of a bucket that has these bits under the mask. */
 typedef unsigned bx_set_match(const uint8_t *slots, uint64_t bits, uint64_t mask);
 
-BX_INLINE unsigned bx_set_match_1(const uint8_t *slots, uint64_t bits, uint64_t mask) {
+BX_STEP unsigned bx_set_match_1(const uint8_t *slots, uint64_t bits, uint64_t mask) {
     unsigned matches = 0;
     for (unsigned i = 0; i < BX_SET_SLOTS; i++)
         matches |= (unsigned)((bx_load64(slots + 8 * i) & mask) == bits) << i;
@@ -54,8 +54,8 @@ BX_INLINE unsigned bx_set_match_1(const uint8_t *slots, uint64_t bits, uint64_t 
 #ifdef __x86_64__
 #include <immintrin.h>
 
-BX_TARGET_AVX2 BX_INLINE unsigned bx_set_match_4(const uint8_t *slots, uint64_t bits,
-                                                 uint64_t mask) {
+BX_TARGET_AVX2 BX_STEP unsigned bx_set_match_4(const uint8_t *slots, uint64_t bits,
+                                               uint64_t mask) {
     unsigned matches = 0;
     for (unsigned half = 0; half < 2; half++) {
         const __m256i held = _mm256_loadu_si256((const __m256i *)slots + half);
@@ -65,8 +65,8 @@ BX_TARGET_AVX2 BX_INLINE unsigned bx_set_match_4(const uint8_t *slots, uint64_t 
     return matches;
 }
 
-BX_TARGET_AVX512 BX_INLINE unsigned bx_set_match_8(const uint8_t *slots, uint64_t bits,
-                                                   uint64_t mask) {
+BX_TARGET_AVX512 BX_STEP unsigned bx_set_match_8(const uint8_t *slots, uint64_t bits,
+                                                 uint64_t mask) {
     const __m512i held = _mm512_loadu_si512(slots) & (long long)mask;
     return _mm512_cmpeq_epi64_mask(held, _mm512_set1_epi64((long long)bits));
 }

@@ -54,7 +54,7 @@ static inline size_t bx_count_parts(const uint8_t *row, size_t size) {
         step;                                                                           \
     }
 
-BX_INLINE void bx_copy_key(uint8_t *to, const uint8_t *from, size_t size) {
+BX_STEP void bx_copy_key(uint8_t *to, const uint8_t *from, size_t size) {
     if (BX_IS_COVERED(size)) {
         BX_EACH_COVERING(at, size, memcpy(to + at, from + at, 16));
     } else if (size) {
