@@ -70,6 +70,13 @@ BX_TARGET_AVX512 BX_STEP void bx_copy_8(uint8_t *to, const uint8_t *from, size_t
     else _mm512_mask_storeu_epi8(to, mask, _mm512_maskz_loadu_epi8(mask, from));
 }
 
+/* GCC's own reduction adds with a sign, which may not overflow. */
+BX_TARGET_AVX2 BX_INLINE uint64_t bx_sum_of_lanes(__m256i four) {
+    const __m128i two =
+        _mm_add_epi64(_mm256_castsi256_si128(four), _mm256_extracti128_si256(four, 1));
+    return (uint64_t)two[0] + (uint64_t)two[1];
+}
+
 BX_TARGET_AVX2 BX_STEP uint64_t bx_sum_4(const uint8_t *data, size_t size,
                                          const uint64_t *secret) {
     const __m256i whole = _mm256_set1_epi64x(((long long)size - 1) >> 3);
@@ -83,9 +90,7 @@ BX_TARGET_AVX2 BX_STEP uint64_t bx_sum_4(const uint8_t *data, size_t size,
         const __m256i terms = _mm256_mul_epu32(both, _mm256_srli_epi64(both, 32));
         sums = _mm256_add_epi64(sums, terms & ~(words == 0));
     }
-    const __m128i pair =
-        _mm_add_epi64(_mm256_castsi256_si128(sums), _mm256_extracti128_si256(sums, 1));
-    return (uint64_t)pair[0] + (uint64_t)pair[1] + bx_last_term(data, size, secret);
+    return bx_sum_of_lanes(sums) + bx_last_term(data, size, secret);
 }
 
 BX_TARGET_AVX512 BX_STEP uint64_t bx_sum_8(const uint8_t *data, size_t size,
@@ -93,8 +98,9 @@ BX_TARGET_AVX512 BX_STEP uint64_t bx_sum_8(const uint8_t *data, size_t size,
     const __m512i words = _mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, (unsigned)size), data);
     const __m512i both = _mm512_add_epi32(words, _mm512_loadu_si512(secret));
     const __mmask8 counts = _mm512_test_epi64_mask(words, words);
-    return (uint64_t)_mm512_reduce_add_epi64(
-        _mm512_maskz_mul_epu32(counts, both, _mm512_srli_epi64(both, 32)));
+    const __m512i terms = _mm512_maskz_mul_epu32(counts, both, _mm512_srli_epi64(both, 32));
+    return bx_sum_of_lanes(
+        _mm256_add_epi64(_mm512_castsi512_si256(terms), _mm512_extracti64x4_epi64(terms, 1)));
 }
 
 BX_TARGET_AVX512 BX_STEP uint64_t bx_bits_8(const uint8_t *flags) {
