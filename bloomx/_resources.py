@@ -32,6 +32,12 @@ def processor_quota() -> int | None:
 
 def require_memory(size: int, purpose: str) -> None:
     """Linux lends more memory than it has, and kills the process that then uses it."""
+    if size > (free := free_memory()):
+        raise MemoryError(f"{purpose} would take {size:,} more bytes, and {free:,} are free")
+
+
+def free_memory() -> float:
+    """In bytes, or infinity if the system does not say."""
     free = []
     with contextlib.suppress(*_NO_LIMIT):
         free.append(1024 * _figures(_MEMORY_INFO)["MemAvailable:"])
@@ -40,8 +46,7 @@ def require_memory(size: int, purpose: str) -> None:
         with contextlib.suppress(*_NO_LIMIT):
             most, used = int((folder / limit).read_text()), _figures(folder / "memory.stat")
             free.append(most - sum(used[name] for name in held))
-    if size > min(free, default=size):
-        raise MemoryError(f"{purpose} would take {size:,} more bytes, and {min(free):,} are free")
+    return min(free, default=math.inf)
 
 
 def _groups(controller: str) -> Iterator[tuple[str, Path]]:

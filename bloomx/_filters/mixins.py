@@ -80,7 +80,7 @@ class SupportsMerge(MutableFilter):
         """Raise if they would not all fit, before anything changes. The locks are held."""
 
     def merge(self, *others: Self) -> None:
-        """Fold in filters of the same kind, scheme, seed and geometry.
+        """Fold in filters of the same kind and, unless they are exact, scheme, seed and geometry.
 
         >>> a, b = bloomx.BloomFilter(100), bloomx.BloomFilter(100)
         >>> b.update(["x"])

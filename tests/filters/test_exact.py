@@ -1,10 +1,12 @@
 import datetime
 import decimal
 import pickle
+import re
 import struct
 import sys
 import threading
 import uuid
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -200,6 +202,25 @@ def test_in_a_mapped_file_few_absent_keys_get_past_the_front(tmp_path, keys):
         assert sum(key in mapped for key in keys[1:2000:2].tolist()) < 10
     with pytest.raises(FormatError, match="out of place"):
         bloomx.load(tmp_path / "f")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_only_a_file_that_memory_cannot_hold_is_not_read_ahead(tmp_path, monkeypatch):
+    def random_share():
+        areas = Path("/proc/self/smaps").read_text().split(f"{path}\n")[1:]
+        flags = [re.search("VmFlags:(.*)", area)[1].split() for area in areas]
+        sizes = [1024 * int(area.split()[1]) for area in areas]
+        at_random = sum(size for size, own in zip(sizes, flags, strict=True) if "rr" in own)
+        return at_random / path.stat().st_size
+
+    ExactSet.from_keys(np.arange(2_200_000)).save(path := tmp_path / "f")
+    (tmp_path / "meminfo").write_text("MemAvailable: 1000 kB\n")
+    with bloomx.load(path, "r", verify=False):
+        assert random_share() == 0
+    monkeypatch.setattr(_resources, "_MEMORY_INFO", tmp_path / "meminfo")
+    with bloomx.load(path, "r", verify=False) as mapped:
+        assert random_share() == pytest.approx(8 / 9, abs=0.01)  # all but the front
+        assert mapped.contains_many([5, -5]).tolist() == [True, False]
 
 
 @pytest.mark.parametrize("bad", [-0.1, 1, float("nan"), "0", None, True])

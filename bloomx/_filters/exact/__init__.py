@@ -89,7 +89,7 @@ class ExactSet(SupportsOr):
 
     @classmethod
     def _check_sections(cls, spec: Spec, sections: Sequence[Section]) -> None:
-        if not cls._build_kernel(spec, sections).is_sound():
+        if not ExactKernel(spec.seed, 0, spec.fields, sections).is_sound():
             raise ValueError("its keys are out of place, or disagree with their number")
 
     @classmethod
@@ -98,7 +98,9 @@ class ExactSet(SupportsOr):
 
     @classmethod
     def _build_kernel(cls, spec: Spec, sections: Sequence[Section]) -> ExactKernel:
-        return ExactKernel(spec.seed, spec.capacity or 0, spec.fields, sections)
+        kernel = ExactKernel(spec.seed, spec.capacity or 0, spec.fields, sections)
+        kernel.suit_disk()
+        return kernel
 
     def _create(self, spec: Spec) -> None:
         self._set_contents(spec._replace(fields=()) if spec.fields else spec, ())

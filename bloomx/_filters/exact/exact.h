@@ -85,6 +85,9 @@ BX_INLINE int bx_table_has_room(const bx_table *table, bx_need need) {
 /* The flag of one key that is no row, or -1 if it must come in a chunk. */
 int bx_exact_run_one(bx_exact *set, const uint8_t *data, size_t size, uint8_t tag, int adds);
 
+/* Has the system read just the pages of keys that are touched, and not those around them. */
+void bx_exact_stop_read_ahead(const bx_exact *set);
+
 /* Both give a table other memory, which is larger and all zeros, and use up the old. */
 void bx_exact_move_slots(bx_exact *set, size_t class, uint8_t *slots, uint64_t buckets,
                          void *scratch);

@@ -11,7 +11,7 @@ from bloomx._engine.kernel cimport Kernel, Op, Task, section_start
 from bloomx._primitives cimport BX_INT, bx_key_data, bx_keys, bx_load64, bx_splitmix
 
 from bloomx import _memory
-from bloomx._resources import require_memory
+from bloomx._resources import free_memory, require_memory
 
 
 cdef extern from "_filters/exact/chunks.h" nogil:
@@ -57,6 +57,7 @@ cdef extern from "_filters/exact/chunks.h" nogil:
     void bx_exact_move_records(bx_table*, uint8_t* records, uint64_t room)
     void bx_exact_measure(bx_exact*, const bx_exact* other, bx_need* needs, void* scratch)
     void bx_exact_absorb(bx_exact*, const bx_exact* other, void* scratch)
+    void bx_exact_stop_read_ahead(const bx_exact*)
     bint bx_exact_is_sound(const bx_exact*, void* scratch)
 
 
@@ -136,6 +137,12 @@ cdef class ExactKernel(Kernel):
             table.records_size = table.records_room = size
             table.count, table.seed, table.has_zero = count, bx_seed_of(own_seed), has_zero
             self.set.is_mapped = not slots.flags.writeable
+
+    def suit_disk(self):
+        """Reading ahead in a map that memory cannot hold would push the fronts out of it."""
+        if self.set.is_mapped and (size := sum(map(len, self.memory))) >= SMALL_BYTES:
+            if size > free_memory():
+                bx_exact_stop_read_ahead(&self.set)
 
     def only_add(self, uint32_t shard, uint32_t shards):
         """It will never be asked or stored, and is to call the keys of other shards repeats."""

@@ -1,6 +1,7 @@
 /* Work on whole tables: growing, reseeding, merging and checking. */
 #include <sys/random.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "tables.h"
 
@@ -168,6 +169,18 @@ void bx_exact_move_records(bx_table *table, uint8_t *records, uint64_t room) {
         kept = bx_set_release(kept, table->records + at + length);
     }
     table->records = records, table->records_room = room;
+}
+
+static void advise_random(const uint8_t *start, uint64_t size) {
+    const uintptr_t before = (uintptr_t)start % (uintptr_t)sysconf(_SC_PAGESIZE);
+    if (size) madvise((void *)((uintptr_t)start - before), size + before, MADV_RANDOM);
+}
+
+void bx_exact_stop_read_ahead(const bx_exact *set) {
+    for (const bx_table *table = set->tables; table < set->tables + BX_CLASSES; table++) {
+        advise_random(table->set.slots, 64 * table->set.buckets);
+        advise_random(table->records, table->records_size);
+    }
 }
 
 /* Leaves just the keys that `set` lacks, and adds what they would take to `need`. */
